@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# Unit, fuzz, end-to-end and guest tests. All of them run from the top of the tree.
+
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+PYTEST := HPROF_BUILD=$(abspath $(BUILD)) /usr/bin/python3 -m pytest
+SECONDS ?= 5
+
+# $(call chosen,KIND,PREFIX): the names in T, or else those of every tests/KIND/PREFIX_NAME.c.
+chosen = $(or $(T),$(patsubst tests/$(1)/$(2)_%.c,%,$(wildcard tests/$(1)/$(2)_*.c)))
+# $(call support,KIND,PREFIX): the other sources there, which the programs share.
+support = $(filter-out tests/$(1)/$(2)_%.c,$(wildcard tests/$(1)/*.c))
+
+UNIT := $(BUILD)/obj/unit
+UNIT_CC = $(CC) $(SOURCE_FLAGS) $(SANITIZE)
+UNIT_PROGRAMS := $(addprefix $(BUILD)/unit/test_,$(call chosen,unit,test))
+$(eval $(call flavour,$(UNIT),UNIT_CC))
+$(eval $(call archive,$(UNIT),hprof,$(LIBRARY_SOURCES)))
+$(eval $(call archive,$(UNIT),support,$(call support,unit,test)))
+
+$(BUILD)/unit/test_%: $(UNIT)/tests/unit/test_%.o $(UNIT)/libsupport.a $(UNIT)/libhprof.a
+	@mkdir -p $(@D)
+	$(call say,LD,$@)$(CC) $(SANITIZE) $^ $(shell pkg-config --libs check) $(ALL_LIBS) -o $@
+
+FUZZ := $(BUILD)/obj/fuzz
+FUZZ_CC = $(CLANG) $(SOURCE_FLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link
+FUZZ_PROGRAMS := $(addprefix $(BUILD)/fuzz/fuzz_,$(call chosen,fuzz,fuzz))
+$(eval $(call flavour,$(FUZZ),FUZZ_CC))
+$(eval $(call archive,$(FUZZ),hprof,$(LIBRARY_SOURCES)))
+$(eval $(call archive,$(FUZZ),support,$(call support,fuzz,fuzz)))
+
+$(BUILD)/fuzz/fuzz_%: $(FUZZ)/tests/fuzz/fuzz_%.o $(FUZZ)/libsupport.a $(FUZZ)/libhprof.a
+	@mkdir -p $(@D)
+	$(call say,LD,$@)$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(ALL_LIBS) -o $@
+
+.PHONY: unit fuzz e2e guest
+
+unit: $(UNIT_PROGRAMS)
+	@status=0; for program in $^; do $$program || status=1; done; exit $$status
+
+fuzz: $(FUZZ_PROGRAMS)
+	@status=0; for program in $^; do scripts/fuzz $$program $(SECONDS) || status=1; done; \
+		exit $$status
+
+e2e guest: tools
+	@$(PYTEST) $(if $(T),$(T:%=tests/$@/test_%.py),tests/$@) $(ARGS)

@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# The three programs, and the library that is loaded into profiled programs.
+
+RELEASE := $(BUILD)/obj/$(ARCH)
+RELEASE_CC = $(CC) $(SYSROOT_FLAGS) $(SOURCE_FLAGS) -ffunction-sections -fdata-sections \
+	$(CPPFLAGS) $(CFLAGS)
+RELEASE_LD = $(CC) $(SYSROOT_FLAGS) $(CFLAGS) $(SYSROOT_LDFLAGS) \
+	-Wl,--as-needed,--gc-sections,-z,relro,-z,now $(LDFLAGS)
+RUNTIME := $(BUILD)/obj/$(ARCH)-runtime
+RUNTIME_CC = $(RELEASE_CC) -fPIC -fvisibility=hidden
+
+PROGRAMS := $(patsubst user/cmd/%.c,$(BUILD)/bin/%,$(MAINS))
+RUNTIME_LIBRARY := $(if $(RUNTIME_SOURCES),$(BUILD)/lib/hprof/libhprof-runtime.so)
+
+$(eval $(call flavour,$(RELEASE),RELEASE_CC))
+$(eval $(call flavour,$(RUNTIME),RUNTIME_CC))
+$(eval $(call archive,$(RELEASE),hprof,$(LIBRARY_SOURCES)))
+
+.PHONY: tools
+tools: $(RELEASE)/libhprof.a $(PROGRAMS) $(RUNTIME_LIBRARY)
+	@:
+
+# Architectures share bin/ and lib/, so a change of linker must relink them.
+$(BUILD)/obj/linker: FORCE
+	$(call remember,$(RELEASE_LD) $(ALL_LIBS))
+
+$(BUILD)/bin/%: LIBS = $(ALL_LIBS)
+$(BUILD)/bin/hprofd: LIBS = $(DAEMON_LIBS)
+$(BUILD)/bin/%: $(RELEASE)/user/cmd/%.o $(RELEASE)/libhprof.a $(BUILD)/obj/linker
+	@mkdir -p $(@D)
+	$(call say,LD,$@)$(RELEASE_LD) $(filter %.o %.a,$^) $(LIBS) -o $@
+
+$(BUILD)/lib/hprof/libhprof-runtime.so: $(RUNTIME_SOURCES:%.c=$(RUNTIME)/%.o) $(BUILD)/obj/linker
+	@mkdir -p $(@D)
+	$(call say,LD,$@)$(RELEASE_LD) -shared -Wl,-z,defs $(filter %.o,$^) -o $@

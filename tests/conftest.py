@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Fixtures of the end-to-end and guest tests. Plain helpers are imported from support.py."""
+
+import functools
+
+import pytest
+
+import support
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps the tests' images out of the user's own cache, and debuginfod out of the tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("DEBUGINFOD_URLS", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def program(tmp_path_factory):
+    """program("split.c", "-static", arch="arm64") builds tests/programs/split.c with -O2 -g.
+
+    The result is shared between tests: copy it before changing it.
+    """
+    @functools.cache
+    def build(source, *flags, arch=None, compiler=None, name=None):
+        path = support.PROGRAMS / source
+        prefix = f"{support.TRIPLETS[arch]}-" if arch else ""
+        output = tmp_path_factory.mktemp("program") / (name or path.stem)
+        support.run(compiler or prefix + support.COMPILERS[path.suffix], "-O2", "-g",
+                    f"-I{support.ROOT / 'include'}", path, *flags, "-o", output, cwd=output.parent)
+        return output
+
+    return build
+
+
+@pytest.fixture(scope="session", params=support.MACHINES, ids=str)
+def machine(request):
+    """Each architecture with each kernel. Choose among them with -k arm64-6.12."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def guest(tmp_path_factory):
+    """guest(machine, script, ...) boots a guest: see support.run_in_guest.
+
+    A boot takes seconds, so let a module-scoped fixture do the work of many tests in one.
+    """
+    def boot(machine, script, **options):
+        return support.run_in_guest(machine, script, tmp_path_factory.mktemp("out"), **options)
+
+    return boot

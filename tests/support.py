@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Running the built commands, on this machine and in guests. conftest.py has the fixtures."""
+
+import collections
+import dataclasses
+import json
+import os
+import pathlib
+import subprocess
+
+ROOT = pathlib.Path(__file__).resolve().parent.parent
+BUILD = pathlib.Path(os.environ.get("HPROF_BUILD", ROOT / "build"))
+PROGRAMS = ROOT / "tests" / "programs"
+TRIPLETS = {"arm64": "aarch64-linux-gnu", "x86_64": "x86_64-linux-gnu"}
+KERNELS = ("6.1", "6.12")
+COMPILERS = {".c": "gcc", ".S": "gcc", ".cc": "g++", ".cpp": "g++", ".f90": "gfortran"}
+
+# Only ends a hang: it must not fail a loaded machine.
+TIMEOUT_SECONDS = 600
+
+
+def run(*command, status=0, **options):
+    """Runs a command, with the built ones first on PATH, and checks its status unless None.
+
+    `env` adds to the environment. Other options go to subprocess.run.
+    """
+    env = {**os.environ, "PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}", **options.pop("env", {})}
+    defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": TIMEOUT_SECONDS}
+    if options.get("text", True):
+        defaults.update(text=True, errors="backslashreplace")
+    words = [str(word) for word in command]
+    result = subprocess.run(words, env=env, **{**defaults, **options})
+    assert status is None or result.returncode == status, (
+        f"{' '.join(words)}\nexited with {result.returncode}, not {status}\n"
+        f"{result.stdout}\n{result.stderr}"
+    )
+    return result
+
+
+def info(recording):
+    return json.loads(run("hprof", "info", recording, "--json").stdout)
+
+
+def parse_folded(text):
+    """Weights by stack. A stack is a tuple of the process name and the frames, root first."""
+    stacks = collections.Counter()
+    for line in text.splitlines():
+        stack, weight = line.rsplit(" ", 1)
+        stacks[tuple(stack.split(";"))] += int(weight)
+    return stacks
+
+
+def folded(recording, *options):
+    return parse_folded(run("hprof", "export", "--format", "folded", *options, recording).stdout)
+
+
+@dataclasses.dataclass(frozen=True)
+class GuestRun:
+    status: int
+    stdout: str
+    stderr: str
+    out: pathlib.Path  # what the script wrote under out/
+
+
+@dataclasses.dataclass(frozen=True)
+class Machine:
+    arch: str
+    kernel: str
+
+    def __str__(self):
+        return f"{self.arch}-{self.kernel}"
+
+
+MACHINES = [Machine(arch, kernel) for arch in TRIPLETS for kernel in KERNELS]
+
+
+def run_in_guest(machine, script, out, *, status=0, add=(), packages=(), modules=(), **options):
+    """Runs a script under `sh -e`. Options are scripts/vm's: cpus=2, native=True, icount=0."""
+    flags = ["--arch", machine.arch, "--kernel", machine.kernel, "--out", out]
+    for flag, values in (("--add", add), ("--package", packages), ("--test-module", modules)):
+        flags += [word for value in values for word in (flag, value)]
+    for name, value in options.items():
+        if value is not None and value is not False:
+            flags += [f"--{name}"] if value is True else [f"--{name}", value]
+    result = run(ROOT / "scripts" / "vm", *flags, "--", f"set -e\n{script}",
+                 status=status, timeout=None)
+    return GuestRun(result.returncode, result.stdout, result.stderr, out)

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What every libcheck program shares. Tests run from the top of the source tree. */
+#ifndef HPROF_TESTS_HARNESS_H
+#define HPROF_TESTS_HARNESS_H
+
+#include <check.h>
+#include <stddef.h>
+
+/* Each test_NAME.c defines this; the harness has main(). */
+Suite *test_suite(void);
+
+/* The running test's own directory: empty at first, and removed when the program ends. */
+const char *scratch_dir(void);
+
+/* The path of @name in scratch_dir(). The harness owns the string. */
+const char *scratch_path(const char *name);
+
+/* Writes @size bytes to scratch_path(@name), and returns that path. */
+const char *scratch_file(const char *name, const void *data, size_t size);
+
+#endif
