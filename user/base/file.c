@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Whole-file input and output. */
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#define READ_STEP (64 * KIB)
+#define MAX_OLD_COPIES 10000
+
+struct error *file_read_fd(int fd, const char *name, size_t limit, struct buffer *to)
+{
+	for (size_t total = 0; total <= limit;) {
+		uint8_t *room = buffer_room(to, READ_STEP);
+
+		TRY_ALLOC(room);
+
+		ssize_t got = read(fd, room, READ_STEP);
+
+		if (!got)
+			return NULL;
+		if (got < 0 && errno != EINTR)
+			return error_os(errno, "cannot read %s", name);
+		to->size += MAX(got, 0);
+		total += MAX(got, 0);
+	}
+	return error_coded(EFBIG, "%s is larger than the limit of %zu bytes", name, limit);
+}
+
+struct error *file_read(const char *path, size_t limit, struct buffer *to)
+{
+	SCOPED(drop_fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_os(errno, "cannot open %s", path);
+	return file_read_fd(fd, path, limit, to);
+}
+
+long file_read_number(const char *path, long otherwise)
+{
+	SCOPED(buffer_free) struct buffer contents = { 0 };
+	SCOPED(drop_error) struct error *error = file_read(path, 4 * KIB, &contents);
+	const char *text = buffer_text(&contents);
+	char *end;
+	long number = strtol(text, &end, 10);
+
+	return error || end == text ? otherwise : number;
+}
+
+struct error *file_write_fd(int fd, const char *name, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t wrote = write(fd, (const uint8_t *)bytes + done, size - done);
+
+		if (wrote < 0 && errno != EINTR)
+			return error_os(errno, "cannot write %s", name);
+		done += MAX(wrote, 0);
+	}
+	return NULL;
+}
+
+static int rename_without_replacing(const char *from, const char *to)
+{
+	struct stat status;
+
+	if (!renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE))
+		return 0;
+	if (errno != EINVAL && errno != ENOSYS)
+		return errno;
+	/* NFS and Lustre lack the flag. */
+	if (!lstat(to, &status))
+		return EEXIST;
+	return rename(from, to) ? errno : 0;
+}
+
+static struct error *move_aside(const char *path, char **moved_to)
+{
+	for (int copy = 1; copy <= MAX_OLD_COPIES; copy++) {
+		SCOPED(buffer_free) struct buffer name = { 0 };
+
+		buffer_printf(&name, "%s.old", path);
+		if (copy > 1)
+			buffer_printf(&name, ".%d", copy);
+		TRY_ALLOC(!name.failed);
+
+		int code = rename_without_replacing(path, buffer_text(&name));
+
+		if (!code) {
+			*moved_to = (char *)take(name.bytes);
+			return NULL;
+		}
+		if (code != EEXIST)
+			return error_os(code, "%s exists, and cannot be moved aside", path);
+	}
+	return error_new("%s has %d old copies; delete some, or choose another name with -o", path,
+			 MAX_OLD_COPIES);
+}
+
+struct error *file_create(const char *path, unsigned int mode, int *fd, char **moved_to)
+{
+	int flags = O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL;
+	struct stat status;
+
+	*moved_to = NULL;
+	if (!stat(path, &status) && !S_ISREG(status.st_mode))
+		flags = O_WRONLY | O_CLOEXEC | O_NOCTTY;
+	else if (lstat(path, &status))
+		; /* nothing is in the way */
+	else if (status.st_size)
+		TRY(move_aside(path, moved_to));
+	else
+		unlink(path); /* a new file gets our owner and mode */
+
+	*fd = open(path, flags, mode);
+	if (*fd >= 0)
+		return NULL;
+	return error_coded(errno, "cannot create %s: %m; choose another output with -o", path);
+}

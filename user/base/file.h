@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Whole-file input and output. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* Appends the rest of `fd`, which `name` names in errors. Refuses more than `limit` bytes. */
+MUST_CHECK struct error *file_read_fd(int fd, const char *name, size_t limit, struct buffer *to);
+MUST_CHECK struct error *file_read(const char *path, size_t limit, struct buffer *to);
+
+/* The number in a file such as a sysctl's, or `otherwise`. */
+long file_read_number(const char *path, long otherwise);
+
+MUST_CHECK struct error *file_write_fd(int fd, const char *name, const void *bytes, size_t size);
+
+/*
+ * Opens `path` for output without destroying anything: a regular file that is there and not empty
+ * first moves to PATH.old, or PATH.old.2 and so on. `moved_to`, which the caller frees, is then
+ * that name, and otherwise NULL. A device or a pipe is opened as it is.
+ */
+MUST_CHECK struct error *file_create(const char *path, unsigned int mode, int *fd, char **moved_to);

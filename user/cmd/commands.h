@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The subcommands of hprof. Each gets its own name as argv[0], and returns the exit status. */
+#pragma once
+
+int command_record(int argc, char **argv);
+int command_info(int argc, char **argv);
+int command_report(int argc, char **argv);
+int command_export(int argc, char **argv);

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * What a recording holds, as its writer takes it and its reader gives it.
+ *
+ * Images are numbered from 1 through the whole file. Threads, frames and stacks are numbered from
+ * 1 in each segment, in the order of their definitions, which precede their use.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include <hprof/records.h>
+
+#include "image/identity.h"
+#include "image/symbol_table.h"
+
+struct recording_event {
+	const char *name, *unit;
+	uint64_t frequency_hz, period; /* what was asked for: at least one is 0 */
+	bool off_cpu;		       /* its samples carry runnable_ns */
+};
+
+struct recording_tag {
+	const char *key, *value;
+};
+
+struct recording_run {
+	const char *host, *cpu_model, *kernel;
+	const char *architecture; /* as `uname -m` has it */
+	const char *recorder;	  /* program and version */
+	const char *source, *backend;
+	uint32_t cpu_count;
+	bool stacks, system_wide;
+	uint64_t start_ns, start_wall_ns; /* one moment, on CLOCK_MONOTONIC and CLOCK_REALTIME */
+	const struct recording_event *events;
+	const char *const *command;
+	const struct recording_tag *tags;
+	size_t event_count, command_count, tag_count;
+};
+
+/* An image is described again when more is known of it. The last description holds. */
+struct recording_image {
+	uint32_t number;
+	enum image_kind kind;
+	const char *path; /* or a name such as [kernel], [vdso] or [ext4] */
+	struct image_id id;
+	const char *problem; /* why its names or stacks are missing, or "" */
+};
+
+struct recording_mapping {
+	uint64_t time_ns;
+	uint32_t pid, image;
+	uint64_t start, end, offset;
+};
+
+/* A thread that is renamed, or whose process execs, is defined again. */
+struct recording_thread {
+	uint32_t pid, tid;
+	const char *process_name, *name;
+	bool idle;
+};
+
+struct recording_frame {
+	uint32_t image;
+	uint64_t offset; /* inside the running instruction: a caller's is inside its call */
+	bool guessed;
+};
+
+/* Its caller's stack, which is 0 above the outermost frame, and one frame more. */
+struct recording_stack {
+	uint32_t parent, frame;
+};
+
+struct recording_sample {
+	uint64_t time_ns; /* nearly always at or after the last sample's */
+	uint64_t weight;
+	uint64_t runnable_ns;	/* off-CPU: the part of the weight spent waiting for a CPU */
+	uint32_t thread, stack; /* stack 0 has no frame */
+	uint32_t coalesced;
+	uint16_t cpu;
+	uint8_t event, stop;
+};
+
+#define RECORDING_ALL_CPUS UINT32_MAX
+
+/* Totals since the start. The last for a CPU and an event holds. */
+struct recording_ledger {
+	uint32_t cpu, event;
+	struct hprof_ledger totals;
+};
+
+enum recording_blob_kind {
+	RECORDING_BLOB_IMAGE, /* the ELF file */
+	RECORDING_BLOB_DEBUG, /* its separate debug file */
+	RECORDING_BLOB_CODE,  /* running code, at an offset as frames count it: for the kernel */
+	RECORDING_BLOB_KINDS
+};
+
+#define RECORDING_MAX_BLOB_PIECE (1 << 20)
+
+/* One piece of something embedded. The pieces of a file come in order. */
+struct recording_blob {
+	uint32_t image;
+	enum recording_blob_kind kind;
+	uint64_t offset;
+	uint64_t whole_size; /* of the file, or for code of this piece */
+	const void *bytes;
+	size_t size;
+};

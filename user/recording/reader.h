@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Reads a recording from start to end, in memory that does not grow with its length. */
+#pragma once
+
+#include "base/error.h"
+#include "recording/model.h"
+
+/*
+ * Any member may be NULL. What a call is given lasts only for that call, and has been checked:
+ * every thread, frame, stack and event that it names exists, and every enum is in range. An image
+ * may be named before it is described, or never be, and symbols may follow the samples that hit
+ * them.
+ */
+struct recording_visitor {
+	struct error *(*run)(void *context, const struct recording_run *run); /* once, first */
+	struct error *(*segment)(void *context); /* numbering starts again */
+	struct error *(*image)(void *context, const struct recording_image *image);
+	struct error *(*symbol)(void *context, uint32_t image, const struct symbol *symbol);
+	struct error *(*mapping)(void *context, const struct recording_mapping *mapping);
+	struct error *(*thread)(void *context, const struct recording_thread *thread);
+	struct error *(*frame)(void *context, const struct recording_frame *frame);
+	struct error *(*stack)(void *context, const struct recording_stack *stack);
+	struct error *(*samples)(void *context, const struct recording_sample *samples,
+				 size_t count);
+	struct error *(*ledger)(void *context, const struct recording_ledger *ledger);
+	struct error *(*blob)(void *context, const struct recording_blob *blob);
+	struct error *(*note)(void *context, const char *text);
+};
+
+struct recording_summary {
+	uint32_t version;
+	uint64_t file_size;
+	uint64_t end_ns; /* when the last whole chunk was flushed */
+	bool finished;	 /* its recorder ended it */
+	uint64_t skipped_bytes;
+
+	/* "", or the one warning for a file that is cut short or damaged: name, offset and cause.
+	 */
+	char warning[512];
+};
+
+/* Damage is no error while any chunk is whole. `name` names the file in messages. */
+MUST_CHECK struct error *recording_read(int fd, const char *name,
+					const struct recording_visitor *visitor, void *context,
+					struct recording_summary *summary);

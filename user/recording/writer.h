@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Encodes a recording into chunks, which the caller writes to the file in order.
+ *
+ * Running out of memory is sticky, and is reported by the next flush; until then numbers may be 0.
+ * In each segment the caller describes every image and symbol that it uses there.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "recording/model.h"
+
+struct writer;
+
+/* Copies the run's description, with which every segment begins. */
+MUST_CHECK struct error *writer_open(const struct recording_run *run, struct writer **writer);
+void writer_close(struct writer *writer);
+DEFINE_DROP(writer, struct writer, writer_close)
+
+void writer_put_image(struct writer *writer, const struct recording_image *image);
+
+/* A symbol that this segment has already is not written again. */
+void writer_put_symbol(struct writer *writer, uint32_t image, const struct symbol *symbol);
+void writer_put_mapping(struct writer *writer, const struct recording_mapping *mapping);
+void writer_put_ledger(struct writer *writer, const struct recording_ledger *ledger);
+void writer_put_blob(struct writer *writer, const struct recording_blob *blob);
+
+/* Something that every reader should be told, such as lost mapping records. */
+void writer_put_note(struct writer *writer, const char *text);
+
+/* These return numbers that are valid in this segment. Each call defines a new thread. */
+uint32_t writer_put_thread(struct writer *writer, const struct recording_thread *thread);
+uint32_t writer_intern_frame(struct writer *writer, const struct recording_frame *frame,
+			     bool *is_new);
+
+/* The stack that is `parent` and then `count` frames, outermost first. stacks[i] gets each step. */
+uint32_t writer_intern_stack(struct writer *writer, uint32_t parent, const uint32_t *frames,
+			     size_t count, uint32_t *stacks);
+
+void writer_put_sample(struct writer *writer, const struct recording_sample *sample);
+
+/* Whether so much is pending that the caller should flush before it adds more. Cheap. */
+bool writer_chunk_is_full(const struct writer *writer);
+
+/* Whether the dictionaries or the age of this segment call for a new one. */
+bool writer_segment_is_full(const struct writer *writer);
+
+enum writer_flush {
+	WRITER_END_CHUNK,
+	WRITER_END_SEGMENT,   /* also forgets every thread, frame, stack and symbol */
+	WRITER_END_RECORDING, /* also marks the file as whole */
+};
+
+/* Appends what is pending to `out`, after the file's header the first time. */
+MUST_CHECK struct error *writer_flush(struct writer *writer, enum writer_flush how, uint64_t now_ns,
+				      struct buffer *out);

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A source of the records in <hprof/records.h>: the module, perf events or the signal sampler. */
+#pragma once
+
+#include <sys/types.h>
+
+#include <hprof/records.h>
+
+#include "base/loop.h"
+#include "events/event.h"
+
+struct source_request {
+	/* Opening a source turns these into what it will really sample. */
+	struct event events[HPROF_MAX_EVENTS];
+	unsigned int event_count;
+	bool stacks;
+	bool fixed_period; /* no jitter */
+	size_t ring_bytes; /* for each stream; 0 leaves it to the source */
+
+	/* Every task; else `pid`; else the command. The last two with threads and descendants. */
+	bool system_wide;
+	pid_t pid;
+	const char *program; /* the path of the command's executable, or NULL */
+};
+
+struct source_sink {
+	/*
+	 * Takes a copy of whole records. Streams are numbered from 0 to stream_count - 1, and each
+	 * holds the others back until a record, if only a watermark, shows that it has moved on.
+	 */
+	struct error *(*deliver)(struct source_sink *sink, unsigned int stream, const void *records,
+				 size_t size);
+
+	/* Takes the records of a scan, which need no stream: they are stamped with the present. */
+	struct error *(*deliver_scan)(struct source_sink *sink, const void *records, size_t size);
+
+	/* While set, a source leaves records in its rings, which count what they must drop. */
+	bool congested;
+};
+
+struct source;
+
+/* All but open_file() and upload_table() are called from the loop's thread, and never block. */
+struct source_ops {
+	/*
+	 * Scans what is there and prepares to sample. `command` is 0, or a child that will exec the
+	 * command once start() has returned; it is not to be sampled before that exec.
+	 */
+	struct error *(*attach)(struct source *source, struct loop *loop, struct source_sink *sink,
+				pid_t command);
+	struct error *(*start)(struct source *source);
+
+	/* Called about ten times a second, to deliver what has not woken the loop, and watermarks.
+	 */
+	struct error *(*tick)(struct source *source);
+
+	/* Stops sampling and delivers all that is left, congested or not. It may run the loop. */
+	struct error *(*stop)(struct source *source);
+
+	/* Optional: scans a process again after a gap, or with pid 0 all that are followed. */
+	struct error *(*rescan)(struct source *source, pid_t pid);
+
+	/* From any thread, and it may hang: a new descriptor that reads a mapped file. */
+	struct error *(*open_file)(struct source *source, uint32_t file, int *fd);
+
+	/* Lets go of a file, unless it has been mapped after `as_of_ns`. Its number stays valid. */
+	void (*release_file)(struct source *source, uint32_t file, uint64_t as_of_ns);
+
+	/* Optional, from any thread: a file's unwind table, or with size 0 that it will have none.
+	 */
+	struct error *(*upload_table)(struct source *source, uint32_t file, const void *table,
+				      size_t size);
+
+	/* The totals so far, for a part below ledger_parts. They are exact after stop(). */
+	struct error *(*read_ledger)(struct source *source, unsigned int part, unsigned int event,
+				     struct hprof_ledger *ledger);
+
+	void (*close)(struct source *source);
+};
+
+struct source {
+	const struct source_ops *ops;
+	const char *name;    /* "module", "perf" or "signal" */
+	const char *backend; /* "native", "shared", "timer", "perf" or "signal" */
+	unsigned int stream_count;
+	unsigned int ledger_parts;
+	bool ledger_by_cpu; /* a part is a CPU's number */
+	bool samples_kernel;
+
+	/* NULL, or NAME=VALUE settings for the command, with NULL after the last. */
+	char **environment;
+
+	/* NULL, or one line for the user on what limits this source. It is read again after stop().
+	 */
+	const char *note;
+};
+
+/* Each checks that it can serve the request. If not, it says why and leaves the request as it was.
+ */
+MUST_CHECK struct error *module_source_open(struct source_request *request, struct source **source);
+MUST_CHECK struct error *perf_source_open(struct source_request *request, struct source **source);
+MUST_CHECK struct error *signal_source_open(struct source_request *request, struct source **source);
