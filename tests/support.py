@@ -11,6 +11,7 @@ import subprocess
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 BUILD = pathlib.Path(os.environ.get("HPROF_BUILD", ROOT / "build"))
 PROGRAMS = ROOT / "tests" / "programs"
+VM = ROOT / "scripts" / "vm"
 TRIPLETS = {"arm64": "aarch64-linux-gnu", "x86_64": "x86_64-linux-gnu"}
 KERNELS = ("6.1", "6.12")
 COMPILERS = {".c": "gcc", ".S": "gcc", ".cc": "g++", ".cpp": "g++", ".f90": "gfortran"}
@@ -82,6 +83,5 @@ def run_in_guest(machine, script, out, *, status=0, add=(), packages=(), modules
     for name, value in options.items():
         if value is not None and value is not False:
             flags += [f"--{name}"] if value is True else [f"--{name}", value]
-    result = run(ROOT / "scripts" / "vm", *flags, "--", f"set -e\n{script}",
-                 status=status, timeout=None)
+    result = run(VM, *flags, "--", f"set -e\n{script}", status=status, timeout=None)
     return GuestRun(result.returncode, result.stdout, result.stderr, out)

@@ -19,20 +19,19 @@ kbuild = $(MAKE) -C $(KDIR) M=$(abspath $(1)) ARCH=$(ARCH) CROSS_COMPILE=$(CROSS
 # Before Linux 6.13 kbuild writes beside a module's sources, so it is given a tree of links to them.
 module-sources:
 	$(if $(KERNEL_RELEASE),,$(error cannot build the module: $(NO_HEADERS)))
-	@mkdir -p $(MODULE_DIR)/tests/guest
+	@mkdir -p $(MODULE_DIR)
 	@find $(MODULE_DIR) -type l -delete
-	@cp -rs $(abspath $(wildcard Kbuild kmod include)) $(MODULE_DIR)
+	@cp -rs $(abspath $(wildcard Kbuild kmod include tests)) $(MODULE_DIR)
 
 module: module-sources
 	+@$(call kbuild,$(MODULE_DIR))
 
-# Each tests/guest/modules/NAME.c is a module of its own, for guests only.
-TEST_MODULE_SOURCES := $(wildcard tests/guest/modules/*.c)
+# Each tests/guest/modules/NAME.c is a module of its own, for guests only. T= chooses among them.
+TEST_MODULES := $(or $(T),$(basename $(notdir $(wildcard tests/guest/modules/*.c))))
 TEST_MODULE_DIR = $(MODULE_DIR)/tests/guest/modules
 
 test-modules: module-sources
-	@cp -rs $(abspath tests/guest/modules) $(MODULE_DIR)/tests/guest
-	@printf '%s\n' 'obj-m := $(notdir $(TEST_MODULE_SOURCES:.c=.o))' \
+	@printf '%s\n' 'obj-m := $(TEST_MODULES:=.o)' \
 		'ccflags-y := -Werror -I$(abspath include)' > $(TEST_MODULE_DIR)/Makefile
 	+@$(call kbuild,$(TEST_MODULE_DIR))
 

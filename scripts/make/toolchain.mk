@@ -23,6 +23,13 @@ WERROR ?= -Werror
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DHPROF_VERSION=\"$(HPROF_VERSION)\" -Iinclude -Iuser \
 	-Wall -Wextra $(WERROR)
 
+# A cross compiler that lacks our libraries gets the lab's. The module needs none.
+ifneq ($(and $(filter-out $(HOST_ARCH),$(ARCH)),$(filter all tools,$(or $(MAKECMDGOALS),all))),)
+ifeq ($(SYSROOT)$(shell $(CC) -print-file-name=libdw.so),libdw.so)
+SYSROOT := $(or $(shell scripts/vm --arch $(ARCH) --print sysroot),$(error set SYSROOT=))
+endif
+endif
+
 ifneq ($(SYSROOT),)
 SYSROOT_FLAGS := --sysroot=$(SYSROOT)
 SYSROOT_LDFLAGS := $(foreach dir,$(SYSROOT)/usr/lib/$(TRIPLET) $(SYSROOT)/lib/$(TRIPLET), \

@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""scripts/vm itself: a guest that misbehaves must never pass."""
+
+import os
+import re
+
+import pytest
+
+import support
+
+LAB_FAILURE = 125
+BARE = {"no-tools": True, "no-module": True}
+ARM64 = support.Machine("arm64", "6.12")
+X86 = support.Machine("x86_64", "6.1")
+
+
+@pytest.fixture(scope="module")
+def payload(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("added") / "odd name, é"
+    directory.mkdir(mode=0o700)
+    (directory / "random").write_bytes(os.urandom(3 << 20))
+    return directory
+
+
+@pytest.fixture(scope="module")
+def healthy(machine, guest, payload):
+    script = f"""
+        uname -rm > out/uname
+        perf --version > out/perf
+        su nobody -c 'id -u; cat "{payload.name}/random" > out/copy' > out/uid
+        insmod misbehave.ko
+        sleep 9999 &
+        seq 20000
+        echo complaint > /dev/stderr
+        exit 42
+    """
+    return guest(machine, script, add=[payload], modules=["misbehave"], status=None, **BARE)
+
+
+def test_status_and_streams_are_the_commands(healthy):
+    assert healthy.status == 42, healthy.stderr
+    assert healthy.stdout == "".join(f"{number}\n" for number in range(1, 20001))
+    assert healthy.stderr.endswith("complaint\n")
+
+
+def test_the_guest_is_the_machine_asked_for(healthy, machine):
+    release, arch = (healthy.out / "uname").read_text().split()
+    assert release.startswith(f"{machine.kernel}.")
+    assert support.TRIPLETS[machine.arch].startswith(arch)
+    assert (healthy.out / "perf").read_text().startswith("perf version")
+
+
+def test_files_go_in_and_out_also_without_privilege(healthy, payload):
+    assert (healthy.out / "uid").read_text() == "65534\n"
+    assert (healthy.out / "copy").read_bytes() == (payload / "random").read_bytes()
+
+
+def test_a_package_runs_and_the_host_has_its_files(guest):
+    run = guest(ARM64, "echo hello | zstd | zstd -d; cp /usr/bin/zstd out", packages=["zstd"],
+                **BARE)
+    sysroot = support.run(support.VM, "--package", "zstd", "--print", "sysroot").stdout.strip()
+    assert run.stdout == "hello\n"
+    support.run("cmp", run.out / "zstd", f"{sysroot}/usr/bin/zstd")
+
+
+def test_a_hang_fails(guest):
+    run = guest(ARM64, "sleep 9999", timeout=8, status=LAB_FAILURE, **BARE)
+    assert "timed out after 8 s" in run.stderr
+
+
+@pytest.mark.parametrize("where, script, complaint", [
+    (ARM64, "insmod misbehave.ko warn=1; dmesg -c > /dev/null", "complained: .*WARNING"),
+    (X86, "insmod misbehave.ko warn_on_exit=1", "complained: .*WARNING"),
+    (ARM64, "dmesg -n 1; insmod misbehave.ko warn=1", "complained: its taint"),
+    (ARM64, "insmod misbehave.ko leak=1", "misbehave cannot be unloaded"),
+    (ARM64, "poweroff -f", "without a verdict"),
+], ids=["warning", "warning-at-unload", "silenced-warning", "leak", "no-verdict"])
+def test_a_fault_fails_a_command_that_succeeds(guest, where, script, complaint):
+    run = guest(where, script, modules=["misbehave"], status=LAB_FAILURE, **BARE)
+    assert re.search(complaint, run.stderr), run.stderr
