@@ -2,6 +2,8 @@
 /* What tells one build of an image from another. */
 #pragma once
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define IMAGE_ID_MAX_SIZE 64
@@ -27,3 +29,22 @@ enum image_kind {
 	IMAGE_JIT, /* generated code, of one process or of the kernel: the offset is the address */
 	IMAGE_KINDS
 };
+
+/* False if either has no identity. */
+bool image_id_equal(const struct image_id *a, const struct image_id *b);
+
+struct image_id_text {
+	char text[2 * IMAGE_ID_MAX_SIZE + 1];
+};
+
+/* In lower-case hexadecimal, for use within one expression: image_id_hex(id).text. */
+struct image_id_text image_id_hex(const struct image_id *id);
+
+/*
+ * The build ID among ELF notes, such as those of /sys/kernel/notes or
+ * /sys/module/NAME/notes/.note.gnu.build-id. Its kind is IMAGE_ID_NONE if there is none.
+ */
+struct image_id image_id_from_notes(const void *notes, size_t size);
+
+/* The identity of a file that has no build ID. */
+struct image_id image_id_from_contents(const void *bytes, size_t size);
