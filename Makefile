@@ -1,20 +1,28 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 #   make                                   the tools, and the module for the running kernel
+#   make demo                              profile a real program in an emulated arm64 machine
+#   make test                              the next four, installing what they lack
 #   make unit [T=NAME]                     libcheck suites, under ASan and UBSan
 #   make fuzz [T=NAME] [SECONDS=N]         libFuzzer targets
 #   make e2e [ARGS=...]                    the commands, on this machine (ARGS go to pytest)
 #   make guest [ARGS=...]                  the module, in QEMU guests
+#   make lint [FILES=...]                  formatting and static checks
+#   make bench [T=ROW]                     what a sample costs, beside perf
 #
 # BUILD= moves the output. ARCH=, CROSS_COMPILE=, SYSROOT= and KDIR= build for another machine.
 
 HPROF_VERSION := 0.1.0
 BUILD ?= build
+export HPROF_BUILD := $(abspath $(BUILD))
+
+# Debian's own, which sees Debian's pytest.
+PYTHON ?= /usr/bin/python3
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all clean FORCE
+.PHONY: all demo lint bench clean FORCE
 
 all: tools module-if-possible
 
@@ -22,6 +30,19 @@ include scripts/make/toolchain.mk
 include scripts/make/tools.mk
 include scripts/make/module.mk
 include scripts/make/tests.mk
+
+demo:
+	@scripts/setup vm
+	@scripts/demo/run
+
+lint: export SOURCE_FLAGS := $(SOURCE_FLAGS)
+lint:
+	@scripts/setup lint
+	@scripts/lint $(FILES)
+
+bench:
+	@scripts/setup bench
+	@$(PYTHON) tests/bench/bench.py $(T) $(ARGS)
 
 clean:
 	rm -rf $(BUILD)

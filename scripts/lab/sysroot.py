@@ -18,7 +18,7 @@ PACKAGES = """
     liburing-dev libelf-dev libdw-dev libzstd-dev libxxhash-dev libiberty-dev libseccomp-dev
     libcapstone-dev libjansson-dev
 """.split()
-ARCH_PACKAGES = {"arm64": [], "x86_64": ["libc6-i386", "lib32stdc++6"]}
+ARCH_PACKAGES: dict[str, list[str]] = {"arm64": [], "x86_64": ["libc6-i386", "lib32stdc++6"]}
 
 LIBRARIES = """
     c m mvec dl rt pthread util gcc_s stdc++ gfortran gomp atomic

@@ -2,7 +2,6 @@
 # Unit, fuzz, end-to-end and guest tests. All of them run from the top of the tree.
 
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
-PYTEST := HPROF_BUILD=$(abspath $(BUILD)) /usr/bin/python3 -m pytest
 SECONDS ?= 5
 
 # $(call chosen,KIND,PREFIX): the names in T, or else those of every tests/KIND/PREFIX_NAME.c.
@@ -32,14 +31,25 @@ $(BUILD)/fuzz/fuzz_%: $(FUZZ)/tests/fuzz/fuzz_%.o $(FUZZ)/libsupport.a $(FUZZ)/l
 	@mkdir -p $(@D)
 	$(call say,LD,$@)$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(ALL_LIBS) -o $@
 
-.PHONY: unit fuzz e2e guest
+.PHONY: unit fuzz e2e guest test
+
+# Each target leaves TAP or JUnit files here, for scripts/test to add up.
+RESULTS = $(abspath $(BUILD))/results/$@
 
 unit: $(UNIT_PROGRAMS)
-	@status=0; for program in $^; do $$program || status=1; done; exit $$status
+	@mkdir -p $(RESULTS); status=0; for program in $^; do \
+		CK_TAP_LOG_FILE_NAME=$(RESULTS)/$${program##*/}.tap $$program || status=1; \
+	done; exit $$status
 
 fuzz: $(FUZZ_PROGRAMS)
-	@status=0; for program in $^; do scripts/fuzz $$program $(SECONDS) || status=1; done; \
-		exit $$status
+	@mkdir -p $(RESULTS); status=0; for program in $^; do \
+		scripts/fuzz $$program $(SECONDS) $(RESULTS)/$${program##*/}.tap || status=1; \
+	done; exit $$status
 
 e2e guest: tools
-	@$(PYTEST) $(if $(T),$(T:%=tests/$@/test_%.py),tests/$@) $(ARGS)
+	@$(PYTHON) -m pytest --junitxml=$(RESULTS)/pytest.xml \
+		$(if $(T),$(T:%=tests/$@/test_%.py),tests/$@) $(ARGS)
+
+test:
+	@scripts/setup test
+	@scripts/test unit fuzz e2e guest

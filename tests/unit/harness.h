@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* What every libcheck program shares. Tests run from the top of the source tree. */
-#ifndef HPROF_TESTS_HARNESS_H
-#define HPROF_TESTS_HARNESS_H
+#pragma once
 
 #include <check.h>
 #include <stddef.h>
@@ -17,5 +16,3 @@ const char *scratch_path(const char *name);
 
 /* Writes @size bytes to scratch_path(@name), and returns that path. */
 const char *scratch_file(const char *name, const void *data, size_t size);
-
-#endif
