@@ -30,9 +30,9 @@ MUST_CHECK bool vector_grow(void *items_slot, size_t *capacity, size_t wanted, s
 		 ? ((vector)->items[(vector)->count] = (__VA_ARGS__), (vector)->count++, true) \
 		 : false)
 
-#define vector_for_each(item, vector)                            \
-	/* NOLINTNEXTLINE(bugprone-macro-parentheses) */         \
-	for (__typeof__((vector)->items) item = (vector)->items; \
+#define vector_for_each(item, vector)                              \
+	/* NOLINTNEXTLINE(bugprone-macro-parentheses) */           \
+	for (__typeof__(&*(vector)->items) item = (vector)->items; \
 	     (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 #define vector_sort(vector, compare)                                                      \
