@@ -12,6 +12,7 @@
 MUST_CHECK struct error *elf_symbols_build(const struct elf_file *image,
 					   const struct elf_file *debug, struct buffer *block);
 
-/* The same by link-time address, for kernels, modules and debug files whose image is missing. */
-MUST_CHECK struct error *elf_symbols_build_by_address(const struct elf_file *file,
+/* The same by link-time address. Here `image` may be a debug file or a kernel module. */
+MUST_CHECK struct error *elf_symbols_build_by_address(const struct elf_file *image,
+						      const struct elf_file *debug,
 						      struct buffer *block);

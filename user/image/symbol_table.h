@@ -28,3 +28,7 @@ MUST_CHECK struct error *symbol_table_view(const void *block, size_t size,
 
 MUST_CHECK bool symbol_table_find(const struct symbol_table *table, uint64_t offset,
 				  struct symbol *symbol);
+
+/* In order of offset. False past the end, and for a damaged entry. */
+MUST_CHECK bool symbol_table_at(const struct symbol_table *table, size_t index,
+				struct symbol *symbol);
