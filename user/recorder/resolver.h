@@ -27,6 +27,8 @@ enum resolver_job_kind {
 	RESOLVER_LOAD_JIT,
 	/* Lets go of what RESOLVER_LOAD_JIT holds for an `owner`. */
 	RESOLVER_FORGET_JIT,
+	/* Running kernel code from address `start` to `end`, as one image's `contents`. */
+	RESOLVER_READ_KERNEL_CODE,
 };
 
 struct resolver_job {

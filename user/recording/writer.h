@@ -38,6 +38,7 @@ uint32_t writer_intern_frame(struct writer *writer, const struct recording_frame
 uint32_t writer_intern_stack(struct writer *writer, uint32_t parent, const uint32_t *frames,
 			     size_t count, uint32_t *stacks);
 
+/* Its time is rounded down to a microsecond. */
 void writer_put_sample(struct writer *writer, const struct recording_sample *sample);
 
 /* Whether so much is pending that the caller should flush before it adds more. Cheap. */

@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Headers, checksums and compression. */
+#include "recording/chunk.h"
+
+#include <errno.h>
+#include <string.h>
+#include <xxhash.h>
+#include <zstd_errors.h>
+
+#define HEADER_CHECKSUM_SIZE 4
+#define COLUMN_HEADER_ROOM (3 * VARINT_MAX_BYTES)
+#define LEAST_WORTH_PACKING 64
+
+/* ZSTD_c_literalCompressionMode and ZSTD_ps_enable, which zstd.h names for static linking only. */
+#define ZSTD_LITERAL_MODE ZSTD_c_experimentalParam5
+#define ZSTD_ALWAYS_CODE_LITERALS 1
+#define MATCH_FINDER_STRIDE 4096
+#define SMALLEST_HASH_LOG 6
+
+uint64_t chunk_checksum(const void *bytes, size_t size)
+{
+	return XXH64(bytes, size, 0);
+}
+
+/* Appends the checksum of a header that begins at `start`. */
+static void seal_header(struct buffer *out, size_t start)
+{
+	if (!out->failed)
+		buffer_put_u32(out, chunk_checksum(out->bytes + start, out->size - start));
+}
+
+static bool header_is_sealed(const uint8_t *bytes, const char *magic, size_t size)
+{
+	size_t covered = size - HEADER_CHECKSUM_SIZE;
+	struct cursor checksum = cursor_over(bytes + covered, HEADER_CHECKSUM_SIZE);
+
+	return !memcmp(bytes, magic, MAGIC_SIZE) &&
+	       cursor_u32(&checksum) == (uint32_t)chunk_checksum(bytes, covered);
+}
+
+void file_header_put(struct buffer *out, uint32_t version)
+{
+	size_t start = out->size;
+
+	buffer_put(out, FILE_MAGIC, MAGIC_SIZE);
+	buffer_put_u32(out, version);
+	seal_header(out, start);
+}
+
+bool file_header_parse(const uint8_t *bytes, uint32_t *version)
+{
+	struct cursor fields = cursor_over(bytes + MAGIC_SIZE, FILE_HEADER_SIZE - MAGIC_SIZE);
+
+	*version = cursor_u32(&fields);
+	return header_is_sealed(bytes, FILE_MAGIC, FILE_HEADER_SIZE);
+}
+
+bool chunk_header_parse(const uint8_t *bytes, struct chunk_header *header)
+{
+	struct cursor fields = cursor_over(bytes + MAGIC_SIZE, CHUNK_HEADER_SIZE - MAGIC_SIZE);
+
+	header->version = cursor_u16(&fields);
+	header->flags = cursor_u16(&fields);
+	header->size = cursor_u32(&fields);
+	header->run_id = cursor_u32(&fields);
+	header->sequence = cursor_u32(&fields);
+	header->segment = cursor_u32(&fields);
+	header->begin_ns = cursor_u64(&fields);
+	header->end_ns = cursor_u64(&fields);
+	header->checksum = cursor_u64(&fields);
+	return header_is_sealed(bytes, CHUNK_MARKER, CHUNK_HEADER_SIZE);
+}
+
+static void put_zeros(struct buffer *out, size_t size)
+{
+	uint8_t *to = buffer_room(out, size);
+
+	if (!to)
+		return;
+	memset(to, 0, size);
+	out->size += size;
+}
+
+struct chunk_builder chunk_begin(struct buffer *out, ZSTD_CCtx *zstd)
+{
+	struct chunk_builder chunk = { .out = out, .zstd = zstd, .start = out->size };
+
+	put_zeros(out, CHUNK_HEADER_SIZE);
+	return chunk;
+}
+
+/*
+ * Only the records repeat themselves. The other columns are what prediction left over, where a
+ * search for matches costs more than all the rest and finds little, so they are only Huffman coded.
+ * A zstd that lacks the switch for that searches as usual.
+ */
+static void tune_for_column(ZSTD_CCtx *zstd, enum column column)
+{
+	ZSTD_CCtx_reset(zstd, ZSTD_reset_session_and_parameters);
+	ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, 1);
+	if (column == COLUMN_RECORDS ||
+	    ZSTD_isError(
+		    ZSTD_CCtx_setParameter(zstd, ZSTD_LITERAL_MODE, ZSTD_ALWAYS_CODE_LITERALS)))
+		return;
+	ZSTD_CCtx_setParameter(zstd, ZSTD_c_targetLength, MATCH_FINDER_STRIDE);
+	ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, SMALLEST_HASH_LOG);
+}
+
+static uint8_t *encode_column_header(uint8_t *to, enum column column, size_t size, size_t stored)
+{
+	return varint_encode(varint_encode(varint_encode(to, column), size), stored);
+}
+
+void chunk_add_column(struct chunk_builder *chunk, enum column column, const void *bytes,
+		      size_t size)
+{
+	size_t bound = ZSTD_compressBound(size), stored = size;
+	uint8_t *to = size ? buffer_room(chunk->out, COLUMN_HEADER_ROOM + bound) : NULL;
+
+	if (!to)
+		return;
+	if (size >= LEAST_WORTH_PACKING) {
+		uint8_t *scratch = to + COLUMN_HEADER_ROOM;
+
+		tune_for_column(chunk->zstd, column);
+
+		/* If zstd is out of memory, the column goes as it is. */
+		size_t packed = ZSTD_compress2(chunk->zstd, scratch, bound, bytes, size);
+
+		if (!ZSTD_isError(packed) && packed < size) {
+			bytes = scratch;
+			stored = packed;
+		}
+	}
+	to = encode_column_header(to, column, size, stored);
+	memmove(to, bytes, stored);
+	chunk->out->size = to + stored - chunk->out->bytes;
+	chunk->unpacked_size += size;
+}
+
+/* So that a chunk that packs very well is not taken for a bomb. */
+static void pad_to_expansion_limit(struct chunk_builder *chunk)
+{
+	struct buffer *out = chunk->out;
+	size_t least = chunk->unpacked_size / MAX_EXPANSION + 1, size = out->size - chunk->start;
+	uint8_t header[COLUMN_HEADER_ROOM];
+
+	if (size >= least)
+		return;
+
+	uint8_t *end = encode_column_header(header, COLUMN_PADDING, least - size, least - size);
+
+	buffer_put(out, header, end - header);
+	put_zeros(out, least - size);
+}
+
+void chunk_end(struct chunk_builder *chunk, struct chunk_header header)
+{
+	struct buffer *out = chunk->out;
+
+	pad_to_expansion_limit(chunk);
+	if (out->failed)
+		return;
+
+	size_t size = out->size - chunk->start - CHUNK_HEADER_SIZE;
+	struct buffer gap = { out->bytes + chunk->start, 0, CHUNK_HEADER_SIZE + 1, false };
+
+	buffer_put(&gap, CHUNK_MARKER, MAGIC_SIZE);
+	buffer_put_u32(&gap, header.version | (uint32_t)header.flags << 16);
+	buffer_put_u32(&gap, size);
+	buffer_put_u32(&gap, header.run_id);
+	buffer_put_u32(&gap, header.sequence);
+	buffer_put_u32(&gap, header.segment);
+	buffer_put_u64(&gap, header.begin_ns);
+	buffer_put_u64(&gap, header.end_ns);
+	buffer_put_u64(&gap, chunk_checksum(gap.bytes + CHUNK_HEADER_SIZE, size));
+	seal_header(&gap, 0);
+}
+
+static struct error *unpack_column(struct columns *columns, enum column column,
+				   const uint8_t *packed, size_t stored, size_t size)
+{
+	uint8_t *to = buffer_room(&columns->unpacked[column], size);
+
+	if (!columns->zstd)
+		columns->zstd = ZSTD_createDCtx();
+	TRY_ALLOC(to && columns->zstd);
+
+	size_t got = ZSTD_decompressDCtx(columns->zstd, to, size, packed, stored);
+
+	TRY_ALLOC(ZSTD_getErrorCode(got) != ZSTD_error_memory_allocation);
+	if (got != size)
+		return error_coded(EBADMSG, "column %d does not unpack to its stated size", column);
+	columns->of[column] = cursor_over(to, size);
+	return NULL;
+}
+
+struct error *columns_unpack(struct columns *columns, const uint8_t *payload, size_t size)
+{
+	struct cursor cursor = cursor_over(payload, size);
+	size_t allowance = MIN(MAX_CHUNK_SIZE, (size + CHUNK_HEADER_SIZE) * MAX_EXPANSION);
+
+	memset(columns->of, 0, sizeof(columns->of));
+	while (cursor_left(&cursor)) {
+		uint64_t column = cursor_varint(&cursor);
+		uint64_t unpacked = cursor_varint(&cursor), stored = cursor_varint(&cursor);
+		const uint8_t *bytes = cursor_bytes(&cursor, stored);
+
+		if (cursor.failed)
+			return error_coded(EBADMSG, "a column runs past the chunk's end");
+		if (column == COLUMN_PADDING || column >= COLUMNS)
+			continue;
+		if (columns->of[column].start)
+			return error_coded(EBADMSG, "column %d comes twice", (int)column);
+		if (unpacked > allowance)
+			return error_coded(
+				EBADMSG,
+				"it unpacks to more than the limit of %zu MiB or %d times its size",
+				MAX_CHUNK_SIZE / MIB, MAX_EXPANSION);
+		allowance -= unpacked;
+		if (stored == unpacked)
+			columns->of[column] = cursor_over(bytes, stored);
+		else
+			TRY(unpack_column(columns, column, bytes, stored, unpacked));
+	}
+	return NULL;
+}
+
+bool columns_failed(const struct columns *columns)
+{
+	for (int column = 0; column < COLUMNS; column++)
+		if (columns->of[column].failed)
+			return true;
+	return false;
+}
+
+void columns_free(struct columns *columns)
+{
+	for (int column = 0; column < COLUMNS; column++)
+		buffer_free(&columns->unpacked[column]);
+	ZSTD_freeDCtx(take(columns->zstd));
+}

@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Encodes and decodes the sample columns. The encoder is the recorder's hot path. */
+#include "recording/samples.h"
+
+#include <errno.h>
+
+#include "recording/records.h"
+
+#define CHANGED_THREAD 0x1
+#define CHANGED_STOP 0x2
+#define HAS_COALESCED 0x4
+#define HAS_RUNNABLE 0x8
+
+static uint32_t bits_to_number(uint64_t count)
+{
+	return count > 1 ? 64 - __builtin_clzll(count - 1) : 0;
+}
+
+struct lane_layout lane_layout_of(const struct recording_run *run)
+{
+	struct lane_layout layout = { .event_count = run->event_count,
+				      .event_bits = bits_to_number(run->event_count) };
+
+	for (size_t event = 0; event < run->event_count; event++)
+		layout.off_cpu_events |= (uint32_t)run->events[event].off_cpu << event;
+	layout.lane_bits = MIN(layout.event_bits + bits_to_number(run->cpu_count), MAX_LANE_BITS);
+	return layout;
+}
+
+static inline void lane_advance(struct lane *lane, const struct lane_layout *layout, uint8_t event,
+				uint64_t tick, uint64_t weight)
+{
+	lane->interval = likely(lane->weight) ? tick - lane->tick : 0;
+	lane->tick = tick;
+	lane->weight = layout->off_cpu_events >> event & 1 ? 0 : weight;
+}
+
+void sample_encoder_reset(struct sample_encoder *encoder, uint32_t stack_count)
+{
+	encoder->count = 0;
+	encoder->lane_end = encoder->lane;
+	encoder->changes_end = encoder->changes;
+	encoder->stack_high_end = encoder->stack_high;
+	encoder->weight_high_end = encoder->weight_high;
+	encoder->time_end = encoder->time;
+	encoder->last_tick = 0;
+	encoder->earliest_ns = UINT64_MAX;
+	encoder->top_stack = encoder->first_top_stack = stack_count;
+	encoder->lane_mask = (1 << encoder->layout.lane_bits) - 1;
+	memset(encoder->lanes, 0, sizeof(struct lane) << encoder->layout.lane_bits);
+}
+
+static inline void put_changes(struct sample_encoder *encoder, struct lane *lane,
+			       const struct recording_sample *sample)
+{
+	uint8_t *to = encoder->changes_end + 1, changes = 0;
+
+	if (sample->thread != lane->thread) {
+		changes |= CHANGED_THREAD;
+		to = varint_encode(to, lane->thread = sample->thread);
+	}
+	if (sample->stop != lane->stop) {
+		changes |= CHANGED_STOP;
+		to = varint_encode(to, lane->stop = sample->stop);
+	}
+	if (sample->coalesced) {
+		changes |= HAS_COALESCED;
+		to = varint_encode(to, sample->coalesced);
+	}
+	if (sample->runnable_ns) {
+		changes |= HAS_RUNNABLE;
+		to = varint_encode(to, sample->runnable_ns);
+	}
+	*encoder->changes_end = changes;
+	encoder->changes_end = to;
+}
+
+void sample_encoder_put(struct sample_encoder *encoder, const struct recording_sample *sample)
+{
+	uint32_t number = (uint32_t)sample->cpu << encoder->layout.event_bits | sample->event;
+	struct lane *lane = &encoder->lanes[number & encoder->lane_mask];
+	size_t at = encoder->count++;
+
+	number <<= 1;
+	if (unlikely(sample->thread != lane->thread || sample->stop != lane->stop ||
+		     sample->coalesced || sample->runnable_ns)) {
+		number |= LANE_HAS_CHANGES;
+		put_changes(encoder, lane, sample);
+	}
+	encoder->lane_end = varint_encode(encoder->lane_end, number);
+
+	/* A stack that is new is a short way above the highest so far. */
+	uint32_t stack = sample->stack, rise = stack - encoder->top_stack - 1;
+
+	if (stack > encoder->top_stack)
+		encoder->top_stack = stack;
+
+	uint64_t code = rise <= UINT8_MAX ? rise : stack + UINT64_C(256);
+
+	encoder->stack_low[at] = code;
+	encoder->stack_high_end = varint_encode(encoder->stack_high_end, code >> 8);
+
+	uint64_t weight = sample->weight, tick = sample->time_ns / SAMPLE_TICK_NS;
+	uint64_t weight_error = zigzag_encode((weight >> 16) - (lane->weight >> 16));
+	uint64_t tick_error =
+		zigzag_encode(tick - lane_predict_tick(lane, weight, encoder->last_tick));
+
+	encoder->earliest_ns = MIN(encoder->earliest_ns, sample->time_ns);
+	encoder->last_tick = tick;
+	lane_advance(lane, &encoder->layout, sample->event, tick, weight);
+	encoder->weight_low[at] = weight;
+	encoder->weight_middle[at] = weight >> 8;
+	encoder->weight_high_end = varint_encode(encoder->weight_high_end, weight_error);
+	encoder->time_end = varint_encode(encoder->time_end, tick_error);
+}
+
+void sample_encoder_finish(const struct sample_encoder *encoder, struct chunk_builder *chunk,
+			   struct buffer *body)
+{
+	chunk_add_column(chunk, COLUMN_SAMPLE_LANE, encoder->lane,
+			 encoder->lane_end - encoder->lane);
+	chunk_add_column(chunk, COLUMN_SAMPLE_CHANGES, encoder->changes,
+			 encoder->changes_end - encoder->changes);
+	chunk_add_column(chunk, COLUMN_SAMPLE_STACK_LOW, encoder->stack_low, encoder->count);
+	chunk_add_column(chunk, COLUMN_SAMPLE_STACK_HIGH, encoder->stack_high,
+			 encoder->stack_high_end - encoder->stack_high);
+	chunk_add_column(chunk, COLUMN_SAMPLE_WEIGHT_LOW, encoder->weight_low, encoder->count);
+	chunk_add_column(chunk, COLUMN_SAMPLE_WEIGHT_MIDDLE, encoder->weight_middle,
+			 encoder->count);
+	chunk_add_column(chunk, COLUMN_SAMPLE_WEIGHT_HIGH, encoder->weight_high,
+			 encoder->weight_high_end - encoder->weight_high);
+	chunk_add_column(chunk, COLUMN_SAMPLE_TIME, encoder->time,
+			 encoder->time_end - encoder->time);
+
+	buffer_put_varint(body, encoder->count);
+	buffer_put_varint(body, SAMPLE_TICK_NS);
+	buffer_put_varint(body, encoder->layout.lane_bits);
+	buffer_put_varint(body, encoder->first_top_stack);
+}
+
+struct error *sample_decoder_begin(struct sample_decoder *decoder, struct cursor *body)
+{
+	uint64_t count = cursor_varint(body);
+
+	if (count > MAX_CHUNK_SAMPLES)
+		return error_coded(EBADMSG, "it has more than the limit of %d samples",
+				   MAX_CHUNK_SAMPLES);
+	decoder->left = count;
+	decoder->tick_ns = cursor_varint(body);
+	decoder->layout.lane_bits = decode_at_most(body, MAX_LANE_BITS);
+	decoder->top_stack = decode_at_most(body, MAX_SEGMENT_STACKS);
+	decoder->last_tick = 0;
+	memset(decoder->lanes, 0, sizeof(struct lane) << decoder->layout.lane_bits);
+	return NULL;
+}
+
+static void decode_changes(struct cursor *from, struct lane *lane, struct recording_sample *sample)
+{
+	uint64_t changes = decode_at_most(from, HAS_RUNNABLE * 2 - 1);
+
+	if (changes & CHANGED_THREAD)
+		lane->thread = decode_at_most(from, MAX_SEGMENT_THREADS);
+	if (changes & CHANGED_STOP) {
+		uint64_t stop = cursor_varint(from);
+
+		lane->stop = stop < HPROF_STOPS ? stop : HPROF_STOP_NOT_WALKED;
+	}
+	if (changes & HAS_COALESCED)
+		sample->coalesced = decode_at_most(from, UINT32_MAX);
+	if (changes & HAS_RUNNABLE)
+		sample->runnable_ns = cursor_varint(from);
+}
+
+void sample_decoder_next(struct sample_decoder *decoder, struct columns *columns,
+			 struct recording_sample *sample)
+{
+	const struct lane_layout *layout = &decoder->layout;
+	struct cursor *of = columns->of;
+	uint32_t lane_count = MAX_CPUS << layout->event_bits;
+	uint32_t code = decode_at_most(&of[COLUMN_SAMPLE_LANE], lane_count * 2 - 1);
+	uint32_t number = code >> 1;
+	struct lane *lane = &decoder->lanes[number & ((1 << layout->lane_bits) - 1)];
+
+	*sample = (struct recording_sample){ .cpu = number >> layout->event_bits,
+					     .event = number & ((1 << layout->event_bits) - 1) };
+	if (sample->event >= layout->event_count)
+		cursor_fail(&of[COLUMN_SAMPLE_LANE]);
+	if (code & LANE_HAS_CHANGES)
+		decode_changes(&of[COLUMN_SAMPLE_CHANGES], lane, sample);
+	sample->thread = lane->thread;
+	sample->stop = lane->stop;
+
+	uint32_t low = cursor_u8(&of[COLUMN_SAMPLE_STACK_LOW]);
+	uint32_t high = decode_at_most(&of[COLUMN_SAMPLE_STACK_HIGH], MAX_SEGMENT_STACKS / 256 + 1);
+
+	sample->stack = high ? (high - 1) << 8 | low : decoder->top_stack + 1 + low;
+	decoder->top_stack = MAX(decoder->top_stack, sample->stack);
+
+	uint64_t weight = zigzag_decode(cursor_varint(&of[COLUMN_SAMPLE_WEIGHT_HIGH]));
+
+	weight = (weight + (lane->weight >> 16)) << 8 | cursor_u8(&of[COLUMN_SAMPLE_WEIGHT_MIDDLE]);
+	weight = weight << 8 | cursor_u8(&of[COLUMN_SAMPLE_WEIGHT_LOW]);
+
+	uint64_t tick = lane_predict_tick(lane, weight, decoder->last_tick) +
+			zigzag_decode(cursor_varint(&of[COLUMN_SAMPLE_TIME]));
+
+	sample->weight = weight;
+	sample->time_ns = tick * decoder->tick_ns;
+	decoder->last_tick = tick;
+	decoder->left--;
+	lane_advance(lane, layout, sample->event, tick, weight);
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds the whole chunks in a stream of bytes, past any damage. It never seeks. */
+#pragma once
+
+#include "recording/chunk.h"
+
+/* Set `fd` and `name`, and zero the rest. */
+struct scanner {
+	int fd;
+	const char *name;
+
+	struct buffer window;
+	size_t at;	 /* in the window */
+	uint64_t offset; /* of that byte in the file */
+	bool at_end;
+
+	bool has_header;
+	uint64_t chunk_count, futile_bytes;
+	struct chunk_header last;
+
+	/* The first thing that was wrong, or NULL. */
+	const char *damage;
+	uint64_t damage_offset, skipped_bytes;
+	bool cut_short; /* all that is wrong is that the file ends inside a chunk */
+};
+
+struct scanned_chunk {
+	struct chunk_header header;
+	const uint8_t *payload; /* NULL at the end; valid until the next call */
+	uint64_t offset;
+	bool follows_gap;
+};
+
+/* Reads the file's header. Refuses what is plainly not a recording that this version can read. */
+MUST_CHECK struct error *scanner_begin(struct scanner *scanner);
+
+/* A file with no whole chunk is an error. */
+MUST_CHECK struct error *scanner_next(struct scanner *scanner, struct scanned_chunk *chunk);
+void scanner_free(struct scanner *scanner);
