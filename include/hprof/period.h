@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The arithmetic of one counter's periods, compiled into the module and into its unit tests.
+ *
+ * Overflows are points on the counter's own line of events, and each is placed from the one before,
+ * not from the moment of its interrupt. A sample weighs the events between two such points, so the
+ * weights add up to the count whatever jitter, lateness, a frequency or the storm guard do.
+ */
+#ifndef HPROF_PERIOD_H
+#define HPROF_PERIOD_H
+
+#include <hprof/abi.h>
+
+#ifndef __KERNEL__
+#include <stdbool.h>
+#endif
+
+#define HPROF_PERIOD_WINDOW 32	       /* interrupts between two reviews of the period */
+#define HPROF_PERIOD_STORM_PACE_NS 4000 /* interrupts that come faster than this are a storm */
+#define HPROF_PERIOD_CALM_WINDOWS 16   /* without a storm, before a back-off is halved */
+#define HPROF_PERIOD_MAX_BACKOFF 24
+
+struct hprof_period {
+	__u64 armed;	   /* events from the last overflow to the next */
+	__u64 base;	   /* the mean period: `wanted` after the back-off */
+	__u64 jitter_mask; /* a period is base - jitter_mask / 2 + (random & jitter_mask) */
+	__u64 random;
+	__u64 window_events, window_start_ns, window_end_ns;
+	__u32 window_left;
+	__u32 stalls; /* in this window */
+
+	__u64 wanted;
+	__u64 interval_ns; /* between samples, if the period follows a frequency; else 0 */
+	__u64 pace_ns;	   /* between interrupts, in the last window */
+	__u64 backoffs;
+	__u32 backoff; /* a shift */
+	__u32 calm_windows;
+	bool jitter;
+};
+
+/* What one interrupt stands for. */
+struct hprof_overflow {
+	__u64 weight;
+	__u64 coalesced;
+};
+
+static inline void hprof_period_open_window(struct hprof_period *period, __u64 now_ns)
+{
+	__u64 base = period->wanted << period->backoff;
+
+	period->base = base < HPROF_MAX_PERIOD ? base : HPROF_MAX_PERIOD;
+	/* Between a sixteenth and an eighth to either side. */
+	period->jitter_mask = 0;
+	if (period->jitter && period->base >= 8)
+		period->jitter_mask = ~0ULL >> (__builtin_clzll(period->base) + 3);
+
+	period->window_events = 0;
+	period->window_left = HPROF_PERIOD_WINDOW;
+	period->stalls = 0;
+	period->window_start_ns = now_ns;
+	period->window_end_ns = ~0ULL;
+	if (period->interval_ns)
+		period->window_end_ns = now_ns + 2 * HPROF_PERIOD_WINDOW * period->interval_ns;
+}
+
+static inline __u64 hprof_period_draw(struct hprof_period *period)
+{
+	/* Knuth's 64-bit congruential generator, whose low bits are poor. */
+	period->random = period->random * 6364136223846793005ULL + 1442695040888963407ULL;
+	return period->base - period->jitter_mask / 2 + (period->random >> 24 & period->jitter_mask);
+}
+
+/* With an @interval_ns, @events is only the first guess. Follow with hprof_period_start(). */
+static inline void hprof_period_init(struct hprof_period *period, __u64 events, __u64 interval_ns,
+				     bool jitter, __u64 seed)
+{
+	*period = (struct hprof_period){
+		.wanted = events,
+		.interval_ns = interval_ns,
+		.jitter = jitter,
+		.random = seed,
+	};
+}
+
+static inline void hprof_period_start(struct hprof_period *period, __u64 now_ns)
+{
+	hprof_period_open_window(period, now_ns);
+	period->armed = hprof_period_draw(period);
+}
+
+/*
+ * The period grows at once, but shrinks by at most half: a CPU that has been idle says little about
+ * the rate of events once it is busy.
+ */
+static inline void hprof_period_follow_frequency(struct hprof_period *period, __u64 elapsed_ns)
+{
+	__u64 events = period->window_events, ideal;
+
+	while (events > ~0ULL / period->interval_ns) {
+		events /= 2;
+		elapsed_ns /= 2;
+	}
+	ideal = events * period->interval_ns / (elapsed_ns ? elapsed_ns : 1);
+	if (ideal <= period->wanted / 2)
+		ideal = (period->wanted + 1) / 2;
+	period->wanted = ideal < HPROF_MAX_PERIOD ? ideal : HPROF_MAX_PERIOD;
+}
+
+static inline void hprof_period_guard(struct hprof_period *period, bool storm)
+{
+	if (storm) {
+		period->calm_windows = 0;
+		if (period->backoff < HPROF_PERIOD_MAX_BACKOFF && period->base < HPROF_MAX_PERIOD) {
+			period->backoff++;
+			period->backoffs++;
+		}
+	} else if (period->backoff && ++period->calm_windows == HPROF_PERIOD_CALM_WINDOWS) {
+		period->calm_windows = 0;
+		period->backoff--;
+	}
+}
+
+/* Out of line, to keep the interrupt's usual path free of its registers. */
+static __attribute__((__noinline__, __unused__)) void
+hprof_period_review(struct hprof_period *period, __u64 now_ns)
+{
+	__u32 interrupts = HPROF_PERIOD_WINDOW - period->window_left;
+	__u64 elapsed_ns = now_ns > period->window_start_ns ? now_ns - period->window_start_ns : 0;
+	__u64 wanted = period->wanted;
+
+	period->pace_ns = elapsed_ns / interrupts;
+	if (period->interval_ns)
+		hprof_period_follow_frequency(period, elapsed_ns);
+	/* A first guess that was too short has just been put right, and is no storm. */
+	if (period->wanted / 2 < wanted)
+		hprof_period_guard(period, period->stalls >= HPROF_PERIOD_WINDOW / 2 ||
+						   period->pace_ns < HPROF_PERIOD_STORM_PACE_NS);
+	if (period->wanted > HPROF_MAX_PERIOD >> period->backoff)
+		period->backoff = __builtin_clzll(period->wanted) - __builtin_clzll(HPROF_MAX_PERIOD);
+	hprof_period_open_window(period, now_ns);
+}
+
+/* Is an interrupt this late worth checking for a stall? */
+static inline bool hprof_period_is_late(const struct hprof_period *period, __u64 late)
+{
+	return late > period->base / 8;
+}
+
+/* The interrupted code has not run since the last interrupt. Call before accounting for this one. */
+static inline void hprof_period_stalled(struct hprof_period *period)
+{
+	period->stalls++;
+}
+
+static inline void hprof_period_advance(struct hprof_period *period, __u64 weight, __u64 now_ns)
+{
+	period->window_events += weight;
+	if (__builtin_expect(!--period->window_left || now_ns >= period->window_end_ns, 0))
+		hprof_period_review(period, now_ns);
+	period->armed = hprof_period_draw(period);
+}
+
+/*
+ * Accounts for an interrupt that came @late events after its overflow. The next overflow lies
+ * `weight - old armed + new armed` events after that one, which is always beyond @late.
+ */
+static inline struct hprof_overflow hprof_period_overflow(struct hprof_period *period, __u64 late,
+							  __u64 now_ns)
+{
+	struct hprof_overflow overflow = { .weight = period->armed };
+
+	if (__builtin_expect(late >= period->base, 0)) {
+		overflow.coalesced = late / period->base;
+		overflow.weight += overflow.coalesced * period->base;
+		late %= period->base;
+	}
+	hprof_period_advance(period, overflow.weight, now_ns);
+	if (period->armed <= late)
+		period->armed = late + 1;
+	return overflow;
+}
+
+/* The same for a counter that someone else reloads, and that has counted @events since the last. */
+static inline struct hprof_overflow hprof_period_measured(struct hprof_period *period, __u64 events,
+							  __u64 loaded, __u64 now_ns)
+{
+	struct hprof_overflow overflow = { .weight = events };
+
+	if (events > loaded)
+		overflow.coalesced = (events - loaded) / period->base;
+	hprof_period_advance(period, events, now_ns);
+	return overflow;
+}
+
+#endif /* HPROF_PERIOD_H */
