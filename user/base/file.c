@@ -6,6 +6,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
+
 #define READ_STEP (64 * KIB)
 #define MAX_OLD_COPIES 10000
 
@@ -97,14 +99,21 @@ static struct error *move_aside(const char *path, char **moved_to)
 			 MAX_OLD_COPIES);
 }
 
+/* Such as /dev/stdout, which must stay where it is even if it leads to a regular file. */
+static bool names_descriptor(const char *path)
+{
+	return text_starts_with(path, "/dev/std") || text_starts_with(path, "/dev/fd/") ||
+	       text_starts_with(path, "/proc/self/fd/");
+}
+
 struct error *file_create(const char *path, unsigned int mode, int *fd, char **moved_to)
 {
 	int flags = O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL;
 	struct stat status;
 
 	*moved_to = NULL;
-	if (!stat(path, &status) && !S_ISREG(status.st_mode))
-		flags = O_WRONLY | O_CLOEXEC | O_NOCTTY;
+	if (names_descriptor(path) || (!stat(path, &status) && !S_ISREG(status.st_mode)))
+		flags = O_WRONLY | O_CLOEXEC | O_NOCTTY | O_APPEND;
 	else if (lstat(path, &status))
 		; /* nothing is in the way */
 	else if (status.st_size)
