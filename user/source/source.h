@@ -25,8 +25,9 @@ struct source_request {
 
 struct source_sink {
 	/*
-	 * Takes a copy of whole records. Streams are numbered from 0 to stream_count - 1, and each
-	 * holds the others back until a record, if only a watermark, shows that it has moved on.
+	 * Takes a copy of whole records, which nobody changes meanwhile. Streams are numbered from
+	 * 0 to stream_count - 1, and each holds the others back until a record, if only a
+	 * watermark, shows that it has moved on.
 	 */
 	struct error *(*deliver)(struct source_sink *sink, unsigned int stream, const void *records,
 				 size_t size);

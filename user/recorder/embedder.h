@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Puts images and kernel code into the recording. Compressing them would disturb what is being
+ * measured, so they wait for the end unless they come to take much memory.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "recorder/resolver.h"
+#include "recording/writer.h"
+
+struct embedded_block {
+	uint32_t image;
+	enum recording_blob_kind kind;
+	struct resolver_block block;
+};
+
+struct wanted_code {
+	uint32_t image;
+	uint64_t base, offset, size;
+};
+
+struct embedder {
+	bool enabled; /* a vDSO is embedded regardless, as it exists in no file */
+	struct writer *writer;
+
+	VECTOR(struct embedded_block) blocks;
+	size_t next_block, block_done; /* how far writing has come */
+	size_t waiting_bytes;
+
+	VECTOR(struct wanted_code) code;
+	struct map code_wanted;
+	unsigned int jobs; /* that have no result yet */
+	bool code_refused;
+};
+
+/* Takes the block, which may be empty. */
+MUST_CHECK struct error *embedder_add(struct embedder *embedder, uint32_t image,
+				      enum recording_blob_kind kind, struct resolver_block *block);
+
+/* A kernel function was sampled. Its image's offset 0 is at the address `base`. */
+MUST_CHECK struct error *embedder_want_code(struct embedder *embedder, uint32_t image,
+					    uint64_t base, const struct symbol *function);
+MUST_CHECK struct error *embedder_read_code(struct embedder *embedder, struct resolver *resolver);
+void embedder_take_code(struct embedder *embedder, const struct resolver_result *result);
+
+/* Writes one piece if there is any and, unless this is the end, too much is waiting. */
+bool embedder_write_piece(struct embedder *embedder, bool at_end);
+
+void embedder_free(struct embedder *embedder);

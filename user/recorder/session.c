@@ -1,0 +1,320 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What starts and ends a recording: the command, a watched process, a duration and signals. */
+#include "recorder/session.h"
+
+#include <errno.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/message.h"
+#include "recorder/launch.h"
+#include "recorder/recorder.h"
+#include "recorder/summary.h"
+
+#define RECORDING_MODE 0600
+#define SPARE_REQUESTS 16 /* of the loop, beside one for each stream */
+
+/* A signal sent to a process and to its group arrives twice, which is no sign of impatience. */
+#define ECHO_NS NS_PER_S
+
+struct session {
+	struct session_options *options;
+	struct launch launch;
+	char *program, *moved_to;
+	int signal_fd, process_fd, output_fd;
+	struct loop_request signalled, process_ended;
+
+	struct resolver *resolver;
+	struct source *source;
+	struct loop *loop;
+	struct recorder *recorder;
+	bool created;
+	uint64_t ending_ns; /* when the recording was told to end, or 0 */
+};
+
+static bool profiles_command(const struct session *session)
+{
+	const struct source_request *request = &session->options->request;
+
+	return !request->system_wide && !request->pid;
+}
+
+static void end_recording(struct session *session)
+{
+	if (!session->ending_ns)
+		session->ending_ns = monotonic_ns();
+}
+
+static bool is_ignored(int signal)
+{
+	struct sigaction action;
+
+	return !sigaction(signal, NULL, &action) && action.sa_handler == SIG_IGN;
+}
+
+/* SIGINT counts even if ignored, as it is for whatever a script starts in the background. */
+static sigset_t watched_signals(void)
+{
+	static const int unless_ignored[] = { SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM };
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGCHLD);
+	for (size_t i = 0; i < ARRAY_SIZE(unless_ignored); i++)
+		if (!is_ignored(unless_ignored[i]))
+			sigaddset(&signals, unless_ignored[i]);
+	return signals;
+}
+
+/* What a terminal or the command itself sends goes to the whole process group anyway. */
+static void forward(const struct session *session, const struct signalfd_siginfo *signal)
+{
+	pid_t command = session->launch.pid;
+
+	if (command && signal->ssi_code != SI_KERNEL && (pid_t)signal->ssi_pid != command)
+		kill(command, (int)signal->ssi_signo);
+}
+
+static void take_signal(struct session *session, const struct signalfd_siginfo *signal)
+{
+	int number = (int)signal->ssi_signo;
+
+	if (number == SIGCHLD) {
+		if (session->launch.pid && session->launch.released &&
+		    launch_reap(&session->launch))
+			end_recording(session);
+		return;
+	}
+	forward(session, signal);
+
+	/* A command that is being profiled decides for itself whether a signal ends it. */
+	if (number == SIGUSR1 || number == SIGUSR2 ||
+	    (session->launch.pid && profiles_command(session) && !session->ending_ns))
+		return;
+	end_recording(session);
+	if (session->recorder && number == SIGINT && monotonic_ns() > session->ending_ns + ECHO_NS)
+		recorder_hurry(session->recorder);
+}
+
+static struct error *take_signals(struct loop_request *request, long events UNUSED)
+{
+	struct session *session = container_of(request, struct session, signalled);
+	struct signalfd_siginfo signal;
+
+	while (read(session->signal_fd, &signal, sizeof(signal)) == sizeof(signal))
+		take_signal(session, &signal);
+	return loop_await(session->loop, request, session->signal_fd);
+}
+
+static struct error *process_ended(struct loop_request *request, long events UNUSED)
+{
+	end_recording(container_of(request, struct session, process_ended));
+	return NULL;
+}
+
+static struct error *open_process(struct session *session, pid_t pid)
+{
+	if (kill(pid, 0) && errno == ESRCH)
+		return error_new("there is no process %d; check the ID with ps", pid);
+	session->process_fd = (int)syscall(SYS_pidfd_open, pid, 0);
+	if (session->process_fd < 0 && (errno == EINVAL || errno == ENOENT))
+		return error_new(
+			"%d is a thread; give the ID of its process, the Tgid in /proc/%d/status",
+			pid, pid);
+	return NULL;
+}
+
+/* For kernels and containers that have no pidfd. */
+static bool process_is_gone(const struct session *session)
+{
+	pid_t pid = session->options->request.pid;
+
+	return pid && session->process_fd < 0 && kill(pid, 0) && errno == ESRCH;
+}
+
+static struct error *watch(struct session *session, const sigset_t *signals)
+{
+	session->signal_fd = signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (session->signal_fd < 0)
+		return error_os(errno, "cannot wait for signals");
+	session->signalled.done = take_signals;
+	session->process_ended.done = process_ended;
+	TRY(loop_await(session->loop, &session->signalled, session->signal_fd));
+	if (session->process_fd >= 0)
+		TRY(loop_await(session->loop, &session->process_ended, session->process_fd));
+	return NULL;
+}
+
+static struct error *create_output(struct session *session)
+{
+	const char *path = session->options->output;
+	struct stat status;
+
+	TRY(file_create(path, RECORDING_MODE, &session->output_fd, &session->moved_to));
+	if (isatty(session->output_fd))
+		return error_new(
+			"%s is a terminal, and a recording is not text; name a file with -o", path);
+	session->created = !lstat(path, &status) && S_ISREG(status.st_mode);
+	return NULL;
+}
+
+/* A run that never began leaves the folder as it was. */
+static void undo_output(struct session *session)
+{
+	const char *path = session->options->output;
+
+	if (session->moved_to && rename(session->moved_to, path))
+		message("the earlier %s is now %s", path, session->moved_to);
+	else if (!session->moved_to && session->created)
+		unlink(path);
+}
+
+static struct error *begin(struct session *session, const sigset_t *signals)
+{
+	struct session_options *options = session->options;
+	struct source_request *request = &options->request;
+
+	TRY(resolver_open(&(struct resolver_options){ request->stacks, options->embed },
+			  &session->resolver));
+	if (request->pid)
+		TRY(open_process(session, request->pid));
+	TRY(options->open_source(request, &session->source));
+	TRY(create_output(session));
+	if (session->program)
+		TRY(launch_fork(&session->launch, session->program, options->labels.command,
+				session->source->environment));
+	TRY(loop_open(session->source->stream_count + SPARE_REQUESTS, &session->loop));
+	TRY(watch(session, signals));
+
+	const struct recorder_setup setup = {
+		.loop = session->loop,
+		.source = session->source,
+		.request = request,
+		.resolver = session->resolver,
+		.labels = &options->labels,
+		.embed = options->embed,
+		.fd = session->output_fd,
+		.path = options->output,
+	};
+
+	TRY(recorder_open(&setup, &session->recorder));
+	return recorder_start(session->recorder,
+			      profiles_command(session) ? session->launch.pid : 0);
+}
+
+static struct error *record(struct session *session)
+{
+	const struct session_options *options = session->options;
+	uint64_t end_ns = options->duration_ns ? monotonic_ns() + options->duration_ns : UINT64_MAX;
+	struct recorder_summary summary;
+
+	if (session->program)
+		launch_release(&session->launch);
+	else if (!options->duration_ns && !options->quiet && isatty(STDERR_FILENO))
+		message("recording; press Ctrl-C to stop");
+	while (!session->ending_ns && monotonic_ns() < end_ns && !process_is_gone(session))
+		TRY(recorder_step(session->recorder, end_ns));
+	end_recording(session);
+	TRY(recorder_finish(session->recorder, &summary));
+
+	/* Some file systems report a failed write only now. */
+	if (close(take_fd(&session->output_fd)))
+		return error_os(errno, "cannot write %s", options->output);
+	if (session->program && !session->launch.pid)
+		TRY(launch_failure(&session->launch, session->program));
+	summary_say(options, session->source, &summary, session->moved_to);
+	return NULL;
+}
+
+static void stop_recording(struct session *session)
+{
+	if (session->recorder)
+		recorder_close(take(session->recorder));
+	end_recording(session);
+
+	/* A thread that hangs on a file system still uses the source, which then ends with us. */
+	bool source_is_free = !session->resolver || resolver_close(session->resolver);
+
+	if (session->source && source_is_free)
+		session->source->ops->close(session->source);
+	drop_fd(&session->output_fd);
+}
+
+/* A command outlives a recording that ends early or fails: it may be days of someone's work. */
+static void await_command(struct session *session)
+{
+	struct signalfd_siginfo signal;
+	sigset_t signals = watched_signals();
+	SCOPED(drop_fd) int fd = signalfd(-1, &signals, SFD_CLOEXEC);
+
+	while (!launch_reap(&session->launch)) {
+		if (read(fd, &signal, sizeof(signal)) == sizeof(signal))
+			take_signal(session, &signal);
+		else
+			sleep(1);
+	}
+}
+
+static void stop_watching(struct session *session)
+{
+	if (session->loop) {
+		loop_cancel(session->loop, &session->signalled);
+		loop_cancel(session->loop, &session->process_ended);
+		loop_close(session->loop);
+	}
+	drop_fd(&session->signal_fd);
+	drop_fd(&session->process_fd);
+}
+
+static int run(struct session *session)
+{
+	sigset_t watched = watched_signals(), blocked = watched;
+
+	/* A write that fails is to say so. */
+	sigaddset(&blocked, SIGPIPE);
+	sigaddset(&blocked, SIGXFSZ);
+	launch_init(&session->launch, &blocked);
+
+	int status = message_outcome(begin(session, &watched));
+
+	if (status)
+		undo_output(session);
+	else
+		status = message_outcome(record(session));
+	stop_recording(session);
+	stop_watching(session);
+	await_command(session);
+	launch_free(&session->launch);
+	return session->launch.released && session->launch.status ? session->launch.status : status;
+}
+
+int session_run(struct session_options *options)
+{
+	struct session session = {
+		.options = options,
+		.signal_fd = -1,
+		.process_fd = -1,
+		.output_fd = -1,
+	};
+	char **command = options->labels.command;
+	struct error *error = command ? launch_find(command[0], &session.program) : NULL;
+
+	if (error) {
+		int status = error->code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+
+		message_outcome(error);
+		return status;
+	}
+	options->request.program = session.program;
+
+	int status = run(&session);
+
+	free(session.program);
+	free(session.moved_to);
+	return status;
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* One recording, from opening its source to the end of its command. It talks to the user. */
+#pragma once
+
+#include "recorder/describe.h"
+
+struct session_options {
+	struct source_request request;
+	struct error *(*open_source)(struct source_request *request, struct source **source);
+	struct run_labels labels;
+	const char *output;
+	uint64_t duration_ns; /* 0 for no limit */
+	bool embed, quiet;
+};
+
+/* Returns the exit status: the command's, or 1 if that is 0 and the recording failed. */
+int session_run(struct session_options *options);

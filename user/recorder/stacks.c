@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A direct-mapped cache spares most frames the search of their space and the writer's dictionary.
+ */
+#include "recorder/stacks.h"
+
+#define CACHED_FRAMES ((size_t)1 << CACHED_FRAME_BITS)
+
+struct error *stacks_init(struct stacks *stacks, struct images *images)
+{
+	stacks->images = images;
+	TRY_ALLOC(stacks->cache = calloc(CACHED_FRAMES, sizeof(*stacks->cache)));
+	return NULL;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+	free(stacks->cache);
+}
+
+void stacks_forget(struct stacks *stacks)
+{
+	memset(stacks->cache, 0, CACHED_FRAMES * sizeof(*stacks->cache));
+}
+
+/* Only user addresses are ever guessed, and the kernel's have that bit set anyway. */
+static bool is_guessed(uint64_t address)
+{
+	return address >> 62 == HPROF_FRAME_GUESSED >> 62;
+}
+
+static struct error *fill_slot(struct stacks *stacks, const struct space *space, uint64_t marked,
+			       struct cached_frame *slot)
+{
+	bool guessed = is_guessed(marked);
+	uint64_t address = guessed ? marked & ~HPROF_FRAME_GUESSED : marked;
+	const struct mapping *mapping = space_find(space, address);
+
+	*slot = (struct cached_frame){ .address = marked, .space_version = space_version(space) };
+	return images_frame(stacks->images, mapping ? mapping->image : stacks->images->unknown,
+			    mapping ? mapping_offset(mapping, address) : address, guessed,
+			    &slot->frame);
+}
+
+struct error *stacks_add_single(struct stacks *stacks, const struct space *space, uint64_t address,
+				uint32_t *stack)
+{
+	struct cached_frame *slot = stacks_slot(stacks, address, space_version(space));
+
+	TRY(fill_slot(stacks, space, address, slot));
+	*stack = writer_intern_stack(stacks->images->writer, 0, &slot->frame, 1, &slot->stack);
+	return NULL;
+}
+
+struct error *stacks_follow(struct stacks *stacks, const struct space *space,
+			    struct call_path *path, uint32_t *stack)
+{
+	const uint64_t version = space_version(space);
+	const size_t count = path->addresses.count;
+
+	if (path->space_version != version || path->segment != stacks->images->segment) {
+		path->space_version = version;
+		path->segment = stacks->images->segment;
+		path->steps.count = 0;
+	}
+
+	const size_t known = path->steps.count;
+
+	if (known)
+		*stack = path->steps.items[known - 1];
+	if (known == count)
+		return NULL;
+	TRY_ALLOC(vector_reserve(&path->steps, count));
+
+	const uint64_t *addresses = path->addresses.items + known;
+	uint32_t frames[HPROF_MAX_USER_FRAMES];
+
+	for (size_t i = 0; i < count - known; i++) {
+		struct cached_frame *slot = stacks_slot(stacks, addresses[i], version);
+
+		if (unlikely(slot->address != addresses[i] || slot->space_version != version))
+			TRY(fill_slot(stacks, space, addresses[i], slot));
+		frames[i] = slot->frame;
+	}
+	*stack = writer_intern_stack(stacks->images->writer, *stack, frames, count - known,
+				     path->steps.items + known);
+	path->steps.count = count;
+	return NULL;
+}
+
+struct error *call_path_copy(struct call_path *to, const struct call_path *from)
+{
+	size_t count = from->addresses.count;
+
+	call_path_cut(to, 0);
+	TRY_ALLOC(vector_reserve(&to->addresses, count));
+	if (count)
+		memcpy(to->addresses.items, from->addresses.items, count * sizeof(uint64_t));
+	to->addresses.count = count;
+	return NULL;
+}
+
+void call_path_free(struct call_path *path)
+{
+	vector_free(&path->addresses);
+	vector_free(&path->steps);
+}

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The recorder's last line. */
+#include "recorder/summary.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/message.h"
+#include "base/text.h"
+
+static void put_counted(struct buffer *line, const char *before, uint64_t count, const char *after)
+{
+	buffer_printf(line, "%s", before);
+	text_put_count(line, count);
+	buffer_printf(line, "%s", after);
+}
+
+static void put_samples(struct buffer *line, const struct session_options *options,
+			const struct source *source, const struct recorder_summary *summary)
+{
+	const struct source_request *request = &options->request;
+
+	put_counted(line, "", summary->samples,
+		    summary->samples == 1 ? " sample of " : " samples of ");
+	for (unsigned int i = 0; i < request->event_count; i++)
+		buffer_printf(line, "%s%s", i ? "," : "", request->events[i].name);
+	buffer_printf(line, " (source %s", source->name);
+	if (strcmp(source->name, source->backend) != 0)
+		buffer_printf(line, ", backend %s", source->backend);
+	buffer_printf(line, ")");
+	if (request->stacks && summary->samples) {
+		double whole = (double)(summary->samples - summary->incomplete_stacks);
+
+		/* Rounded down, so that 100% means all. */
+		buffer_printf(line, ", %.1f%% with whole stacks",
+			      floor(1000 * whole / (double)summary->samples) / 10);
+	}
+}
+
+static void put_losses(struct buffer *line, const struct recorder_summary *summary)
+{
+	const struct ledger_sum *ledger = &summary->ledger;
+
+	if (ledger->lost)
+		put_counted(line, ledger->more_may_be_lost ? ", at least " : ", ", ledger->lost,
+			    " lost");
+	else
+		buffer_printf(line, ledger->more_may_be_lost ? ", losses unknown" : ", 0 lost");
+	if (summary->gaps)
+		buffer_printf(line, ", some mappings lost");
+	if (ledger->lost_to_full_rings || summary->gaps)
+		buffer_printf(line, " (lower -F or raise -m)");
+	if (ledger->coalesced)
+		put_counted(line, ", ", ledger->coalesced, " coalesced");
+	if (ledger->backoffs)
+		buffer_printf(line, ", slowed by the storm guard");
+}
+
+static void put_file(struct buffer *line, const char *path, uint64_t bytes, const char *moved_to)
+{
+	if (bytes < MIB)
+		buffer_printf(line, "; wrote %s (%.0f KiB", path, ceil((double)bytes / KIB));
+	else
+		buffer_printf(line, "; wrote %s (%.1f MiB", path, (double)bytes / MIB);
+	if (moved_to)
+		buffer_printf(line, "; the earlier one is now %s", moved_to);
+	buffer_printf(line, ")");
+}
+
+void summary_say(const struct session_options *options, const struct source *source,
+		 const struct recorder_summary *summary, const char *moved_to)
+{
+	SCOPED(buffer_free) struct buffer line = { 0 };
+
+	if (options->quiet && !summary->ledger.lost && !summary->gaps)
+		return;
+	if (source->note)
+		message("%s", source->note);
+	put_samples(&line, options, source, summary);
+	put_losses(&line, summary);
+	put_file(&line, options->output, summary->bytes, moved_to);
+	buffer_printf(&line, "; next: %s %s",
+		      options->request.stacks ? "hprof report" : "hprof-annotate",
+		      options->output[0] == '-' ? "./" : "");
+	message("%s", text_put_shell_word(&line, options->output));
+}

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the user is told when a recording ends. */
+#pragma once
+
+#include "recorder/recorder.h"
+#include "recorder/session.h"
+
+/* One line: samples, losses, file, next command. A quiet run says it only if something was lost. */
+void summary_say(const struct session_options *options, const struct source *source,
+		 const struct recorder_summary *summary, const char *moved_to);

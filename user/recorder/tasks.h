@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Processes and threads as they were at the time of the record being replayed. */
+#pragma once
+
+#include "recorder/space.h"
+
+struct wait;
+
+struct process {
+	uint32_t pid;
+	char name[HPROF_NAME_SIZE + 1];
+	struct space *space;
+	struct recorded_image *generated; /* or NULL */
+	struct list threads;
+};
+
+struct thread {
+	uint32_t pid, tid;
+	struct process *process;
+	uint32_t number, numbered_in; /* in the recording, and the segment for which that holds */
+	char name[HPROF_NAME_SIZE + 1];
+	struct wait *wait; /* if it has ever been sampled off the CPU */
+	struct link sibling;
+	struct link grave;
+	uint64_t exit_ns;
+};
+
+struct tasks {
+	struct images *images;
+	struct map processes, threads;
+	struct list graveyard; /* threads that have exited but may still be sampled, oldest first */
+
+	/* Called before a thread is freed. */
+	void (*thread_ends)(struct tasks *tasks, struct thread *thread);
+};
+
+/* Replays a MAP, FORK, EXEC, NAME, EXIT or GAP record. */
+MUST_CHECK struct error *tasks_replay(struct tasks *tasks, const struct hprof_record *record);
+
+static inline struct thread *tasks_find(const struct tasks *tasks, uint32_t pid, uint32_t tid)
+{
+	return map_get_pointer(&tasks->threads, tid, pid);
+}
+
+/* For a thread that was sampled but never announced. NULL if memory ran out. */
+struct thread *tasks_add_stranger(struct tasks *tasks, uint32_t pid, uint32_t tid,
+				  uint64_t time_ns);
+
+uint32_t tasks_define(struct tasks *tasks, struct thread *thread);
+
+/* The thread's number in the current segment. */
+static inline uint32_t tasks_number(struct tasks *tasks, struct thread *thread)
+{
+	return likely(thread->numbered_in == tasks->images->segment) ? thread->number
+								     : tasks_define(tasks, thread);
+}
+
+/* Frees the threads that exited well before this time. */
+void tasks_expire(struct tasks *tasks, uint64_t time_ns);
+
+/* Ends every thread. */
+void tasks_free(struct tasks *tasks);

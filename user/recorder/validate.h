@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Checks a source's records once, as they arrive, so that nothing after it has to. */
+#pragma once
+
+#include <hprof/records.h>
+
+#include "base/macros.h"
+
+#include <stdbool.h>
+
+static inline const struct hprof_stack_copy *sample_copy(const struct hprof_sample *sample)
+{
+	return (const void *)(sample->frames + sample->kernel_frames + sample->user_frames);
+}
+
+bool validate_copy(const struct hprof_sample *sample, size_t room);
+bool validate_other(const struct hprof_record *record);
+
+static inline bool validate_sample(const struct hprof_sample *sample, unsigned int event_count)
+{
+	if (sample->record.size < sizeof(*sample))
+		return false;
+
+	size_t size = sizeof(*sample) +
+		      ((size_t)sample->kernel_frames + sample->user_frames) * sizeof(__u64);
+
+	if (size > sample->record.size || sample->event >= event_count ||
+	    sample->stop >= HPROF_STOPS || sample->kernel_frames > HPROF_MAX_KERNEL_FRAMES ||
+	    sample->user_frames + sample->kept_frames > HPROF_MAX_USER_FRAMES)
+		return false;
+	return !(sample->record.flags & HPROF_SAMPLE_COPY) ||
+	       validate_copy(sample, sample->record.size - size);
+}
+
+/* Whether `room` bytes begin with a whole record. Unknown types pass: they are skipped later. */
+static inline bool validate_record(const struct hprof_record *record, size_t room,
+				   unsigned int event_count)
+{
+	if (room < sizeof(*record) || record->size > room || record->size % sizeof(__u64))
+		return false;
+	if (likely(record->type == HPROF_RECORD_SAMPLE))
+		return validate_sample((const void *)record, event_count);
+	return validate_other(record);
+}
