@@ -1,0 +1,355 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The command line of the two recorders. Flags are perf's wherever perf has one. */
+#include "cmd/record_options.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <limits.h>
+#include <strings.h>
+
+#include <hprof/abi.h>
+
+#include "base/clock.h"
+#include "base/message.h"
+#include "base/text.h"
+
+#define DEFAULT_OUTPUT "hprof.data"
+#define MAX_SECONDS 1e9
+#define MAX_TAGS 256
+#define MAX_TAG_BYTES 4096
+
+const char record_options_help[] =
+	"  -a, --system-wide       every process and the kernel, on every CPU\n"
+	"  -e, --event EVENT,...   cycles, instructions, cache-misses, cpu-clock, rNNN and\n"
+	"                          others, with :u or :k (default: cycles, else cpu-clock)\n"
+	"  -F, --freq HZ           samples a second on a busy CPU (default 4000)\n"
+	"  -c, --count PERIOD      events between samples, instead of -F\n"
+	"      --fixed-period      do not vary the period from one sample to the next\n"
+	"  -g, --call-graph MODE   whole call stacks; no frame pointers are needed, and every\n"
+	"                          MODE of perf's means the same\n"
+	"      --off-cpu           also time every wait, with the stack that waited (module)\n"
+	"  -d, --duration SECONDS  stop recording after that long\n"
+	"      --embed             put the sampled binaries and their debug files in FILE\n"
+	"      --tag KEY=VALUE     store a label with the run\n"
+	"  -m, --mmap-pages SIZE   each ring's size, in pages or with K, M or G\n"
+	"  -o, --output FILE       default " DEFAULT_OUTPUT "; an earlier FILE moves to FILE.old\n"
+	"  -q, --quiet             say nothing unless something fails or is lost\n"
+	"  -h, --help, --version\n";
+
+enum {
+	OPTION_CALL_GRAPH = UCHAR_MAX + 1,
+	OPTION_EMBED,
+	OPTION_FIXED_PERIOD,
+	OPTION_OFF_CPU,
+	OPTION_SOURCE,
+	OPTION_TAG,
+	OPTION_VERSION,
+};
+
+static const struct option long_options[] = {
+	{ "all-cpus", no_argument, NULL, 'a' },
+	{ "call-graph", required_argument, NULL, OPTION_CALL_GRAPH },
+	{ "count", required_argument, NULL, 'c' },
+	{ "duration", required_argument, NULL, 'd' },
+	{ "embed", no_argument, NULL, OPTION_EMBED },
+	{ "event", required_argument, NULL, 'e' },
+	{ "fixed-period", no_argument, NULL, OPTION_FIXED_PERIOD },
+	{ "freq", required_argument, NULL, 'F' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "mmap-pages", required_argument, NULL, 'm' },
+	{ "off-cpu", no_argument, NULL, OPTION_OFF_CPU },
+	{ "output", required_argument, NULL, 'o' },
+	{ "pid", required_argument, NULL, 'p' },
+	{ "quiet", no_argument, NULL, 'q' },
+	{ "source", required_argument, NULL, OPTION_SOURCE },
+	{ "system-wide", no_argument, NULL, 'a' },
+	{ "tag", required_argument, NULL, OPTION_TAG },
+	{ "version", no_argument, NULL, OPTION_VERSION },
+	{ 0 },
+};
+
+struct parser {
+	struct record_options *options;
+	struct source_request *request;
+	uint64_t frequency_hz, period;
+	bool off_cpu;
+};
+
+static struct error *add_event(struct source_request *request, const struct event *event)
+{
+	for (unsigned int i = 0; i < request->event_count; i++)
+		if (!strcmp(request->events[i].name, event->name))
+			return error_new("event %s is given twice; name it once", event->name);
+	if (request->event_count == HPROF_MAX_EVENTS)
+		return error_new("at most %d events can be sampled at once; record in several runs",
+				 HPROF_MAX_EVENTS);
+	request->events[request->event_count++] = *event;
+	return NULL;
+}
+
+static struct error *parse_events(const char *list, struct source_request *request)
+{
+	SCOPED(drop_memory) char *copy = strdup(list);
+	unsigned int before = request->event_count;
+	char *rest = copy;
+
+	TRY_ALLOC(copy);
+	for (const char *name; (name = strsep(&rest, ", \t\r\n"));) {
+		struct event event;
+
+		if (!*name)
+			continue;
+		TRY(event_parse(name, &event));
+		TRY(add_event(request, &event));
+	}
+	if (request->event_count == before)
+		return error_new("-e needs the name of an event, such as cycles");
+	return NULL;
+}
+
+static struct error *parse_count(const char *flag, const char *text, uint64_t most, uint64_t *count)
+{
+	SCOPED(buffer_free) struct buffer limit = { 0 };
+
+	if (text_to_count(text, count) && *count && *count <= most)
+		return NULL;
+	return error_new("%s takes a whole number from 1 to %s, not '%s'", flag,
+			 text_put_count(&limit, most), text);
+}
+
+static struct error *parse_frequency(const char *text, uint64_t *frequency_hz)
+{
+	*frequency_hz = HPROF_MAX_FREQUENCY;
+	return strcasecmp(text, "max") ? parse_count("-F", text, HPROF_MAX_FREQUENCY, frequency_hz)
+				       : NULL;
+}
+
+static struct error *parse_pid(const char *text, pid_t *pid)
+{
+	uint64_t number;
+
+	if (*pid || strchr(text, ','))
+		return error_new("-p takes one process; give their common parent, or use -a");
+	TRY(parse_count("-p", text, INT_MAX, &number));
+	*pid = (pid_t)number;
+	return NULL;
+}
+
+static struct error *parse_duration(const char *text, uint64_t *duration_ns)
+{
+	char *unit;
+	double seconds = strtod(text, &unit);
+
+	if (!strcmp(unit, "ms"))
+		seconds /= 1000;
+	else if (!strcmp(unit, "m"))
+		seconds *= 60;
+	else if (!strcmp(unit, "h"))
+		seconds *= 3600;
+	else if (*unit && strcmp(unit, "s") != 0)
+		seconds = 0;
+	if (!(seconds > 0 && seconds <= MAX_SECONDS))
+		return error_new("-d takes a time such as 10, 0.5, 200ms, 5m or 2h, not '%s'",
+				 text);
+	*duration_ns = MAX((uint64_t)(seconds * NS_PER_S), 1);
+	return NULL;
+}
+
+static struct error *parse_ring_size(const char *text, size_t *bytes)
+{
+	static const char units[] = "BKMG";
+	char *end;
+	uint64_t count = isdigit((unsigned char)*text) ? strtoull(text, &end, 10) : 0;
+	uint64_t unit = sysconf(_SC_PAGESIZE);
+
+	if (count && *end) {
+		const char *known = end[1] ? NULL : strchr(units, toupper((unsigned char)*end));
+
+		unit = known ? UINT64_C(1) << 10 * (known - units) : UINT64_MAX;
+	}
+	if (!count || count > HPROF_MAX_RING_BYTES / unit)
+		return error_new(
+			"-m takes a number of pages, or a size such as 8M up to 1G, not '%s'",
+			text);
+	*bytes = count * unit;
+	return NULL;
+}
+
+static struct error *parse_call_graph(const char *mode, bool *stacks)
+{
+	static const char *const modes[] = { "no", "dwarf", "fp", "lbr" };
+	size_t length = strcspn(mode, ",");
+
+	for (size_t i = 0; i < ARRAY_SIZE(modes); i++) {
+		if (length == strlen(modes[i]) && !strncasecmp(mode, modes[i], length)) {
+			*stacks = i;
+			return NULL;
+		}
+	}
+	return error_new("--call-graph takes dwarf, fp, lbr or no, not '%s'; -g needs no mode",
+			 mode);
+}
+
+static struct error *parse_tag(const char *text, struct record_options *options)
+{
+	size_t length = strcspn(text, "=");
+
+	if (!length || !text[length])
+		return error_new("--tag takes KEY=VALUE, not '%s'", text);
+	if (options->tags.count == MAX_TAGS || strlen(text) > MAX_TAG_BYTES)
+		return error_new(
+			"a run can have %d tags of %d bytes each; use fewer or shorter ones",
+			MAX_TAGS, MAX_TAG_BYTES);
+	TRY_ALLOC(vector_reserve(&options->tags, options->tags.count + 1));
+
+	char *key = strndup(text, length);
+
+	TRY_ALLOC(key);
+	options->tags.items[options->tags.count++] =
+		(struct recording_tag){ key, text + length + 1 };
+	return NULL;
+}
+
+static struct error *take_option(struct parser *parser, int option, const char *value)
+{
+	struct session_options *session = &parser->options->session;
+	struct source_request *request = parser->request;
+
+	switch (option) {
+	case 'c':
+		return parse_count("-c", value, HPROF_MAX_PERIOD, &parser->period);
+	case 'd':
+		return parse_duration(value, &session->duration_ns);
+	case 'e':
+		return parse_events(value, request);
+	case 'F':
+		return parse_frequency(value, &parser->frequency_hz);
+	case 'm':
+		return parse_ring_size(value, &request->ring_bytes);
+	case 'p':
+		return parse_pid(value, &request->pid);
+	case OPTION_CALL_GRAPH:
+		return parse_call_graph(value, &request->stacks);
+	case OPTION_TAG:
+		return parse_tag(value, parser->options);
+	case 'o':
+		session->output = value;
+		return *value ? NULL : error_new("-o needs the name of a file");
+	case OPTION_SOURCE:
+		parser->options->source = value;
+		return NULL;
+	default:
+		request->system_wide |= option == 'a';
+		request->stacks |= option == 'g';
+		request->fixed_period |= option == OPTION_FIXED_PERIOD;
+		session->quiet |= option == 'q';
+		session->embed |= option == OPTION_EMBED;
+		parser->off_cpu |= option == OPTION_OFF_CPU;
+		return NULL;
+	}
+}
+
+/* Time on the CPU is sampled as well, so that each thread's wall time adds up. */
+static struct error *add_off_cpu(struct source_request *request)
+{
+	struct event clock = { .kind = EVENT_COUNTER }, off_cpu = event_off_cpu();
+	bool has_clock = false;
+
+	for (unsigned int i = 0; i < request->event_count; i++)
+		has_clock |= event_is_cpu_clock(&request->events[i]);
+	event_become_clock(&clock);
+	if (!has_clock)
+		TRY(add_event(request, &clock));
+	request->stacks = true;
+	return add_event(request, &off_cpu);
+}
+
+static struct error *complete_events(struct parser *parser)
+{
+	struct source_request *request = parser->request;
+
+	if (parser->period && parser->frequency_hz)
+		return error_new("-F and -c both set the rate; give one of them");
+	if (!parser->period && !parser->frequency_hz)
+		parser->frequency_hz = EVENT_DEFAULT_HZ;
+	if (parser->off_cpu)
+		TRY(add_off_cpu(request));
+	if (!request->event_count)
+		request->events[request->event_count++] = event_default();
+	for (unsigned int i = 0; i < request->event_count; i++) {
+		if (request->events[i].kind == EVENT_OFF_CPU)
+			continue;
+		request->events[i].frequency_hz = parser->frequency_hz;
+		request->events[i].period = parser->period;
+	}
+	return NULL;
+}
+
+static struct error *complete(struct parser *parser, char **command)
+{
+	struct session_options *session = &parser->options->session;
+
+	session->labels =
+		(struct run_labels){ *command ? command : NULL, parser->options->tags.items,
+				     parser->options->tags.count };
+	if (parser->request->system_wide && parser->request->pid)
+		return error_new("-a and -p both say what to profile; give one of them");
+	if (!strcmp(session->output, "-")) {
+		if (*command)
+			return error_new("standard output is the command's; name a file with -o");
+		session->output = "/dev/stdout";
+	}
+	return complete_events(parser);
+}
+
+static int complain(struct error *error)
+{
+	message_outcome(error);
+	return EXIT_USAGE;
+}
+
+static int complain_of_option(int problem, const char *word, const char *program)
+{
+	const char letter[] = { '-', (char)optopt, '\0' };
+	const char *name = text_starts_with(word, "--") || !optopt ? word : letter;
+
+	if (problem == ':')
+		return message_usage("%s needs a value; see %s --help", name, program);
+	return message_usage("unknown option %s; see %s --help", name, program);
+}
+
+int record_options_parse(int argc, char **argv, const char *program, void (*print_help)(void),
+			 struct record_options *options)
+{
+	struct parser parser = { .options = options, .request = &options->session.request };
+	struct error *error = NULL;
+
+	options->session.output = DEFAULT_OUTPUT;
+	optind = 0;
+	while (!error) {
+		int word = MAX(optind, 1);
+		int option = getopt_long(argc, argv, "+:ac:d:e:F:ghm:o:p:q", long_options, NULL);
+
+		if (option == -1)
+			break;
+		if (option == ':' || option == '?')
+			return complain_of_option(option, argv[word], program);
+		if (option == 'h')
+			print_help();
+		else if (option == OPTION_VERSION)
+			printf("%s %s\n", program, HPROF_VERSION);
+		if (option == 'h' || option == OPTION_VERSION)
+			return fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
+		error = take_option(&parser, option, optarg);
+	}
+	if (!error)
+		error = complete(&parser, argv + optind);
+	return error ? complain(error) : RECORD_GO_ON;
+}
+
+void record_options_free(struct record_options *options)
+{
+	vector_for_each(tag, &options->tags)
+		free((char *)tag->key);
+	vector_free(&options->tags);
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The options that hprofd and `hprof record` share. */
+#pragma once
+
+#include "base/vector.h"
+#include "recorder/session.h"
+
+#define RECORD_GO_ON (-1)
+
+/* The first lines of both programs' lists of options. */
+extern const char record_options_help[];
+
+struct record_options {
+	struct session_options session;
+	const char *source; /* as typed, or NULL */
+	VECTOR(struct recording_tag) tags;
+};
+
+/* Returns RECORD_GO_ON, or an exit status once it has printed the help or a complaint. */
+int record_options_parse(int argc, char **argv, const char *program, void (*print_help)(void),
+			 struct record_options *options);
+
+void record_options_free(struct record_options *options);
