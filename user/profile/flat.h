@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The flat view: self and total cost for each combination of some keys. */
+#pragma once
+
+#include "profile/profile.h"
+
+enum flat_key {
+	FLAT_COMMAND = 1 << 0, /* all processes of one name */
+	FLAT_PROCESS = 1 << 1,
+	FLAT_THREAD = 1 << 2,
+	FLAT_IMAGE = 1 << 3,
+	FLAT_FUNCTION = 1 << 4,
+	FLAT_LINE = 1 << 5,
+	FLAT_INLINED = 1 << 6, /* inlined functions count as functions; lines always do that */
+};
+
+#define FLAT_CODE_KEYS (FLAT_IMAGE | FLAT_FUNCTION | FLAT_LINE)
+
+/* What is not among the keys, or implied by one, is zero. */
+struct flat_row {
+	const char *command, *file;
+	uint32_t process, thread, image;
+	uint32_t function; /* also without its key where there is no line, to say where that is */
+	uint32_t line;
+
+	uint32_t only_function; /* 0 if the row's code is in several */
+	struct amount self;
+	uint64_t total_weight; /* with callees, and with recursion counted once */
+};
+
+struct flat_view {
+	VECTOR(struct flat_row) rows; /* heaviest first */
+};
+
+enum flat_order {
+	FLAT_BY_SELF,
+	FLAT_BY_TOTAL,
+};
+
+MUST_CHECK struct error *flat_view_build(const struct profile *profile,
+					 const struct selection *selection, unsigned int keys,
+					 enum flat_order order, struct flat_view *view);
+
+/* Also serves as SCOPED(flat_view_free). */
+void flat_view_free(struct flat_view *view);

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Sums of ledgers, in which a figure that one source cannot know stays unknown. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* In a profile's ledgers, these follow the recorder's causes of loss. */
+enum {
+	LOSS_OTHER = HPROF_LOSS_CAUSES, /* causes that only a later version knows */
+	LOSS_NOT_IN_FILE,		/* stored by the recorder's count, but not there to read */
+	LOSS_KINDS
+};
+
+struct loss_name {
+	const char *key; /* in JSON */
+	const char *cause, *remedy;
+};
+
+extern const struct loss_name loss_names[LOSS_KINDS];
+
+/* What a file really holds, to set against its ledger. */
+struct ledger_witness {
+	uint64_t samples, coalesced;
+};
+
+/*
+ * Turns a recorder's ledger, or NULL if there was none, into an account of what can be read. In a
+ * file that is not `whole` the last ledger may be older than the last samples, and is brought up to
+ * them. In a whole one such a difference is the recorder's fault, and is left to be seen.
+ */
+struct hprof_ledger ledger_settle(const struct hprof_ledger *recorded,
+				  const struct ledger_witness *held, bool whole);
+
+void ledger_add(struct hprof_ledger *to, const struct hprof_ledger *ledger);
+
+/* The sum of the losses that are known. */
+uint64_t ledger_known_losses(const struct hprof_ledger *ledger);
+bool ledger_has_unknown_losses(const struct hprof_ledger *ledger);
+
+/* False only if every figure is known and they do not add up. */
+bool ledger_balances(const struct hprof_ledger *ledger);
+
+/* Over all CPUs, for one event or with 0 for all. */
+struct hprof_ledger profile_ledger(const struct profile *profile, uint32_t event);

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Reads recordings into the model. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct load_options {
+	bool keep_embedded; /* for lines and code; else only their presence is noted */
+};
+
+/*
+ * Fills the empty `profile` from a recording, from a directory of them, or for "-" from standard
+ * input. Its frames have their functions, but no lines yet. Damage is among its warnings.
+ */
+MUST_CHECK struct error *profile_load(struct profile *profile, const char *path,
+				      const struct load_options *options);
+
+/* For profile_load(): adds one run, and leaves its frames without functions. */
+MUST_CHECK struct error *profile_read_recording(struct profile *profile, int fd, const char *path,
+						const struct load_options *options);

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Gives frames their functions from the recording's own symbols, with no need of any image. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* The function's number, or 0 if memory ran out. */
+uint32_t profile_add_symbol(struct profile *profile, uint32_t image, const struct symbol *symbol);
+
+/* Gives every frame one scope. Where symbols overlap, the one that was added last holds. */
+MUST_CHECK struct error *profile_name_frames(struct profile *profile);
+
+/* The numbers of all frames, by image and offset. The caller frees them. NULL without memory. */
+uint32_t *profile_sort_frames(const struct profile *profile, size_t *count);
+
+static inline bool function_has_name(const struct profile_function *function)
+{
+	return function->symbol || function->inlined;
+}

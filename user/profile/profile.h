@@ -1,0 +1,218 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The model that every view reads: one tree of calling contexts, and what each thread spent in
+ * them. It grows with distinct contexts, not with samples.
+ *
+ * Parts refer to each other by their numbers in the profile's tables, where 0 is none. Every string
+ * is in the profile's pool, so equal strings are equal pointers.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "profile/interned.h"
+#include "recording/model.h"
+
+struct image;
+
+/* A number of samples, and the events or nanoseconds that they stand for. */
+struct amount {
+	uint64_t samples, weight;
+	uint64_t runnable_ns; /* off-CPU: the part of the weight that was not spent blocked */
+};
+
+/* One input file. Its events are the profile's. */
+struct profile_run {
+	const char *path;
+	struct recording_run about;
+	uint32_t format_version;
+	uint64_t file_size, duration_ns;
+	bool finished;
+	uint64_t skipped_bytes;
+};
+
+/* The events of several runs are one event if their names are equal. */
+struct profile_event {
+	const char *name;
+
+	const char *unit;
+	uint64_t frequency_hz, period;
+	bool off_cpu;
+	struct amount busy, idle;
+};
+
+/* Code as it was in memory during the run. */
+struct profile_code {
+	uint64_t offset;
+	size_t size;
+	uint8_t *bytes;
+};
+
+struct profile_image {
+	const char *name; /* the path's last part */
+	struct image_id id;
+	uint16_t kind;	 /* enum image_kind */
+	uint32_t serial; /* keeps images apart that have no identity */
+
+	const char *path;
+	const char *problem; /* the recorder's, or NULL */
+	uint32_t run;	     /* the first that has it, as an index */
+	bool embedded[RECORDING_BLOB_KINDS];
+	int image_fd, debug_fd; /* embedded copies, or -1 */
+	VECTOR(struct profile_code) code;
+
+	/* What profile_open_image() found: after a search, one of the two is set. */
+	struct image *found;
+	struct error *not_found;
+};
+
+/* A symbol of an image, a function that was inlined there, or all of its code without a name. */
+struct profile_function {
+	const char *symbol; /* as the linker knows it; NULL for the other two */
+	const char *name;   /* as the source has it, or else the image's in brackets */
+	uint64_t offset, size;
+	uint32_t image;
+	bool inlined;
+};
+
+/* A place in the source. */
+struct profile_scope {
+	const char *file; /* NULL if unknown */
+	uint32_t line;	  /* 0 if unknown */
+	uint32_t function;
+};
+
+struct profile_frame {
+	uint64_t offset;
+	uint32_t image;
+	bool guessed;
+
+	/* The function that holds the code, and then those that were inlined into it there. */
+	uint32_t first_scope, scope_count;
+};
+
+/* A calling context. Its number is greater than its parent's, and node 0 is the root. */
+struct profile_node {
+	uint32_t parent, frame;
+};
+
+/* A process that execs, or a thread that is renamed, goes on as another one. */
+struct profile_process {
+	const char *name;
+	uint32_t run, pid;
+};
+
+struct profile_thread {
+	const char *name;
+	uint32_t process, tid;
+	bool idle;
+
+	uint64_t first_ns, last_ns; /* the time that its samples span; both 0 if it has none */
+};
+
+/* What one thread spent of one event with exactly this stack. */
+struct profile_cost {
+	uint32_t node, thread;
+	uint16_t event;
+	uint8_t stop; /* enum hprof_stop */
+
+	struct amount amount;
+};
+
+/* Summed over runs. `cpu` is RECORDING_ALL_CPUS where the source does not count by CPU. */
+struct profile_ledger {
+	uint32_t event, cpu;
+
+	struct hprof_ledger totals;
+};
+
+struct profile_note {
+	const char *text;
+};
+
+/* Zeroed, it is empty. */
+struct profile {
+	const char *path; /* the file or directory, as the user named it */
+	VECTOR(struct profile_run) runs;
+	INTERNED(struct profile_event) events;
+	INTERNED(struct profile_image) images;
+	INTERNED(struct profile_function) functions;
+	INTERNED(struct profile_frame) frames;
+	VECTOR(struct profile_scope) scopes;
+	INTERNED(struct profile_node) nodes;
+	INTERNED(struct profile_process) processes;
+	INTERNED(struct profile_thread) threads;
+	INTERNED(struct profile_cost) costs;
+	INTERNED(struct profile_ledger) ledgers;
+	INTERNED(struct profile_note) notes; /* what the recorders want every reader to know */
+	VECTOR(const char *) warnings;	     /* about the files themselves */
+	struct strings strings;
+};
+
+/* Which costs a view counts. */
+struct selection {
+	uint32_t event; /* 0 for all: their samples add up, but their weights do not */
+	bool with_idle;
+	const bool *threads; /* by number, or NULL for all */
+};
+
+/* Narrows `*selection` into `*one` for each of its events. */
+#define selection_for_each_event(one, selection, profile)                                \
+	for (*(one) = *(selection), (one)->event = (selection)->event ?: 1;              \
+	     (one)->event <= ((selection)->event ?: interned_count(&(profile)->events)); \
+	     (one)->event++)
+
+/* Also serves as SCOPED(profile_free). */
+void profile_free(struct profile *profile);
+
+/* Adds to the cost with this key, and to its event's total. */
+MUST_CHECK struct error *profile_add_cost(struct profile *profile, const struct profile_cost *cost);
+
+MUST_CHECK PRINTF_LIKE(2, 3) struct error *profile_warn(struct profile *profile, const char *format,
+							...);
+
+/* The event with this name, or for NULL the first. The error lists those that there are. */
+MUST_CHECK struct error *profile_find_event(const struct profile *profile, const char *name,
+					    uint32_t *event);
+
+struct amount profile_total(const struct profile *profile, const struct selection *selection);
+bool profile_has_stacks(const struct profile *profile);
+bool profile_frame_in_kernel(const struct profile *profile, const struct profile_frame *frame);
+
+static inline bool selection_includes(const struct selection *selection,
+				      const struct profile *profile,
+				      const struct profile_cost *cost)
+{
+	return (!selection->event || cost->event == selection->event) &&
+	       (!selection->threads || selection->threads[cost->thread]) &&
+	       (selection->with_idle || !profile->threads.items[cost->thread].idle);
+}
+
+static inline const struct profile_process *profile_process_of(const struct profile *profile,
+							       uint32_t thread)
+{
+	return &profile->processes.items[profile->threads.items[thread].process];
+}
+
+static inline const struct profile_scope *profile_scopes_of(const struct profile *profile,
+							    const struct profile_frame *frame)
+{
+	return &profile->scopes.items[frame->first_scope];
+}
+
+static inline bool stop_is_cut(enum hprof_stop stop)
+{
+	return stop != HPROF_STOP_ROOT && stop != HPROF_STOP_NOT_WALKED;
+}
+
+static inline void amount_add(struct amount *to, const struct amount *amount)
+{
+	to->samples += amount->samples;
+	to->weight += amount->weight;
+	to->runnable_ns += amount->runnable_ns;
+}
+
+static inline double percent_of(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Finds a profile's images again, and looks its frames up in them. */
+#include "profile/sources.h"
+
+#include "profile/names.h"
+
+#define MAX_MISSING_NAMED 5
+
+struct image *profile_open_image(struct profile *profile, uint32_t number,
+				 const struct image_search *search)
+{
+	struct profile_image *image = &profile->images.items[number];
+	struct image_request request = {
+		.kind = image->kind,
+		.path = image->path,
+		.id = image->id,
+		.kernel_release = profile->runs.items[image->run].about.kernel,
+		.image_fd = image->image_fd,
+		.debug_fd = image->debug_fd,
+	};
+
+	if (!image->found && !image->not_found && image->kind != IMAGE_UNKNOWN &&
+	    image->kind != IMAGE_JIT)
+		image->not_found = image_open(&request, search, &image->found);
+	return image->found;
+}
+
+const char *profile_lines_problem(const struct profile *profile, uint32_t number)
+{
+	const struct profile_image *image = &profile->images.items[number];
+
+	if (image->not_found)
+		return image->not_found->message;
+	return image->found ? image_lines_problem(image->found) : NULL;
+}
+
+struct error *profile_warn_of_missing_images(struct profile *profile)
+{
+	size_t missing = 0;
+
+	interned_for_each(image, &profile->images)
+		if (image->kind == IMAGE_FILE && image->not_found && missing++ < MAX_MISSING_NAMED)
+			TRY(profile_warn(profile, "%s", image->not_found->message));
+	if (missing <= MAX_MISSING_NAMED)
+		return NULL;
+	return profile_warn(profile,
+			    "%zu more images were not found; hprof info --json lists them all",
+			    missing - MAX_MISSING_NAMED);
+}
+
+bool profile_address(const struct profile *profile, uint32_t number, uint64_t offset,
+		     uint64_t *address)
+{
+	const struct profile_function *function = &profile->functions.items[number];
+	struct image *image = profile->images.items[function->image].found;
+	struct symbol recorded = { function->offset, function->size, function->symbol };
+
+	return image && image_address(image, offset, function->symbol ? &recorded : NULL, address);
+}
+
+/* A debug file that the recorder did not have may name what it could not. */
+static struct error *name_from_image(struct profile *profile, const struct profile_frame *frame,
+				     uint64_t address)
+{
+	struct symbol symbol;
+
+	if (!image_symbol(profile->images.items[frame->image].found, address, &symbol) ||
+	    address - symbol.offset > frame->offset)
+		return NULL;
+	symbol.offset = frame->offset - (address - symbol.offset);
+	TRY_ALLOC(profile->scopes.items[frame->first_scope].function =
+			  profile_add_symbol(profile, frame->image, &symbol));
+	return NULL;
+}
+
+static struct error *add_scope(struct profile *profile, uint32_t function,
+			       const struct source_frame *source)
+{
+	struct profile_scope scope = { .function = function };
+
+	if (source->file && source->line) {
+		TRY_ALLOC(scope.file = strings_intern(&profile->strings, source->file));
+		scope.line = source->line;
+	}
+	TRY_ALLOC(profile->scopes.count < UINT32_MAX && vector_push(&profile->scopes, scope));
+	return NULL;
+}
+
+static struct error *add_scopes(struct profile *profile, struct profile_frame *frame,
+				uint64_t address)
+{
+	uint32_t holder = profile_scopes_of(profile, frame)->function;
+	const struct source_frame *sources;
+	size_t count;
+
+	TRY(image_frames(profile->images.items[frame->image].found, address, &sources, &count));
+	if (!count)
+		return NULL;
+	frame->first_scope = profile->scopes.count;
+	frame->scope_count = count;
+	TRY(add_scope(profile, holder, &sources[0]));
+	for (size_t i = 1; i < count; i++) {
+		struct profile_function inlined = {
+			.name = strings_intern(&profile->strings,
+					       sources[i].function ?: "[inlined]"),
+			.image = frame->image,
+			.inlined = true,
+		};
+		uint32_t number = inlined.name ? intern(&profile->functions, &inlined, inlined) : 0;
+
+		TRY_ALLOC(number);
+		TRY(add_scope(profile, number, &sources[i]));
+	}
+	return NULL;
+}
+
+static struct error *look_up(struct profile *profile, struct profile_frame *frame,
+			     const struct image_search *search, bool wants_lines)
+{
+	uint32_t function = profile_scopes_of(profile, frame)->function;
+	bool named = profile->functions.items[function].symbol;
+	uint64_t address;
+
+	if ((named && !wants_lines) || !profile_open_image(profile, frame->image, search) ||
+	    !profile_address(profile, function, frame->offset, &address))
+		return NULL;
+	if (!named)
+		TRY(name_from_image(profile, frame, address));
+	return wants_lines ? add_scopes(profile, frame, address) : NULL;
+}
+
+struct error *profile_find_sources(struct profile *profile, const struct image_search *search,
+				   enum source_depth depth)
+{
+	size_t count;
+	SCOPED(drop_memory) uint32_t *order = profile_sort_frames(profile, &count);
+	SCOPED(drop_memory) bool *is_leaf = calloc(count + 1, sizeof(*is_leaf));
+	struct profile_frame *frames = profile->frames.items;
+
+	TRY_ALLOC(order && is_leaf);
+	if (depth == SOURCE_LEAVES)
+		interned_for_each(cost, &profile->costs)
+			if (cost->node)
+				is_leaf[profile->nodes.items[cost->node].frame] = true;
+
+	for (size_t start = 0, end; start < count; start = end) {
+		struct profile_frame *first = &frames[order[start]];
+		bool wants_lines = depth == SOURCE_ALL_FRAMES;
+
+		for (end = start; end < count && frames[order[end]].image == first->image &&
+				  frames[order[end]].offset == first->offset;
+		     end++)
+			wants_lines |= is_leaf[order[end]];
+		TRY(look_up(profile, first, search, wants_lines));
+		for (size_t twin = start + 1; twin < end; twin++) {
+			frames[order[twin]].first_scope = first->first_scope;
+			frames[order[twin]].scope_count = first->scope_count;
+		}
+	}
+	return NULL;
+}

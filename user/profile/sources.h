@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What only the images themselves can tell: lines, inlined frames, and names that were stripped. */
+#pragma once
+
+#include "image/image.h"
+#include "profile/profile.h"
+
+/* Which frames to look up, each with more work than the one before. */
+enum source_depth {
+	SOURCE_MISSING_NAMES, /* only to name those that the recording has no symbol for */
+	SOURCE_LEAVES,	      /* those in which samples fell */
+	SOURCE_ALL_FRAMES,
+};
+
+/* Looks each distinct address up once. A frame whose image is not found stays as it is. */
+MUST_CHECK struct error *profile_find_sources(struct profile *profile,
+					      const struct image_search *search,
+					      enum source_depth depth);
+
+/* Searches once. NULL if it is not found, or has no file at all, as generated code. */
+struct image *profile_open_image(struct profile *profile, uint32_t image,
+				 const struct image_search *search);
+
+/* The link-time address of an offset in a function, whose image has been found. */
+MUST_CHECK bool profile_address(const struct profile *profile, uint32_t function, uint64_t offset,
+				uint64_t *address);
+
+/* Adds a warning for programs and libraries that were searched for in vain. */
+MUST_CHECK struct error *profile_warn_of_missing_images(struct profile *profile);
+
+/* Why an image that was searched for has no lines, with the remedy, or NULL. */
+const char *profile_lines_problem(const struct profile *profile, uint32_t image);

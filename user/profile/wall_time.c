@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Adds up time on and off the CPU for each thread. */
+#include "profile/wall_time.h"
+
+#include "events/event.h"
+
+/* A clock that leaves out the kernel or the user would not add up. */
+static bool is_whole_cpu_clock(const struct profile_event *recorded)
+{
+	struct event event;
+	SCOPED(drop_error) struct error *error = event_parse(recorded->name, &event);
+
+	return !error && event_is_cpu_clock(&event) && !event.exclude_user && !event.exclude_kernel;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+	const struct thread_time *a = left, *b = right;
+
+	if (a->running_ns != b->running_ns)
+		return COMPARE(b->running_ns, a->running_ns);
+	return COMPARE(b->runnable_ns, a->runnable_ns) ?: COMPARE(a->thread, b->thread);
+}
+
+struct error *wall_times_measure(const struct profile *profile, struct wall_times *times)
+{
+	SCOPED(map_free) struct map places = { 0 }; /* in `threads`, counted from 1 */
+	uint32_t clock = 0, off_cpu = 0;
+
+	for (size_t event = profile->events.count; event-- > 1;)
+		if (profile->events.items[event].off_cpu)
+			off_cpu = event;
+		else if (is_whole_cpu_clock(&profile->events.items[event]))
+			clock = event;
+	if (!off_cpu)
+		return NULL;
+
+	interned_for_each(cost, &profile->costs) {
+		const struct profile_thread *thread = &profile->threads.items[cost->thread];
+		const struct profile_process *process = profile_process_of(profile, cost->thread);
+		uint64_t task = (uint64_t)process->pid << 32 | thread->tid;
+		uint64_t place = map_get(&places, process->run, task);
+
+		if (thread->idle || (cost->event != clock && cost->event != off_cpu))
+			continue;
+		if (!place) {
+			struct thread_time fresh = { .running_ns = clock ? 0 : HPROF_UNKNOWN };
+
+			place = times->threads.count + 1;
+			TRY_ALLOC(vector_push(&times->threads, fresh) &&
+				  map_put(&places, process->run, task, place));
+		}
+
+		struct thread_time *time = &times->threads.items[place - 1];
+
+		time->thread = MAX(time->thread, cost->thread);
+		if (cost->event == clock) {
+			time->running_ns += cost->amount.weight;
+		} else {
+			time->blocked_ns += cost->amount.weight - cost->amount.runnable_ns;
+			time->runnable_ns += cost->amount.runnable_ns;
+		}
+	}
+	vector_sort(&times->threads, compare_times);
+	return NULL;
+}
+
+void wall_times_free(struct wall_times *times)
+{
+	vector_free(&times->threads);
+}
