@@ -2,6 +2,8 @@
 /* The subcommands of hprof. Each gets its own name as argv[0], and returns the exit status. */
 #pragma once
 
+#define DEFAULT_RECORDING "hprof.data"
+
 int command_record(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_report(int argc, char **argv);

@@ -1,0 +1,308 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Parses a reader's options, loads its recording, and opens and closes its output. */
+#include "cmd/reading.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <sys/stat.h>
+
+#include "base/message.h"
+#include "base/text.h"
+#include "cmd/commands.h"
+
+#define MAX_OPTIONS 48
+
+enum {
+	OPTION_COMMS = 2 * FIRST_LONG_OPTION,
+	OPTION_PID,
+	OPTION_TID,
+	OPTION_IDLE,
+	OPTION_NO_IDLE,
+	OPTION_VERSION,
+	OPTION_SYSROOT,
+	OPTION_DEBUG_DIR,
+	OPTION_JSON,
+	OPTION_COLOR,
+	OPTION_NO_PAGER,
+};
+
+static const struct {
+	unsigned int group;
+	struct option option;
+	const char *help;
+} shared_options[] = {
+	{ 0, { "event", required_argument, NULL, 'e' }, "-e, --event NAME     only this event" },
+	{ 0,
+	  { "comms", required_argument, NULL, OPTION_COMMS },
+	  "    --comms NAMES    only processes or threads of these names, with commas between" },
+	{ 0,
+	  { "pid", required_argument, NULL, OPTION_PID },
+	  "    --pid PIDS       only these processes" },
+	{ 0,
+	  { "tid", required_argument, NULL, OPTION_TID },
+	  "    --tid TIDS       only these threads" },
+	{ 0,
+	  { "idle", no_argument, NULL, OPTION_IDLE },
+	  "    --[no-]idle      count the time of idle CPUs, or leave it out" },
+	{ 0, { "no-idle", no_argument, NULL, OPTION_NO_IDLE }, NULL },
+	{ READS_IMAGES,
+	  { "sysroot", required_argument, NULL, OPTION_SYSROOT },
+	  "    --sysroot DIR    look for the recorded machine's files under DIR" },
+	{ READS_IMAGES, { "symfs", required_argument, NULL, OPTION_SYSROOT }, NULL },
+	{ READS_IMAGES,
+	  { "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR },
+	  "    --debug-dir DIR  look for debug files in DIR; may be repeated" },
+	{ PRINTS_VIEW,
+	  { "json", no_argument, NULL, OPTION_JSON },
+	  "    --json           print JSON" },
+	{ PRINTS_VIEW,
+	  { "color", required_argument, NULL, OPTION_COLOR },
+	  "    --color WHEN     auto, always or never" },
+	{ PRINTS_VIEW,
+	  { "no-pager", no_argument, NULL, OPTION_NO_PAGER },
+	  "    --no-pager       print straight to the terminal" },
+	{ PRINTS_VIEW, { "stdio", no_argument, NULL, OPTION_NO_PAGER }, NULL },
+	{ 0,
+	  { "output", required_argument, NULL, 'o' },
+	  "-o, --output OUT     write to OUT; a file that is there becomes OUT.old" },
+	{ 0, { "input", required_argument, NULL, 'i' }, NULL },
+	{ 0, { "version", no_argument, NULL, OPTION_VERSION }, NULL },
+	{ 0, { "help", no_argument, NULL, 'h' }, "-h, --help           show this" },
+};
+
+/* A run of a command, with what `reading` only points to. */
+struct invocation {
+	const struct reading_command *command;
+	void *context;
+	struct reading reading;
+	int asked_for; /* 'h', OPTION_VERSION or 0 */
+	VECTOR(const char *) debug_directories;
+	bool *threads;
+};
+
+static void invocation_free(struct invocation *call)
+{
+	profile_free(&call->reading.profile);
+	vector_free(&call->debug_directories);
+	free(call->threads);
+}
+
+static bool has_shared_option(const struct reading_command *command, size_t index)
+{
+	return !(shared_options[index].group & ~command->shared);
+}
+
+int print_and_finish(const char *format, ...)
+{
+	struct output output;
+	struct error *error = output_open(&output, &(struct output_options){ .no_pager = true });
+	va_list arguments;
+
+	if (error)
+		return message_outcome(error);
+	va_start(arguments, format);
+	vfprintf(output.stream, format, arguments);
+	va_end(arguments);
+	return message_outcome(output_close(&output, NULL));
+}
+
+static int print_help(const struct reading_command *command)
+{
+	SCOPED(buffer_free) struct buffer shared = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(shared_options); i++)
+		if (has_shared_option(command, i) && shared_options[i].help)
+			buffer_printf(&shared, "  %s\n", shared_options[i].help);
+	return print_and_finish(
+		"Usage: %s %s\n\n%s%s\n"
+		"FILE is a recording, a directory of them, or - for standard input; "
+		"by default " DEFAULT_RECORDING ".\n",
+		command->name, command->usage, command->help, buffer_text(&shared));
+}
+
+struct error *reading_parse_percent(const char *text, double *percent)
+{
+	char *end;
+
+	*percent = strtod(text, &end);
+	if (end == text || (*end && strcmp(end, "%")) || !(*percent >= 0 && *percent <= 100))
+		return error_new("'%s' is no percentage from 0 to 100", text);
+	return NULL;
+}
+
+static struct error *parse_colour(const char *text, enum colour_choice *choice)
+{
+	static const char *const names[] = {
+		[COLOUR_AUTO] = "auto", [COLOUR_ALWAYS] = "always", [COLOUR_NEVER] = "never"
+	};
+
+	for (*choice = 0; *choice < ARRAY_SIZE(names); ++*choice)
+		if (!strcmp(text, names[*choice]))
+			return NULL;
+	return error_new("--color takes auto, always or never, not '%s'", text);
+}
+
+static struct error *parse_ids(const char *text, const char **list)
+{
+	*list = text;
+	if (*text && !text[strspn(text, "0123456789,")])
+		return NULL;
+	return error_new("'%s' is no list of numbers, such as 12,34", text);
+}
+
+static struct error *take_option(struct invocation *call, int option, const char *value)
+{
+	struct reading *reading = &call->reading;
+
+	switch (option) {
+	case 'h':
+	case OPTION_VERSION:
+		call->asked_for = option;
+		return NULL;
+	case 'i':
+		reading->path = value;
+		return NULL;
+	case 'o':
+		reading->output_options.path = value;
+		return NULL;
+	case 'e':
+		reading->event = value;
+		return NULL;
+	case OPTION_COMMS:
+		reading->filter.commands = value;
+		return NULL;
+	case OPTION_PID:
+		return parse_ids(value, &reading->filter.pids);
+	case OPTION_TID:
+		return parse_ids(value, &reading->filter.tids);
+	case OPTION_IDLE:
+	case OPTION_NO_IDLE:
+		reading->selection.with_idle = option == OPTION_IDLE;
+		return NULL;
+	case OPTION_SYSROOT:
+		reading->search.sysroot = value;
+		return NULL;
+	case OPTION_DEBUG_DIR:
+		TRY_ALLOC(vector_push(&call->debug_directories, value));
+		reading->search.debug_directories = call->debug_directories.items;
+		reading->search.debug_directory_count = call->debug_directories.count;
+		return NULL;
+	case OPTION_JSON:
+		reading->json = true;
+		return NULL;
+	case OPTION_COLOR:
+		return parse_colour(value, &reading->output_options.colour);
+	case OPTION_NO_PAGER:
+		reading->output_options.no_pager = true;
+		return NULL;
+	default:
+		return call->command->option(call->context, reading, option, value);
+	}
+}
+
+static struct error *bad_option(int complaint, const char *word)
+{
+	if (complaint == ':')
+		return error_new("%s needs a value", word);
+	if (!optopt)
+		return error_new("unknown option %s", word);
+	if (optopt >= FIRST_LONG_OPTION || (text_starts_with(word, "--") && strchr(word, '=')))
+		return error_new("%.*s takes no value", (int)strcspn(word, "="), word);
+	return error_new("unknown option -%c", optopt);
+}
+
+static struct error *parse(struct invocation *call, int argc, char **argv)
+{
+	const struct reading_command *command = call->command;
+	struct reading *reading = &call->reading;
+	struct option options[MAX_OPTIONS] = { 0 }, *next = options;
+	char letters[MAX_OPTIONS];
+
+	for (const struct option *own = command->options; own && own->name; own++)
+		*next++ = *own;
+	for (size_t i = 0; i < ARRAY_SIZE(shared_options); i++)
+		if (has_shared_option(command, i))
+			*next++ = shared_options[i].option;
+	snprintf(letters, sizeof(letters), ":he:i:o:%s", command->short_options ?: "");
+
+	optind = 0;
+	for (int option; (option = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
+		if (option == '?' || option == ':')
+			return bad_option(option, argv[optind - 1]);
+		TRY(take_option(call, option, optarg));
+		if (call->asked_for)
+			return NULL;
+	}
+	if (!reading->path)
+		reading->path = optind < argc ? argv[optind++] : DEFAULT_RECORDING;
+	if (command->takes_operand && optind < argc)
+		reading->operand = argv[optind++];
+	if (optind < argc)
+		return error_new("'%s' is one argument too many", argv[optind]);
+	return command->check ? command->check(call->context, reading) : NULL;
+}
+
+static struct error *check_directory(const char *option, const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status))
+		return error_os(errno, "%s %s", option, path);
+	return S_ISDIR(status.st_mode) ? NULL : error_os(ENOTDIR, "%s %s", option, path);
+}
+
+static struct error *execute(struct invocation *call)
+{
+	const struct reading_command *command = call->command;
+	struct reading *reading = &call->reading;
+	struct load_options load = { .keep_embedded = command->shared & READS_IMAGES };
+
+	if (reading->search.sysroot)
+		TRY(check_directory("--sysroot", reading->search.sysroot));
+	vector_for_each(directory, &call->debug_directories)
+		TRY(check_directory("--debug-dir", *directory));
+	TRY(profile_load(&reading->profile, reading->path, &load));
+	if (reading->event)
+		TRY(profile_find_event(&reading->profile, reading->event,
+				       &reading->selection.event));
+	TRY(profile_filter_threads(&reading->profile, &reading->filter, &call->threads));
+	reading->selection.threads = call->threads;
+	if (command->prepare)
+		TRY(command->prepare(call->context, reading));
+
+	reading->output_options.no_pager |= reading->json || !(command->shared & PRINTS_VIEW);
+	TRY(output_open(&reading->output, &reading->output_options));
+	return output_close(&reading->output, command->print(call->context, reading));
+}
+
+struct error *reading_choose_one_event(struct reading *reading)
+{
+	if (reading->selection.event)
+		return NULL;
+	return profile_find_event(&reading->profile, NULL, &reading->selection.event);
+}
+
+int reading_run(const struct reading_command *command, void *context, int argc, char **argv)
+{
+	SCOPED(invocation_free)
+	struct invocation call = {
+		.command = command,
+		.context = context,
+		.reading.selection.with_idle = command->with_idle,
+	};
+	SCOPED(drop_error) struct error *misuse = parse(&call, argc, argv);
+
+	if (misuse)
+		return message_usage("%s; see %s --help", misuse->message, command->name);
+	if (call.asked_for == 'h')
+		return print_help(command);
+	if (call.asked_for)
+		return print_and_finish("%s %s\n", program_invocation_short_name, HPROF_VERSION);
+
+	struct error *error = execute(&call);
+
+	/* Last, where a long report or a pager does not hide them. */
+	vector_for_each(warning, &call.reading.profile.warnings)
+		message("warning: %s", *warning);
+	return message_outcome(error);
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the commands that read a recording share: their options, and the course of their run. */
+#pragma once
+
+#include <getopt.h>
+
+#include "profile/filter.h"
+#include "profile/load.h"
+#include "profile/sources.h"
+#include "report/output.h"
+
+/* Groups of shared options. Every command has those that choose the input and its samples. */
+enum {
+	READS_IMAGES = 1 << 0,
+	PRINTS_VIEW = 1 << 1,
+};
+
+#define FIRST_LONG_OPTION 0x100
+
+struct reading {
+	const char *path, *operand;
+	const char *event;
+	struct thread_filter filter;
+	struct image_search search;
+	struct output_options output_options;
+	bool json;
+
+	struct profile profile;
+	struct selection selection;
+	struct output output;
+};
+
+struct reading_command {
+	const char *name; /* as it is typed */
+	const char *usage, *help;
+	unsigned int shared;
+	const char *short_options;
+	const struct option *options;
+	bool takes_operand; /* after the file */
+	bool with_idle;	    /* unless the user says otherwise */
+
+	/* Any but `print` may be NULL. An error from the first two is one of usage. */
+	struct error *(*option)(void *context, struct reading *reading, int option,
+				const char *value);
+	struct error *(*check)(void *context, struct reading *reading);
+	struct error *(*prepare)(void *context, struct reading *reading); /* before any output */
+	struct error *(*print)(void *context, struct reading *reading);
+};
+
+/* Returns the exit status. */
+int reading_run(const struct reading_command *command, void *context, int argc, char **argv);
+
+/* Narrows the selection to the first event, unless the user chose one. */
+MUST_CHECK struct error *reading_choose_one_event(struct reading *reading);
+
+MUST_CHECK struct error *reading_parse_percent(const char *text, double *percent);
+
+/* For --help and --version. Returns the exit status. */
+PRINTF_LIKE(1, 2) int print_and_finish(const char *format, ...);

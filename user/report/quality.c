@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Losses and cut stacks, in words and in JSON. */
+#include "report/quality.h"
+
+#include "profile/ledger.h"
+#include "report/figures.h"
+
+#define INDENT 2
+#define MAX_CUTS_SHOWN 5
+
+static void print_unknown_losses(struct output *output, const struct hprof_ledger *ledger,
+				 size_t indent)
+{
+	SCOPED(buffer_free) struct buffer causes = { 0 };
+
+	for (int cause = 0; cause < LOSS_KINDS; cause++)
+		if (ledger->lost[cause] == HPROF_UNKNOWN)
+			buffer_printf(&causes, "%s%s", causes.size ? ", " : "",
+				      loss_names[cause].key);
+	if (causes.size)
+		output_paragraph(output, STYLE_PLAIN, indent,
+				 "Losses that could not be counted, and are unknown: %s",
+				 buffer_text(&causes));
+}
+
+void quality_print_losses(struct output *output, const struct hprof_ledger *ledger, size_t indent)
+{
+	uint64_t lost = ledger_known_losses(ledger);
+
+	if (lost)
+		output_paragraph(output, STYLE_WARNING, indent, "Lost: %s (%s)",
+				 as_count_of(lost, "sample").text,
+				 as_percent(lost, lost + ledger->stored).text);
+	for (int cause = 0; cause < LOSS_KINDS; cause++) {
+		const struct loss_name *name = &loss_names[cause];
+
+		if (ledger->lost[cause] && ledger->lost[cause] != HPROF_UNKNOWN)
+			output_paragraph(output, STYLE_PLAIN, indent + INDENT, "%s: %s%s%s",
+					 as_count(ledger->lost[cause]).text, name->cause,
+					 name->remedy ? "; " : "", name->remedy ?: "");
+	}
+	print_unknown_losses(output, ledger, indent);
+	if (ledger->backoffs && ledger->backoffs != HPROF_UNKNOWN)
+		output_paragraph(output, STYLE_WARNING, indent,
+				 "The rate was lowered %s to keep the machine running; the weights "
+				 "allow for that",
+				 as_count_of(ledger->backoffs, "time").text);
+}
+
+static const char *name_of_image(const struct profile *profile, uint32_t image)
+{
+	return image ? profile->images.items[image].name : NULL;
+}
+
+static void print_cut(struct output *output, const struct profile *profile,
+		      const struct cut_stacks *cut, uint64_t walked, size_t indent)
+{
+	const struct stop_name *name = &stop_names[cut->stop];
+	const char *problem = cut->image ? profile->images.items[cut->image].problem : NULL;
+
+	output_paragraph(output, STYLE_PLAIN, indent, "%s cut in %s: %s; %s",
+			 as_percent(cut->samples, walked).text,
+			 name_of_image(profile, cut->image) ?: "unknown code",
+			 problem && cut->stop == HPROF_STOP_NO_TABLE ? problem : name->cause,
+			 name->remedy);
+}
+
+void quality_print_stacks(struct output *output, const struct profile *profile,
+			  const struct completeness *stacks, size_t indent)
+{
+	SCOPED(buffer_free) struct buffer guessed = { 0 };
+	uint64_t rest = 0;
+
+	if (!stacks->walked)
+		return;
+	if (stacks->guessed)
+		buffer_printf(&guessed, " (%s by way of a frame pointer, which is a guess)",
+			      as_percent(stacks->guessed, stacks->walked).text);
+	output_paragraph(output, stacks->cuts.count ? STYLE_WARNING : STYLE_PLAIN, indent,
+			 "Stacks: %s complete%s",
+			 as_percent(stacks->by_stop[HPROF_STOP_ROOT], stacks->walked).text,
+			 buffer_text(&guessed));
+	vector_for_each(cut, &stacks->cuts)
+		if (cut < stacks->cuts.items + MAX_CUTS_SHOWN)
+			print_cut(output, profile, cut, stacks->walked, indent + INDENT);
+		else
+			rest += cut->samples;
+	if (rest)
+		output_paragraph(output, STYLE_PLAIN, indent + INDENT,
+				 "%s cut elsewhere; --json lists every place",
+				 as_percent(rest, stacks->walked).text);
+}
+
+void quality_print_notes(struct output *output, const struct profile *profile)
+{
+	interned_for_each(note, &profile->notes)
+		output_paragraph(output, STYLE_WARNING, 0, "Note: %s", note->text);
+}
+
+struct error *quality_print_event(struct output *output, const struct profile *profile,
+				  const struct selection *selection)
+{
+	const struct profile_event *event = &profile->events.items[selection->event];
+	struct hprof_ledger ledger = profile_ledger(profile, selection->event);
+	struct amount total = profile_total(profile, selection);
+	uint64_t all = event->busy.weight + event->idle.weight;
+	SCOPED(completeness_free) struct completeness stacks = { 0 };
+
+	TRY(completeness_measure(profile, selection, &stacks));
+	output_printf(output, STYLE_HEADING, "%s: %s, %s%s", event->name,
+		      as_count_of(total.samples, event->off_cpu ? "wait" : "sample").text,
+		      as_weight(total.weight, event->unit).text,
+		      strcmp(event->unit, "ns") ? " events" : "");
+	if (selection->threads)
+		output_printf(output, STYLE_PLAIN, " (the chosen threads: %s of the recording)",
+			      as_percent(total.weight, all).text);
+	output_end_line(output);
+	if (event->idle.samples)
+		output_paragraph(output, STYLE_PLAIN, INDENT, "Idle: %s of the recording (%s), %s",
+				 as_percent(event->idle.weight, all).text,
+				 as_count_of(event->idle.samples, "sample").text,
+				 selection->with_idle ? "included"
+						      : "left out; --idle includes it");
+	quality_print_losses(output, &ledger, INDENT);
+	quality_print_stacks(output, profile, &stacks, INDENT);
+	return NULL;
+}
+
+json_t *quality_ledger_json(const struct hprof_ledger *ledger)
+{
+	json_t *lost = json_object();
+
+	for (int cause = 0; cause < LOSS_KINDS; cause++)
+		lost = json_with_member(lost, loss_names[cause].key,
+					json_figure(ledger->lost[cause]));
+	return JSON_MEMBERS({ "interrupts", json_figure(ledger->interrupts) },
+			    { "overflows", json_figure(ledger->overflows) },
+			    { "stored", json_figure(ledger->stored) },
+			    { "coalesced", json_figure(ledger->coalesced) }, { "lost", lost },
+			    { "lost_weight", json_figure(ledger->lost_weight) },
+			    { "remainder", json_figure(ledger->remainder) },
+			    { "other_weight", json_figure(ledger->other_weight) },
+			    { "backoffs", json_figure(ledger->backoffs) });
+}
+
+json_t *quality_stacks_json(const struct profile *profile, const struct completeness *stacks)
+{
+	json_t *stops = json_object(), *cuts = json_array();
+
+	for (int stop = HPROF_STOP_ROOT; stop < HPROF_STOPS; stop++)
+		stops = json_with_member(stops, stop_names[stop].key,
+					 json_figure(stacks->by_stop[stop]));
+	vector_for_each(cut, &stacks->cuts)
+		cuts = json_with_item(
+			cuts,
+			JSON_MEMBERS({ "stop", json_text(stop_names[cut->stop].key) },
+				     { "image", json_text(name_of_image(profile, cut->image)) },
+				     { "samples", json_figure(cut->samples) },
+				     { "cause", json_text(stop_names[cut->stop].cause) },
+				     { "remedy", json_text(stop_names[cut->stop].remedy) }));
+	return JSON_MEMBERS({ "walked", json_figure(stacks->walked) },
+			    { "complete", json_figure(stacks->by_stop[HPROF_STOP_ROOT]) },
+			    { "guessed", json_figure(stacks->guessed) },
+			    { "user", json_figure(stacks->user) },
+			    { "user_exact", json_figure(stacks->user_exact) }, { "stops", stops },
+			    { "cuts", cuts });
+}
+
+struct error *quality_put_event(struct json_stream *json, const struct profile *profile,
+				const struct selection *selection)
+{
+	const struct profile_event *event = &profile->events.items[selection->event];
+	struct hprof_ledger ledger = profile_ledger(profile, selection->event);
+	struct amount total = profile_total(profile, selection);
+	SCOPED(completeness_free) struct completeness stacks = { 0 };
+
+	TRY(completeness_measure(profile, selection, &stacks));
+	json_put(json, "name", json_text(event->name));
+	json_put(json, "unit", json_text(event->unit));
+	json_put(json, "samples", json_figure(total.samples));
+	json_put(json, "weight", json_figure(total.weight));
+	if (event->off_cpu) {
+		json_put(json, "blocked_ns", json_figure(total.weight - total.runnable_ns));
+		json_put(json, "runnable_ns", json_figure(total.runnable_ns));
+	}
+	json_put(json, "idle",
+		 JSON_MEMBERS({ "samples", json_figure(event->idle.samples) },
+			      { "weight", json_figure(event->idle.weight) },
+			      { "included", json_boolean(selection->with_idle) }));
+	json_put(json, "ledger", quality_ledger_json(&ledger));
+	json_put(json, "stacks", quality_stacks_json(profile, &stacks));
+	return NULL;
+}
+
+void quality_put_notes(struct json_stream *json, const struct profile *profile)
+{
+	json_begin_array(json, "notes");
+	interned_for_each(note, &profile->notes)
+		json_put(json, NULL, json_text(note->text));
+	json_end(json);
+	json_begin_array(json, "warnings");
+	vector_for_each(warning, &profile->warnings)
+		json_put(json, NULL, json_text(*warning));
+	json_end(json);
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What every view says of how far it can be trusted: losses, cut stacks, and recorders' notes. */
+#pragma once
+
+#include "profile/completeness.h"
+#include "report/json.h"
+
+/* The event and its samples, then idle time, losses and cut stacks if there are any. */
+MUST_CHECK struct error *quality_print_event(struct output *output, const struct profile *profile,
+					     const struct selection *selection);
+
+/* The same, as members of the object that is open. */
+MUST_CHECK struct error *quality_put_event(struct json_stream *json, const struct profile *profile,
+					   const struct selection *selection);
+
+/* These print nothing if there is nothing to say. */
+void quality_print_losses(struct output *output, const struct hprof_ledger *ledger, size_t indent);
+void quality_print_stacks(struct output *output, const struct profile *profile,
+			  const struct completeness *stacks, size_t indent);
+void quality_print_notes(struct output *output, const struct profile *profile);
+
+json_t *quality_ledger_json(const struct hprof_ledger *ledger);
+json_t *quality_stacks_json(const struct profile *profile, const struct completeness *stacks);
+
+/* The members `notes` and `warnings`. */
+void quality_put_notes(struct json_stream *json, const struct profile *profile);
