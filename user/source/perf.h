@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the parts of the perf source share. Others need only perf_source_open() in source.h. */
+#pragma once
+
+#include "source/perf_decode.h"
+#include "source/perf_ring.h"
+#include "source/procfs.h"
+
+/* In place of an event's index: the counter that reports mappings and tasks. */
+#define PERF_SIDE_BAND HPROF_MAX_EVENTS
+
+/* A ring, and the stream that it becomes. */
+struct perf_channel {
+	struct perf_source *perf;
+	struct perf_ring ring;
+	struct perf_stream stream;
+	struct loop_request wakeup;
+	bool has_been_full;
+};
+
+/* An event of one thread and its heirs, or of every task, on one CPU. */
+struct perf_counter {
+	int fd;
+	unsigned int event;
+};
+
+/* The side band has a ring to itself, so that a flood of samples loses no mapping. */
+struct perf_cpu {
+	int number;
+	struct perf_channel samples, side_band;
+	VECTOR(struct perf_counter) counters;
+	uint64_t rates[HPROF_MAX_EVENTS]; /* each attribute's sample_period or sample_freq */
+};
+
+struct perf_source {
+	struct source source;
+	struct source_request request;
+	struct perf_event_attr attributes[HPROF_MAX_EVENTS + 1];
+	VECTOR(struct perf_cpu) cpus;
+	size_t stack_bytes;
+	bool counts_losses; /* the kernel has PERF_FORMAT_LOST */
+
+	struct loop *loop;
+	struct source_sink *sink;
+	struct perf_decoder decoder;
+	pid_t root; /* the command or the process; 0 for every task */
+	bool enable_again, stopped;
+	uint64_t swept_ns;
+	struct buffer note;
+	uint8_t spare[PERF_MAX_RECORD];
+};
+
+/* Finds the CPUs, settles the events and opens the rings, or says what stands in the way. */
+MUST_CHECK struct error *perf_plan(struct perf_source *perf);
+
+/* A period or frequency within about 2% of `rate`, and in no simple ratio to it. */
+uint64_t perf_detune(uint64_t rate, unsigned int variant);
+
+/* Opens the counters: those of the side band running, unless they wait for the command's exec. */
+MUST_CHECK struct error *perf_attach(struct perf_source *perf, pid_t command);
+
+/* Starts or stops every counter, with those that were inherited from it. */
+MUST_CHECK struct error *perf_enable(struct perf_source *perf, bool enable);
+
+/* Scans all the processes that are followed. */
+MUST_CHECK struct error *perf_scan(struct perf_source *perf);
+
+void perf_ledger(const struct perf_source *perf, const struct perf_cpu *cpu, unsigned int event,
+		 struct hprof_ledger *ledger);
+
+/* Once stopped: adds to the note whatever limited the run. */
+void perf_review(struct perf_source *perf);
+
+/* Adds a sentence to the source's note. */
+PRINTF_LIKE(2, 3) void perf_note(struct perf_source *perf, const char *format, ...);
+
+/* Raises a soft limit to the hard one. Returns what it was, for perf_limit_restore(). */
+uint64_t perf_limit_raise(int resource);
+void perf_limit_restore(int resource, uint64_t soft);

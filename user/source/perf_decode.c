@@ -1,0 +1,330 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The layouts are those in <linux/perf_event.h>. */
+#include "source/perf_decode.h"
+
+#include <string.h>
+#include <sys/sysmacros.h>
+
+#include "source/perf_registers.h"
+
+#define MAX_REMEMBERED_TASKS 65536
+
+/* The kernel's own mark for a task that has no ID any more. */
+#define NO_TASK UINT32_MAX
+
+/* A counter is given up when its twin has fired this often without it. */
+#define TWIN_PATIENCE 8
+
+static struct perf_event_header read_header(struct cursor *record)
+{
+	struct perf_event_header header;
+
+	header.type = cursor_u32(record);
+	header.misc = cursor_u16(record);
+	header.size = cursor_u16(record);
+	return header;
+}
+
+/*
+ * The kernel reads the clock before it takes room in the ring, so a record can be overtaken. Moving
+ * it forward is safe: its thread did nothing else until it was written.
+ */
+static uint64_t advance(struct perf_stream *stream, uint64_t time_ns)
+{
+	stream->time_ns = MAX(stream->time_ns, time_ns);
+	return stream->time_ns;
+}
+
+static bool remember(struct map *tasks, uint32_t task, uint64_t subkey, uint64_t value)
+{
+	if (tasks->count >= MAX_REMEMBERED_TASKS)
+		map_clear(tasks);
+	return map_put(tasks, task, subkey, value);
+}
+
+/* Listens to one counter for each thread, CPU and event. Its silence means a reused thread ID. */
+static struct error *choose_twin(struct perf_decoder *decoder, const struct hprof_sample *sample,
+				 uint64_t id, bool *wanted)
+{
+	uint64_t place = (uint64_t)sample->cpu * HPROF_MAX_EVENTS + sample->event;
+	uint64_t state = map_get(&decoder->chosen, sample->tid, place);
+	uint64_t chosen = state / TWIN_PATIENCE, misses = state % TWIN_PATIENCE;
+
+	*wanted = !state || chosen == id || misses == TWIN_PATIENCE - 1;
+	TRY_ALLOC(remember(&decoder->chosen, sample->tid, place,
+			   *wanted ? id * TWIN_PATIENCE : state + 1));
+	return NULL;
+}
+
+struct sample {
+	struct hprof_sample head;
+	uint64_t frames[HPROF_MAX_KERNEL_FRAMES];
+	bool in_kernel, has_user_side;
+	struct hprof_stack_copy copy;
+	const uint8_t *stack;
+};
+
+static void read_kernel_frames(struct cursor *record, struct sample *sample)
+{
+	for (uint64_t left = cursor_u64(record); left && !record->failed; left--) {
+		uint64_t address = cursor_u64(record);
+		unsigned int count = sample->head.kernel_frames;
+
+		if (address < PERF_CONTEXT_MAX && count < HPROF_MAX_KERNEL_FRAMES)
+			sample->frames[sample->head.kernel_frames++] = address - (count > 0);
+	}
+}
+
+static void read_user_side(struct cursor *record, struct sample *sample)
+{
+	uint64_t abi = cursor_u64(record);
+
+	sample->copy = (struct hprof_stack_copy){ 0 };
+	if (abi == PERF_SAMPLE_REGS_ABI_NONE)
+		return;
+	perf_registers_read(record, abi == PERF_SAMPLE_REGS_ABI_32, sample->in_kernel,
+			    &sample->copy);
+
+	uint64_t room = cursor_u64(record);
+
+	sample->stack = cursor_bytes(record, room);
+
+	uint64_t filled = room ? cursor_u64(record) : 0;
+
+	sample->copy.size = MIN(filled, room);
+	/* A worker that the kernel runs within a process has registers, all zero. */
+	sample->has_user_side = !sample->in_kernel || sample->copy.size ||
+				(sample->copy.pc && !perf_registers_left_behind(&sample->copy));
+}
+
+static void read_frames(struct cursor *record, uint64_t type, uint64_t ip, struct sample *sample)
+{
+	struct hprof_sample *head = &sample->head;
+
+	if (type & PERF_SAMPLE_CALLCHAIN)
+		read_kernel_frames(record, sample);
+	if (type & PERF_SAMPLE_REGS_USER) {
+		read_user_side(record, sample);
+		head->stop = sample->has_user_side ? HPROF_STOP_NO_TABLE
+			     : sample->in_kernel   ? HPROF_STOP_ROOT
+						   : HPROF_STOP_UNREADABLE;
+	}
+	if (head->kernel_frames || (sample->has_user_side && !sample->in_kernel))
+		return;
+	sample->frames[0] = ip;
+	head->kernel_frames = sample->in_kernel;
+	head->user_frames = !sample->in_kernel;
+}
+
+static void put_sample(struct buffer *records, struct sample *sample)
+{
+	struct hprof_sample *head = &sample->head;
+	size_t frame_bytes = (head->kernel_frames + head->user_frames) * sizeof(uint64_t);
+
+	head->record.type = HPROF_RECORD_SAMPLE;
+	head->record.size = sizeof(*head) + frame_bytes;
+	if (sample->has_user_side) {
+		head->record.flags |= HPROF_SAMPLE_COPY;
+		head->record.size += sizeof(sample->copy) + ALIGN_UP(sample->copy.size, 8);
+	}
+	buffer_put(records, head, sizeof(*head));
+	buffer_put(records, sample->frames, frame_bytes);
+	if (!sample->has_user_side)
+		return;
+	buffer_put(records, &sample->copy, sizeof(sample->copy));
+	buffer_put(records, sample->stack, sample->copy.size);
+	buffer_put(records, &(uint64_t){ 0 }, -sample->copy.size % 8);
+}
+
+static struct error *decode_sample(struct perf_decoder *decoder, struct perf_stream *stream,
+				   uint16_t misc, struct cursor *record)
+{
+	uint64_t id = cursor_u64(record), ip = cursor_u64(record);
+	uint64_t event = map_get(&decoder->events, id, 0) - 1;
+	struct sample sample;
+	struct hprof_sample *head = &sample.head;
+	bool wanted = true;
+
+	if (event >= HPROF_MAX_EVENTS) {
+		cursor_fail(record);
+		return NULL;
+	}
+
+	struct perf_tally *tally = &stream->tallies[event];
+	uint64_t type = decoder->sample_types[event];
+
+	*head = (struct hprof_sample){ .cpu = stream->cpu, .event = event };
+	head->pid = cursor_u32(record);
+	head->tid = cursor_u32(record);
+	head->record.time_ns = advance(stream, cursor_u64(record));
+	head->weight = type & PERF_SAMPLE_PERIOD ? cursor_u64(record) : tally->period;
+	sample.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
+	sample.has_user_side = false;
+	read_frames(record, type, ip, &sample);
+	if (decoder->twins)
+		TRY(choose_twin(decoder, head, id, &wanted));
+	if (record->failed || !wanted)
+		return NULL;
+
+	/* Tasks outside our PID namespace share the idle task's ID. */
+	if (!head->pid && (!sample.in_kernel || sample.has_user_side))
+		head->pid = head->tid = NO_TASK;
+	if (!head->pid)
+		head->record.flags = HPROF_SAMPLE_IDLE;
+	else if (head->pid != NO_TASK)
+		TRY_ALLOC(remember(&decoder->sampled, head->pid, 0, true));
+	put_sample(&decoder->records, &sample);
+	tally->stored++;
+	tally->weight += head->weight;
+	return NULL;
+}
+
+static void decode_throttle(struct perf_decoder *decoder, struct perf_stream *stream,
+			    struct cursor *record)
+{
+	cursor_u64(record); /* the time */
+
+	uint64_t event = map_get(&decoder->events, cursor_u64(record), 0) - 1;
+
+	if (event < HPROF_MAX_EVENTS)
+		stream->tallies[event].throttles++;
+}
+
+static uint64_t trailing_time(struct perf_stream *stream, struct cursor *record)
+{
+	cursor_bytes(record, cursor_left(record) - sizeof(uint64_t));
+	return advance(stream, cursor_u64(record));
+}
+
+static struct error *decode_map(struct perf_decoder *decoder, struct perf_stream *stream,
+				struct cursor *record)
+{
+	struct mapping mapping = { 0 };
+
+	mapping.pid = (pid_t)cursor_u32(record);
+	mapping.tid = (pid_t)cursor_u32(record);
+	mapping.start = cursor_u64(record);
+	mapping.end = mapping.start + cursor_u64(record);
+	mapping.offset = cursor_u64(record);
+
+	uint32_t major = cursor_u32(record), minor = cursor_u32(record);
+
+	mapping.device = makedev(major, minor);
+	mapping.inode = cursor_u64(record);
+	mapping.generation = cursor_u64(record);
+	cursor_u64(record); /* protection and flags */
+	mapping.path = cursor_string(record);
+	mapping.time_ns = trailing_time(stream, record);
+	if (record->failed || mapping.pid <= 0 || mapping.end <= mapping.start)
+		return NULL;
+	return files_put_map(decoder->files, &mapping, -1, &decoder->records);
+}
+
+static void decode_name(struct perf_decoder *decoder, struct perf_stream *stream, uint16_t misc,
+			struct cursor *record)
+{
+	struct hprof_name name = { .record.size = sizeof(name) };
+
+	name.record.type =
+		misc & PERF_RECORD_MISC_COMM_EXEC ? HPROF_RECORD_EXEC : HPROF_RECORD_NAME;
+	name.pid = cursor_u32(record);
+	name.tid = cursor_u32(record);
+	snprintf(name.name, sizeof(name.name), "%s", cursor_string(record));
+	name.record.time_ns = trailing_time(stream, record);
+	if (!record->failed && name.pid)
+		buffer_put(&decoder->records, &name, sizeof(name));
+}
+
+/* A struct hprof_task is the start of a struct hprof_fork. */
+static void decode_task(struct perf_decoder *decoder, struct perf_stream *stream, bool is_fork,
+			struct cursor *record)
+{
+	struct hprof_fork task = {
+		.record.size = is_fork ? sizeof(struct hprof_fork) : sizeof(struct hprof_task),
+		.record.type = is_fork ? HPROF_RECORD_FORK : HPROF_RECORD_EXIT,
+	};
+
+	task.pid = cursor_u32(record);
+	task.parent_pid = cursor_u32(record);
+	task.tid = cursor_u32(record);
+	task.parent_tid = cursor_u32(record);
+	task.record.time_ns = trailing_time(stream, record);
+	if (!record->failed && task.pid)
+		buffer_put(&decoder->records, &task, task.record.size);
+}
+
+void perf_decode_overrun(struct perf_decoder *decoder, struct perf_stream *stream)
+{
+	const struct hprof_task gap = {
+		.record = { sizeof(gap), HPROF_RECORD_GAP, 0, stream->time_ns },
+	};
+
+	if (stream->side_band && !stream->overran)
+		buffer_put(&decoder->records, &gap, sizeof(gap));
+	stream->overran = true;
+}
+
+struct error *perf_decode(struct perf_decoder *decoder, struct perf_stream *stream,
+			  struct cursor record)
+{
+	struct perf_event_header header = read_header(&record);
+
+	switch (header.type) {
+	case PERF_RECORD_SAMPLE:
+		TRY(decode_sample(decoder, stream, header.misc, &record));
+		break;
+	case PERF_RECORD_THROTTLE:
+		decode_throttle(decoder, stream, &record);
+		break;
+	case PERF_RECORD_LOST:
+		cursor_u64(&record); /* the ID of whichever counter came next */
+		stream->lost += cursor_u64(&record);
+		perf_decode_overrun(decoder, stream);
+		break;
+	case PERF_RECORD_MMAP2:
+		TRY(decode_map(decoder, stream, &record));
+		break;
+	case PERF_RECORD_COMM:
+		decode_name(decoder, stream, header.misc, &record);
+		break;
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		decode_task(decoder, stream, header.type == PERF_RECORD_FORK, &record);
+		break;
+	default:
+		break;
+	}
+	stream->overran = false;
+	if (record.failed)
+		return error_new("the perf ring of CPU %u holds a malformed record of type %u; "
+				 "try --source signal",
+				 stream->cpu, header.type);
+	TRY_ALLOC(!decoder->records.failed);
+	return NULL;
+}
+
+void perf_decode_watermark(struct perf_decoder *decoder, struct perf_stream *stream,
+			   uint64_t time_ns)
+{
+	const struct hprof_record mark = { sizeof(mark), HPROF_RECORD_WATERMARK, 0,
+					   advance(stream, time_ns) };
+
+	buffer_put(&decoder->records, &mark, sizeof(mark));
+}
+
+uint64_t perf_sample_time(struct cursor record)
+{
+	if (read_header(&record).type != PERF_RECORD_SAMPLE)
+		return 0;
+	cursor_bytes(&record, 3 * sizeof(uint64_t)); /* ID, address, process and thread */
+	return cursor_u64(&record);
+}
+
+void perf_decoder_free(struct perf_decoder *decoder)
+{
+	drop_files(&decoder->files);
+	map_free(&decoder->events);
+	map_free(&decoder->chosen);
+	map_free(&decoder->sampled);
+	buffer_free(&decoder->records);
+}

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What became of the overflows, as far as the kernel tells. */
+#include <inttypes.h>
+#include <stdarg.h>
+
+#include "source/perf.h"
+
+/* Below this share of the counted events or of the time, the note says what is missing. */
+#define NOTABLE_SHARE 0.9
+
+struct reading {
+	uint64_t count, running_ns, lost;
+};
+
+void perf_note(struct perf_source *perf, const char *format, ...)
+{
+	char sentence[256];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(sentence, sizeof(sentence), format, arguments);
+	va_end(arguments);
+	buffer_printf(&perf->note, "%s%s", perf->note.size ? ". Also, " : "", sentence);
+	perf->source.note = buffer_text(&perf->note);
+}
+
+/* Each counter's figures include those of its heirs. */
+static bool read_counters(const struct perf_cpu *cpu, unsigned int event, struct reading *total)
+{
+	vector_for_each(counter, &cpu->counters) {
+		struct reading reading = { 0 };
+
+		if (counter->event != event)
+			continue;
+		if (read(counter->fd, &reading, sizeof(reading)) <= 0)
+			return false;
+		total->count += reading.count;
+		total->running_ns += reading.running_ns;
+		total->lost += reading.lost;
+	}
+	return true;
+}
+
+static uint64_t count_lost(const struct perf_source *perf, const struct perf_cpu *cpu,
+			   unsigned int event)
+{
+	const struct perf_stream *stream = &cpu->samples.stream;
+	struct reading reading = { 0 };
+
+	/* Reading interrupts the threads that are running. */
+	if (!perf->stopped && !cpu->samples.has_been_full && !stream->lost)
+		return 0;
+	if (perf->counts_losses)
+		return read_counters(cpu, event, &reading) ? reading.lost : HPROF_UNKNOWN;
+	/* Before Linux 6.0 there is one figure for the ring, which comes with its next record. */
+	if (stream->overran || (stream->lost && perf->request.event_count > 1))
+		return HPROF_UNKNOWN;
+	return stream->lost;
+}
+
+/*
+ * The kernel does not say how many periods a late interrupt missed, how many passed while it was
+ * throttling, or what was left in the counter of a thread that ended. Only an event that the kernel
+ * counts one by one, such as a page fault, is never late.
+ */
+void perf_ledger(const struct perf_source *perf, const struct perf_cpu *cpu, unsigned int event,
+		 struct hprof_ledger *ledger)
+{
+	const struct event *asked = &perf->request.events[event];
+	const struct perf_tally *tally = &cpu->samples.stream.tallies[event];
+	bool punctual = asked->type == PERF_TYPE_SOFTWARE && !event_is_cpu_clock(asked);
+	uint64_t lost = count_lost(perf, cpu, event);
+	bool all_known = lost != HPROF_UNKNOWN && !tally->throttles;
+
+	*ledger = (struct hprof_ledger){
+		.interrupts = HPROF_UNKNOWN,
+		.overflows = punctual && all_known ? tally->stored + lost : HPROF_UNKNOWN,
+		.stored = tally->stored,
+		.coalesced = punctual ? 0 : HPROF_UNKNOWN,
+		.lost[HPROF_LOSS_RING_FULL] = lost,
+		.lost[HPROF_LOSS_THROTTLED] = tally->throttles ? HPROF_UNKNOWN : 0,
+		.lost_weight = all_known && (tally->period || !lost) ? lost * tally->period
+								     : HPROF_UNKNOWN,
+		.remainder = HPROF_UNKNOWN,
+		.backoffs = tally->throttles,
+	};
+}
+
+/* Holds the samples against the kernel's own count. Returns whether any were lost to a ring. */
+static bool review_event(struct perf_source *perf, unsigned int event)
+{
+	const struct event *asked = &perf->request.events[event];
+	struct reading counted = { 0 }, witness = { 0 };
+	uint64_t stored = 0, weight = 0, throttles = 0;
+	bool lost = false;
+
+	vector_for_each(cpu, &perf->cpus) {
+		const struct perf_tally *tally = &cpu->samples.stream.tallies[event];
+
+		read_counters(cpu, event, &counted);
+		read_counters(cpu, PERF_SIDE_BAND, &witness);
+		stored += tally->stored;
+		weight += tally->weight;
+		throttles += tally->throttles;
+		lost |= count_lost(perf, cpu, event) != 0;
+	}
+
+	/* A clock counts on in the mode that is left out, and an idle CPU may skip its timer. */
+	bool comparable = !perf->decoder.twins && !perf->request.system_wide && stored >= 100 &&
+			  !(event_is_cpu_clock(asked) && asked->exclude_user);
+	double sampled = (double)weight / (double)MAX(counted.count, 1);
+	double running = (double)counted.running_ns / (double)MAX(witness.running_ns, 1);
+
+	if (throttles)
+		perf_note(perf,
+			  "the kernel throttled %s %" PRIu64 " times; sample less often, or raise "
+			  "sysctl kernel.perf_event_max_sample_rate",
+			  asked->name, throttles);
+	else if (comparable && !lost && sampled < NOTABLE_SHARE)
+		perf_note(perf, "the samples hold %.0f%% of the %s counted; the rest fell %s",
+			  100 * sampled, asked->name,
+			  event_is_cpu_clock(asked) && asked->exclude_kernel
+				  ? "in the kernel, or after a thread's last sample"
+				  : "after a thread's last sample, or before a late interrupt");
+	if (asked->type != PERF_TYPE_SOFTWARE && witness.running_ns && !perf->request.pid &&
+	    !perf->request.system_wide && running < NOTABLE_SHARE)
+		perf_note(perf, "%s had a counter for %.0f%% of the time; sample fewer events",
+			  asked->name, 100 * running);
+	return lost;
+}
+
+void perf_review(struct perf_source *perf)
+{
+	bool lost = false;
+
+	for (unsigned int event = 0; event < perf->request.event_count; event++)
+		lost |= review_event(perf, event);
+	if (lost)
+		perf_note(perf,
+			  "rings of %zu KiB overflowed; sample less often, or raise ulimit -l or "
+			  "sysctl kernel.perf_event_mlock_kb",
+			  perf->cpus.items[0].samples.ring.size / KIB);
+	if (sysconf(_SC_NPROCESSORS_ONLN) > (long)perf->cpus.count)
+		perf_note(perf, "CPUs that came online during the run were not sampled");
+}

@@ -1,0 +1,426 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Fits a request to what this kernel, this machine and this user may do. */
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "source/perf.h"
+#include "source/perf_registers.h"
+
+#define SYSCTL(name) "/proc/sys/kernel/perf_event_" name
+#define MAX_CPUS 65536
+
+/* The kernel runs no timer faster. */
+#define MIN_CLOCK_PERIOD_NS 10000
+
+/* A sample takes its whole allowance of stack in the ring, however little of it is filled. */
+#define MAX_STACK_BYTES (64 * KIB - 8)
+#define MIN_STACK_BYTES (8 * KIB)
+#define MIN_SAMPLES_IN_RING 32
+
+#define FLAT_RING_BYTES (512 * KIB)
+#define STACK_RING_BYTES (16 * MIB)
+#define ALL_STACK_RINGS_BYTES (256 * MIB)
+#define MIN_RING_BYTES (16 * KIB)
+#define MAX_SIDE_BAND_BYTES (256 * KIB)
+
+uint64_t perf_limit_raise(int resource)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(resource, &limit);
+	setrlimit(resource, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	return limit.rlim_cur;
+}
+
+void perf_limit_restore(int resource, uint64_t soft)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(resource, &limit);
+	setrlimit(resource, &(struct rlimit){ soft, limit.rlim_max });
+}
+
+/* The kernel's list reads "0-3,8". Without /sys, the CPUs are taken to have no gaps. */
+static struct error *find_cpus(struct perf_source *perf)
+{
+	SCOPED(buffer_free) struct buffer list = { 0 };
+
+	error_free(file_read("/sys/devices/system/cpu/online", MIB, &list));
+	if (!list.size)
+		buffer_printf(&list, "0-%ld", sysconf(_SC_NPROCESSORS_CONF) - 1);
+	for (const char *at = buffer_text(&list); at; at = strchr(at, ',')) {
+		char *end;
+		long first = strtol(at + (*at == ','), &end, 10);
+		long last = *end == '-' ? strtol(end + 1, &end, 10) : first;
+
+		for (long number = first; number <= last && number < MAX_CPUS; number++)
+			TRY_ALLOC(vector_push(&perf->cpus,
+					      (struct perf_cpu){ .number = (int)number }));
+		at = end;
+	}
+	return NULL;
+}
+
+/* 0, or why the event cannot be opened on some CPU. */
+static int probe(const struct perf_source *perf, struct perf_event_attr attributes, pid_t task)
+{
+	attributes.disabled = true;
+	vector_for_each(cpu, &perf->cpus) {
+		SCOPED(drop_fd) int fd = perf_open(attributes, task, cpu->number);
+
+		if (fd < 0)
+			return errno;
+	}
+	return 0;
+}
+
+static struct error *refusal(int code, const char *what, int needed_level)
+{
+	long level = file_read_number(SYSCTL("paranoid"), needed_level);
+
+	if (code == ENOSYS)
+		return error_coded(code, "this kernel or container has no perf events");
+	if (code != EACCES && code != EPERM)
+		return error_os(code, "cannot %s", what);
+	if (level > needed_level)
+		return error_coded(code,
+				   "kernel.perf_event_paranoid is %ld, so only root may %s; "
+				   "allow it with: sudo sysctl kernel.perf_event_paranoid=%d",
+				   level, what, needed_level);
+	return error_coded(code,
+			   "a seccomp filter or security module does not let us %s; "
+			   "a container needs CAP_PERFMON",
+			   what);
+}
+
+/* Any thread will do, and the first may have ended. */
+static struct error *check_process(struct perf_source *perf, struct perf_event_attr idle)
+{
+	SCOPED(drop_vector) pid_vector threads = { 0 };
+	pid_t pid = perf->request.pid;
+	int code = ESRCH;
+
+	TRY(procfs_threads(pid, &threads));
+	for (size_t i = 0; i < threads.count && code == ESRCH; i++)
+		code = probe(perf, idle, threads.items[i]);
+	if (code == ESRCH)
+		return error_coded(code, "there is no process %d", pid);
+	if (code == EACCES || code == EPERM)
+		return error_coded(code,
+				   "process %d is another user's, or may not be inspected; "
+				   "run as its owner or as root",
+				   pid);
+	return code ? error_os(code, "cannot profile process %d", pid) : NULL;
+}
+
+static struct error *check_rights(struct perf_source *perf)
+{
+	struct perf_event_attr idle = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.exclude_kernel = true,
+	};
+	bool system_wide = perf->request.system_wide;
+	int code = probe(perf, idle, system_wide ? -1 : 0);
+
+	if (code)
+		return system_wide ? refusal(code, "profile the whole machine", 0)
+				   : refusal(code, "use perf events", 2);
+	if (!system_wide && perf->request.pid)
+		TRY(check_process(perf, idle));
+
+	idle.read_format = PERF_FORMAT_LOST;
+	perf->counts_losses = !probe(perf, idle, 0);
+	return NULL;
+}
+
+static bool may_sample_kernel(const struct perf_source *perf)
+{
+	const struct perf_event_attr idle = { .type = PERF_TYPE_SOFTWARE,
+					      .config = PERF_COUNT_SW_DUMMY };
+
+	return !probe(perf, idle, 0);
+}
+
+static struct perf_event_attr common_attributes(const struct perf_source *perf)
+{
+	return (struct perf_event_attr){
+		.inherit = !perf->request.system_wide,
+		.exclude_hv = true,
+		.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING |
+			       (perf->counts_losses ? PERF_FORMAT_LOST : 0),
+	};
+}
+
+static struct perf_event_attr side_band_attributes(const struct perf_source *perf)
+{
+	struct perf_event_attr attributes = common_attributes(perf);
+
+	attributes.type = PERF_TYPE_SOFTWARE;
+	attributes.config = PERF_COUNT_SW_DUMMY;
+	attributes.exclude_kernel = true;
+	attributes.mmap = attributes.mmap2 = attributes.task = true;
+	attributes.comm = attributes.comm_exec = true;
+	attributes.sample_id_all = true;
+	attributes.sample_type = PERF_SAMPLE_TIME;
+	return attributes;
+}
+
+static struct perf_event_attr event_attributes(const struct perf_source *perf,
+					       const struct event *event)
+{
+	struct perf_event_attr attributes = common_attributes(perf);
+
+	attributes.type = event->type;
+	attributes.config = event->config;
+	attributes.exclude_user = event->exclude_user;
+	attributes.exclude_kernel = event->exclude_kernel;
+	attributes.exclude_guest = event->type != PERF_TYPE_SOFTWARE;
+	attributes.sample_type = PERF_SAMPLE_BASICS;
+	if (event->period) {
+		attributes.sample_period = event->period;
+	} else if (event_is_cpu_clock(event)) {
+		attributes.sample_period = NS_PER_S / event->frequency_hz;
+	} else {
+		/* With a fixed period, PERIOD would make a software event sample every time. */
+		attributes.freq = true;
+		attributes.sample_freq = event->frequency_hz;
+		attributes.sample_type |= PERF_SAMPLE_PERIOD;
+	}
+	if (!perf->request.stacks)
+		return attributes;
+	attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attributes.sample_regs_user = PERF_USER_REGISTERS;
+	attributes.sample_stack_user = perf->stack_bytes;
+	if (!event->exclude_kernel) {
+		attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
+		attributes.exclude_callchain_user = true;
+	}
+	return attributes;
+}
+
+static uint64_t max_rate_hz(void)
+{
+	return MAX(file_read_number(SYSCTL("max_sample_rate"), 100000), 1);
+}
+
+static int probe_event(const struct perf_source *perf, const struct event *event)
+{
+	struct perf_event_attr attributes = event_attributes(perf, event);
+
+	if (attributes.freq)
+		attributes.sample_freq = 1;
+	return probe(perf, attributes, 0);
+}
+
+static void limit_rate(struct perf_source *perf, struct event *event)
+{
+	if (event->frequency_hz > max_rate_hz()) {
+		event->frequency_hz = max_rate_hz();
+		perf_note(perf,
+			  "%s is sampled at %" PRIu64
+			  " Hz, the limit in sysctl kernel.perf_event_max_sample_rate",
+			  event->name, event->frequency_hz);
+	}
+}
+
+static struct error *settle_event(struct perf_source *perf, struct event *event, bool demoted)
+{
+	struct event clock = *event;
+
+	/* An event keeps the name that it was asked for by, wherever the kernel is left out. */
+	event_become_clock(&clock);
+	event->exclude_kernel |= demoted;
+	clock.exclude_kernel |= demoted;
+
+	if (event->is_default && probe_event(perf, event))
+		*event = clock;
+	limit_rate(perf, event);
+
+	int code = probe_event(perf, event);
+
+	if (event_is_cpu_clock(event) &&
+	    event_attributes(perf, event).sample_period < MIN_CLOCK_PERIOD_NS)
+		return error_coded(EINVAL,
+				   "the kernel samples %s at most every %d ns; "
+				   "give a longer period or a lower frequency",
+				   event->name, MIN_CLOCK_PERIOD_NS);
+	if (code == ENOENT || code == EOPNOTSUPP || code == ENODEV)
+		return error_coded(code,
+				   "this machine has no counter that samples %s; use -e cpu-clock",
+				   event->name);
+	if (code == EBUSY)
+		return error_coded(code, "another profiler owns the counters; use -e cpu-clock");
+	return code ? error_os(code, "the kernel refuses to sample %s", event->name) : NULL;
+}
+
+static struct error *settle_events(struct perf_source *perf)
+{
+	bool kernel_allowed = may_sample_kernel(perf), kernel_missed = false;
+
+	for (unsigned int i = 0; i < perf->request.event_count; i++) {
+		struct event *event = &perf->request.events[i];
+
+		if (!event->period && !event->frequency_hz)
+			event->frequency_hz = EVENT_DEFAULT_HZ;
+		if (event->exclude_user && !kernel_allowed)
+			return refusal(EACCES, "sample the kernel", 1);
+
+		bool demoted = !kernel_allowed && !event->exclude_kernel;
+
+		TRY(settle_event(perf, event, demoted));
+		kernel_missed |= demoted;
+		perf->source.samples_kernel |= !event->exclude_kernel;
+	}
+	if (kernel_missed)
+		perf_note(perf, "the kernel is not sampled; that takes "
+				"sysctl kernel.perf_event_paranoid=1");
+	return NULL;
+}
+
+static size_t power_of_two_below(size_t size)
+{
+	return (size_t)1 << (63 - __builtin_clzll(size | 1));
+}
+
+static void close_rings(struct perf_source *perf)
+{
+	vector_for_each(cpu, &perf->cpus) {
+		perf_ring_close(&cpu->samples.ring);
+		perf_ring_close(&cpu->side_band.ring);
+	}
+}
+
+/* The side band wakes us for each record: a file must be caught before it is deleted. */
+static struct error *open_rings_of(struct perf_source *perf, size_t size, size_t side_band_size)
+{
+	vector_for_each(cpu, &perf->cpus) {
+		TRY(perf_ring_open(&cpu->samples.ring, cpu->number, size, size / 8));
+		TRY(perf_ring_open(&cpu->side_band.ring, cpu->number, side_band_size, 1));
+	}
+	return NULL;
+}
+
+static size_t wanted_ring_bytes(const struct perf_source *perf)
+{
+	if (perf->request.ring_bytes)
+		return MIN(perf->request.ring_bytes, GIB);
+	if (!perf->request.stacks)
+		return FLAT_RING_BYTES;
+	return MAX(MIN(STACK_RING_BYTES, ALL_STACK_RINGS_BYTES / perf->cpus.count),
+		   MIN_SAMPLES_IN_RING * PERF_MAX_RECORD);
+}
+
+/* What may be locked depends on the user's other processes too, so only trying tells. */
+static struct error *open_rings(struct perf_source *perf)
+{
+	size_t least = MAX(MIN_RING_BYTES, (size_t)getpagesize());
+	size_t size = MAX(power_of_two_below(wanted_ring_bytes(perf)), least);
+
+	for (;; size /= 2) {
+		size_t side_band_size = MAX(MIN(size / 4, MAX_SIDE_BAND_BYTES), least);
+		SCOPED(drop_error) struct error *error = open_rings_of(perf, size, side_band_size);
+
+		if (!error)
+			return NULL;
+		close_rings(perf);
+		if (error->code != EPERM && error->code != ENOMEM)
+			return take(error);
+		if (size == least)
+			return error_coded(error->code,
+					   "no more memory may be locked for perf's rings; raise "
+					   "ulimit -l or sysctl kernel.perf_event_mlock_kb");
+	}
+}
+
+static void settle_stack_bytes(struct perf_source *perf)
+{
+	size_t share = perf->cpus.items[0].samples.ring.size / MIN_SAMPLES_IN_RING;
+
+	perf->stack_bytes = MIN(MAX(share, MIN_STACK_BYTES), MAX_STACK_BYTES);
+	if (perf->request.stacks && perf->stack_bytes < MAX_STACK_BYTES)
+		perf_note(perf,
+			  "the rings are small, so stacks are cut at %zu KiB; raise ulimit -l or "
+			  "sysctl kernel.perf_event_mlock_kb, or use --source signal",
+			  perf->stack_bytes / KIB);
+}
+
+static bool is_prime(uint64_t number)
+{
+	for (uint64_t divisor = 2; divisor * divisor <= number; divisor++)
+		if (number % divisor == 0)
+			return false;
+	return true;
+}
+
+/*
+ * The kernel has no jitter, and cannot change the period of a counter that was inherited. So the
+ * rate is moved by 1/(n + the golden ratio) of itself. No fraction comes close to such a number,
+ * so samples spread evenly over any cycle that is in a simple ratio to the rate asked for, within
+ * some n samples. A prime does the same for a loop with a small whole number of events.
+ */
+uint64_t perf_detune(uint64_t rate, unsigned int variant)
+{
+	const double golden_ratio = 1.618033988749895;
+	const unsigned int least_n = 48, n = least_n + variant / 2 % least_n;
+	uint64_t shift = (uint64_t)((double)rate / (n + golden_ratio));
+
+	if (rate < least_n || rate > UINT64_C(1) << 40)
+		return rate;
+	rate = variant % 2 ? rate + shift : rate - shift;
+	while (!is_prime(rate))
+		rate++;
+	return rate;
+}
+
+/* Each run and each CPU has its own rate, so that no rhythm meets the same one twice. */
+static void settle_rates(struct perf_source *perf, unsigned int event)
+{
+	const struct perf_event_attr *attributes = &perf->attributes[event];
+	uint64_t rate = attributes->sample_period, most = max_rate_hz();
+	unsigned int variant = monotonic_ns();
+
+	vector_for_each(cpu, &perf->cpus) {
+		uint64_t own = perf->request.fixed_period ? rate : perf_detune(rate, variant++);
+
+		if (attributes->freq)
+			own = MIN(own, most);
+		else if (event_is_cpu_clock(&perf->request.events[event]))
+			own = MAX(own, MIN_CLOCK_PERIOD_NS);
+		cpu->rates[event] = own;
+		cpu->samples.stream.tallies[event].period = attributes->freq ? 0 : own;
+	}
+}
+
+struct error *perf_plan(struct perf_source *perf)
+{
+	for (unsigned int i = 0; i < perf->request.event_count; i++)
+		if (perf->request.events[i].kind != EVENT_COUNTER)
+			return error_coded(
+				EOPNOTSUPP,
+				"perf events cannot sample %s, since they see only running "
+				"threads; use the module, or -e wall with --source signal",
+				perf->request.events[i].name);
+	TRY(find_cpus(perf));
+	TRY(check_rights(perf));
+	TRY(settle_events(perf));
+
+	/* The command is yet to be started, and is to have the user's own limits. */
+	uint64_t memory = perf_limit_raise(RLIMIT_MEMLOCK), files = perf_limit_raise(RLIMIT_NOFILE);
+	struct error *error = open_rings(perf);
+
+	perf_limit_restore(RLIMIT_MEMLOCK, memory);
+	perf_limit_restore(RLIMIT_NOFILE, files);
+	TRY(error);
+	settle_stack_bytes(perf);
+	for (unsigned int i = 0; i < perf->request.event_count; i++) {
+		perf->attributes[i] = event_attributes(perf, &perf->request.events[i]);
+		perf->decoder.sample_types[i] = perf->attributes[i].sample_type;
+		settle_rates(perf, i);
+	}
+	perf->attributes[PERF_SIDE_BAND] = side_band_attributes(perf);
+	return NULL;
+}
