@@ -38,7 +38,7 @@ demo:
 lint: export SOURCE_FLAGS := $(SOURCE_FLAGS)
 lint:
 	@scripts/setup lint
-	@scripts/lint $(FILES)
+	@scripts/lint $(strip $(FILES))
 
 bench:
 	@scripts/setup bench

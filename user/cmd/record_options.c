@@ -12,8 +12,8 @@
 #include "base/clock.h"
 #include "base/message.h"
 #include "base/text.h"
+#include "cmd/commands.h"
 
-#define DEFAULT_OUTPUT "hprof.data"
 #define MAX_SECONDS 1e9
 #define MAX_TAGS 256
 #define MAX_TAG_BYTES 4096
@@ -32,7 +32,7 @@ const char record_options_help[] =
 	"      --embed             put the sampled binaries and their debug files in FILE\n"
 	"      --tag KEY=VALUE     store a label with the run\n"
 	"  -m, --mmap-pages SIZE   each ring's size, in pages or with K, M or G\n"
-	"  -o, --output FILE       default " DEFAULT_OUTPUT "; an earlier FILE moves to FILE.old\n"
+	"  -o, --output FILE       default " DEFAULT_RECORDING "; an earlier FILE moves to FILE.old\n"
 	"  -q, --quiet             say nothing unless something fails or is lost\n"
 	"  -h, --help, --version\n";
 
@@ -324,7 +324,7 @@ int record_options_parse(int argc, char **argv, const char *program, void (*prin
 	struct parser parser = { .options = options, .request = &options->session.request };
 	struct error *error = NULL;
 
-	options->session.output = DEFAULT_OUTPUT;
+	options->session.output = DEFAULT_RECORDING;
 	optind = 0;
 	while (!error) {
 		int word = MAX(optind, 1);

@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Samples are resolved as of their own moment, whatever order their records arrive in. */
+#include "recorder_rig.h"
+
+#define A 0x10000
+#define B 0x20000
+#define C 0x30000
+
+#define FRAMES(...) (const __u64[]){ __VA_ARGS__ }, sizeof((__u64[]){ __VA_ARGS__ }) / sizeof(__u64)
+#define HEADER(of, kind, time)                                                     \
+	{                                                                          \
+		.size = sizeof(of), .type = HPROF_RECORD_##kind, .time_ns = (time) \
+	}
+
+static void emit(unsigned int stream, const struct hprof_record *record)
+{
+	struct error *error = rig.sink->deliver(rig.sink, stream, record, record->size);
+
+	if (error)
+		expect_success(error);
+}
+
+static void watermark(unsigned int stream, uint64_t time)
+{
+	emit(stream, &(struct hprof_record)HEADER(struct hprof_record, WATERMARK, time));
+}
+
+static void exec_as(unsigned int stream, uint64_t time, uint32_t pid, const char *name)
+{
+	struct hprof_name exec = { HEADER(exec, EXEC, time), pid, pid, "" };
+
+	snprintf(exec.name, sizeof(exec.name), "%s", name);
+	emit(stream, &exec.record);
+}
+
+/* The file's number follows from its name's first letter. */
+static void map(unsigned int stream, uint64_t time, uint32_t pid, uint64_t at, const char *name)
+{
+	struct {
+		struct hprof_map map;
+		char path[32];
+	} record = { .map = { HEADER(record, MAP, time), pid, pid, at, at + CODE_SIZE,
+			      .file = HPROF_FILE_FIRST + name[0], .path_at = sizeof(record.map) } };
+
+	snprintf(record.path, sizeof(record.path), "/%s", name);
+	emit(stream, &record.map.record);
+}
+
+static void fork_as(unsigned int stream, uint64_t time, uint32_t pid, uint32_t parent)
+{
+	struct hprof_fork fork = { HEADER(fork, FORK, time), pid, pid, parent, parent };
+
+	emit(stream, &fork.record);
+}
+
+static void send_sample(unsigned int stream, struct hprof_sample head, const __u64 *frames,
+			size_t count)
+{
+	__u64 room[32];
+	struct hprof_sample *sample = (void *)room;
+
+	*sample = head;
+	sample->record.type = HPROF_RECORD_SAMPLE;
+	sample->record.size = sizeof(*sample) + count * sizeof(*frames);
+	sample->tid = sample->pid;
+	sample->stop = HPROF_STOP_ROOT;
+	while (sample->kernel_frames < count && frames[sample->kernel_frames] >= KERNEL_AT)
+		sample->kernel_frames++;
+	sample->user_frames = count - sample->kernel_frames;
+	memcpy(sample->frames, frames, count * sizeof(*frames));
+	emit(stream, &sample->record);
+}
+
+static void sample_keeping(unsigned int stream, uint64_t time, uint32_t pid, uint16_t kept,
+			   const __u64 *frames, size_t count)
+{
+	send_sample(stream,
+		    (struct hprof_sample){
+			    .record.time_ns = time, .pid = pid, .weight = 2, .kept_frames = kept },
+		    frames, count);
+}
+
+static void sample(unsigned int stream, uint64_t time, uint32_t pid, const __u64 *frames,
+		   size_t count)
+{
+	sample_keeping(stream, time, pid, 0, frames, count);
+}
+
+static void leave_cpu(uint64_t time, uint64_t switches, uint16_t flags)
+{
+	send_sample(0,
+		    (struct hprof_sample){ .record = { .flags = flags, .time_ns = time },
+					   .pid = 5,
+					   .weight = switches,
+					   .event = WAIT_EVENT },
+		    FRAMES(KERNEL_AT, A));
+}
+
+static void switch_record(uint16_t type, uint64_t time, uint64_t switches)
+{
+	struct hprof_switch record = { { sizeof(record), type, 0, time }, 5, 5, switches };
+
+	emit(1, &record.record);
+}
+
+/* Process 5, "job", with `main` at A and `old` at B. */
+static void start_job(void)
+{
+	rig_open();
+	exec_as(0, 1, 5, "job");
+	map(0, 2, 5, A, "main");
+	map(0, 3, 5, B, "old");
+}
+
+/* More distinct frames than a segment holds, on the other stream. */
+static uint64_t fill_segment(uint64_t time)
+{
+	for (int i = 0; i < 130000; i++)
+		send_sample(
+			1, (struct hprof_sample){ .record.time_ns = ++time, .pid = 5, .weight = 1 },
+			FRAMES(0x1000000 + i));
+	return time + 1;
+}
+
+START_TEST(a_late_stream_holds_the_others_back)
+{
+	sample(0, 10, 5, FRAMES(B, A));
+	sample(0, 30, 5, FRAMES(B, A));
+	watermark(0, 100);
+	rig_step();
+	map(1, 20, 5, B, "new");
+	ck_assert_str_eq(rig_finish(), "job: old main|job: new main|");
+	ck_assert_uint_eq(rig.summary.samples, 2);
+	ck_assert_uint_eq(rig.summary.ledger.lost, UINT64_C(7) * STREAMS);
+}
+END_TEST
+
+START_TEST(a_child_inherits_and_then_goes_its_own_way)
+{
+	fork_as(0, 10, 6, 5);
+	sample(1, 11, 6, FRAMES(B));
+	map(1, 12, 6, B, "new");
+	sample(0, 13, 5, FRAMES(B));
+	sample(1, 14, 6, FRAMES(B));
+	exec_as(1, 15, 6, "other");
+	sample(1, 16, 6, FRAMES(A));
+	ck_assert_str_eq(rig_finish(), "job: old|job: old|job: new|other: ?|");
+}
+END_TEST
+
+START_TEST(a_reused_pid_keeps_nothing_of_its_namesake)
+{
+	exec_as(0, 10, 9, "shell");
+	fork_as(0, 11, 5, 9);
+	sample(0, 12, 5, FRAMES(A));
+	ck_assert_str_eq(rig_finish(), "shell: ?|");
+}
+END_TEST
+
+START_TEST(a_gap_makes_names_unknown_until_a_rescan)
+{
+	struct hprof_task gap = { HEADER(gap, GAP, 10), 0, 0 };
+
+	emit(1, &gap.record);
+	sample(0, 11, 5, FRAMES(A));
+	watermark(0, 20);
+	watermark(1, 20);
+	while (!rig.rescans)
+		expect_success(recorder_step(rig.recorder, UINT64_MAX));
+	map(0, 21, 5, A, "main");
+	sample(0, 22, 5, FRAMES(A));
+	ck_assert_str_eq(rig_finish(), "job: ?|job: main|");
+	ck_assert_uint_eq(rig.summary.gaps, 1);
+}
+END_TEST
+
+START_TEST(kept_frames_are_resolved_anew_in_another_space)
+{
+	sample(0, 10, 5, FRAMES(A, B, A));
+	sample(0, 11, 5, FRAMES(KERNEL_AT));
+	sample_keeping(0, 12, 5, 2, FRAMES(KERNEL_AT, C));
+	map(1, 13, 5, B, "new");
+	sample_keeping(0, 14, 5, 2, FRAMES(A));
+	sample_keeping(1, 15, 5, 2, FRAMES(A));
+	ck_assert_str_eq(rig_finish(), "job: main old main|job: kernel|job: kernel ? old main|"
+				       "job: main new main|job: main cut|");
+	ck_assert_uint_eq(rig.summary.incomplete_stacks, 1);
+}
+END_TEST
+
+START_TEST(kept_frames_and_waits_outlast_a_segment)
+{
+	sample(0, 10, 5, FRAMES(B, A));
+	leave_cpu(11, 1, 0);
+
+	uint64_t time = fill_segment(11);
+
+	fill_segment(time);
+	switch_record(HPROF_RECORD_SWITCH_IN, 1000011, 1);
+	sample_keeping(0, 1000012, 5, 1, FRAMES(B));
+	ck_assert_str_eq(rig_finish(),
+			 "job: old main|job: kernel main waited 1000000/0|job: old main|");
+	ck_assert_uint_gt(seen.segments, 1);
+}
+END_TEST
+
+START_TEST(a_wait_is_split_at_its_wakeup)
+{
+	leave_cpu(100, 1, 0);
+	switch_record(HPROF_RECORD_WAKEUP, 170, 1);
+	switch_record(HPROF_RECORD_SWITCH_IN, 200, 1);
+	leave_cpu(300, 2, HPROF_SAMPLE_PREEMPTED);
+	switch_record(HPROF_RECORD_SWITCH_IN, 340, 2);
+	ck_assert_str_eq(rig_finish(),
+			 "job: kernel main waited 100/30|job: kernel main waited 40/40|");
+}
+END_TEST
+
+START_TEST(a_wait_never_takes_the_end_of_another)
+{
+	leave_cpu(100, 1, 0);
+	switch_record(HPROF_RECORD_SWITCH_IN, 900, 2);
+	ck_assert_str_eq(rig_finish(), "job: kernel main waited 0/0|");
+}
+END_TEST
+
+START_TEST(a_module_never_takes_its_predecessors_name)
+{
+	sample(0, 10, 5, FRAMES(MODULE_AT));
+	rig.module = "second_module";
+	emit(1, &(struct hprof_record)HEADER(struct hprof_record, KERNEL_CODE, 11));
+	sample(0, 12, 5, FRAMES(MODULE_AT, KERNEL_AT));
+	ck_assert_str_eq(rig_finish(), "job: first_module|job: second_module kernel|");
+}
+END_TEST
+
+START_TEST(a_malformed_record_is_refused)
+{
+	static const struct hprof_sample samples[] = {
+		{ .record = { 0, HPROF_RECORD_WATERMARK } },
+		{ .record = { 48, HPROF_RECORD_SAMPLE } },
+		{ .record = { 36, HPROF_RECORD_WATERMARK } },
+		{ .record = { 40, HPROF_RECORD_SAMPLE }, .user_frames = 1 },
+		{ .record = { 40, HPROF_RECORD_SAMPLE }, .event = 2 },
+		{ .record = { 40, HPROF_RECORD_SAMPLE }, .stop = HPROF_STOPS },
+		{ .record = { 40, HPROF_RECORD_SAMPLE }, .kept_frames = HPROF_MAX_USER_FRAMES + 1 },
+		{ .record = { 40, HPROF_RECORD_SAMPLE, HPROF_SAMPLE_COPY } },
+		{ .record = { 40, HPROF_RECORD_MAP } },
+		{ .record = { 16, HPROF_RECORD_FORK } },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(samples); i++) {
+		struct hprof_sample sample = samples[i];
+		size_t size = sample.record.size == 48 ? 40 : MAX(sample.record.size, 16);
+		SCOPED(drop_error)
+		struct error *error = rig.sink->deliver(rig.sink, 0, &sample, size);
+
+		ck_assert_msg(error && strstr(error->message, "malformed"), "record %zu passed", i);
+	}
+	ck_assert_str_eq(rig_finish(), "");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+	Suite *suite = suite_create("recorder");
+	TCase *tests = tcase_create("replay");
+
+	tcase_add_checked_fixture(tests, start_job, rig_close);
+	tcase_add_test(tests, a_late_stream_holds_the_others_back);
+	tcase_add_test(tests, a_child_inherits_and_then_goes_its_own_way);
+	tcase_add_test(tests, a_reused_pid_keeps_nothing_of_its_namesake);
+	tcase_add_test(tests, a_gap_makes_names_unknown_until_a_rescan);
+	tcase_add_test(tests, kept_frames_are_resolved_anew_in_another_space);
+	tcase_add_test(tests, kept_frames_and_waits_outlast_a_segment);
+	tcase_add_test(tests, a_wait_is_split_at_its_wakeup);
+	tcase_add_test(tests, a_wait_never_takes_the_end_of_another);
+	tcase_add_test(tests, a_module_never_takes_its_predecessors_name);
+	tcase_add_test(tests, a_malformed_record_is_refused);
+	suite_add_tcase(suite, tests);
+	return suite;
+}
