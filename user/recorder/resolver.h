@@ -22,8 +22,7 @@ enum resolver_job_kind {
 	RESOLVER_KEEP_FILE,
 	/* The kernel, its modules and its generated code, each as an image. */
 	RESOLVER_LOAD_KERNEL,
-	/* A process's perf map. The first job for an `owner` finds it, so that later ones still
-	 * can. */
+	/* A process's perf map. An `owner`'s first job keeps the way to it, for later ones. */
 	RESOLVER_LOAD_JIT,
 	/* Lets go of what RESOLVER_LOAD_JIT holds for an `owner`. */
 	RESOLVER_FORGET_JIT,
@@ -73,17 +72,23 @@ struct resolver_result {
 
 struct resolver_options {
 	bool stacks, embed;
+
+	/* How long a job may get nowhere; 0 is 10 s. In all it may take 12 times as long. */
+	uint64_t patience_ns;
 };
 
 /* Call it while the process has one thread and no secrets: it forks the children's parent. */
 MUST_CHECK struct error *resolver_open(const struct resolver_options *options,
 				       struct resolver **resolver);
 
-/* Before the first job. The source outlives the resolver, unless resolver_close() is false. */
+/* Before the first job. It starts threads. The source must outlive them: see resolver_close(). */
 void resolver_use_source(struct resolver *resolver, struct source *source);
 
 /* Every job gets exactly one result, within the time limit. */
 MUST_CHECK struct error *resolver_submit(struct resolver *resolver, const struct resolver_job *job);
+
+/* Makes an owner's RESOLVER_LOAD_FILE urgent, if it is still waiting. It walks the queue. */
+void resolver_hurry(struct resolver *resolver, uint32_t owner);
 
 /* Readable while resolver_next() has a result. */
 int resolver_fd(const struct resolver *resolver);

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Makes, checks and maps sealed memfds. */
+#include "recorder/resolver_block.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+
+#define SEALS (F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW)
+
+static struct error *create(int *memfd)
+{
+	*memfd = memfd_create("hprof-block", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	return *memfd < 0 ? error_os(errno, "cannot make a file in memory") : NULL;
+}
+
+static struct error *seal(int *made, int *memfd)
+{
+	if (fcntl(*made, F_ADD_SEALS, SEALS))
+		return error_os(errno, "cannot seal a file in memory");
+	*memfd = take_fd(made);
+	return NULL;
+}
+
+struct error *block_from_bytes(const void *bytes, size_t size, int *memfd)
+{
+	SCOPED(drop_fd) int made = -1;
+
+	TRY(create(&made));
+	TRY(file_write_fd(made, "a file in memory, to which `ulimit -f` applies", bytes, size));
+	return seal(&made, memfd);
+}
+
+struct error *block_from_file(int fd, const char *name, int *memfd)
+{
+	SCOPED(drop_fd) int made = -1;
+	struct stat status;
+
+	if (fstat(fd, &status))
+		return error_os(errno, "cannot read %s", name);
+	if ((uint64_t)status.st_size > BLOCK_MAX_SIZE)
+		return error_coded(EFBIG,
+				   "%s is over the limit of %zu GiB for embedding; keep the file",
+				   name, BLOCK_MAX_SIZE / GIB);
+	TRY(create(&made));
+	for (off_t at = 0; at < status.st_size;) {
+		ssize_t copied = sendfile(made, fd, &at, status.st_size - at);
+
+		if (!copied)
+			return error_coded(ESTALE, "%s shrank while it was copied", name);
+		if (copied < 0 && errno != EINTR)
+			return error_os(errno, "cannot copy %s", name);
+	}
+	return seal(&made, memfd);
+}
+
+struct error *block_map(int memfd, struct resolver_block *block)
+{
+	int seals = fcntl(memfd, F_GET_SEALS);
+	struct stat status;
+
+	resolver_block_free(block);
+	if (seals < 0 || (seals & SEALS) != SEALS || fstat(memfd, &status) ||
+	    (uint64_t)status.st_size > BLOCK_MAX_SIZE)
+		return error_coded(EPROTO, "the parser's result is not sealed, or is too large");
+	if (!status.st_size)
+		return NULL;
+
+	void *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, memfd, 0);
+
+	if (bytes == MAP_FAILED)
+		return error_os(errno, "cannot map a file in memory");
+	*block = (struct resolver_block){ bytes, status.st_size };
+	return NULL;
+}
+
+void resolver_block_free(struct resolver_block *block)
+{
+	if (block->size)
+		munmap((void *)block->bytes, block->size);
+	*block = (struct resolver_block){ 0 };
+}

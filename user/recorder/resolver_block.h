@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Blocks live in sealed memfds, so that what has been validated cannot change or vanish. */
+#pragma once
+
+#include "recorder/resolver.h"
+
+#define BLOCK_MAX_SIZE (2 * GIB)
+
+/* Each gives a sealed memfd. */
+MUST_CHECK struct error *block_from_bytes(const void *bytes, size_t size, int *memfd);
+MUST_CHECK struct error *block_from_file(int fd, const char *name, int *memfd);
+
+/* Replaces `block`. It refuses a descriptor that is not a sealed memfd. */
+MUST_CHECK struct error *block_map(int memfd, struct resolver_block *block);

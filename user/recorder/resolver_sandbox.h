@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Confines a parser. docs/privilege.md says what it can still do. */
+#pragma once
+
+#define SANDBOX_MEMORY_LIMIT_MIB 2048
+
+/*
+ * Gives up the calling process's identity, capabilities and system calls, and ties its life to its
+ * parent's. Each step is taken even if the host refuses another.
+ */
+void sandbox_enter(void);
