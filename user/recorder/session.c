@@ -179,8 +179,9 @@ static struct error *begin(struct session *session, const sigset_t *signals)
 	struct session_options *options = session->options;
 	struct source_request *request = &options->request;
 
-	TRY(resolver_open(&(struct resolver_options){ request->stacks, options->embed },
-			  &session->resolver));
+	TRY(resolver_open(
+		&(struct resolver_options){ .stacks = request->stacks, .embed = options->embed },
+		&session->resolver));
 	if (request->pid)
 		TRY(open_process(session, request->pid));
 	TRY(options->open_source(request, &session->source));
