@@ -37,7 +37,7 @@ SYSROOT_LDFLAGS := $(foreach dir,$(SYSROOT)/usr/lib/$(TRIPLET) $(SYSROOT)/lib/$(
 endif
 
 # hprofd runs as root on the measured host, so the libraries of the reports are kept from it.
-DAEMON_LIBS := -luring -ldw -lelf -lzstd -llzma -lxxhash -liberty -lseccomp -lm -pthread
+DAEMON_LIBS := -luring -ldw -lelf -lzstd -lz -llzma -lxxhash -liberty -lseccomp -lm -pthread
 REPORT_LIBS := -lcapstone -ljansson
 ALL_LIBS := $(REPORT_LIBS) $(DAEMON_LIBS)
 

@@ -6,6 +6,8 @@
 #include <fcntl.h>
 
 #define MAX_SEGMENTS 1024
+#define MODULE_CODE_ADDRESS 0x1000000
+#define MODULE_SECTION_ALIGNMENT 0x1000
 
 static struct error *damaged(const struct elf_file *file)
 {
@@ -42,6 +44,29 @@ static struct error *read_segments(struct elf_file *file)
 	return NULL;
 }
 
+/* A kernel module has no addresses until it is loaded, so its code gets some here. */
+static struct error *place_sections(struct elf_file *file)
+{
+	uint64_t address = MODULE_CODE_ADDRESS;
+	GElf_Shdr header;
+
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at));) {
+		if (!gelf_getshdr(at, &header) || !(header.sh_flags & SHF_EXECINSTR))
+			continue;
+		header.sh_addr = address;
+		address = ALIGN_UP(address + header.sh_size, MODULE_SECTION_ALIGNMENT);
+		if (!gelf_update_shdr(at, &header))
+			return damaged(file);
+
+		struct elf_segment segment = { header.sh_addr, header.sh_offset, header.sh_size,
+					       true };
+
+		if (elf_file_section_bytes(file, &header))
+			TRY_ALLOC(vector_push(&file->segments, segment));
+	}
+	return NULL;
+}
+
 static struct error *read_headers(struct elf_file *file)
 {
 	GElf_Ehdr header;
@@ -55,7 +80,9 @@ static struct error *read_headers(struct elf_file *file)
 	file->machine = header.e_machine;
 	file->type = header.e_type;
 	file->bytes = (const uint8_t *)elf_rawfile(file->elf, &file->size);
-	return file->bytes ? read_segments(file) : damaged(file);
+	if (!file->bytes)
+		return damaged(file);
+	return file->type == ET_REL ? place_sections(file) : read_segments(file);
 }
 
 static struct elf_file *new_file(const char *name)
@@ -182,6 +209,17 @@ bool elf_file_has_dwarf(const struct elf_file *file)
 	return (elf_file_section(file, ".debug_info", &header) ||
 		elf_file_section(file, ".zdebug_info", &header)) &&
 	       header.sh_type != SHT_NOBITS;
+}
+
+bool elf_file_has_code(const struct elf_file *file)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at));)
+		if (gelf_getshdr(at, &header) && (header.sh_flags & SHF_EXECINSTR) &&
+		    header.sh_size)
+			return header.sh_type != SHT_NOBITS;
+	return file->segments.count;
 }
 
 bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *address)

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* An ELF file of any little-endian machine, read through a descriptor. Nothing here opens a path.
- */
+/* An ELF file of any little-endian machine, read through a descriptor. */
 #pragma once
 
 #include <gelf.h>
@@ -51,6 +50,9 @@ const uint8_t *elf_file_section_bytes(const struct elf_file *file, const GElf_Sh
 
 /* Whether it has DWARF for lines. Without that, a separate debug file is worth a search. */
 bool elf_file_has_dwarf(const struct elf_file *file);
+
+/* False for a separate debug file. */
+bool elf_file_has_code(const struct elf_file *file);
 
 /* Between file offsets and link-time addresses. False outside the loadable segments. */
 MUST_CHECK bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *address);

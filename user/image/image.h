@@ -57,6 +57,10 @@ MUST_CHECK bool image_offset(struct image *image, uint64_t address, uint64_t *of
 /* The function or stub at an address. `symbol->offset` is its address too. */
 MUST_CHECK bool image_symbol(struct image *image, uint64_t address, struct symbol *symbol);
 
+/* The function at an address, named or not, as the unwind information bounds it. */
+MUST_CHECK bool image_function_bounds(struct image *image, uint64_t address, uint64_t *start,
+				      uint64_t *end);
+
 /* The `size` bytes at an address, as the file has them; NULL if it does not. */
 const uint8_t *image_code(const struct image *image, uint64_t address, uint64_t size);
 
