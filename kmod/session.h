@@ -34,9 +34,14 @@ struct hprof_cpu {
 	struct hprof_session *session;
 	unsigned int number;
 	struct hprof_counter *counters; /* one for each event */
+	struct hprof_walker *walker;	/* NULL without stacks */
 };
 
-enum hprof_state { HPROF_CONFIGURED, HPROF_STARTED, HPROF_STOPPED };
+enum hprof_state {
+	HPROF_CONFIGURED,
+	HPROF_STARTED,
+	HPROF_STOPPED
+};
 
 struct hprof_session {
 	struct hprof_cpu __percpu *cpus;
@@ -44,6 +49,7 @@ struct hprof_session {
 	u32 pid;		 /* 0 for every task */
 	unsigned long *followed; /* with a `pid`: a bit for each process ID */
 	int off_cpu_event;	 /* its index, or -1 */
+	struct hprof_maps *maps;
 	u32 event_count;
 	struct hprof_event events[HPROF_MAX_EVENTS];
 

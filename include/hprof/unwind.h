@@ -17,6 +17,10 @@
  * says what is mapped at `address`. With HPROF_UNWIND_TABLE it gives a validated table that lasts
  * until the walker returns, and the address's offset in the file.
  *
+ * Where reading has a price, the includer may define three macros. hprof_unwind_open(walk) and
+ * hprof_unwind_close(walk) bracket the fast path, which makes no call. Outside it,
+ * hprof_unwind_read_slowly() then reads, and retries whatever the fast path failed to.
+ *
  * A walk is hprof_unwind_start() or hprof_unwind_from_copy(), then hprof_unwind_run().
  */
 #ifndef HPROF_UNWIND_H
@@ -25,6 +29,11 @@
 #include <hprof/unwind_step.h>
 
 #define hprof_unwind_rare(condition) __builtin_expect(!!(condition), 0)
+
+#ifndef hprof_unwind_open
+#define hprof_unwind_open(walk) ((void)0)
+#define hprof_unwind_close(walk) ((void)0)
+#endif
 
 /* Takes the first step of a walk that starts in a function whose return address is not saved. */
 static __always_inline void hprof_unwind_by_link(struct hprof_unwind *walk)
@@ -54,6 +63,7 @@ static __always_inline bool hprof_unwind_by_cache(struct hprof_unwind *walk,
 	const __u64 strip = walk->pointer_auth_mask;
 	struct hprof_unwind_cached *cache = walk->cache;
 
+	hprof_unwind_open(walk);
 	for (; to != last; to++) {
 		const struct hprof_unwind_cached *slot =
 			hprof_unwind_slot(cache, mask, generation, address);
@@ -65,6 +75,7 @@ static __always_inline bool hprof_unwind_by_cache(struct hprof_unwind *walk,
 		cfa = sp + (__u64)(__s64)summary->cfa_offset;
 		if (hprof_unwind_rare(summary->kind != HPROF_UNWIND_BY_SP)) {
 			if (summary->kind == HPROF_UNWIND_ROOT) {
+				hprof_unwind_close(walk);
 				*to = address;
 				walk->count = to + 1 - frames;
 				return true;
@@ -86,6 +97,7 @@ static __always_inline bool hprof_unwind_by_cache(struct hprof_unwind *walk,
 		address = (ra & ~strip) - 1;
 		sp = cfa;
 	}
+	hprof_unwind_close(walk);
 	if (to != first) {
 		walk->frame = (struct hprof_unwind_frame){ address + 1, sp, fp, HPROF_COPY_CALLER };
 		walk->depth += to - first;

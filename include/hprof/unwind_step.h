@@ -17,6 +17,10 @@ static inline enum hprof_unwind_found hprof_unwind_find(struct hprof_unwind *wal
 							const struct hprof_unwind_table **table,
 							__u64 *offset);
 
+#ifndef hprof_unwind_read_slowly
+#define hprof_unwind_read_slowly hprof_unwind_read
+#endif
+
 /* The caller's registers, while a rule computes them. */
 struct hprof_unwind_result {
 	__u64 values[HPROF_UNWIND_PC + 1];
@@ -27,8 +31,8 @@ static HPROF_OUT_OF_LINE bool hprof_unwind_load(struct hprof_unwind *walk, __u64
 						__u64 *word)
 {
 	if (walk->arch == HPROF_UNWIND_I386)
-		return hprof_unwind_read(walk, (__u32)address, 4, word);
-	return hprof_unwind_read(walk, address, 8, word);
+		return hprof_unwind_read_slowly(walk, (__u32)address, 4, word);
+	return hprof_unwind_read_slowly(walk, address, 8, word);
 }
 
 /* `*rule` is NULL if there is none. */

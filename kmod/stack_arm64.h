@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The arm64 side of stack_arch.h. */
+#ifndef HPROF_STACK_ARM64_H
+#define HPROF_STACK_ARM64_H
+
+#include <linux/stacktrace.h>
+#include <asm/asm-extable.h>
+
+/* The kernel switches page tables with interrupts off. */
+static inline bool hprof_user_memory_is_loaded(void)
+{
+	return true;
+}
+
+static __always_inline void hprof_user_open(void)
+{
+	uaccess_ttbr0_enable();
+}
+
+static __always_inline void hprof_user_close(void)
+{
+	uaccess_ttbr0_disable();
+}
+
+/* clang-format off */
+#define HPROF_LDTR(reg, value, address, label)			\
+	asm_goto_output("1:	ldtr	" reg ", [%1]\n"	\
+			_ASM_EXTABLE_UACCESS(1b, %l2)		\
+			: "=r" (value) : "r" (address) : : label)
+/* clang-format on */
+
+/*
+ * LDTR reads with the user's rights, so no address needs a check. Clearing bit 55 keeps even
+ * speculation out of the kernel's half, as in __uaccess_mask_ptr().
+ */
+static __always_inline bool hprof_user_read(u64 address, unsigned int size, u64 *word)
+{
+	u64 value;
+
+	address &= ~BIT_ULL(55);
+	if (size == sizeof(u32))
+		HPROF_LDTR("%w0", value, address, fault);
+	else
+		HPROF_LDTR("%x0", value, address, fault);
+	*word = value;
+	return true;
+fault:
+	return false;
+}
+
+/* Interrupts are masked while the entry code saves them. */
+static inline bool hprof_user_regs_are_saved(const struct pt_regs *interrupted)
+{
+	return true;
+}
+
+static inline u64 hprof_pointer_auth_mask(void)
+{
+	return GENMASK_ULL(54, vabits_actual);
+}
+
+static __always_inline void hprof_walk_start(struct hprof_unwind *walk, struct pt_regs *regs)
+{
+	/* An exec leaves the system call's number behind, but clears the registers. */
+	bool after_svc = in_syscall(regs) && regs->regs[8] == regs->syscallno;
+
+	if (unlikely(compat_user_mode(regs))) {
+		hprof_unwind_start(walk, HPROF_UNWIND_I386, regs->pc, 0, 0); /* it has no tables */
+		return;
+	}
+	/* x0 to x30 and SP, which is DWARF's order. */
+	memcpy(walk->registers, &regs->user_regs, sizeof(walk->registers));
+	walk->vector_granules = thread_get_sve_vl(&current->thread) / 8;
+	hprof_unwind_start(walk, HPROF_UNWIND_ARM64, regs->pc, U32_MAX,
+			   after_svc ? HPROF_COPY_CALLER : 0);
+}
+
+/* Only the trace from here is exported. It has the interrupted PC, after the handler's frames. */
+static inline u32 hprof_kernel_frames(struct pt_regs *regs, u64 *frames)
+{
+	u32 count = stack_trace_save((unsigned long *)frames,
+				     HPROF_MAX_KERNEL_FRAMES + HPROF_HANDLER_FRAMES, 0);
+	u32 from = 0, to = 1;
+
+	while (from < count && frames[from] != regs->pc)
+		from++;
+	frames[0] = regs->pc;
+	while (++from < count && to < HPROF_MAX_KERNEL_FRAMES)
+		frames[to++] = frames[from] - 1;
+	return to;
+}
+
+#endif /* HPROF_STACK_ARM64_H */
