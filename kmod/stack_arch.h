@@ -9,6 +9,9 @@
  * hprof_pointer_auth_mask	the bits to clear in a return address
  * hprof_walk_start		starts a walk at a task's user registers
  * hprof_kernel_frames		the frames from these kernel registers on, and at least one
+ *
+ * A read that faults finds -EFAULT in place of its address. unsafe_get_user() would jump instead,
+ * but GCC 12 miscompiles an asm goto with an output in the walker's loop.
  */
 #ifndef HPROF_STACK_ARCH_H
 #define HPROF_STACK_ARCH_H

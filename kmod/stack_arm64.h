@@ -23,10 +23,11 @@ static __always_inline void hprof_user_close(void)
 }
 
 /* clang-format off */
-#define HPROF_LDTR(reg, value, address, label)			\
-	asm_goto_output("1:	ldtr	" reg ", [%1]\n"	\
-			_ASM_EXTABLE_UACCESS(1b, %l2)		\
-			: "=r" (value) : "r" (address) : : label)
+#define HPROF_LDTR(reg, value, address)				\
+	asm volatile("1:	ldtr	" reg ", [%1]\n"	\
+		     "2:\n"					\
+		     _ASM_EXTABLE_UACCESS_ERR(1b, 2b, %x1)	\
+		     : "=r" (value), "+r" (address))
 /* clang-format on */
 
 /*
@@ -35,17 +36,12 @@ static __always_inline void hprof_user_close(void)
  */
 static __always_inline bool hprof_user_read(u64 address, unsigned int size, u64 *word)
 {
-	u64 value;
-
 	address &= ~BIT_ULL(55);
 	if (size == sizeof(u32))
-		HPROF_LDTR("%w0", value, address, fault);
+		HPROF_LDTR("%w0", *word, address);
 	else
-		HPROF_LDTR("%x0", value, address, fault);
-	*word = value;
-	return true;
-fault:
-	return false;
+		HPROF_LDTR("%x0", *word, address);
+	return !(address & BIT_ULL(55));
 }
 
 /* Interrupts are masked while the entry code saves them. */

@@ -23,22 +23,27 @@ static __always_inline void hprof_user_close(void)
 	clac();
 }
 
+/* clang-format off */
+#define HPROF_MOV(reg, value, address)						\
+	asm volatile("1:	mov	(%1), " reg "\n"				\
+		     "2:\n"							\
+		     _ASM_EXTABLE_TYPE_REG(1b, 2b, EX_TYPE_EFAULT_REG, %1)	\
+		     : "=r" (value), "+r" (address))
+/* clang-format on */
+
 /* A guard page follows TASK_SIZE_MAX, so a word that starts below it cannot reach the kernel. */
 static __always_inline bool hprof_user_read(u64 address, unsigned int size, u64 *word)
 {
 	unsigned long limit = TASK_SIZE_MAX;
-	void __user *pointer;
 
 	if (unlikely(address >= limit))
 		return false;
-	pointer = (void __user *)array_index_nospec((unsigned long)address, limit);
+	address = array_index_nospec(address, limit);
 	if (size == sizeof(u32))
-		unsafe_get_user(*word, (u32 __user *)pointer, fault);
+		HPROF_MOV("%k0", *word, address);
 	else
-		unsafe_get_user(*word, (u64 __user *)pointer, fault);
-	return true;
-fault:
-	return false;
+		HPROF_MOV("%q0", *word, address);
+	return (s64)address >= 0;
 }
 
 /* An NMI may find the entry code on the user's stack, on its trampoline, or still pushing. */
