@@ -2,6 +2,10 @@
 
 obj-m := hprof.o
 
-hprof-y := kmod/main.o
+hprof-y := $(addprefix kmod/,main.o device.o session.o counter.o sample.o stream.o tasks.o hooks.o)
+hprof-y += $(addprefix kmod/pmu/,backend.o shared.o timer.o)
+hprof-$(CONFIG_ARM64) += $(addprefix kmod/pmu/,arm64.o arm64_events.o)
 
 ccflags-y := -I$(src)/include -I$(src)/kmod
+
+include $(src)/kmod/compat/features.mk

@@ -20,7 +20,8 @@
 /* One CPU's ring, and what its descriptor needs. */
 struct hprof_stream {
 	struct hprof_ring ring;
-	bool readable;
+	bool filled;  /* readable, because it has reached a quarter */
+	bool flushed; /* readable, because it is time */
 	bool opened;
 	struct irq_work wake;
 	wait_queue_head_t readers;
@@ -33,6 +34,7 @@ struct hprof_cpu {
 	struct hprof_stream stream;
 	struct hprof_session *session;
 	unsigned int number;
+	unsigned int offlinings;
 	struct hprof_counter *counters; /* one for each event */
 	struct hprof_walker *walker;	/* NULL without stacks */
 };
@@ -48,8 +50,10 @@ struct hprof_session {
 	u32 flags;		 /* HPROF_CONFIG_ */
 	u32 pid;		 /* 0 for every task */
 	unsigned long *followed; /* with a `pid`: a bit for each process ID */
+	bool awaiting_exec;	 /* of `pid`, which is not followed yet */
 	int off_cpu_event;	 /* its index, or -1 */
 	struct hprof_maps *maps;
+	void (*settle)(void);	 /* see struct hprof_counter_ops */
 	u32 event_count;
 	struct hprof_event events[HPROF_MAX_EVENTS];
 
@@ -58,9 +62,10 @@ struct hprof_session {
 	enum hprof_state state;
 	bool ended; /* no record will be written any more */
 	struct hrtimer flush_timer;
+	struct irq_work flush_work;
 	struct hlist_node hotplug;
 	struct notifier_block module_notifier;
-	unsigned long attached_hooks;
+	void *probes[8]; /* by enum hprof_hook, while attached */
 };
 
 /*

@@ -26,14 +26,15 @@ static inline void hprof_stream_commit(struct hprof_stream *stream, u32 size)
 {
 	hprof_ring_commit(&stream->ring, size);
 	if (unlikely(hprof_ring_used(&stream->ring) >= stream->ring.size / 4) &&
-	    !READ_ONCE(stream->readable)) {
-		WRITE_ONCE(stream->readable, true);
+	    !READ_ONCE(stream->filled)) {
+		WRITE_ONCE(stream->filled, true);
 		irq_work_queue(&stream->wake);
 	}
 }
 
-/* These sleep. */
-int hprof_streams_create(struct hprof_session *session, u32 ring_bytes);
+/* These sleep. The last two need only the first. */
+void hprof_streams_init(struct hprof_session *session);
+int hprof_streams_create(struct hprof_session *session, struct hprof_config *config);
 int hprof_stream_open(struct hprof_session *session, const struct hprof_open_ring *request);
 /* After the last record: the rings read to their end. */
 void hprof_streams_end(struct hprof_session *session);

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef HPROF_COMPAT_TRACEPOINTS_H
+#define HPROF_COMPAT_TRACEPOINTS_H
+
+#include <trace/events/sched.h>
+#include <trace/events/task.h>
+
+/* The parameters of a probe of sched_process_exit. */
+#ifdef HPROF_EXIT_HAS_GROUP_DEAD
+#define HPROF_EXIT_PARAMETERS(data, task) void *data, struct task_struct *task, bool group_dead
+#else
+#define HPROF_EXIT_PARAMETERS(data, task) void *data, struct task_struct *task
+#endif
+
+#endif /* HPROF_COMPAT_TRACEPOINTS_H */

@@ -1,0 +1,435 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The native backend of arm64: it owns the PMUv3 registers and their interrupt.
+ *
+ * A counter holds minus the events that are left, and never stops for a sample. Re-arming subtracts
+ * from it, so what it counted in the meantime is kept.
+ */
+#include <linux/bitfield.h>
+#include <linux/cpu.h>
+#include <linux/cpu_pm.h>
+#include <linux/cpuhotplug.h>
+#include <linux/interrupt.h>
+#include <linux/irq.h>
+#include <linux/of.h>
+#include <linux/platform_device.h>
+#include <asm/irq_regs.h>
+#include <asm/sysreg.h>
+
+#include "pmu/arm64.h"
+#include "pmu/backend.h"
+#include "sample.h"
+
+#define PMCR_ENABLE BIT(0)
+#define PMCR_LONG_CYCLES BIT(6)
+#define PMCR_COUNTERS GENMASK(15, 11)
+#define DFR0_PMU_VERSION GENMASK(11, 8)
+#define DFR0_NOT_ARCHITECTED 0xf
+
+#define CYCLE_SLOT 31
+#define SLOTS 32
+#define LONGEST_LOAD S32_MAX /* the event counters overflow at 32 bits */
+#define MAX_DRAIN_ROUNDS 4
+#define SELF_TEST_PERIOD 100000
+
+struct slot {
+	struct hprof_counter *counter;
+	u32 number;
+	u32 type;    /* the event's number and its filter */
+	u64 beyond;  /* events of the period that did not fit in the register */
+	s64 resting; /* events that are left, while the CPU is powered down */
+};
+
+struct pmu {
+	u32 active; /* a bit for each slot that runs */
+	bool testing, test_passed;
+	struct slot *slots[SLOTS];
+};
+
+static DEFINE_PER_CPU(struct pmu, pmus);
+static int pmu_irq;
+static enum cpuhp_state hotplug_state;
+
+/* Interrupts are off in everything that touches a register. */
+static __always_inline void select_slot(u32 number)
+{
+	write_sysreg(number, pmselr_el0);
+	isb();
+}
+
+/* Events since the register overflowed, or minus those until it does. */
+static __always_inline s64 read_slot(u32 number, bool overflowed)
+{
+	u32 value;
+
+	if (likely(number == CYCLE_SLOT))
+		return read_sysreg(pmccntr_el0);
+	select_slot(number);
+	value = read_sysreg(pmxevcntr_el0);
+	return overflowed ? (s64)value : (s32)value;
+}
+
+/* The slot was the last to be read. Read and write are adjacent, so that few events fall between. */
+static __always_inline void wind_back(u32 number, u64 events)
+{
+	s64 value;
+
+	if (likely(number == CYCLE_SLOT)) {
+		value = read_sysreg(pmccntr_el0) - events;
+		write_sysreg(value, pmccntr_el0);
+	} else {
+		value = (u32)read_sysreg(pmxevcntr_el0) - events;
+		write_sysreg((u32)value, pmxevcntr_el0);
+	}
+	/* The next overflow has passed already, and the hardware will not see it. */
+	if (unlikely(value >= 0))
+		write_sysreg(BIT(number), pmovsset_el0);
+}
+
+/* Returns the part of @events that the register takes. @late have been counted already. */
+static __always_inline u64 split_load(struct slot *slot, u64 events, u64 late)
+{
+	u64 load = min(events, late + LONGEST_LOAD);
+
+	slot->beyond = events - load;
+	return load;
+}
+
+static __always_inline void serve(struct slot *slot, struct pt_regs *regs)
+{
+	u64 late = read_slot(slot->number, true);
+	u64 events = slot->beyond;
+
+	if (likely(late >= events))
+		events += hprof_sample_overflow(slot->counter, late - events,
+						ktime_get_mono_fast_ns(), regs);
+	wind_back(slot->number, split_load(slot, events, late));
+}
+
+/*
+ * One interrupt stands for any number of overflows, none included. What is still pending after the
+ * last round keeps the line raised, and so comes back once others have had their turn.
+ */
+static __always_inline bool drain(struct pmu *pmu, struct pt_regs *regs)
+{
+	u32 pending = read_sysreg(pmovsset_el0) & pmu->active;
+	int rounds = MAX_DRAIN_ROUNDS;
+
+	if (unlikely(!pending))
+		return false;
+	do {
+		write_sysreg(pending, pmovsclr_el0);
+		do {
+			serve(pmu->slots[__ffs(pending)], regs);
+			pending &= pending - 1;
+		} while (pending);
+		isb();
+		pending = read_sysreg(pmovsset_el0) & pmu->active;
+	} while (unlikely(pending) && --rounds);
+	return true;
+}
+
+static void halt_slots(u32 slots)
+{
+	write_sysreg(slots, pmcntenclr_el0);
+	write_sysreg(slots, pmintenclr_el1);
+	isb();
+}
+
+static irqreturn_t pmu_interrupt(int irq, void *data)
+{
+	struct pmu *pmu = data;
+
+	if (likely(drain(pmu, get_irq_regs())))
+		return IRQ_HANDLED;
+	if (pmu->testing && read_sysreg(pmovsset_el0) & BIT(CYCLE_SLOT)) {
+		halt_slots(BIT(CYCLE_SLOT));
+		WRITE_ONCE(pmu->test_passed, true);
+		return IRQ_HANDLED;
+	}
+	/* The context switch may have settled the overflow that raised it. */
+	return pmu->active ? IRQ_HANDLED : IRQ_NONE;
+}
+
+static void pmu_settle(void)
+{
+	struct pmu *pmu = this_cpu_ptr(&pmus);
+
+	if (pmu->active)
+		drain(pmu, NULL);
+}
+
+static void launch(u32 number, u32 type, s64 left)
+{
+	if (number == CYCLE_SLOT) {
+		write_sysreg(type & ~0xffffU, pmccfiltr_el0);
+		write_sysreg(-left, pmccntr_el0);
+	} else {
+		select_slot(number);
+		write_sysreg(type, pmxevtyper_el0);
+		write_sysreg((u32)-left, pmxevcntr_el0);
+	}
+	if (left > 0)
+		write_sysreg(BIT(number), pmovsclr_el0);
+	else
+		write_sysreg(BIT(number), pmovsset_el0);
+	write_sysreg(BIT(number), pmintenset_el1);
+	write_sysreg(BIT(number), pmcntenset_el0);
+	isb();
+}
+
+/* Returns the events that the register had left. */
+static s64 halt(u32 number)
+{
+	bool overflowed;
+
+	halt_slots(BIT(number));
+	overflowed = read_sysreg(pmovsset_el0) & BIT(number);
+	write_sysreg(BIT(number), pmovsclr_el0);
+	return -read_slot(number, overflowed);
+}
+
+static void slot_start(struct hprof_counter *counter)
+{
+	struct slot *slot = counter->driver;
+	unsigned long flags;
+	struct pmu *pmu;
+
+	local_irq_save(flags);
+	pmu = this_cpu_ptr(&pmus);
+	pmu->slots[slot->number] = slot;
+	pmu->active |= BIT(slot->number);
+	hprof_period_start(&counter->period, ktime_get_mono_fast_ns());
+	launch(slot->number, slot->type, split_load(slot, counter->period.armed, 0));
+	local_irq_restore(flags);
+}
+
+static void slot_stop(struct hprof_counter *counter)
+{
+	struct slot *slot = counter->driver;
+	unsigned long flags;
+
+	local_irq_save(flags);
+	hprof_sample_stopped(counter, halt(slot->number) + slot->beyond);
+	this_cpu_ptr(&pmus)->active &= ~BIT(slot->number);
+	local_irq_restore(flags);
+}
+
+static bool is_ours(const struct hprof_event *event)
+{
+	return hprof_backend_ops(event) == hprof_native_backend.hardware;
+}
+
+/* The first count of cycles takes the cycle counter, and the other events take theirs in order. */
+static u32 slot_of(const struct hprof_config *config, u32 index)
+{
+	bool cycles_taken = false;
+	u32 next = 0, slot = 0;
+
+	for (u32 i = 0; i <= index; i++) {
+		if (!is_ours(&config->events[i]))
+			continue;
+		if (!cycles_taken && hprof_pmuv3_event_number(&config->events[i]) == PMUV3_CPU_CYCLES) {
+			cycles_taken = true;
+			slot = CYCLE_SLOT;
+		} else {
+			slot = next++;
+		}
+	}
+	return slot;
+}
+
+static int slot_open(struct hprof_counter *counter, struct hprof_config *config)
+{
+	const struct hprof_event *event = &config->events[counter->event];
+	u32 counters = FIELD_GET(PMCR_COUNTERS, read_sysreg(pmcr_el0));
+	int number = hprof_pmuv3_event_number(event);
+	struct slot *slot = counter->driver;
+
+	if (number < 0)
+		return hprof_refuse(config, number, counter->event, "this CPU cannot count that event");
+	slot->counter = counter;
+	slot->type = number | hprof_pmuv3_filter(event);
+	slot->number = slot_of(config, counter->event);
+	if (slot->number != CYCLE_SLOT && slot->number >= counters)
+		return hprof_refuse(config, -ENOSPC, counter->event,
+				    "this CPU counts cycles and %u other events at a time: ask for fewer",
+				    counters);
+	return 0;
+}
+
+static const struct hprof_counter_ops slot_ops = {
+	.driver_size = sizeof(struct slot),
+	.open = slot_open,
+	.start = slot_start,
+	.stop = slot_stop,
+	.settle = pmu_settle,
+};
+
+/* After power-up the registers are unknown. Userspace gets no access to them. */
+static void reset_pmu(u32 control)
+{
+	halt_slots(~0U);
+	write_sysreg(~0U, pmovsclr_el0);
+	write_sysreg(0, pmuserenr_el0);
+	write_sysreg(control, pmcr_el0);
+	isb();
+}
+
+/* A deep idle state cuts the PMU's power. */
+static int power_changes(struct notifier_block *block, unsigned long change, void *unused)
+{
+	struct pmu *pmu = this_cpu_ptr(&pmus);
+	unsigned long active = pmu->active;
+	unsigned int number;
+
+	if (change == CPU_PM_ENTER) {
+		for_each_set_bit(number, &active, SLOTS)
+			pmu->slots[number]->resting = halt(number);
+	} else if (change == CPU_PM_EXIT || change == CPU_PM_ENTER_FAILED) {
+		reset_pmu(PMCR_ENABLE | PMCR_LONG_CYCLES);
+		for_each_set_bit(number, &active, SLOTS)
+			launch(number, pmu->slots[number]->type, pmu->slots[number]->resting);
+	}
+	return NOTIFY_OK;
+}
+
+static struct notifier_block power_notifier = { .notifier_call = power_changes };
+
+static int take_cpu(unsigned int cpu)
+{
+	reset_pmu(PMCR_ENABLE | PMCR_LONG_CYCLES);
+	enable_percpu_irq(pmu_irq, IRQ_TYPE_NONE);
+	return 0;
+}
+
+static int give_back_cpu(unsigned int cpu)
+{
+	disable_percpu_irq(pmu_irq);
+	reset_pmu(PMCR_LONG_CYCLES);
+	return 0;
+}
+
+static int test_cpu(void *unused)
+{
+	static const struct hprof_event everywhere;
+	struct pmu *pmu;
+
+	local_irq_disable();
+	pmu = this_cpu_ptr(&pmus);
+	pmu->testing = true;
+	launch(CYCLE_SLOT, hprof_pmuv3_filter(&everywhere), SELF_TEST_PERIOD);
+	local_irq_enable();
+
+	hprof_await_overflow(&pmu->test_passed);
+
+	local_irq_disable();
+	halt(CYCLE_SLOT);
+	pmu->testing = false;
+	local_irq_enable();
+	return pmu->test_passed ? 0 : -ETIMEDOUT;
+}
+
+static int self_test(struct hprof_verdict *verdict)
+{
+	unsigned int cpu;
+	int error = 0;
+
+	cpus_read_lock();
+	for_each_online_cpu(cpu) {
+		if (smp_call_on_cpu(cpu, test_cpu, NULL, false)) {
+			error = hprof_unfit(verdict, -ENODEV,
+					    "the PMU of CPU %u raises no interrupt", cpu);
+			break;
+		}
+	}
+	cpus_read_unlock();
+	return error;
+}
+
+/* Cores have compatible strings of their own, such as "arm,cortex-a72-pmu". */
+static int is_core_pmu(struct device *device, const void *unused)
+{
+	const char *name;
+
+	if (of_device_is_compatible(device->of_node, "arm,armv8-pmuv3") ||
+	    !strcmp(to_platform_device(device)->name, "armv8-pmu"))
+		return true;
+	return device->of_node && !of_property_read_string(device->of_node, "compatible", &name) &&
+	       (strstarts(name, "arm,cortex-") || strstarts(name, "arm,neoverse-")) &&
+	       strstr(name, "-pmu");
+}
+
+static int find_interrupt(struct hprof_verdict *verdict)
+{
+	u32 version = FIELD_GET(DFR0_PMU_VERSION, read_sysreg(id_aa64dfr0_el1));
+	struct device *device;
+	int irq;
+
+	if (!version || version == DFR0_NOT_ARCHITECTED)
+		return hprof_unfit(verdict, -ENODEV, "this CPU has no PMUv3");
+	device = bus_find_device(&platform_bus_type, NULL, NULL, is_core_pmu);
+	if (!device)
+		return hprof_unfit(verdict, -ENODEV, "no device tree describes the PMU");
+
+	device_lock(device);
+	if (device->driver) {
+		snprintf(verdict->holder, sizeof(verdict->holder), "perf (%s)", device->driver->name);
+		irq = hprof_unfit(verdict, -EBUSY,
+				  "perf's driver %s holds the PMU (to free it, boot with initcall_blacklist=armv8_pmu_driver_init)",
+				  device->driver->name);
+	} else {
+		irq = platform_get_irq_optional(to_platform_device(device), 0);
+		if (irq < 0 || !irq_is_percpu_devid(irq))
+			irq = hprof_unfit(verdict, -ENODEV, "the PMU has no per-CPU interrupt");
+	}
+	device_unlock(device);
+	put_device(device);
+	return irq;
+}
+
+static void native_remove(void)
+{
+	cpu_pm_unregister_notifier(&power_notifier);
+	cpuhp_remove_state(hotplug_state);
+	free_percpu_irq(pmu_irq, &pmus);
+}
+
+static int native_probe(struct hprof_verdict *verdict)
+{
+	int result;
+
+	pmu_irq = find_interrupt(verdict);
+	if (pmu_irq < 0)
+		return pmu_irq;
+	/* No register is touched before the interrupt is ours, which only one driver can say. */
+	if (irq_has_action(pmu_irq) || request_percpu_irq(pmu_irq, pmu_interrupt, "hprof", &pmus)) {
+		snprintf(verdict->holder, sizeof(verdict->holder), "the driver of interrupt %d",
+			 pmu_irq);
+		return hprof_unfit(verdict, -EBUSY,
+				   "another driver holds the PMU's interrupt (see line %d of /proc/interrupts, and unload it)",
+				   pmu_irq);
+	}
+	result = cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "hprof/pmu:online", take_cpu, give_back_cpu);
+	if (result < 0) {
+		free_percpu_irq(pmu_irq, &pmus);
+		return hprof_unfit(verdict, result, "it cannot follow CPU hotplug");
+	}
+	hotplug_state = result;
+	cpu_pm_register_notifier(&power_notifier);
+
+	result = self_test(verdict);
+	if (result)
+		native_remove();
+	else
+		strscpy(verdict->holder, "hprof", sizeof(verdict->holder));
+	return result;
+}
+
+const struct hprof_backend hprof_native_backend = {
+	.name = "native",
+	.merit = "owns the PMU, which was free and passed its self-test",
+	.probe = native_probe,
+	.remove = native_remove,
+	.hardware = &slot_ops,
+};

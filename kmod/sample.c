@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/ptrace.h>
+#include <linux/sched/task_stack.h>
+#include <linux/timekeeping.h>
+
+#include "sample.h"
+#include "stack.h"
+#include "stream.h"
+
+#define FLAT_SIZE (sizeof(struct hprof_sample) + sizeof(u64))
+
+/* struct pt_regs begins with them. */
+#define GENERAL_REGISTERS (IS_ENABLED(CONFIG_ARM64) ? 32 : 15)
+
+/* Where the CPU was. Without `regs`, `address` is in the kernel. */
+struct origin {
+	struct pt_regs *regs;
+	unsigned long address;
+};
+
+static __always_inline struct origin origin_of(struct pt_regs *regs)
+{
+	return (struct origin){ regs, regs ? instruction_pointer(regs) : (unsigned long)schedule };
+}
+
+static bool has_user_side(void)
+{
+	return current->mm && !(current->flags & (PF_KTHREAD | PF_IO_WORKER));
+}
+
+static __always_inline void write_leaf(struct hprof_sample *sample, struct origin origin,
+				       bool prefer_user)
+{
+	bool user = origin.regs && user_mode(origin.regs);
+
+	if (!user && prefer_user && has_user_side()) {
+		origin.address = instruction_pointer(task_pt_regs(current));
+		user = true;
+	}
+	/* A program may jump anywhere, and the top bit of a user frame is a flag. */
+	sample->frames[0] = user ? origin.address & ~HPROF_FRAME_GUESSED : origin.address;
+	sample->user_frames = user;
+	sample->kernel_frames = !user;
+}
+
+/* The caller has entered the ring. */
+static __always_inline bool write_sample(struct hprof_counter *counter,
+					 struct hprof_overflow overflow, struct origin origin,
+					 u16 flags, bool is_wait)
+{
+	struct hprof_cpu *cpu = counter->cpu;
+	struct hprof_ring *ring = &cpu->stream.ring;
+	u32 room = hprof_ring_room(ring, HPROF_RING_SAMPLE), size = FLAT_SIZE;
+	struct hprof_sample *sample = hprof_ring_next(ring);
+	bool user_only = counter->flags & HPROF_EVENT_EXCLUDE_KERNEL;
+
+	if (unlikely(room < size))
+		return false;
+	*sample = (struct hprof_sample){
+		.record.type = HPROF_RECORD_SAMPLE,
+		.record.flags = flags | (current->pid ? 0 : HPROF_SAMPLE_IDLE),
+		.record.time_ns = ring->time_ns,
+		.pid = current->tgid,
+		.tid = current->pid,
+		.weight = overflow.weight,
+		.coalesced = min_t(u64, overflow.coalesced, U32_MAX),
+		.cpu = cpu->number,
+		.event = counter->event,
+	};
+	if (cpu->session->flags & HPROF_CONFIG_STACKS) {
+		size = hprof_stack_write(cpu, sample, room, origin.regs, user_only);
+		if (unlikely(!size))
+			return false;
+	} else {
+		/* Every wait is in the scheduler: what tells them apart is who called. */
+		write_leaf(sample, origin, user_only || is_wait);
+	}
+	sample->record.size = size;
+	hprof_stream_commit(&cpu->stream, size);
+	return true;
+}
+
+static __always_inline void store(struct hprof_counter *counter, struct hprof_overflow overflow,
+				  struct origin origin)
+{
+	struct hprof_ledger *ledger = &counter->ledger;
+
+	if (likely(write_sample(counter, overflow, origin, 0, false))) {
+		ledger->stored++;
+		ledger->coalesced += overflow.coalesced;
+	} else {
+		ledger->lost[HPROF_LOSS_RING_FULL] += 1 + overflow.coalesced;
+		ledger->lost_weight += overflow.weight;
+	}
+}
+
+/* The writer that this NMI interrupted may be updating the ledger, but not these fields of it. */
+static noinline void defer(struct hprof_counter *counter, struct hprof_overflow overflow,
+			   unsigned long address)
+{
+	struct hprof_deferred *deferred = &counter->deferred;
+
+	if (READ_ONCE(deferred->waiting)) {
+		counter->ledger.lost[HPROF_LOSS_NESTED] += 1 + overflow.coalesced;
+		deferred->lost_weight += overflow.weight;
+		return;
+	}
+	deferred->overflow = overflow;
+	deferred->address = address;
+	WRITE_ONCE(deferred->waiting, true);
+	hprof_ring_defer(&counter->cpu->stream.ring);
+}
+
+/* The thread and its callers are still those that the NMI saw. */
+void hprof_sample_deferred(struct hprof_cpu *cpu)
+{
+	struct hprof_ring *ring = &cpu->stream.ring;
+
+	do {
+		hprof_ring_enter(ring, ktime_get_mono_fast_ns());
+		for (u32 i = 0; i < cpu->session->event_count; i++) {
+			struct hprof_counter *counter = &cpu->counters[i];
+			struct hprof_deferred *deferred = &counter->deferred;
+
+			if (!READ_ONCE(deferred->waiting))
+				continue;
+			barrier();
+			store(counter, deferred->overflow, (struct origin){ NULL, deferred->address });
+			barrier();
+			WRITE_ONCE(deferred->waiting, false);
+		}
+	} while (hprof_ring_leave(ring));
+}
+
+static __always_inline void take(struct hprof_counter *counter, struct hprof_overflow overflow,
+				 u64 now_ns, struct pt_regs *regs, bool excluded)
+{
+	struct hprof_cpu *cpu = counter->cpu;
+
+	counter->ledger.interrupts++;
+	if (excluded || !hprof_follows(cpu->session, current)) {
+		counter->ledger.other_weight += overflow.weight;
+		return;
+	}
+	counter->ledger.overflows += 1 + overflow.coalesced;
+	if (unlikely(hprof_ring_entered(&cpu->stream.ring))) {
+		defer(counter, overflow, origin_of(regs).address);
+		return;
+	}
+	hprof_ring_enter(&cpu->stream.ring, now_ns);
+	store(counter, overflow, origin_of(regs));
+	hprof_leave_ring(cpu);
+}
+
+/*
+ * Late interrupts alone are no storm: hypervisors and deep idle states cause them too. It is one
+ * when they find every register as they left it. An idle task may stand still, unless it has to go.
+ */
+static noinline void check_progress(struct hprof_counter *counter, struct pt_regs *regs)
+{
+	unsigned long context;
+
+	if (!regs || (!current->pid && !need_resched()))
+		return;
+	context = instruction_pointer(regs);
+	for (size_t i = 0; i < GENERAL_REGISTERS; i++)
+		context = context * 31 + ((const unsigned long *)regs)[i];
+	if (context == counter->last_context)
+		hprof_period_stalled(&counter->period);
+	counter->last_context = context;
+}
+
+u64 hprof_sample_overflow(struct hprof_counter *counter, u64 late, u64 now_ns, struct pt_regs *regs)
+{
+	struct hprof_period *period = &counter->period;
+	u64 was_armed = period->armed;
+	struct hprof_overflow overflow;
+	bool excluded = false;
+
+	if (unlikely(hprof_period_is_late(period, late)))
+		check_progress(counter, regs);
+	overflow = hprof_period_overflow(period, late, now_ns);
+	if (unlikely(counter->unfiltered))
+		excluded = counter->flags & (regs && user_mode(regs) ? HPROF_EVENT_EXCLUDE_USER :
+								       HPROF_EVENT_EXCLUDE_KERNEL);
+	take(counter, overflow, now_ns, regs, excluded);
+	return overflow.weight - was_armed + period->armed;
+}
+
+void hprof_sample_measured(struct hprof_counter *counter, struct hprof_overflow overflow,
+			   u64 now_ns, struct pt_regs *regs)
+{
+	take(counter, overflow, now_ns, regs, false);
+}
+
+void hprof_sample_missed(struct hprof_counter *counter, enum hprof_loss cause, u64 overflows,
+			 u64 weight)
+{
+	counter->ledger.overflows += overflows;
+	counter->ledger.lost[cause] += overflows;
+	counter->ledger.lost_weight += weight;
+}
+
+void hprof_sample_stopped(struct hprof_counter *counter, s64 left)
+{
+	const struct hprof_period *period = &counter->period;
+	u64 counted = period->armed - left;
+
+	if (left <= 0) {
+		u64 further = -left / period->base;
+		u64 weight = period->armed + further * period->base;
+
+		if (hprof_follows(counter->cpu->session, current))
+			hprof_sample_missed(counter, HPROF_LOSS_STOPPED, 1 + further, weight);
+		else
+			counter->ledger.other_weight += weight;
+		counted -= weight;
+	}
+	counter->ledger.remainder += counted;
+}
+
+/* The weight of this sample is no amount, so none is counted as lost. */
+void hprof_sample_wait(struct hprof_counter *counter, bool preempted)
+{
+	struct hprof_overflow overflow = { .weight = hprof_switches(current) };
+
+	counter->ledger.overflows++;
+	hprof_ring_enter(&counter->cpu->stream.ring, ktime_get_mono_fast_ns());
+	if (write_sample(counter, overflow, origin_of(NULL), preempted ? HPROF_SAMPLE_PREEMPTED : 0,
+			 true))
+		counter->ledger.stored++;
+	else
+		counter->ledger.lost[HPROF_LOSS_RING_FULL]++;
+	hprof_leave_ring(counter->cpu);
+}
