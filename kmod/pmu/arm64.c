@@ -40,13 +40,13 @@ struct slot {
 	s64 resting; /* events that are left, while the CPU is powered down */
 };
 
-struct pmu {
+struct core_pmu {
 	u32 active; /* a bit for each slot that runs */
 	bool testing, test_passed;
 	struct slot *slots[SLOTS];
 };
 
-static DEFINE_PER_CPU(struct pmu, pmus);
+static DEFINE_PER_CPU(struct core_pmu, pmus);
 static int pmu_irq;
 static enum cpuhp_state hotplug_state;
 
@@ -110,7 +110,7 @@ static __always_inline void serve(struct slot *slot, struct pt_regs *regs)
  * One interrupt stands for any number of overflows, none included. What is still pending after the
  * last round keeps the line raised, and so comes back once others have had their turn.
  */
-static __always_inline bool drain(struct pmu *pmu, struct pt_regs *regs)
+static __always_inline bool drain(struct core_pmu *pmu, struct pt_regs *regs)
 {
 	u32 pending = read_sysreg(pmovsset_el0) & pmu->active;
 	int rounds = MAX_DRAIN_ROUNDS;
@@ -138,7 +138,7 @@ static void halt_slots(u32 slots)
 
 static irqreturn_t pmu_interrupt(int irq, void *data)
 {
-	struct pmu *pmu = data;
+	struct core_pmu *pmu = data;
 
 	if (likely(drain(pmu, get_irq_regs())))
 		return IRQ_HANDLED;
@@ -153,7 +153,7 @@ static irqreturn_t pmu_interrupt(int irq, void *data)
 
 static void pmu_settle(void)
 {
-	struct pmu *pmu = this_cpu_ptr(&pmus);
+	struct core_pmu *pmu = this_cpu_ptr(&pmus);
 
 	if (pmu->active)
 		drain(pmu, NULL);
@@ -193,7 +193,7 @@ static void slot_start(struct hprof_counter *counter)
 {
 	struct slot *slot = counter->driver;
 	unsigned long flags;
-	struct pmu *pmu;
+	struct core_pmu *pmu;
 
 	local_irq_save(flags);
 	pmu = this_cpu_ptr(&pmus);
@@ -279,7 +279,7 @@ static void reset_pmu(u32 control)
 /* A deep idle state cuts the PMU's power. */
 static int power_changes(struct notifier_block *block, unsigned long change, void *unused)
 {
-	struct pmu *pmu = this_cpu_ptr(&pmus);
+	struct core_pmu *pmu = this_cpu_ptr(&pmus);
 	unsigned long active = pmu->active;
 	unsigned int number;
 
@@ -313,7 +313,7 @@ static int give_back_cpu(unsigned int cpu)
 static int test_cpu(void *unused)
 {
 	static const struct hprof_event everywhere;
-	struct pmu *pmu;
+	struct core_pmu *pmu;
 
 	local_irq_disable();
 	pmu = this_cpu_ptr(&pmus);
