@@ -2,6 +2,7 @@
 /* The table compiler: one pass over an image's functions, in the order of their code. */
 #include "image/cfi.h"
 
+#include "image/cfi_infer.h"
 #include "image/cfi_landmarks.h"
 
 /* `code` is where the program's current row holds. */
@@ -68,6 +69,7 @@ struct error *cfi_compile(Elf *elf, Elf *debug_elf, const char *name, struct buf
 	TRY(cfi_image_read(&image, file, debug));
 	cfi_table_init(&table, image.arch);
 	cfi_patch_landmarks(&image, &table);
+	TRY(cfi_patch_inferred(&image, &table));
 	add_rows(&image, &table);
 	return cfi_table_finish(&table, name, bytes);
 }

@@ -3,7 +3,8 @@
 #include "image/cfi_entries.h"
 
 #include <dwarf.h>
-#include <zstd.h>
+
+#include "image/unpack.h"
 
 #define COMPRESSED_WITH_ZSTD 2 /* ELFCOMPRESS_ZSTD, which libelf may be too old for */
 #define FORMAT_MASK 0x0f
@@ -75,12 +76,11 @@ struct cfi_section cfi_section_eh_frame(const struct elf_file *file)
 static struct error *unpack_zstd(const uint8_t *packed, size_t packed_size, size_t size,
 				 struct cfi_section *section)
 {
-	section->unpacked = malloc(size + 1);
-	TRY_ALLOC(section->unpacked);
-	if (ZSTD_decompress(section->unpacked, size, packed, packed_size) == size) {
-		section->bytes = section->unpacked;
-		section->size = size;
+	if (unpack(PACKING_ZSTD, packed, packed_size, size, &section->unpacked)) {
+		section->bytes = section->unpacked.bytes;
+		section->size = section->unpacked.size;
 	}
+	TRY_ALLOC(!section->unpacked.failed);
 	return NULL;
 }
 
@@ -122,7 +122,7 @@ struct error *cfi_section_debug_frame(const struct elf_file *file, struct cfi_se
 
 void cfi_section_free(struct cfi_section *section)
 {
-	free(take(section->unpacked));
+	buffer_free(&section->unpacked);
 }
 
 static uint64_t read_number(const struct cfi_section *section, struct cursor *cursor,

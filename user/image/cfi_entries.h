@@ -2,6 +2,7 @@
 /* The .eh_frame and .debug_frame sections, and their entries: CIEs and FDEs. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/cursor.h"
 #include "image/elf_file.h"
 
@@ -29,7 +30,7 @@ struct cfi_section {
 	unsigned int word_size;
 	bool is_debug;
 	bool size_unknown; /* it ends at its terminator */
-	void *unpacked;
+	struct buffer unpacked;
 
 	/* That of the last description read. Its position is 0 if there is none, else plus one. */
 	struct cfi_common common;

@@ -36,6 +36,24 @@ const struct cfi_function *cfi_image_function_from(const struct cfi_image *image
 	return at < image->functions.count ? &image->functions.items[at] : NULL;
 }
 
+static int compare_with_gap(const void *key, const void *item)
+{
+	const uint64_t *offset = key;
+	const struct cfi_range *gap = item;
+
+	return *offset < gap->start ? -1 : *offset >= gap->end;
+}
+
+struct cfi_range cfi_image_gap(const struct cfi_image *image, uint64_t offset)
+{
+	const struct cfi_range *gap = NULL;
+
+	if (image->gaps.count)
+		gap = bsearch(&offset, image->gaps.items, image->gaps.count, sizeof(*gap),
+			      compare_with_gap);
+	return gap ? *gap : (struct cfi_range){ 0 };
+}
+
 static int compare_functions(const void *left, const void *right)
 {
 	const struct cfi_function *a = left, *b = right;
@@ -92,6 +110,31 @@ static struct error *add_functions(struct cfi_image *image, enum cfi_origin orig
 	return NULL;
 }
 
+static struct error *add_gaps(struct cfi_image *image)
+{
+	const struct cfi_function *functions = image->functions.items;
+	uint64_t at = 0;
+	size_t next = 0;
+
+	vector_for_each(segment, &image->file->segments) {
+		uint64_t end = segment->offset + segment->size;
+
+		if (!segment->executable)
+			continue;
+		for (at = MAX(at, segment->offset); at < end; next++) {
+			bool last = next == image->functions.count || functions[next].start >= end;
+			struct cfi_range gap = { at, last ? end : functions[next].start };
+
+			if (gap.start < gap.end)
+				TRY_ALLOC(vector_push(&image->gaps, gap));
+			at = last ? end : MAX(at, functions[next].start + functions[next].size);
+			if (last)
+				break;
+		}
+	}
+	return NULL;
+}
+
 static struct error *find_arch(const struct elf_file *file, enum hprof_unwind_arch *arch)
 {
 	bool wide = gelf_getclass(file->elf) == ELFCLASS64;
@@ -124,7 +167,8 @@ struct error *cfi_image_read(struct cfi_image *image, const struct elf_file *fil
 		TRY(cfi_section_debug_frame(debug, debug_frame));
 	}
 	TRY(add_functions(image, CFI_EH_FRAME));
-	return add_functions(image, CFI_DEBUG_FRAME);
+	TRY(add_functions(image, CFI_DEBUG_FRAME));
+	return add_gaps(image);
 }
 
 void cfi_image_free(struct cfi_image *image)
@@ -132,6 +176,7 @@ void cfi_image_free(struct cfi_image *image)
 	for (int origin = 0; origin < CFI_ORIGINS; origin++)
 		cfi_section_free(&image->sections[origin]);
 	vector_free(&image->functions);
+	vector_free(&image->gaps);
 }
 
 void cfi_image_start_program(struct cfi_image *image, const struct cfi_function *function,

@@ -26,6 +26,7 @@ struct cfi_image {
 	enum hprof_unwind_arch arch;
 	struct cfi_section sections[CFI_ORIGINS];
 	VECTOR(struct cfi_function) functions; /* in order, and none overlaps another */
+	VECTOR(struct cfi_range) gaps;	       /* the rest of the code, likewise */
 };
 
 /* `debug` may be NULL. Call cfi_image_free() also after a failure. */
@@ -38,6 +39,9 @@ struct cfi_range cfi_image_code(const struct cfi_image *image, uint64_t address)
 
 /* The first function that ends after `offset`, or NULL. */
 const struct cfi_function *cfi_image_function_from(const struct cfi_image *image, uint64_t offset);
+
+/* The gap that holds `offset`. Empty if there is none. */
+struct cfi_range cfi_image_gap(const struct cfi_image *image, uint64_t offset);
 
 void cfi_image_start_program(struct cfi_image *image, const struct cfi_function *function,
 			     struct cfi_program *program);

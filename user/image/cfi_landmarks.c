@@ -2,6 +2,8 @@
 /* Recognises them by their instructions, since a stripped file has no names for them. */
 #include "image/cfi_landmarks.h"
 
+#include "image/cfi_trace.h"
+
 #define MAX_ROOT_SIZE 256	  /* of one that has no FDE to give its size */
 #define MAX_CONTEXT_START_SIZE 64 /* of makecontext()'s */
 #define ARM64_FIRST_HINT 0xd503201f
@@ -88,6 +90,23 @@ static bool is_program(const struct elf_file *file)
 	return file->type == ET_EXEC;
 }
 
+/* An entry point runs straight on, to a jump or a trap, or at most to a function that it calls. */
+static uint64_t undescribed_end(const struct cfi_image *image, uint64_t at)
+{
+	uint64_t end = MIN(cfi_image_gap(image, at).end, at + MAX_ROOT_SIZE);
+
+	while (at < end) {
+		struct cfi_instruction instruction = cfi_trace_decode(image, at, end);
+
+		if (instruction.flow == CFI_FLOW_CALL && instruction.distance > 0)
+			end = MIN(end, at + instruction.distance);
+		at += instruction.size;
+		if (instruction.flow >= CFI_FLOW_JUMP)
+			break;
+	}
+	return MIN(at, end);
+}
+
 /* In a library, the entry point is often just the first function. */
 static void patch_entry(const struct cfi_image *image, struct cfi_table *table)
 {
@@ -99,14 +118,14 @@ static void patch_entry(const struct cfi_image *image, struct cfi_table *table)
 	struct cfi_range code = cfi_image_code(image, header.e_entry);
 	const struct cfi_function *function = cfi_image_function_from(image, code.start);
 
-	if (!is_program(image->file) &&
-	    !starts_with(image, code, loader_starts, ARRAY_SIZE(loader_starts)))
+	if (code.start == code.end ||
+	    (!is_program(image->file) &&
+	     !starts_with(image, code, loader_starts, ARRAY_SIZE(loader_starts))))
 		return;
-	if (function && function->start == code.start)
-		code.end = code.start + function->size;
+	if (function && function->start <= code.start)
+		code.end = function->start + function->size;
 	else
-		code.end = MIN(MIN(code.end, code.start + MAX_ROOT_SIZE),
-			       function ? function->start : UINT64_MAX);
+		code.end = undescribed_end(image, code.start);
 	cfi_table_patch(table, code.start, code.end, CFI_RULE_ROOT);
 }
 
@@ -153,40 +172,18 @@ static void patch_trampoline(const struct cfi_image *image, struct cfi_table *ta
 				trampoline_rule(table, trampoline));
 }
 
-static void patch_segment(const struct cfi_image *image, struct cfi_table *table,
-			  struct cfi_range left)
-{
-	const struct cfi_function *function = cfi_image_function_from(image, left.start);
-
-	while (left.start < left.end) {
-		bool last =
-			!function || function == image->functions.items + image->functions.count;
-		struct cfi_range gap = { left.start,
-					 last ? left.end : MIN(function->start, left.end) };
-
-		if (gap.start < gap.end) {
-			patch_trampoline(image, table, gap);
-			if (image->arch == HPROF_UNWIND_I386)
-				patch_context_start(image, table, gap);
-		}
-		if (last)
-			break;
-		left.start = function->start + function->size;
-		patch_context_start(image, table,
-				    (struct cfi_range){ function->start, left.start });
-		function++;
-	}
-}
-
 void cfi_patch_landmarks(const struct cfi_image *image, struct cfi_table *table)
 {
-	uint64_t done = 0;
-
 	patch_entry(image, table);
-	vector_for_each(segment, &image->file->segments) {
-		if (!segment->executable || segment->offset < done)
-			continue;
-		done = segment->offset + segment->size;
-		patch_segment(image, table, (struct cfi_range){ segment->offset, done });
+	vector_for_each(function, &image->functions)
+		patch_context_start(
+			image, table,
+			(struct cfi_range){ function->start, function->start + function->size });
+	vector_for_each(gap, &image->gaps) {
+		patch_trampoline(image, table, *gap);
+		/* There it follows the `ret` of makecontext(), and neither is described. */
+		if (image->arch == HPROF_UNWIND_I386)
+			patch_context_start(image, table,
+					    (struct cfi_range){ gap->start + 1, gap->end });
 	}
 }
