@@ -84,6 +84,7 @@ static void invocation_free(struct invocation *call)
 {
 	profile_free(&call->reading.profile);
 	vector_free(&call->debug_directories);
+	buffer_free(&call->reading.advice);
 	free(call->threads);
 }
 
@@ -304,5 +305,9 @@ int reading_run(const struct reading_command *command, void *context, int argc, 
 	/* Last, where a long report or a pager does not hide them. */
 	vector_for_each(warning, &call.reading.profile.warnings)
 		message("warning: %s", *warning);
-	return message_outcome(error);
+
+	int status = message_outcome(error);
+
+	fputs(buffer_text(&call.reading.advice), stderr);
+	return status;
 }

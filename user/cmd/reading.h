@@ -28,6 +28,7 @@ struct reading {
 	struct profile profile;
 	struct selection selection;
 	struct output output;
+	struct buffer advice; /* printable lines to follow an error */
 };
 
 struct reading_command {

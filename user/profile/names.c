@@ -2,6 +2,8 @@
 /* Matches frames with symbols. */
 #include "profile/names.h"
 
+#include <inttypes.h>
+
 #include "base/buffer.h"
 #include "image/demangle.h"
 
@@ -35,6 +37,49 @@ static uint32_t add_nameless(struct profile *profile, uint32_t image)
 	};
 
 	return name.failed || !function.name ? 0 : intern(&profile->functions, &function, inlined);
+}
+
+static void put_full_name(struct buffer *to, const struct profile_function *function)
+{
+	demangle(to, function->symbol, NAME_FULL);
+}
+
+static void put_name_and_offset(struct buffer *to, const struct profile_function *function)
+{
+	buffer_printf(to, "%s@0x%" PRIx64, function->label, function->offset);
+}
+
+static struct error *relabel_namesakes(struct profile *profile,
+				       void (*put_label)(struct buffer *to,
+							 const struct profile_function *function))
+{
+	SCOPED(map_free) struct map uses = { 0 };
+	SCOPED(buffer_free) struct buffer label = { 0 };
+
+	interned_for_each(function, &profile->functions) {
+		uintptr_t key = (uintptr_t)function->label;
+
+		TRY_ALLOC(!function->symbol || map_put(&uses, key, function->image,
+						       map_get(&uses, key, function->image) + 1));
+	}
+	interned_for_each(function, &profile->functions) {
+		if (!function->symbol ||
+		    map_get(&uses, (uintptr_t)function->label, function->image) < 2)
+			continue;
+		label.size = 0;
+		put_label(&label, function);
+		function->label = strings_intern(&profile->strings, buffer_text(&label));
+		TRY_ALLOC(function->label && !label.failed);
+	}
+	return NULL;
+}
+
+struct error *profile_label_functions(struct profile *profile)
+{
+	interned_for_each(function, &profile->functions)
+		function->label = function->name;
+	TRY(relabel_namesakes(profile, put_full_name));
+	return relabel_namesakes(profile, put_name_and_offset);
 }
 
 static int compare_place(const struct profile_frame *frame, uint32_t image, uint64_t offset)
@@ -123,5 +168,5 @@ struct error *profile_name_frames(struct profile *profile)
 		if (!scope->function)
 			TRY_ALLOC(scope->function = add_nameless(profile, frame->image));
 	}
-	return NULL;
+	return profile_label_functions(profile);
 }

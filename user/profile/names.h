@@ -10,10 +10,8 @@ uint32_t profile_add_symbol(struct profile *profile, uint32_t image, const struc
 /* Gives every frame one scope. Where symbols overlap, the one that was added last holds. */
 MUST_CHECK struct error *profile_name_frames(struct profile *profile);
 
+/* Gives every function its label. */
+MUST_CHECK struct error *profile_label_functions(struct profile *profile);
+
 /* The numbers of all frames, by image and offset. The caller frees them. NULL without memory. */
 uint32_t *profile_sort_frames(const struct profile *profile, size_t *count);
-
-static inline bool function_has_name(const struct profile_function *function)
-{
-	return function->symbol || function->inlined;
-}

@@ -73,6 +73,8 @@ struct profile_function {
 	uint64_t offset, size;
 	uint32_t image;
 	bool inlined;
+
+	const char *label; /* the name, with what it takes to tell it from others in its image */
 };
 
 /* A place in the source. */
@@ -210,6 +212,11 @@ static inline void amount_add(struct amount *to, const struct amount *amount)
 	to->samples += amount->samples;
 	to->weight += amount->weight;
 	to->runnable_ns += amount->runnable_ns;
+}
+
+static inline uint64_t amount_blocked_ns(const struct amount *amount)
+{
+	return amount->weight - amount->runnable_ns;
 }
 
 static inline double percent_of(uint64_t part, uint64_t whole)

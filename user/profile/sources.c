@@ -39,7 +39,7 @@ struct error *profile_warn_of_missing_images(struct profile *profile)
 	size_t missing = 0;
 
 	interned_for_each(image, &profile->images)
-		if (image->kind == IMAGE_FILE && image->not_found && missing++ < MAX_MISSING_NAMED)
+		if (profile_image_is_missing(image) && missing++ < MAX_MISSING_NAMED)
 			TRY(profile_warn(profile, "%s", image->not_found->message));
 	if (missing <= MAX_MISSING_NAMED)
 		return NULL;
@@ -134,28 +134,19 @@ struct error *profile_find_sources(struct profile *profile, const struct image_s
 {
 	size_t count;
 	SCOPED(drop_memory) uint32_t *order = profile_sort_frames(profile, &count);
-	SCOPED(drop_memory) bool *is_leaf = calloc(count + 1, sizeof(*is_leaf));
-	struct profile_frame *frames = profile->frames.items;
+	const struct profile_frame *last = NULL;
 
-	TRY_ALLOC(order && is_leaf);
-	if (depth == SOURCE_LEAVES)
-		interned_for_each(cost, &profile->costs)
-			if (cost->node)
-				is_leaf[profile->nodes.items[cost->node].frame] = true;
+	TRY_ALLOC(order);
+	for (size_t i = 0; i < count; i++) {
+		struct profile_frame *frame = &profile->frames.items[order[i]];
 
-	for (size_t start = 0, end; start < count; start = end) {
-		struct profile_frame *first = &frames[order[start]];
-		bool wants_lines = depth == SOURCE_ALL_FRAMES;
-
-		for (end = start; end < count && frames[order[end]].image == first->image &&
-				  frames[order[end]].offset == first->offset;
-		     end++)
-			wants_lines |= is_leaf[order[end]];
-		TRY(look_up(profile, first, search, wants_lines));
-		for (size_t twin = start + 1; twin < end; twin++) {
-			frames[order[twin]].first_scope = first->first_scope;
-			frames[order[twin]].scope_count = first->scope_count;
+		if (last && last->image == frame->image && last->offset == frame->offset) {
+			frame->first_scope = last->first_scope;
+			frame->scope_count = last->scope_count;
+		} else {
+			TRY(look_up(profile, frame, search, depth == SOURCE_ALL_FRAMES));
 		}
+		last = frame;
 	}
-	return NULL;
+	return profile_label_functions(profile);
 }

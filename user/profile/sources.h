@@ -5,10 +5,8 @@
 #include "image/image.h"
 #include "profile/profile.h"
 
-/* Which frames to look up, each with more work than the one before. */
 enum source_depth {
-	SOURCE_MISSING_NAMES, /* only to name those that the recording has no symbol for */
-	SOURCE_LEAVES,	      /* those in which samples fell */
+	SOURCE_MISSING_NAMES, /* only to name the frames that the recording has no symbol for */
 	SOURCE_ALL_FRAMES,
 };
 
@@ -25,7 +23,13 @@ struct image *profile_open_image(struct profile *profile, uint32_t image,
 MUST_CHECK bool profile_address(const struct profile *profile, uint32_t function, uint64_t offset,
 				uint64_t *address);
 
-/* Adds a warning for programs and libraries that were searched for in vain. */
+/* Whether it was searched for in vain. Few machines have their kernel's file, so that is no news.
+ */
+static inline bool profile_image_is_missing(const struct profile_image *image)
+{
+	return image->kind == IMAGE_FILE && image->not_found;
+}
+
 MUST_CHECK struct error *profile_warn_of_missing_images(struct profile *profile);
 
 /* Why an image that was searched for has no lines, with the remedy, or NULL. */

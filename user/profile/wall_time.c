@@ -22,18 +22,17 @@ static int compare_times(const void *left, const void *right)
 	return COMPARE(b->runnable_ns, a->runnable_ns) ?: COMPARE(a->thread, b->thread);
 }
 
-struct error *wall_times_measure(const struct profile *profile, struct wall_times *times)
+struct error *wall_times_measure(const struct profile *profile, const struct selection *selection,
+				 struct wall_times *times)
 {
 	SCOPED(map_free) struct map places = { 0 }; /* in `threads`, counted from 1 */
-	uint32_t clock = 0, off_cpu = 0;
+	struct selection running = *selection;
+	uint32_t clock = 0;
 
 	for (size_t event = profile->events.count; event-- > 1;)
-		if (profile->events.items[event].off_cpu)
-			off_cpu = event;
-		else if (is_whole_cpu_clock(&profile->events.items[event]))
+		if (is_whole_cpu_clock(&profile->events.items[event]))
 			clock = event;
-	if (!off_cpu)
-		return NULL;
+	running.event = clock ?: selection->event;
 
 	interned_for_each(cost, &profile->costs) {
 		const struct profile_thread *thread = &profile->threads.items[cost->thread];
@@ -41,10 +40,12 @@ struct error *wall_times_measure(const struct profile *profile, struct wall_time
 		uint64_t task = (uint64_t)process->pid << 32 | thread->tid;
 		uint64_t place = map_get(&places, process->run, task);
 
-		if (thread->idle || (cost->event != clock && cost->event != off_cpu))
+		if (thread->idle || !(selection_includes(selection, profile, cost) ||
+				      selection_includes(&running, profile, cost)))
 			continue;
 		if (!place) {
-			struct thread_time fresh = { .running_ns = clock ? 0 : HPROF_UNKNOWN };
+			struct thread_time fresh = { .running_ns = clock ? 0 : HPROF_UNKNOWN,
+						     .first_ns = UINT64_MAX };
 
 			place = times->threads.count + 1;
 			TRY_ALLOC(vector_push(&times->threads, fresh) &&
@@ -54,10 +55,12 @@ struct error *wall_times_measure(const struct profile *profile, struct wall_time
 		struct thread_time *time = &times->threads.items[place - 1];
 
 		time->thread = MAX(time->thread, cost->thread);
+		time->first_ns = MIN(time->first_ns, thread->first_ns);
+		time->last_ns = MAX(time->last_ns, thread->last_ns);
 		if (cost->event == clock) {
 			time->running_ns += cost->amount.weight;
 		} else {
-			time->blocked_ns += cost->amount.weight - cost->amount.runnable_ns;
+			time->blocked_ns += amount_blocked_ns(&cost->amount);
 			time->runnable_ns += cost->amount.runnable_ns;
 		}
 	}

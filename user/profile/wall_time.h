@@ -8,14 +8,16 @@ struct thread_time {
 	uint32_t thread;     /* under its last name */
 	uint64_t running_ns; /* HPROF_UNKNOWN if no CPU clock was sampled */
 	uint64_t blocked_ns, runnable_ns;
+	uint64_t first_ns, last_ns; /* what its samples span: a witness to the sum of those three */
 };
 
 struct wall_times {
 	VECTOR(struct thread_time) threads; /* those that ran most first */
 };
 
-/* Finds no threads if the profile has no off-CPU event. */
+/* `selection` has the off-CPU event. */
 MUST_CHECK struct error *wall_times_measure(const struct profile *profile,
+					    const struct selection *selection,
 					    struct wall_times *times);
 
 /* Also serves as SCOPED(wall_times_free). */

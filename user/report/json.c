@@ -7,7 +7,6 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "profile/profile.h"
 
 #define INDENT 2
 #define PERCENT_DIGITS 6
@@ -99,11 +98,6 @@ json_t *json_figure(uint64_t figure)
 	return figure > INT64_MAX ? json_null() : json_integer(figure);
 }
 
-json_t *json_percent(uint64_t part, uint64_t whole)
-{
-	return json_real(percent_of(part, whole));
-}
-
 json_t *json_address(uint64_t address)
 {
 	return json_sprintf("0x%" PRIx64, address);
@@ -126,6 +120,21 @@ json_t *json_with_item(json_t *array, json_t *value)
 		return array;
 	json_decref(array);
 	return NULL;
+}
+
+json_t *json_with_self(json_t *object, const struct amount *self, uint64_t whole)
+{
+	object = json_with_member(object, "samples", json_figure(self->samples));
+	object = json_with_member(object, "weight", json_figure(self->weight));
+	return json_with_member(object, "percent", json_real(percent_of(self->weight, whole)));
+}
+
+json_t *json_with_total(json_t *object, uint64_t total, uint64_t whole)
+{
+	object = json_with_member(object, "total_weight", json_figure(total));
+	return json_with_member(object, "total_percent",
+				total == HPROF_UNKNOWN ? json_null()
+						       : json_real(percent_of(total, whole)));
 }
 
 json_t *json_of_members(const struct json_member *members)

@@ -7,6 +7,7 @@
 
 #include <jansson.h>
 
+#include "profile/profile.h"
 #include "report/output.h"
 
 #define JSON_MAX_NESTING 8
@@ -32,14 +33,18 @@ json_t *json_text(const char *text);
 /* null for HPROF_UNKNOWN. */
 json_t *json_figure(uint64_t figure);
 
-json_t *json_percent(uint64_t part, uint64_t whole);
-
 /* A string, as many parsers round integers beyond 2^53. */
 json_t *json_address(uint64_t address);
 
 /* These return the container, or free it and return NULL. They accept NULL. */
 json_t *json_with_member(json_t *object, const char *key, json_t *value);
 json_t *json_with_item(json_t *array, json_t *value);
+
+/* Adds `samples`, `weight` and `percent`. */
+json_t *json_with_self(json_t *object, const struct amount *self, uint64_t whole);
+
+/* Adds `total_weight` and `total_percent`, which may be HPROF_UNKNOWN. */
+json_t *json_with_total(json_t *object, uint64_t total, uint64_t whole);
 
 struct json_member {
 	const char *key;

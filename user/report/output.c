@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <langinfo.h>
 #include <locale.h>
 #include <signal.h>
 #include <spawn.h>
@@ -16,6 +17,8 @@
 #include "base/file.h"
 #include "base/message.h"
 #include "base/text.h"
+#include "profile/profile.h"
+#include "report/figures.h"
 
 #define PARAGRAPH_COLUMNS 100
 #define HANGING_INDENT 2
@@ -99,11 +102,22 @@ static int open_standard_output(struct output *output, const struct output_optio
 	return fd >= 0 ? fd : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
+static bool locale_is_unicode(void)
+{
+	locale_t locale = newlocale(LC_CTYPE_MASK, "", NULL);
+	bool unicode = locale && !strcmp(nl_langinfo_l(CODESET, locale), "UTF-8");
+
+	if (locale)
+		freelocale(locale);
+	return unicode;
+}
+
 struct error *output_open(struct output *output, const struct output_options *options)
 {
 	SCOPED(drop_fd) int fd = -1;
 
 	*output = (struct output){ .name = "standard output",
+				   .unicode = locale_is_unicode(),
 				   .colour = options->colour == COLOUR_ALWAYS };
 	if (options->path && strcmp(options->path, "-"))
 		TRY(open_file(output, options->path, &fd));
@@ -253,4 +267,13 @@ enum style style_of_percent(double percent)
 	if (percent >= HOT_PERCENT)
 		return STYLE_HOT;
 	return percent >= WARM_PERCENT ? STYLE_WARM : STYLE_PLAIN;
+}
+
+void output_percent(struct output *output, uint64_t part, uint64_t whole)
+{
+	struct figure figure = as_percent(part, whole);
+	const char *text = part ? figure.text : "";
+
+	output_spaces(output, PERCENT_WIDTH - MIN(strlen(text), PERCENT_WIDTH));
+	output_text(output, style_of_percent(percent_of(part, whole)), text);
 }

@@ -36,7 +36,7 @@ struct output_options {
 struct output {
 	FILE *stream;
 	const char *name;
-	bool colour;
+	bool colour, unicode;
 	unsigned int columns; /* of the terminal, or 0 */
 	pid_t pager;
 	int failure;   /* an errno value */
@@ -66,5 +66,9 @@ bool output_failed(struct output *output);
 
 /* The columns that output_text() would fill. */
 size_t output_width(const char *text);
+
+/* A share, to the right of PERCENT_WIDTH columns and in the colour of its size. Blank for none. */
+#define PERCENT_WIDTH 7
+void output_percent(struct output *output, uint64_t part, uint64_t whole);
 
 enum style style_of_percent(double percent);

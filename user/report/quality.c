@@ -180,7 +180,7 @@ struct error *quality_put_event(struct json_stream *json, const struct profile *
 	json_put(json, "samples", json_figure(total.samples));
 	json_put(json, "weight", json_figure(total.weight));
 	if (event->off_cpu) {
-		json_put(json, "blocked_ns", json_figure(total.weight - total.runnable_ns));
+		json_put(json, "blocked_ns", json_figure(amount_blocked_ns(&total)));
 		json_put(json, "runnable_ns", json_figure(total.runnable_ns));
 	}
 	json_put(json, "idle",
