@@ -54,13 +54,9 @@ static struct error *find_exporter(void *context, UNUSED struct reading *reading
 static struct error *warn_of_omissions(struct reading *reading)
 {
 	struct profile *profile = &reading->profile;
-	const char *event = profile->events.items[reading->selection.event].name;
 	struct hprof_ledger ledger = profile_ledger(profile, reading->selection.event);
 	uint64_t lost = ledger_known_losses(&ledger);
 
-	if (!reading->event && interned_count(&profile->events) > 1)
-		TRY(profile_warn(profile, "only %s is exported; choose another event with -e",
-				 event));
 	/* What is missing from a damaged file has had its warning. */
 	if (lost && lost != ledger.lost[LOSS_NOT_IN_FILE])
 		TRY(profile_warn(profile, "the recording lost %s (%s); hprof info says why",

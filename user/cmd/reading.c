@@ -236,14 +236,14 @@ static struct error *parse(struct invocation *call, int argc, char **argv)
 	}
 	if (!reading->path)
 		reading->path = optind < argc ? argv[optind++] : DEFAULT_RECORDING;
-	if (command->takes_operand && optind < argc)
+	if (command->takes_operand && !reading->operand && optind < argc)
 		reading->operand = argv[optind++];
 	if (optind < argc)
 		return error_new("'%s' is one argument too many", argv[optind]);
 	return command->check ? command->check(call->context, reading) : NULL;
 }
 
-static struct error *check_directory(const char *option, const char *path)
+struct error *reading_check_directory(const char *option, const char *path)
 {
 	struct stat status;
 
@@ -259,9 +259,9 @@ static struct error *execute(struct invocation *call)
 	struct load_options load = { .keep_embedded = command->shared & READS_IMAGES };
 
 	if (reading->search.sysroot)
-		TRY(check_directory("--sysroot", reading->search.sysroot));
+		TRY(reading_check_directory("--sysroot", reading->search.sysroot));
 	vector_for_each(directory, &call->debug_directories)
-		TRY(check_directory("--debug-dir", *directory));
+		TRY(reading_check_directory("--debug-dir", *directory));
 	TRY(profile_load(&reading->profile, reading->path, &load));
 	if (reading->event)
 		TRY(profile_find_event(&reading->profile, reading->event,
@@ -278,9 +278,16 @@ static struct error *execute(struct invocation *call)
 
 struct error *reading_choose_one_event(struct reading *reading)
 {
+	struct profile *profile = &reading->profile;
+
 	if (reading->selection.event)
 		return NULL;
-	return profile_find_event(&reading->profile, NULL, &reading->selection.event);
+	TRY(profile_find_event(profile, NULL, &reading->selection.event));
+	if (interned_count(&profile->events) == 1)
+		return NULL;
+	return profile_warn(profile, "this is only %s, the first of %zu events; choose one with -e",
+			    profile->events.items[reading->selection.event].name,
+			    interned_count(&profile->events));
 }
 
 int reading_run(const struct reading_command *command, void *context, int argc, char **argv)

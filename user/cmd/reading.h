@@ -54,6 +54,7 @@ int reading_run(const struct reading_command *command, void *context, int argc, 
 /* Narrows the selection to the first event, unless the user chose one. */
 MUST_CHECK struct error *reading_choose_one_event(struct reading *reading);
 
+MUST_CHECK struct error *reading_check_directory(const char *option, const char *path);
 MUST_CHECK struct error *reading_parse_percent(const char *text, double *percent);
 
 /* For --help and --version. Returns the exit status. */

@@ -1,19 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Matches threads with lists of names and numbers. */
+/* Matches threads and images with lists of names and numbers. */
 #include "profile/filter.h"
 
-static bool lists_name(const char *list, const char *name)
+static bool lists(const char *list, const char *name, bool may_be_cut)
 {
 	size_t length = strlen(name);
 
 	for (const char *item = list;; item++) {
-		/* The kernel cuts long names short. */
 		if (!strncmp(item, name, length) &&
-		    (!item[length] || item[length] == ',' || length == HPROF_NAME_SIZE - 1))
+		    (!item[length] || item[length] == ',' || may_be_cut))
 			return true;
 		if (!(item = strchr(item, ',')))
 			return false;
 	}
+}
+
+/* The kernel cuts long names short. */
+static bool lists_name(const char *list, const char *name)
+{
+	return lists(list, name, strlen(name) == HPROF_NAME_SIZE - 1);
 }
 
 static bool lists_number(const char *list, uint32_t number)
@@ -21,7 +26,7 @@ static bool lists_number(const char *list, uint32_t number)
 	char digits[16];
 
 	snprintf(digits, sizeof(digits), "%u", number);
-	return !list || lists_name(list, digits);
+	return !list || lists(list, digits, false);
 }
 
 struct error *profile_filter_threads(const struct profile *profile,
@@ -54,4 +59,21 @@ struct error *profile_filter_threads(const struct profile *profile,
 			profile->path);
 	*threads = take(passes);
 	return NULL;
+}
+
+bool profile_image_is_listed(const struct profile_image *image, const char *list)
+{
+	return !list || lists(list, image->name, false) || lists(list, image->path, false) ||
+	       (image->id.size && lists(list, image_id_hex(&image->id).text, false));
+}
+
+struct error *profile_check_image_list(const struct profile *profile, const char *list)
+{
+	if (!list)
+		return NULL;
+	interned_for_each(image, &profile->images)
+		if (profile_image_is_listed(image, list))
+			return NULL;
+	return error_new("%s has no image '%s'; hprof report --sort image lists those that it has",
+			 profile->path, list);
 }

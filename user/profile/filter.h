@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Chooses threads by name and number. */
+/* Chooses threads and images by name and number. */
 #pragma once
 
 #include "profile/profile.h"
@@ -16,3 +16,9 @@ struct thread_filter {
  */
 MUST_CHECK struct error *profile_filter_threads(const struct profile *profile,
 						const struct thread_filter *filter, bool **threads);
+
+/* Whether a list with commas between has the image's name, path or ID. NULL lists every image. */
+bool profile_image_is_listed(const struct profile_image *image, const char *list);
+
+/* Fails if the list has none of the profile's images. */
+MUST_CHECK struct error *profile_check_image_list(const struct profile *profile, const char *list);

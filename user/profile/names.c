@@ -21,7 +21,11 @@ uint32_t profile_add_symbol(struct profile *profile, uint32_t image, const struc
 
 	if (name.failed || !function.symbol || !function.name)
 		return 0;
-	return intern(&profile->functions, &function, inlined);
+
+	uint32_t number = intern(&profile->functions, &function, inlined);
+
+	return number && map_put(&profile->function_starts, image, symbol->offset, number) ? number
+											   : 0;
 }
 
 static uint32_t add_nameless(struct profile *profile, uint32_t image)

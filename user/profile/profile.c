@@ -31,6 +31,7 @@ void profile_free(struct profile *profile)
 	interned_free(&profile->events);
 	interned_free(&profile->images);
 	interned_free(&profile->functions);
+	map_free(&profile->function_starts);
 	interned_free(&profile->frames);
 	vector_free(&profile->scopes);
 	interned_free(&profile->nodes);

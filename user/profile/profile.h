@@ -139,6 +139,7 @@ struct profile {
 	INTERNED(struct profile_event) events;
 	INTERNED(struct profile_image) images;
 	INTERNED(struct profile_function) functions;
+	struct map function_starts; /* from image and offset to a function that has a symbol */
 	INTERNED(struct profile_frame) frames;
 	VECTOR(struct profile_scope) scopes;
 	INTERNED(struct profile_node) nodes;

@@ -76,11 +76,12 @@ struct error *profile_walk(const struct profile *profile, const struct selection
 
 	TRY_ALLOC(links && next);
 	for (uint32_t cost = 1; cost < profile->costs.count; cost++) {
-		uint32_t group;
+		uint32_t group = 1;
 
 		if (!selection_includes(selection, profile, &profile->costs.items[cost]))
 			continue;
-		TRY(walker->group_of(context, &profile->costs.items[cost], &group));
+		if (walker->group_of)
+			TRY(walker->group_of(context, &profile->costs.items[cost], &group));
 		while (first_of_group.count <= group)
 			TRY_ALLOC(vector_push(&first_of_group, 0));
 		next[cost] = first_of_group.items[group];
@@ -93,7 +94,8 @@ struct error *profile_walk(const struct profile *profile, const struct selection
 			after = next[cost];
 			link_cost(&walk, cost);
 		}
-		TRY(walker->begin_group(context, group));
+		if (walker->begin_group)
+			TRY(walker->begin_group(context, group));
 		TRY(traverse(&walk));
 	}
 	return NULL;

@@ -9,7 +9,8 @@
 #include "profile/profile.h"
 
 struct profile_walker {
-	/* Gives the cost's group. Groups are small numbers, and 0 leaves the cost out. */
+	/* Gives the cost's group. Groups are small numbers, and 0 leaves the cost out. Without
+	 * these two functions all costs are one group. */
 	struct error *(*group_of)(void *context, const struct profile_cost *cost, uint32_t *group);
 	struct error *(*begin_group)(void *context, uint32_t group);
 	struct error *(*enter)(void *context, const struct profile_frame *frame);

@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* hprof-annotate */
+#include <strings.h>
+
+#include "base/text.h"
+#include "cmd/reading.h"
+#include "profile/lookup.h"
+#include "report/annotate.h"
+#include "report/figures.h"
+
+#define DEFAULT_TOP 10
+#define MAX_CANDIDATES 10
+
+enum {
+	OPTION_ALL = FIRST_LONG_OPTION,
+	OPTION_TOP,
+	OPTION_SOURCE_DIR
+};
+
+struct request {
+	struct annotate_view view;
+	const char *images;
+	uint64_t top;
+};
+
+static void request_free(struct request *request)
+{
+	vector_for_each(annotation, &request->view.annotations)
+		annotation_free(annotation);
+	vector_free(&request->view.annotations);
+	source_files_free(&request->view.sources);
+	hot_code_free(&request->view.annotator.code);
+}
+
+static struct error *take_option(void *context, struct reading *reading, int option,
+				 const char *value)
+{
+	struct request *request = context;
+
+	switch (option) {
+	case 's':
+		reading->operand = value;
+		return NULL;
+	case 'd':
+		request->images = value;
+		return NULL;
+	case 'M':
+		if (strcasecmp(value, "att") && strcasecmp(value, "intel"))
+			return error_new("-M takes att or intel, not '%s'", value);
+		request->view.annotator.syntax =
+			strcasecmp(value, "att") ? SYNTAX_INTEL : SYNTAX_ATT;
+		return NULL;
+	case OPTION_TOP:
+		if (!text_to_count(value, &request->top) || !request->top)
+			return error_new("--top takes a number of functions, not '%s'", value);
+		return NULL;
+	case OPTION_SOURCE_DIR:
+		request->view.sources.directory = value;
+		return NULL;
+	default:
+		request->view.whole = true;
+		return NULL;
+	}
+}
+
+static struct error *annotate(struct annotate_view *view, const struct flat_row *row)
+{
+	TRY_ALLOC(vector_push(&view->annotations, (struct annotation){ 0 }));
+	return annotation_build(&view->annotator, row,
+				&view->annotations.items[view->annotations.count - 1]);
+}
+
+static struct error *annotate_hottest(struct request *request, struct reading *reading)
+{
+	struct annotate_view *view = &request->view;
+
+	vector_for_each(row, &view->annotator.code.functions.rows)
+		if (row->function && row->self.samples && view->annotations.count < request->top &&
+		    profile_image_is_listed(&reading->profile.images.items[row->image],
+					    request->images))
+			TRY(annotate(view, row));
+	return profile_warn_of_missing_images(&reading->profile);
+}
+
+/* What tells the row from the other matches: two builds of one file differ in their IDs alone. */
+static void put_image_option(struct buffer *to, const struct profile *profile,
+			     const struct function_matches *matches, const struct flat_row *row)
+{
+	const struct profile_image *image = &profile->images.items[row->image];
+	struct image_id_text id = image_id_hex(&image->id);
+	const char *choice = NULL;
+
+	vector_for_each(other, &matches->rows) {
+		if (*other == row || profile->functions.items[(*other)->function].label !=
+					     profile->functions.items[row->function].label)
+			continue;
+		if (profile->images.items[(*other)->image].name == image->name && *id.text)
+			choice = id.text;
+		choice = choice ?: image->name;
+	}
+	if (choice) {
+		buffer_printf(to, " -d ");
+		text_put_shell_word(to, choice);
+	}
+}
+
+static void list_candidates(struct reading *reading, const struct function_matches *matches,
+			    uint64_t whole)
+{
+	const struct profile *profile = &reading->profile;
+	struct buffer *advice = &reading->advice;
+
+	for (size_t i = 0; i < MIN(matches->rows.count, MAX_CANDIDATES); i++) {
+		const struct flat_row *row = matches->rows.items[i];
+
+		buffer_printf(advice, "%*s  ", PERCENT_WIDTH + 2,
+			      as_percent(row->self.weight, whole).text);
+		text_put_shell_word(advice, profile->functions.items[row->function].label);
+		put_image_option(advice, profile, matches, row);
+		buffer_printf(advice, "  (in ");
+		text_put_printable(advice, profile->images.items[row->image].path);
+		buffer_printf(advice, ")\n");
+	}
+	if (matches->rows.count > MAX_CANDIDATES)
+		buffer_printf(advice, "  and %zu more\n", matches->rows.count - MAX_CANDIDATES);
+}
+
+static struct error *refuse_symbol(struct request *request, struct reading *reading,
+				   struct function_matches *matches)
+{
+	const struct hot_code *code = &request->view.annotator.code;
+	const char *typed = reading->operand, *path = reading->profile.path;
+
+	if (matches->quality == MATCH_NONE)
+		vector_for_each(row, &code->functions.rows)
+			if (row->function && row->self.samples &&
+			    matches->rows.count < MAX_CANDIDATES)
+				TRY_ALLOC(vector_push(&matches->rows, row));
+	list_candidates(reading, matches, code->total.weight);
+	if (matches->quality > MATCH_INLINED)
+		return error_new("'%s' is ambiguous; name one of these:", typed);
+	if (matches->quality == MATCH_INLINED)
+		return error_new("'%s' is inlined; name one of the functions that hold it:", typed);
+	if (!matches->rows.count)
+		return error_new("%s has no samples in '%s', or in any other function", path,
+				 typed);
+	return error_new("%s has no samples in a function '%s'; %s:", path, typed,
+			 matches->quality ? "these are similar" : "these are the hottest");
+}
+
+static struct error *annotate_symbol(struct request *request, struct reading *reading)
+{
+	struct annotate_view *view = &request->view;
+	const struct flat_view *functions = &view->annotator.code.functions;
+	struct profile *profile = &reading->profile;
+	SCOPED(function_matches_free) struct function_matches matches = { 0 };
+
+	TRY(profile_match_functions(profile, functions, request->images, reading->operand,
+				    &matches));
+	/* Only a name that is no symbol is worth reading every image's debug information. */
+	if (matches.quality <= MATCH_INLINED) {
+		TRY(profile_find_sources(profile, &reading->search, SOURCE_ALL_FRAMES));
+		TRY(profile_match_functions(profile, functions, request->images, reading->operand,
+					    &matches));
+	}
+	if (matches.quality < MATCH_INLINED || matches.rows.count > 1)
+		return refuse_symbol(request, reading, &matches);
+	TRY(annotate(view, matches.rows.items[0]));
+
+	const struct annotation *annotation = view->annotations.items;
+
+	if (annotation->code_problem && annotation->lines_problem)
+		return error_new("cannot show %s: %s", annotation->function->label,
+				 annotation->code_problem);
+	if (matches.quality == MATCH_INLINED)
+		return profile_warn(profile, "%s is inlined, so this shows %s, which holds it",
+				    reading->operand, annotation->function->label);
+	return NULL;
+}
+
+static struct error *prepare(void *context, struct reading *reading)
+{
+	struct request *request = context;
+	struct annotate_view *view = &request->view;
+	struct profile *profile = &reading->profile;
+
+	if (view->sources.directory)
+		TRY(reading_check_directory("--source-dir", view->sources.directory));
+	TRY(profile_check_image_list(profile, request->images));
+	TRY(reading_choose_one_event(reading));
+	view->selection = reading->selection;
+	view->is_listing = reading->operand;
+	view->sources.sysroot = reading->search.sysroot;
+	view->sources.recorded_unix_ns = profile->runs.items[0].about.start_wall_ns;
+	view->annotator.profile = profile;
+	view->annotator.search = &reading->search;
+	TRY(profile_find_sources(profile, &reading->search, SOURCE_MISSING_NAMES));
+	TRY(hot_code_find(profile, &view->selection, &view->annotator.code));
+	return view->is_listing ? annotate_symbol(request, reading)
+				: annotate_hottest(request, reading);
+}
+
+static struct error *print(void *context, struct reading *reading)
+{
+	struct request *request = context;
+
+	return (reading->json ? annotate_print_json : annotate_print)(&reading->output,
+								      &request->view);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "symbol", required_argument, NULL, 's' },
+		{ "dsos", required_argument, NULL, 'd' },
+		{ "disassembler-style", required_argument, NULL, 'M' },
+		{ "all", no_argument, NULL, OPTION_ALL },
+		{ "top", required_argument, NULL, OPTION_TOP },
+		{ "source-dir", required_argument, NULL, OPTION_SOURCE_DIR },
+		{ 0 },
+	};
+	static const struct reading_command command = {
+		.name = "hprof-annotate",
+		.usage = "[OPTION]... [FILE [SYMBOL]]",
+		.help = "Shows the hottest functions with their hottest source lines, or the source and\n"
+			"instructions of SYMBOL, which may be mangled, demangled or short.\n\n"
+			"      --top N          this many functions; by default 10\n"
+			"      --all            every line with samples, and a long function's cold code\n"
+			"  -d, --dsos IMAGES    only functions of these images, with commas between\n"
+			"  -M att|intel         the syntax of x86 code\n"
+			"      --source-dir DIR look for source files under DIR\n",
+		.shared = READS_IMAGES | PRINTS_VIEW,
+		.short_options = "s:d:M:",
+		.options = options,
+		.takes_operand = true,
+		.option = take_option,
+		.prepare = prepare,
+		.print = print,
+	};
+	SCOPED(request_free) struct request request = { .top = DEFAULT_TOP };
+
+	return reading_run(&command, &request, argc, argv);
+}

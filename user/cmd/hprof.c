@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* hprof: finds the command, and runs it. */
+#include "base/message.h"
+#include "base/spelling.h"
+#include "cmd/commands.h"
+#include "cmd/reading.h"
+
+static const struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	{ "report", command_report, "show where the time went: by function, line, thread or call" },
+	{ "info", command_info, "say what a recording holds, and what was lost" },
+	{ "export", command_export, "write a recording for other tools, such as flame graphs" },
+};
+
+/* What people type who come from other profilers. */
+static const struct {
+	const char *name, *instead;
+} habits[] = {
+	{ "annotate", "hprof-annotate" },
+	{ "script", "hprof export" },
+	{ "convert", "hprof export" },
+	{ "flamegraph", "hprof export" },
+	{ "evlist", "hprof info" },
+	{ "run", "hprof record" },
+	{ "top", "hprof record, then hprof report" },
+	{ "view", "hprof report" },
+};
+
+static int print_help(void)
+{
+	SCOPED(buffer_free) struct buffer list = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		buffer_printf(&list, "  %-8s %s\n", commands[i].name, commands[i].summary);
+	return print_and_finish(
+		"Usage: hprof COMMAND [ARGUMENT]...\n\n"
+		"A sampling profiler with whole call stacks, which accounts for every sample.\n\n"
+		"%s\n"
+		"hprof COMMAND --help shows a command's options. hprofd records a whole machine, and\n"
+		"hprof-annotate shows a recording's hot source lines and instructions.\n",
+		buffer_text(&list));
+}
+
+static int refuse(const char *name)
+{
+	SCOPED(buffer_free) struct buffer names = { 0 };
+
+	if (*name == '-')
+		return message_usage("unknown option %s; see hprof --help", name);
+	for (size_t i = 0; i < ARRAY_SIZE(habits); i++)
+		if (spelling_is_near(name, habits[i].name))
+			return message_usage("there is no command '%s'; try %s", name,
+					     habits[i].instead);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (spelling_is_near(name, commands[i].name))
+			return message_usage("there is no command '%s'; did you mean hprof %s?",
+					     name, commands[i].name);
+		buffer_printf(&names, "%s%s", i ? ", " : "", commands[i].name);
+	}
+	return message_usage("there is no command '%s'; use one of %s, or see hprof --help", name,
+			     buffer_text(&names));
+}
+
+static int run(int argc, char **argv)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (!strcmp(argv[0], commands[i].name))
+			return commands[i].run(argc, argv);
+	return refuse(argv[0]);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2)
+		return message_usage("a command is missing; see hprof --help");
+	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "version"))
+		return print_and_finish("hprof %s\n", HPROF_VERSION);
+	if (!strcmp(argv[1], "help") && argc > 2)
+		return run(2, (char *[]){ argv[2], "--help", NULL });
+	if (!strcmp(argv[1], "help") || !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"))
+		return print_help();
+	return run(argc - 1, argv + 1);
+}

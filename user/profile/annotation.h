@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* One function's instructions and source lines, with their costs. Strings are the profile's. */
+#pragma once
+
+#include "image/disassembler.h"
+#include "image/image.h"
+#include "profile/hot_code.h"
+
+struct source_place {
+	const char *file; /* NULL if unknown */
+	uint32_t line;
+};
+
+struct code_origin {
+	struct source_place place;
+	const char *inlined;	  /* the function that the line belongs to, if it is another one */
+	struct source_place call; /* then, the line of this function that leads there */
+};
+
+struct annotated_instruction {
+	uint64_t address; /* as linked if the image was found, else as the recording counts */
+	uint32_t size;	  /* 0 where there is no code: then it is only an address with samples */
+	const char *mnemonic, *operands;
+	const char *target; /* the function that it calls or jumps to, if that is another one */
+	bool is_jump_target;
+	bool follows_gap;
+	struct code_origin origin;
+	struct amount self;
+	uint64_t callee_weight;
+};
+
+/* A line that is inlined at several places has no `call`. */
+struct annotated_line {
+	struct code_origin origin;
+	struct amount self;
+};
+
+struct annotation {
+	const struct profile_function *function;
+	const struct profile_image *image;
+	const struct flat_row *costs;
+	struct source_place declaration;
+	bool has_code;
+	const char *code_problem, *lines_problem;	   /* with their remedies, or NULL */
+	VECTOR(struct annotated_instruction) instructions; /* by address */
+	VECTOR(struct annotated_line) lines;		   /* those with samples, heaviest first */
+};
+
+/* What annotations are made from. */
+struct annotator {
+	struct profile *profile;
+	const struct image_search *search;
+	enum assembly_syntax syntax;
+	struct hot_code code;
+};
+
+/* `row` is one of the annotator's functions. An image that is missing is no error. */
+MUST_CHECK struct error *annotation_build(const struct annotator *annotator,
+					  const struct flat_row *row,
+					  struct annotation *annotation);
+
+/* Also serves as SCOPED(annotation_free). */
+void annotation_free(struct annotation *annotation);
+
+static inline bool same_place(struct source_place a, struct source_place b)
+{
+	return a.file == b.file && a.line == b.line;
+}
