@@ -51,3 +51,12 @@ def guest(tmp_path_factory):
         return support.run_in_guest(machine, script, tmp_path_factory.mktemp("out"), **options)
 
     return boot
+
+
+@pytest.fixture(scope="session")
+def perf_events():
+    """Skips the test where a kernel setting or a container forbids perf_event_open."""
+    said = support.run("hprof", "record", "--source", "perf", "-o", "/dev/null", "--", "true",
+                       status=None).stderr
+    if any(words in said for words in ("perf_event_paranoid is", "seccomp", "has no perf events")):
+        pytest.skip(said)

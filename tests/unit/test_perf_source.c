@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The perf source against the running kernel, with a sink that checks what it is given. */
+#include <linux/perf_event.h>
+#include <math.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "harness.h"
+#include "recorder/validate.h"
+#include "source/perf.h"
+
+#define PAGES 20000
+#define OK(call) assert_no_error(call, __LINE__)
+
+static void assert_no_error(const struct error *error, int line)
+{
+	ck_assert_msg(!error, "line %d: %s", line, error ? error->message : "");
+}
+
+static struct {
+	struct source_sink sink;
+	struct source *source;
+	struct loop *loop;
+	uint64_t *times_ns;
+	uint64_t counts[HPROF_RECORD_KERNEL_CODE + 1], copies, weight, gap_ns;
+	pid_t child;
+} run;
+
+static void count_sample(const struct hprof_sample *sample)
+{
+	ck_assert_int_eq(sample->pid, run.child);
+	run.weight += sample->weight;
+	if (sample->record.flags & HPROF_SAMPLE_COPY && sample_copy(sample)->size)
+		run.copies++;
+}
+
+static struct error *deliver(UNUSED struct source_sink *sink, unsigned int stream,
+			     const void *records, size_t size)
+{
+	for (size_t at = 0; at < size;) {
+		const struct hprof_record *record = (const void *)((const char *)records + at);
+
+		ck_assert(validate_record(record, size - at, 1));
+		ck_assert_uint_ge(record->time_ns, run.times_ns[stream]);
+		run.times_ns[stream] = record->time_ns;
+		run.counts[record->type]++;
+		if (record->type == HPROF_RECORD_SAMPLE)
+			count_sample((const void *)record);
+		if (record->type == HPROF_RECORD_GAP && !run.gap_ns)
+			run.gap_ns = record->time_ns;
+		at += record->size;
+	}
+	return NULL;
+}
+
+static struct error *deliver_scan(UNUSED struct source_sink *sink, UNUSED const void *records,
+				  UNUSED size_t size)
+{
+	return NULL;
+}
+
+static void touch_pages(void)
+{
+	size_t page = getpagesize();
+	char *memory = mmap(NULL, page, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	for (int i = 0; i < PAGES; i++) {
+		*(volatile char *)memory = 1;
+		madvise(memory, page, MADV_DONTNEED);
+	}
+}
+
+static void map_code(void)
+{
+	for (int i = 0; i < PAGES; i++)
+		munmap(mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
+}
+
+static void do_nothing(void)
+{
+}
+
+static void run_shell_loop(void)
+{
+	execl("/bin/sh", "sh", "-c", "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done", NULL);
+}
+
+/* Starts `work` in a child that the source follows: as a command, or else by its ID. */
+static void begin(struct source_request request, const char *event, bool as_command,
+		  void (*work)(void))
+{
+	run.child = fork();
+	if (!run.child) {
+		raise(SIGSTOP);
+		work();
+		_exit(0);
+	}
+	waitpid(run.child, NULL, WUNTRACED);
+
+	uint64_t period = request.events[0].period;
+
+	OK(event_parse(event, &request.events[0]));
+	request.events[0].period = period;
+	request.event_count = 1;
+	request.pid = as_command ? 0 : run.child;
+	run.sink = (struct source_sink){ .deliver = deliver, .deliver_scan = deliver_scan };
+	OK(perf_source_open(&request, &run.source));
+	run.times_ns = calloc(run.source->stream_count, sizeof(uint64_t));
+	OK(loop_open(64, &run.loop));
+	OK(run.source->ops->attach(run.source, run.loop, &run.sink, as_command ? run.child : 0));
+	OK(run.source->ops->start(run.source));
+	kill(run.child, SIGCONT);
+}
+
+static void read_while_it_runs(void)
+{
+	while (!waitpid(run.child, NULL, WNOHANG)) {
+		OK(loop_run(run.loop, monotonic_ns() + 10 * NS_PER_MS));
+		OK(run.source->ops->tick(run.source));
+	}
+}
+
+static struct hprof_ledger finish(void)
+{
+	struct hprof_ledger sum = { 0 }, part;
+
+	OK(run.source->ops->stop(run.source));
+	for (unsigned int i = 0; i < run.source->ledger_parts; i++) {
+		OK(run.source->ops->read_ledger(run.source, i, 0, &part));
+		sum.stored += part.stored;
+		sum.lost[HPROF_LOSS_RING_FULL] += part.lost[HPROF_LOSS_RING_FULL];
+		sum.lost_weight += part.lost_weight;
+	}
+	ck_assert_uint_eq(sum.stored, run.counts[HPROF_RECORD_SAMPLE]);
+	return sum;
+}
+
+static void tear_down(void)
+{
+	run.source->ops->close(run.source);
+	loop_close(run.loop);
+	free(run.times_ns);
+}
+
+/* Besides the pages, the child has a few faults of its own, and each CPU keeps a remainder. */
+static void assert_all_faults_accounted(struct hprof_ledger ledger)
+{
+	ck_assert_uint_ge(run.weight + ledger.lost_weight, PAGES - 2 * run.source->ledger_parts);
+	ck_assert_uint_le(run.weight + ledger.lost_weight, PAGES + 100);
+}
+
+START_TEST(a_command_gives_its_exec_its_mappings_and_its_stacks)
+{
+	begin((struct source_request){ .stacks = true }, "cpu-clock", true, run_shell_loop);
+	read_while_it_runs();
+	finish();
+	ck_assert_uint_eq(run.counts[HPROF_RECORD_EXEC], 1);
+	ck_assert_uint_eq(run.counts[HPROF_RECORD_EXIT], 1);
+	ck_assert_uint_ge(run.counts[HPROF_RECORD_MAP], 3);
+	ck_assert_uint_eq(run.counts[HPROF_RECORD_GAP], 0);
+	ck_assert_uint_gt(run.copies, run.counts[HPROF_RECORD_SAMPLE] / 2);
+}
+END_TEST
+
+START_TEST(weights_add_up_to_a_known_count)
+{
+	begin((struct source_request){ .events[0].period = 3 }, "page-faults", false, touch_pages);
+	read_while_it_runs();
+
+	struct hprof_ledger ledger = finish();
+
+	ck_assert_uint_eq(ledger.lost_weight, 0);
+	assert_all_faults_accounted(ledger);
+}
+END_TEST
+
+START_TEST(what_a_congested_sink_misses_is_counted_and_loses_no_mapping)
+{
+	begin((struct source_request){ .events[0].period = 3, .ring_bytes = 16 * KIB },
+	      "page-faults", false, touch_pages);
+	run.sink.congested = true;
+	read_while_it_runs();
+	ck_assert_uint_eq(run.counts[HPROF_RECORD_SAMPLE], 0);
+
+	struct hprof_ledger ledger = finish();
+
+	ck_assert_uint_gt(ledger.lost[HPROF_LOSS_RING_FULL], 0);
+	ck_assert_uint_eq(run.counts[HPROF_RECORD_GAP], 0);
+	ck_assert_ptr_nonnull(strstr(run.source->note, "overflowed"));
+	assert_all_faults_accounted(ledger);
+}
+END_TEST
+
+START_TEST(lost_mappings_leave_a_gap_though_no_record_follows)
+{
+	begin((struct source_request){ .ring_bytes = 16 * KIB }, "cpu-clock", false, map_code);
+	waitpid(run.child, NULL, 0);
+
+	uint64_t end_ns = monotonic_ns();
+
+	finish();
+	ck_assert_uint_lt(run.counts[HPROF_RECORD_MAP], PAGES);
+	ck_assert_uint_gt(run.gap_ns, 0);
+	ck_assert_uint_lt(run.gap_ns, end_ns);
+}
+END_TEST
+
+START_TEST(idle_streams_move_on)
+{
+	uint64_t start_ns = monotonic_ns();
+
+	begin((struct source_request){ 0 }, "cpu-clock", false, do_nothing);
+	read_while_it_runs();
+	usleep(20000);
+	OK(run.source->ops->tick(run.source));
+	for (unsigned int i = 0; i < run.source->stream_count; i++) {
+		ck_assert_uint_gt(run.times_ns[i], start_ns);
+		ck_assert_uint_lt(run.times_ns[i], monotonic_ns());
+	}
+	finish();
+}
+END_TEST
+
+START_TEST(a_refusal_leaves_the_request_as_it_was)
+{
+	struct source_request request = { .event_count = 2, .events[0] = event_default() };
+	struct source *source;
+
+	OK(event_parse("cpu-clock", &request.events[1]));
+	request.events[1].period = 1;
+
+	SCOPED(drop_error) struct error *error = perf_source_open(&request, &source);
+
+	ck_assert_ptr_nonnull(error);
+	ck_assert_ptr_nonnull(strstr(error->message, "longer period"));
+	ck_assert_str_eq(request.events[0].name, "cycles");
+	ck_assert_uint_eq(request.events[0].frequency_hz, 0);
+}
+END_TEST
+
+/* The share of 2,000 samples that a tenth of a cycle gets, where it is furthest from a tenth. */
+static double worst_tenth(uint64_t period, uint64_t cycle)
+{
+	unsigned int hits[10] = { 0 };
+	double worst = 0;
+
+	for (uint64_t i = 0; i < 2000; i++)
+		hits[i * period % cycle * 10 / cycle]++;
+	for (size_t i = 0; i < ARRAY_SIZE(hits); i++)
+		worst = fmax(worst, fabs(hits[i] / 2000.0 - 0.1));
+	return worst;
+}
+
+START_TEST(a_detuned_period_covers_every_round_cycle)
+{
+	static const uint64_t periods[] = { 100000, 250000, 500000, 1000000 };
+	static const uint64_t cycles[] = { 100000,  125000,  200000,  250000,  500000,
+					   1000000, 2000000, 4000000, 10000000, 16666667 };
+
+	ck_assert_double_gt(worst_tenth(500000, 1000000), 0.3);
+	for (size_t p = 0; p < ARRAY_SIZE(periods); p++) {
+		for (unsigned int variant = 0; variant < 200; variant++) {
+			uint64_t period = perf_detune(periods[p], variant);
+
+			ck_assert_double_lt(fabs((double)period / (double)periods[p] - 1), 0.021);
+			for (size_t c = 0; c < ARRAY_SIZE(cycles); c++)
+				ck_assert_msg(worst_tenth(period, cycles[c]) < 0.02,
+					      "period %lu, cycle %lu: %f", period, cycles[c], worst_tenth(period, cycles[c]));
+		}
+	}
+	ck_assert_uint_eq(perf_detune(1, 0), 1);
+}
+END_TEST
+
+static bool perf_events_allowed(void)
+{
+	const struct perf_event_attr idle = { .type = PERF_TYPE_SOFTWARE,
+					      .config = PERF_COUNT_SW_DUMMY,
+					      .exclude_kernel = true };
+	SCOPED(drop_fd) int fd = perf_open(idle, 0, -1);
+
+	return fd >= 0;
+}
+
+Suite *test_suite(void)
+{
+	Suite *suite = suite_create("perf_source");
+	TCase *rates = tcase_create("rates");
+
+	tcase_add_test(rates, a_detuned_period_covers_every_round_cycle);
+	suite_add_tcase(suite, rates);
+	if (!perf_events_allowed()) {
+		puts("perf events are not allowed here, so the tests that need them are left out");
+		return suite;
+	}
+
+	TCase *opening = tcase_create("opening"), *running = tcase_create("running");
+
+	tcase_add_test(opening, a_refusal_leaves_the_request_as_it_was);
+	suite_add_tcase(suite, opening);
+	tcase_add_checked_fixture(running, NULL, tear_down);
+	tcase_add_test(running, a_command_gives_its_exec_its_mappings_and_its_stacks);
+	tcase_add_test(running, weights_add_up_to_a_known_count);
+	tcase_add_test(running, what_a_congested_sink_misses_is_counted_and_loses_no_mapping);
+	tcase_add_test(running, lost_mappings_leave_a_gap_though_no_record_follows);
+	tcase_add_test(running, idle_streams_move_on);
+	suite_add_tcase(suite, running);
+	return suite;
+}
