@@ -81,7 +81,7 @@ def never(pattern):
 
 def under(function):
     """Whatever runs below a function, and whichever of its instructions, has it in its stack."""
-    return Share(MAIN + function, 0.995, among=rf"{SOME}(?:{function}|tiny|grows|realigns|labs.*)")
+    return Share(MAIN + function, 0.995, among=rf"{SOME}(?:{function}|tiny|grows|realigns)")
 
 
 class Unbuildable(Exception):
@@ -261,13 +261,13 @@ JIT = [
     Reaches(rf"{MAIN}interpret{GUESSED};{SCRIPT};", "runtime_call"),
 ]
 PROLOGUES = [under("prologues"), Reaches(rf"{MAIN}prologues;grows;", "saves_registers")]
-REALIGNED = [under("realigned"), Reaches(rf"{MAIN}realigned;realigns;", "tiny")]
-STUBS = [under("stubs"), Reaches(rf"{MAIN}stubs;", "labs@plt")]
-VDSO = [Reaches(rf"{MAIN}clocks;(?:{ANY})+", r"(?:\[vdso[^;]*|__(?:vdso|kernel)_clock_gettime[^;]*)",
-                least=0.95), under("clocks")]
-EDGES = compiled("edges.c", "-fno-builtin")
+REALIGNED = [under("realigned"), Reaches(rf"{MAIN}realigned;", "realigns")]
+STUB = [Reaches(rf"{MAIN}call_stub;", "labs@plt"), Share(SOME + "labs@plt", 0.3)]
+STUB_FLAGS = ("-fno-builtin", "-no-pie", "-fno-pie", "-Wl,-z,lazy")
+IN_VDSO = r"[^;]*clock_gettime[^;]*;(?:\[vdso\]|[^;]*clock_gettime[^;]*)"
+VDSO = [under("clocks"), Share(rf"{MAIN}clocks;{IN_VDSO}", 0.1)]
+EDGES = compiled("edges.c")
 BITS_32 = ("-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
-EDGES_32 = compiled("edges.c", "-fno-builtin", *BITS_32)
 
 X86 = {"arches": ["x86_64"]}
 IN_PLACE = {"sources": ["module", "signal"]}  # beyond the 64 KiB that perf events copy
@@ -298,7 +298,7 @@ KINDS = [
 
     Kind("prologues", EDGES, PROLOGUES, "./{name} prologues"),
     Kind("realigned", EDGES, REALIGNED, "./{name} realigned"),
-    Kind("plt", EDGES, STUBS, "./{name} stubs"),
+    Kind("plt", compiled("stub.c", *STUB_FLAGS), STUB),
     Kind("vdso", EDGES, VDSO, "./{name} clocks"),
     Kind("cold", compiled("cold.c", "-freorder-blocks-and-partition"),
          [Reaches(MAIN + r"is_split[^;]*;", "rarely_called"), Reaches(MAIN, "is_split[^;]*")]),
@@ -317,11 +317,14 @@ KINDS = [
 
     Kind("32-bit", compiled("calls.c", *BITS_32), CALLS, **X86, **NO_PRELOAD),
     Kind("32-bit-signals", compiled("handlers.c", *BITS_32), HANDLERS, **X86, **NO_PRELOAD),
-    Kind("32-bit-realign", EDGES_32, REALIGNED, "./{name} realigned", **X86, **NO_PRELOAD),
-    Kind("32-bit-plt", EDGES_32, STUBS, "./{name} stubs", **X86, **NO_PRELOAD),
+    Kind("32-bit-realign", compiled("edges.c", *BITS_32), REALIGNED,
+         "./{name} realigned", **X86, **NO_PRELOAD),
+    Kind("32-bit-vdso", compiled("edges.c", *BITS_32), [under("clocks")], "./{name} clocks",
+         **X86, **NO_PRELOAD),
+    Kind("32-bit-plt", compiled("stub.c", *STUB_FLAGS, *BITS_32), STUB, **X86, **NO_PRELOAD),
     # These sign their return addresses only on a CPU such as QEMU's max,pauth-impdef=on.
     Kind("pauth", compiled("calls.c", PAUTH), CALLS, arches=["arm64"]),
-    Kind("pauth-prologues", compiled("edges.c", "-fno-builtin", PAUTH), PROLOGUES,
+    Kind("pauth-prologues", compiled("edges.c", PAUTH), PROLOGUES,
          "./{name} prologues", arches=["arm64"]),
 
     Kind("same-address", with_plugins,

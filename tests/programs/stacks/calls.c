@@ -55,8 +55,8 @@ OWN_FRAME void call_library(void)
 	unsigned int seed = 1;
 
 	FOR_TURNS(1)
-		for (int i = 0; i < 10000; i++)
-			rand_r(&seed);
+	for (int i = 0; i < 10000; i++)
+		rand_r(&seed);
 }
 
 int main(void)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Functions so short that their time goes into prologues, epilogues and PLT stubs. */
+/* Functions so short that their time goes into prologues and epilogues. */
 #include <string.h>
 
 #include "work.h"
@@ -12,10 +12,10 @@
 #define CALLEE_SAVED "ebx", "esi", "edi"
 #endif
 
-#define REPEAT(call)                            \
-	FOR_TURNS(1)                            \
-		for (int i = 0; i < 10000; i++) \
-		call
+#define REPEAT(call)                    \
+	FOR_TURNS(1)                    \
+	for (int i = 0; i < 10000; i++) \
+	call
 
 OWN_FRAME void tiny(char *bytes)
 {
@@ -60,11 +60,6 @@ OWN_FRAME void realigned(void)
 	REPEAT(realigns(i % 64 + 1));
 }
 
-OWN_FRAME void stubs(void)
-{
-	REPEAT(labs(i));
-}
-
 OWN_FRAME void clocks(void)
 {
 	struct timespec now;
@@ -79,8 +74,6 @@ int main(int argc, char **argv)
 			prologues();
 		else if (!strcmp(argv[1], "realigned"))
 			realigned();
-		else if (!strcmp(argv[1], "stubs"))
-			stubs();
 		else
 			clocks();
 	}

@@ -38,9 +38,10 @@ int main(int argc, char **argv)
 	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = outer_handler, .sa_flags = flags },
 		  NULL);
 	/* 32-bit x86 has another kind of frame for SA_SIGINFO. */
-	sigaction(SIGUSR2,
-		  &(struct sigaction){ .sa_handler = inner_handler, .sa_flags = flags | SA_SIGINFO },
-		  NULL);
+	sigaction(
+		SIGUSR2,
+		&(struct sigaction){ .sa_handler = inner_handler, .sa_flags = flags | SA_SIGINFO },
+		NULL);
 	interrupted();
 	return 0;
 }

@@ -49,7 +49,7 @@ OWN_FRAME void runtime_call(void)
 OWN_FRAME void interpret(void (*generated)(long, void (*)(void)))
 {
 	FOR_TURNS(3)
-		generated(500000, runtime_call);
+	generated(500000, runtime_call);
 }
 
 static void enter_container(void)

@@ -25,14 +25,15 @@ OWN_FRAME void give_up()
 
 OWN_FRAME void retry()
 {
-	FOR_TURNS(1) {
+	FOR_TURNS(1)
+	{
 		try {
 			give_up();
 		} catch (int) {
 		}
 	}
 }
-}
+} // namespace physics
 
 int main()
 {

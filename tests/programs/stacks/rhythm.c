@@ -8,7 +8,7 @@
 	OWN_FRAME void name(int64_t until) \
 	{                                  \
 		UNTIL(until)               \
-			COUNT_DOWN(5000);  \
+		COUNT_DOWN(5000);          \
 	}
 
 BEAT(beat_1)

@@ -37,7 +37,7 @@ int main(void)
 
 	for (size_t i = 0; i < sizeof(pointers) / sizeof(*pointers); i++)
 		FOR_TURNS(0.3)
-			spin_astray(pointers[i]);
+	spin_astray(pointers[i]);
 	afterwards();
 	return 0;
 }
