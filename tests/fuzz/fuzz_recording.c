@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The reader, and the promises of reader.h. Checksums would stop nearly every mutation, so an input
+ * is read as a file and then again as chunks to be sealed: a byte of flags, a u16 size, a payload.
+ */
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "recording/chunk.h"
+#include "recording/reader.h"
+
+#define FOLLOWS_GAP 0x4
+
+struct counts {
+	size_t runs, events, threads, frames, stacks;
+	volatile size_t text; /* so that strings are really read */
+};
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static struct error *require(bool promise)
+{
+	if (!promise)
+		abort();
+	return NULL;
+}
+
+static struct error *see_text(void *context, const char *text)
+{
+	struct counts *counts = context;
+
+	counts->text += strlen(text);
+	return require(counts->runs == 1);
+}
+
+static struct error *see_run(void *context, const struct recording_run *run)
+{
+	struct counts *counts = context;
+
+	counts->runs++;
+	counts->events = run->event_count;
+	for (size_t i = 0; i < run->event_count; i++)
+		see_text(counts, run->events[i].unit);
+	for (size_t i = 0; i < run->command_count; i++)
+		see_text(counts, run->command[i]);
+	for (size_t i = 0; i < run->tag_count; i++)
+		see_text(counts, run->tags[i].value);
+	return see_text(counts, run->backend);
+}
+
+static struct error *see_segment(void *context)
+{
+	struct counts *counts = context;
+
+	counts->threads = counts->frames = counts->stacks = 0;
+	return NULL;
+}
+
+static struct error *see_image(void *context, const struct recording_image *image)
+{
+	require(image->number && image->kind < IMAGE_KINDS && image->id.size <= IMAGE_ID_MAX_SIZE);
+	return see_text(context, image->problem);
+}
+
+static struct error *see_symbol(void *context, UNUSED uint32_t image, const struct symbol *symbol)
+{
+	require(symbol->offset + symbol->size >= symbol->offset);
+	return see_text(context, symbol->name);
+}
+
+static struct error *see_mapping(UNUSED void *context, const struct recording_mapping *mapping)
+{
+	return require(mapping->start <= mapping->end);
+}
+
+static struct error *see_thread(void *context, const struct recording_thread *thread)
+{
+	((struct counts *)context)->threads++;
+	return see_text(context, thread->name);
+}
+
+static struct error *see_frame(void *context, UNUSED const struct recording_frame *frame)
+{
+	((struct counts *)context)->frames++;
+	return NULL;
+}
+
+static struct error *see_stack(void *context, const struct recording_stack *stack)
+{
+	struct counts *counts = context;
+
+	return require(stack->parent <= counts->stacks++ && stack->frame - 1 < counts->frames);
+}
+
+static struct error *see_samples(void *context, const struct recording_sample *samples,
+				 size_t count)
+{
+	const struct counts *counts = context;
+
+	for (const struct recording_sample *sample = samples; sample < samples + count; sample++)
+		require(sample->thread - 1 < counts->threads && sample->stack <= counts->stacks &&
+			sample->event < counts->events && sample->stop < HPROF_STOPS);
+	return NULL;
+}
+
+static struct error *see_ledger(void *context, const struct recording_ledger *ledger)
+{
+	return require(ledger->event < ((struct counts *)context)->events);
+}
+
+static struct error *see_blob(void *context, const struct recording_blob *blob)
+{
+	((struct counts *)context)->text += chunk_checksum(blob->bytes, blob->size);
+	return require(blob->kind == RECORDING_BLOB_CODE ||
+		       (blob->kind < RECORDING_BLOB_KINDS &&
+			blob->offset + blob->size <= blob->whole_size));
+}
+
+static void read_file(const void *bytes, size_t size)
+{
+	static const struct recording_visitor visitor = {
+		see_run,   see_segment, see_image,   see_symbol, see_mapping, see_thread,
+		see_frame, see_stack,	see_samples, see_ledger, see_blob,    see_text,
+	};
+	SCOPED(drop_fd) int fd = memfd_create("recording", MFD_CLOEXEC);
+	struct recording_summary summary;
+	struct counts counts = { 0 };
+
+	require(!file_write_fd(fd, "a memfd", bytes, size) && !lseek(fd, 0, SEEK_SET));
+	error_free(recording_read(fd, "input", &visitor, &counts, &summary));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	SCOPED(buffer_free) struct buffer file = { 0 };
+	struct chunk_header header = { .version = FORMAT_VERSION };
+
+	read_file(data, size);
+	file_header_put(&file, FORMAT_VERSION);
+	for (struct cursor input = cursor_over(data, size); cursor_left(&input);
+	     header.sequence++) {
+		struct chunk_builder chunk = chunk_begin(&file, NULL);
+		uint8_t flags = cursor_u8(&input);
+		size_t payload_size = cursor_u16(&input);
+
+		payload_size = MIN(payload_size, cursor_left(&input));
+		buffer_put(&file, cursor_bytes(&input, payload_size), payload_size);
+		header.flags = flags & (CHUNK_BEGINS_SEGMENT | CHUNK_ENDS_RECORDING);
+		header.segment += !!(flags & CHUNK_BEGINS_SEGMENT);
+		header.sequence += !!(flags & FOLLOWS_GAP);
+		chunk_end(&chunk, header);
+	}
+	read_file(file.bytes, file.size);
+	return 0;
+}
