@@ -9,6 +9,8 @@
 #include "report/figures.h"
 
 #define DEFAULT_TOP 10
+#define MIN_DEFAULT_TOP 3
+#define NOISE_PERCENT 0.5
 #define MAX_CANDIDATES 10
 
 enum {
@@ -20,7 +22,7 @@ enum {
 struct request {
 	struct annotate_view view;
 	const char *images;
-	uint64_t top;
+	uint64_t top; /* 0 if the user gave none */
 };
 
 static void request_free(struct request *request)
@@ -70,12 +72,23 @@ static struct error *annotate(struct annotate_view *view, const struct flat_row 
 				&view->annotations.items[view->annotations.count - 1]);
 }
 
+static bool has_room_for(const struct request *request, const struct flat_row *row, bool json)
+{
+	size_t count = request->view.annotations.count;
+	double percent = percent_of(row->self.weight, request->view.annotator.code.total.weight);
+
+	if (request->top)
+		return count < request->top;
+	return count < (json || percent >= NOISE_PERCENT ? DEFAULT_TOP : MIN_DEFAULT_TOP);
+}
+
 static struct error *annotate_hottest(struct request *request, struct reading *reading)
 {
 	struct annotate_view *view = &request->view;
 
 	vector_for_each(row, &view->annotator.code.functions.rows)
-		if (row->function && row->self.samples && view->annotations.count < request->top &&
+		if (row->function && row->self.samples &&
+		    has_room_for(request, row, reading->json) &&
 		    profile_image_is_listed(&reading->profile.images.items[row->image],
 					    request->images))
 			TRY(annotate(view, row));
@@ -191,7 +204,6 @@ static struct error *prepare(void *context, struct reading *reading)
 	view->selection = reading->selection;
 	view->is_listing = reading->operand;
 	view->sources.sysroot = reading->search.sysroot;
-	view->sources.recorded_unix_ns = profile->runs.items[0].about.start_wall_ns;
 	view->annotator.profile = profile;
 	view->annotator.search = &reading->search;
 	TRY(profile_find_sources(profile, &reading->search, SOURCE_MISSING_NAMES));
@@ -224,7 +236,7 @@ int main(int argc, char **argv)
 		.usage = "[OPTION]... [FILE [SYMBOL]]",
 		.help = "Shows the hottest functions with their hottest source lines, or the source and\n"
 			"instructions of SYMBOL, which may be mangled, demangled or short.\n\n"
-			"      --top N          this many functions; by default 10\n"
+			"      --top N          this many functions; by default up to 10\n"
 			"      --all            every line with samples, and a long function's cold code\n"
 			"  -d, --dsos IMAGES    only functions of these images, with commas between\n"
 			"  -M att|intel         the syntax of x86 code\n"
@@ -237,7 +249,7 @@ int main(int argc, char **argv)
 		.prepare = prepare,
 		.print = print,
 	};
-	SCOPED(request_free) struct request request = { .top = DEFAULT_TOP };
+	SCOPED(request_free) struct request request = { 0 };
 
 	return reading_run(&command, &request, argc, argv);
 }

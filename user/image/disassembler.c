@@ -167,6 +167,8 @@ struct instruction disassembler_decode(struct disassembler *disassembler, const 
 					   .mnemonic = decoded->mnemonic,
 					   .operands = decoded->op_str };
 
+	instruction.is_call = is_arm64 ? decoded->id == ARM64_INS_BL || decoded->id == ARM64_INS_BLR
+				       : decoded->id == X86_INS_CALL;
 	instruction.has_target = find_target(disassembler, &instruction.target);
 	return instruction;
 }

@@ -17,7 +17,8 @@ enum assembly_syntax {
 struct instruction {
 	size_t size;
 	const char *mnemonic, *operands; /* valid until the next instruction is decoded */
-	bool has_target;		 /* it is a direct jump or call */
+	bool is_call;
+	bool has_target; /* it is a direct jump or call */
 	uint64_t target;
 };
 

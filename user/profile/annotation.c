@@ -3,8 +3,10 @@
 #include "profile/annotation.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "image/demangle.h"
 #include "profile/sources.h"
 
@@ -209,7 +211,8 @@ static struct error *decode(struct builder *builder, const struct stretch *stret
 			disassembler_decode(builder->disassembler, stretch->bytes + at,
 					    stretch->readable - at, stretch->address + at);
 		struct annotated_instruction instruction = { .address = stretch->address + at,
-							     .size = decoded.size };
+							     .size = decoded.size,
+							     .is_call = decoded.is_call };
 
 		TRY(keep(builder, decoded.mnemonic, &instruction.mnemonic));
 		TRY(keep(builder, decoded.operands, &instruction.operands));
@@ -335,6 +338,16 @@ static struct error *describe(const struct builder *builder, uint64_t offset)
 		    &annotation->lines_problem);
 }
 
+static uint64_t latest_build_time(const struct profile *profile, const struct profile_image *image)
+{
+	uint64_t recorded = profile->runs.items[image->run].about.start_wall_ns;
+	struct stat status;
+
+	if (image->kind != IMAGE_FILE || stat(image->path, &status))
+		return recorded;
+	return MIN(recorded, timespec_ns(status.st_mtim));
+}
+
 struct error *annotation_build(const struct annotator *annotator, const struct flat_row *row,
 			       struct annotation *annotation)
 {
@@ -353,6 +366,7 @@ struct error *annotation_build(const struct annotator *annotator, const struct f
 	annotation->costs = row;
 	annotation->function = &profile->functions.items[row->function];
 	annotation->image = &profile->images.items[row->image];
+	annotation->built_unix_ns = latest_build_time(profile, annotation->image);
 	TRY(add_instructions(&builder));
 	mark_jump_targets(&builder);
 	TRY(sum_lines(annotation));

@@ -22,7 +22,7 @@ struct annotated_instruction {
 	uint32_t size;	  /* 0 where there is no code: then it is only an address with samples */
 	const char *mnemonic, *operands;
 	const char *target; /* the function that it calls or jumps to, if that is another one */
-	bool is_jump_target;
+	bool is_call, is_jump_target;
 	bool follows_gap;
 	struct code_origin origin;
 	struct amount self;
@@ -40,6 +40,7 @@ struct annotation {
 	const struct profile_image *image;
 	const struct flat_row *costs;
 	struct source_place declaration;
+	uint64_t built_unix_ns; /* or earlier: a source that is newer may not be the one compiled */
 	bool has_code;
 	const char *code_problem, *lines_problem;	   /* with their remedies, or NULL */
 	VECTOR(struct annotated_instruction) instructions; /* by address */

@@ -119,6 +119,8 @@ struct error *profile_load(struct profile *profile, const char *path,
 
 	if (fd < 0 || fstat(fd, &status))
 		return cannot_open(path);
+	if (isatty(fd))
+		return error_new("%s is a terminal; name a recording, or pipe one in", path);
 	allow_many_files();
 	TRY_ALLOC(profile->path = strings_intern(&profile->strings, path));
 	if (S_ISDIR(status.st_mode))

@@ -38,7 +38,7 @@ static void add_lines(struct table *table, struct annotate_view *view,
 		if (!is_worth_a_row(view, annotation, row, most, line->self.weight))
 			break;
 
-		const char *text = source_files_line(&view->sources, place.file, place.line) ?: "";
+		const char *text = source_files_line(&view->sources, annotation, place) ?: "";
 
 		listing_put_inlining(&inlining, &line->origin);
 		table_add_percent(table, line->self.weight, annotation->costs->self.weight);
@@ -139,8 +139,7 @@ static void print_source_problems(struct output *output, const struct source_fil
 		if (!file->problem)
 			output_paragraph(
 				output, STYLE_WARNING, 0,
-				"%s was changed or copied after the recording; if it was edited, the text "
-				"beside its line numbers may be wrong",
+				"%s is newer than its binary; if it was edited, the text shown is not what ran",
 				file->path);
 	}
 	if (missing > 1)
@@ -170,6 +169,11 @@ static void print_next_step(struct output *output, const struct annotate_view *v
 	}
 }
 
+static bool has_hot_places(const struct annotation *annotation)
+{
+	return annotation->lines.count || annotation->has_code;
+}
+
 static struct error *print_overview(struct output *output, struct annotate_view *view)
 {
 	uint64_t total = view->annotator.code.total.weight, rest = total;
@@ -177,9 +181,11 @@ static struct error *print_overview(struct output *output, struct annotate_view 
 	if (view->annotations.count)
 		output_paragraph(
 			output, STYLE_FAINT, 2,
-			"Functions are shares of the profile, and their lines shares of the function.");
+			"A function's share is of the profile, and a line's of its function.");
 	vector_for_each(annotation, &view->annotations) {
-		output_end_line(output);
+		if (annotation == view->annotations.items || has_hot_places(annotation) ||
+		    has_hot_places(annotation - 1))
+			output_end_line(output);
 		output_percent(output, annotation->costs->self.weight, total);
 		output_spaces(output, 2);
 		print_name(output, annotation);

@@ -30,9 +30,9 @@ static void put_lines(struct json_stream *json, struct annotate_view *view,
 
 		object = json_with_self(object, &line->self, annotation->costs->self.weight);
 		json_put(json, NULL,
-			 json_with_member(object, "text",
-					  json_text(source_files_line(&view->sources, place.file,
-								      place.line))));
+			 json_with_member(
+				 object, "text",
+				 json_text(source_files_line(&view->sources, annotation, place))));
 	}
 	json_end(json);
 }

@@ -6,6 +6,7 @@
 #include "report/views.h"
 
 #define MAX_IMAGES_EXPLAINED 3
+#define CALLER_PERCENT 5.0
 
 struct layout {
 	const struct section *section;
@@ -24,6 +25,16 @@ static struct error *build(const struct section *section, struct layout *layout,
 	layout->has_totals = layout->keys & FLAT_CODE_KEYS && profile_has_stacks(section->profile);
 	return flat_view_build(section->profile, &section->selection, layout->keys, options->order,
 			       view);
+}
+
+/* Ordered by Self, a table still has the callers through which much of the time passes. */
+static bool is_shown(const struct section *section, const struct flat_row *row)
+{
+	if (section_shows(section, row->self.weight))
+		return true;
+	return section_shows(section, row->total_weight) &&
+	       (section->options->order == FLAT_BY_TOTAL ||
+		percent_of(row->total_weight, section->total.weight) >= CALLER_PERCENT);
 }
 
 /* A line means little without its function. */
@@ -182,7 +193,7 @@ struct error *flat_print(struct output *output, const struct section *section)
 	TRY(build(section, &layout, &view));
 	add_columns(&table, &layout);
 	vector_for_each(row, &view.rows) {
-		if (section_shows(section, row->total_weight)) {
+		if (is_shown(section, row)) {
 			add_row(&table, &layout, row);
 		} else {
 			hidden++;
@@ -252,7 +263,7 @@ struct error *flat_put(struct json_stream *json, const struct section *section)
 	TRY(build(section, &layout, &view));
 	json_begin_array(json, "rows");
 	vector_for_each(row, &view.rows) {
-		if (!section_shows(section, row->total_weight) || output_failed(json->output))
+		if (!is_shown(section, row) || output_failed(json->output))
 			continue;
 
 		json_t *object =

@@ -9,6 +9,7 @@
 #define SAMPLES_WIDTH 7
 #define FIGURES_WIDTH (PERCENT_WIDTH + GAP + SAMPLES_WIDTH + GAP)
 #define MNEMONIC_WIDTH 7
+#define TRAP_PERCENT 1.0
 
 /* A longer function is shown only around its samples. */
 #define MAX_UNFOLDED 120
@@ -53,7 +54,7 @@ const char *listing_put_inlining(struct buffer *to, const struct code_origin *or
 static void print_source_line(struct lister *lister, const struct code_origin *origin)
 {
 	struct source_place place = origin->place;
-	const char *text = source_files_line(&lister->view->sources, place.file, place.line);
+	const char *text = source_files_line(&lister->view->sources, lister->annotation, place);
 
 	if (same_place(place, lister->place))
 		return;
@@ -80,6 +81,20 @@ static void print_figures(const struct lister *lister, const struct amount *self
 	output_spaces(lister->output, GAP);
 }
 
+/* Any instruction may lead elsewhere, by a fault, an interrupt or a signal. */
+static void print_callees(const struct lister *lister,
+			  const struct annotated_instruction *instruction)
+{
+	uint64_t weight = instruction->callee_weight,
+		 whole = lister->view->annotator.code.total.weight;
+	bool is_call = instruction->is_call || !instruction->size;
+
+	if (is_call ? weight : percent_of(weight, whole) >= TRAP_PERCENT)
+		output_printf(lister->output, STYLE_WARNING, "  [%s of the profile is in %s]",
+			      as_percent(weight, whole).text,
+			      is_call ? "this call" : "the kernel or a handler from here");
+}
+
 static void print_instruction(struct lister *lister,
 			      const struct annotated_instruction *instruction)
 {
@@ -98,11 +113,7 @@ static void print_instruction(struct lister *lister,
 	lister->text.size = 0;
 	output_text(output, style_of_percent(percent),
 		    listing_put_instruction(&lister->text, instruction));
-	if (instruction->callee_weight)
-		output_printf(output, STYLE_WARNING, "  [callees: %s of the profile]",
-			      as_percent(instruction->callee_weight,
-					 lister->view->annotator.code.total.weight)
-				      .text);
+	print_callees(lister, instruction);
 	output_end_line(output);
 }
 

@@ -14,7 +14,7 @@
 #define MAX_UTF8_BYTES 4
 #define TAB_STOP 8
 #define UTF8_BOM "\xef\xbb\xbf"
-#define CLOCK_SLACK_NS (2 * NS_PER_S) /* between a file server's clock and the recorder's */
+#define CLOCK_SLACK_NS (2 * NS_PER_S) /* between a file server's clock and another machine's */
 
 /* Appends the text as UTF-8, or appends nothing if it is not valid in that encoding. */
 static bool recode(struct buffer *to, const char *encoding, const uint8_t *bytes, size_t size)
@@ -133,7 +133,7 @@ static struct error *load(const struct source_files *files, struct source_file *
 		return error_coded(errno,
 				   "cannot open %s: %m; give --source-dir DIR if it is elsewhere",
 				   file->path);
-	file->is_newer = timespec_ns(status.st_mtim) > files->recorded_unix_ns + CLOCK_SLACK_NS;
+	file->modified_unix_ns = timespec_ns(status.st_mtim);
 	TRY(file_read_fd(fd, file->path, MAX_SOURCE_SIZE, &contents));
 	if ((starts_with(&contents, "\xff\xfe") || starts_with(&contents, "\xfe\xff")) &&
 	    recode(&recoded, "UTF-16", contents.bytes, contents.size))
@@ -155,18 +155,19 @@ static struct source_file *file_at(struct source_files *files, const char *path)
 	return file;
 }
 
-const char *source_files_line(struct source_files *files, const char *path, uint32_t line)
+const char *source_files_line(struct source_files *files, const struct annotation *annotation,
+			      struct source_place place)
 {
-	struct source_file *file = path && *path && line ? file_at(files, path) : NULL;
+	struct source_file *file = place.file && *place.file ? file_at(files, place.file) : NULL;
 
 	if (!file || file->problem)
 		return NULL;
-	if (line <= file->line_starts.count)
-		return (const char *)file->text.bytes + file->line_starts.items[line - 1];
-	file->problem =
-		error_new("%s has no line %u, so it is not the file that was compiled; give "
-			  "--source-dir DIR with the right one",
-			  path, line);
+	file->is_newer |= file->modified_unix_ns > annotation->built_unix_ns + CLOCK_SLACK_NS;
+	if (place.line <= file->line_starts.count)
+		return (const char *)file->text.bytes + file->line_starts.items[place.line - 1];
+	file->problem = error_new("%s has no line %u, so it is not the file that was compiled; "
+				  "give --source-dir DIR with the right one",
+				  place.file, place.line);
 	return NULL;
 }
 

@@ -4,28 +4,29 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "base/vector.h"
+#include "profile/annotation.h"
 
 struct source_file {
 	const char *path;      /* as the compiler saw it */
 	struct error *problem; /* why there is no text, or NULL */
-	bool is_newer;	       /* than the recording */
-	struct buffer text;    /* lines with terminators */
+	uint64_t modified_unix_ns;
+	bool is_newer;	    /* than code that was compiled from it */
+	struct buffer text; /* lines with terminators */
 	VECTOR(uint32_t) line_starts;
 };
 
-/* Set the first three, and zero the rest. */
+/* Set the first two, and zero the rest. */
 struct source_files {
 	const char *sysroot, *directory; /* each may be NULL */
-	uint64_t recorded_unix_ns;
 	VECTOR(struct source_file) files;
 };
 
 /*
- * The line in UTF-8, with no tabs and no space around it, or NULL if it cannot be had. `path`
- * comes from a pool of strings that outlives `files`.
+ * The line in UTF-8, with no tabs and no space around it, or NULL if it cannot be had. `place`
+ * is one of the annotation's.
  */
-const char *source_files_line(struct source_files *files, const char *path, uint32_t line);
+const char *source_files_line(struct source_files *files, const struct annotation *annotation,
+			      struct source_place place);
 
 /* Also serves as SCOPED(source_files_free). */
 void source_files_free(struct source_files *files);
