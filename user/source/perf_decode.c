@@ -12,9 +12,6 @@
 /* The kernel's own mark for a task that has no ID any more. */
 #define NO_TASK UINT32_MAX
 
-/* A counter is given up when its twin has fired this often without it. */
-#define TWIN_PATIENCE 8
-
 static struct perf_event_header read_header(struct cursor *record)
 {
 	struct perf_event_header header;
@@ -35,24 +32,24 @@ static uint64_t advance(struct perf_stream *stream, uint64_t time_ns)
 	return stream->time_ns;
 }
 
-static bool remember(struct map *tasks, uint32_t task, uint64_t subkey, uint64_t value)
+static bool remember(struct map *tasks, uint64_t key, uint64_t subkey, uint64_t value)
 {
 	if (tasks->count >= MAX_REMEMBERED_TASKS)
 		map_clear(tasks);
-	return map_put(tasks, task, subkey, value);
+	return map_put(tasks, key, subkey, value);
 }
 
-/* Listens to one counter for each thread, CPU and event. Its silence means a reused thread ID. */
+/* Listens to the first counter that fires for each thread, CPU and event. */
 static struct error *choose_twin(struct perf_decoder *decoder, const struct hprof_sample *sample,
 				 uint64_t id, bool *wanted)
 {
-	uint64_t place = (uint64_t)sample->cpu * HPROF_MAX_EVENTS + sample->event;
-	uint64_t state = map_get(&decoder->chosen, sample->tid, place);
-	uint64_t chosen = state / TWIN_PATIENCE, misses = state % TWIN_PATIENCE;
+	uint64_t place = (uint64_t)sample->tid << 32 | (uint64_t)sample->cpu << 8 | sample->event;
+	uint64_t birth_ns = map_get(&decoder->births, sample->tid, 0);
+	uint64_t chosen = map_get(&decoder->chosen, place, birth_ns);
 
-	*wanted = !state || chosen == id || misses == TWIN_PATIENCE - 1;
-	TRY_ALLOC(remember(&decoder->chosen, sample->tid, place,
-			   *wanted ? id * TWIN_PATIENCE : state + 1));
+	*wanted = !chosen || chosen == id;
+	if (!chosen && id)
+		TRY_ALLOC(remember(&decoder->chosen, place, birth_ns, id));
 	return NULL;
 }
 
@@ -236,8 +233,8 @@ static void decode_name(struct perf_decoder *decoder, struct perf_stream *stream
 }
 
 /* A struct hprof_task is the start of a struct hprof_fork. */
-static void decode_task(struct perf_decoder *decoder, struct perf_stream *stream, bool is_fork,
-			struct cursor *record)
+static struct error *decode_task(struct perf_decoder *decoder, struct perf_stream *stream,
+				 bool is_fork, struct cursor *record)
 {
 	struct hprof_fork task = {
 		.record.size = is_fork ? sizeof(struct hprof_fork) : sizeof(struct hprof_task),
@@ -249,8 +246,12 @@ static void decode_task(struct perf_decoder *decoder, struct perf_stream *stream
 	task.tid = cursor_u32(record);
 	task.parent_tid = cursor_u32(record);
 	task.record.time_ns = trailing_time(stream, record);
-	if (!record->failed && task.pid)
-		buffer_put(&decoder->records, &task, task.record.size);
+	if (record->failed || !task.pid)
+		return NULL;
+	if (is_fork && decoder->twins && task.record.time_ns)
+		TRY_ALLOC(remember(&decoder->births, task.tid, 0, task.record.time_ns));
+	buffer_put(&decoder->records, &task, task.record.size);
+	return NULL;
 }
 
 void perf_decode_overrun(struct perf_decoder *decoder, struct perf_stream *stream)
@@ -289,7 +290,7 @@ struct error *perf_decode(struct perf_decoder *decoder, struct perf_stream *stre
 		break;
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
-		decode_task(decoder, stream, header.type == PERF_RECORD_FORK, &record);
+		TRY(decode_task(decoder, stream, header.type == PERF_RECORD_FORK, &record));
 		break;
 	default:
 		break;
@@ -325,6 +326,7 @@ void perf_decoder_free(struct perf_decoder *decoder)
 	drop_files(&decoder->files);
 	map_free(&decoder->events);
 	map_free(&decoder->chosen);
+	map_free(&decoder->births);
 	map_free(&decoder->sampled);
 	buffer_free(&decoder->records);
 }

@@ -36,6 +36,7 @@ struct perf_decoder {
 	/* Whether a thread may have both inherited a counter and been given one. */
 	bool twins;
 	struct map chosen; /* which of its twins is listened to */
+	struct map births; /* tells apart the threads that have had one ID */
 
 	struct map sampled; /* processes that were sampled lately */
 	struct buffer records;
