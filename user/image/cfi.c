@@ -46,9 +46,14 @@ static void add_rows(struct cfi_image *image, struct cfi_table *table)
 
 	cfi_table_start(table, extent.start);
 	vector_for_each(function, &image->functions) {
-		cfi_table_extend(table, function->start, CFI_RULE_NONE);
-		for (cfi_image_start_program(image, function, &program);
-		     cfi_program_next(&program);)
+		cfi_image_start_program(image, function, &program);
+		/* The walker looks a byte before a trampoline, and not every FDE allows for that.
+		 */
+		cfi_table_extend(table,
+				 function->start -
+					 (function->start && program.section->common.signal),
+				 CFI_RULE_NONE);
+		while (cfi_program_next(&program))
 			add_row(table, &program,
 				(struct cfi_range){ function->start + program.start,
 						    function->start + program.end });

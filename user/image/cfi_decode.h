@@ -34,6 +34,7 @@ struct cfi_instruction {
 	bool sets_frame;  /* FP = SP */
 	bool leaves;	  /* SP = FP, before the growth */
 	bool pushes_memory;
+	bool is_padding; /* x86: a no-op of the kind that fills the space between functions */
 	struct {
 		bool stored, may_change;
 		int32_t offset; /* of the store, from the new SP */

@@ -10,6 +10,7 @@
 #define NONE 0xff
 #define REX_W 8
 #define REX_R 4
+#define REX_X 2
 #define REX_B 1
 
 /*
@@ -64,7 +65,7 @@ struct decoding {
 	char form;
 	uint8_t modrm;
 	uint8_t reg, rm; /* the general registers that it names, or NONE */
-	bool on_stack;	 /* its memory operand is SP plus `displacement` */
+	uint8_t base;	 /* of a memory operand that has no index, or NONE */
 	int32_t displacement, immediate;
 };
 
@@ -135,12 +136,17 @@ static void read_modrm(struct decoding *decoding)
 			decoding->rm = extended(decoding, modrm, REX_B);
 		return;
 	}
+
+	uint8_t index = SP; /* which stands for none */
+
 	if (base == SP) {
 		uint8_t sib = cursor_u8(code);
 
-		decoding->on_stack = sib == 0x24 && !(decoding->rex & 3);
+		index = extended(decoding, sib >> 3, REX_X);
 		base = sib & 7;
 	}
+	if (index == SP && (mode || base != FP))
+		decoding->base = extended(decoding, base, REX_B);
 	if (mode == 1)
 		decoding->displacement = (int32_t)(int8_t)cursor_u8(code);
 	else if (mode == 2 || base == FP)
@@ -290,10 +296,20 @@ static void note_arithmetic(const struct decoding *decoding, struct cfi_instruct
 		instruction->growth = decoding->immediate;
 	else if (whole && by_constant && !extension(decoding))
 		instruction->growth = (int32_t)(0U - decoding->immediate);
-	else if (whole && decoding->opcode == 0x8d && decoding->on_stack)
+	else if (whole && decoding->opcode == 0x8d && decoding->base == SP)
 		instruction->growth = (int32_t)(0U - decoding->displacement);
 	else
 		instruction->flow = CFI_FLOW_UNKNOWN;
+}
+
+static bool is_padding(const struct decoding *decoding)
+{
+	/* i386 has `lea 0(%esi), %esi` and the same with %edi. */
+	if (decoding->opcode == 0x8d && !decoding->wide)
+		return !decoding->displacement && decoding->reg > FP &&
+		       decoding->reg == decoding->base;
+	return (decoding->opcode == 0x90 && !decoding->rex) ||
+	       decoding->opcode == (TWO_BYTE | 0x1f);
 }
 
 struct cfi_instruction cfi_decode_x86(struct cursor code, bool wide)
@@ -303,6 +319,7 @@ struct cfi_instruction cfi_decode_x86(struct cursor code, bool wide)
 		.wide = wide,
 		.reg = NONE,
 		.rm = NONE,
+		.base = NONE,
 	};
 
 	read_opcode(&decoding);
@@ -311,6 +328,7 @@ struct cfi_instruction cfi_decode_x86(struct cursor code, bool wide)
 		return (struct cfi_instruction){ .flow = CFI_FLOW_UNKNOWN, .size = 1 };
 
 	struct cfi_instruction instruction = { .flow = flow_of(&decoding),
+					       .is_padding = is_padding(&decoding),
 					       .size = cursor_offset(&decoding.code) };
 
 	if (instruction.flow != CFI_FLOW_NEXT && decoding.opcode != 0xff)

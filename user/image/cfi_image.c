@@ -2,6 +2,7 @@
 /* Indexes the functions that an image's FDEs describe. */
 #include "image/cfi_image.h"
 
+#include <dwarf.h>
 #include <errno.h>
 
 struct cfi_range cfi_image_code(const struct cfi_image *image, uint64_t address)
@@ -80,6 +81,14 @@ static void put_in_order(struct cfi_image *image)
 	image->functions.count = kept;
 }
 
+static bool is_blank(struct cursor program)
+{
+	while (cursor_left(&program))
+		if (cursor_u8(&program) != DW_CFA_nop)
+			return false;
+	return true;
+}
+
 /* Adds those that no function of an earlier section overlaps. */
 static struct error *add_functions(struct cfi_image *image, enum cfi_origin origin)
 {
@@ -101,9 +110,10 @@ static struct error *add_functions(struct cfi_image *image, enum cfi_origin orig
 		    (next < earlier &&
 		     image->functions.items[next].start < code.start + description.size))
 			continue;
-		TRY_ALLOC(vector_push(
-			&image->functions,
-			(struct cfi_function){ code.start, description.size, at, origin }));
+		TRY_ALLOC(
+			vector_push(&image->functions,
+				    (struct cfi_function){ code.start, description.size, at, origin,
+							   is_blank(description.program) }));
 	}
 	if (image->functions.count > earlier)
 		put_in_order(image);

@@ -17,8 +17,9 @@ struct cfi_range {
 struct cfi_function {
 	uint64_t start;
 	uint32_t size;
-	uint32_t position : 31; /* of its FDE */
+	uint32_t position : 30; /* of its FDE */
 	uint32_t origin : 1;
+	uint32_t is_blank : 1; /* its FDE has no instruction */
 };
 
 struct cfi_image {

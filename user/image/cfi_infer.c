@@ -6,6 +6,8 @@
 #include "image/plt.h"
 
 #define MAX_HOOKS 64 /* functions that the loader calls, and their callees */
+#define HOOK_REACH 512
+#define STUB_ALIGNMENT 8
 #define STEPS_A_BYTE 2
 
 struct inference {
@@ -55,16 +57,8 @@ static void cover(struct inference *inference, const struct cfi_step *step)
 	mark_covered(inference, step->offset, end);
 }
 
-static int compare_steps(const void *left, const void *right)
-{
-	const struct cfi_step *a = left, *b = right;
-
-	return COMPARE(a->offset, b->offset);
-}
-
 static void cover_trace(struct inference *inference)
 {
-	vector_sort(&inference->trace.steps, compare_steps);
 	vector_for_each(step, &inference->trace.steps)
 		cover(inference, step);
 }
@@ -74,18 +68,22 @@ static void infer_plt(struct inference *inference, struct cfi_range code)
 {
 	enum hprof_unwind_arch arch = inference->image->arch;
 	struct cfi_frame frame = cfi_frame_at_entry(arch);
+	bool has_jumped = false;
 
 	for (struct cfi_step step = { .offset = code.start }; step.offset < code.end;
 	     step.offset += step.instruction.size) {
 		step.instruction = cfi_trace_decode(inference->image, step.offset, code.end);
 		if (step.offset == code.start && step.instruction.pushes_memory)
 			frame.sp += step.instruction.growth;
+		if (has_jumped && (step.offset - code.start) % STUB_ALIGNMENT == 0) {
+			frame = cfi_frame_at_entry(arch);
+			has_jumped = false;
+		}
 		step.before = frame;
 		if (!cfi_frame_advance(&frame, &step.instruction, arch))
 			return;
 		cover(inference, &step);
-		if (step.instruction.flow >= CFI_FLOW_JUMP)
-			frame = cfi_frame_at_entry(arch);
+		has_jumped |= step.instruction.flow >= CFI_FLOW_JUMP;
 	}
 }
 
@@ -164,7 +162,7 @@ static void infer_sections(struct inference *inference)
 	}
 }
 
-/* These are known to be the starts of functions, so they need no proof, and may make calls. */
+/* These may make calls. They stay short, since a call that never returns would mislead a trace. */
 static void infer_hooks(struct inference *inference)
 {
 	const struct cfi_image *image = inference->image;
@@ -173,10 +171,13 @@ static void infer_hooks(struct inference *inference)
 	add_hook_array(inference, SHT_FINI_ARRAY);
 	for (size_t i = 0; i < inference->hook_count; i++) {
 		uint64_t start = inference->hooks[i].start;
+		struct cfi_range near = cfi_image_gap(image, start);
 
+		near.start = start - MIN(start - near.start, HOOK_REACH);
+		near.end = MIN(near.end, start + HOOK_REACH);
 		if (is_covered(inference, start) ||
-		    cfi_trace_run(&inference->trace, cfi_image_gap(image, start), start,
-				  cfi_frame_at_entry(image->arch), false) == CFI_REFUTED)
+		    cfi_trace_run(&inference->trace, near, start, cfi_frame_at_entry(image->arch),
+				  false) != CFI_PROVED)
 			continue;
 		cover_trace(inference);
 		vector_for_each(step, &inference->trace.steps) {
@@ -240,10 +241,51 @@ static void infer_leaves(struct inference *inference, struct cfi_range gap)
 		struct cfi_instruction instruction =
 			cfi_trace_decode(inference->image, at, gap.end);
 
-		if (may_start && !is_covered(inference, at))
-			infer_leaf(inference, gap, at, &inner);
-		may_start = instruction.flow >= CFI_FLOW_JUMP;
+		if (!instruction.is_padding) {
+			if (may_start && !is_covered(inference, at))
+				infer_leaf(inference, gap, at, &inner);
+			may_start = instruction.flow >= CFI_FLOW_JUMP;
+		}
 		at += instruction.size;
+	}
+}
+
+static bool contradicts_trace(struct inference *inference, const struct cfi_function *function)
+{
+	struct cfi_program program;
+	const struct cfi_row *row = &program.row;
+
+	cfi_image_start_program(inference->image, function, &program);
+	vector_for_each(step, &inference->trace.steps) {
+		while (function->start + program.end <= step->offset)
+			cfi_program_next(&program);
+		if (row->cfa_register == hprof_unwind_sp_number(inference->image->arch) &&
+		    !row->cfa_expression && row->cfa_offset != step->before.sp &&
+		    row->columns[program.section->common.return_column % CFI_COLUMNS].how ==
+			    CFI_AT_OFFSET)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Hand-written leaves are not always described truly. glibc has multiplications that push without
+ * saying so, and on i386 string functions whose offsets have the wrong sign.
+ */
+static void repair_leaves(struct inference *inference)
+{
+	const struct cfi_image *image = inference->image;
+
+	vector_for_each(function, &image->functions) {
+		struct cfi_range code = { function->start, function->start + function->size };
+
+		if (image->arch == HPROF_UNWIND_X86_64 &&
+		    (!function->is_blank || !cfi_trace_decode(image, code.start, code.end).growth))
+			continue;
+		if (cfi_trace_run(&inference->trace, code, code.start,
+				  cfi_frame_at_entry(image->arch), true) == CFI_PROVED &&
+		    contradicts_trace(inference, function))
+			cover_trace(inference);
 	}
 }
 
@@ -264,6 +306,8 @@ struct error *cfi_patch_inferred(struct cfi_image *image, struct cfi_table *tabl
 	infer_hooks(&inference);
 	vector_for_each(gap, &image->gaps)
 		infer_leaves(&inference, *gap);
+	if (image->arch != HPROF_UNWIND_ARM64)
+		repair_leaves(&inference);
 	end_run(&inference);
 	cfi_trace_free(&inference.trace);
 	TRY_ALLOC(!inference.trace.out_of_memory);

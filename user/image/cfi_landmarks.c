@@ -101,7 +101,9 @@ static uint64_t undescribed_end(const struct cfi_image *image, uint64_t at)
 		if (instruction.flow == CFI_FLOW_CALL && instruction.distance > 0)
 			end = MIN(end, at + instruction.distance);
 		at += instruction.size;
-		if (instruction.flow >= CFI_FLOW_JUMP)
+		if (instruction.flow >= CFI_FLOW_JUMP ||
+		    (instruction.flow == CFI_FLOW_CALL && at < end &&
+		     cfi_trace_decode(image, at, end).is_padding))
 			break;
 	}
 	return MIN(at, end);

@@ -132,6 +132,13 @@ static enum cfi_verdict take_step(struct cfi_trace *trace, struct cfi_range boun
 	return CFI_UNPROVED;
 }
 
+static int compare_steps(const void *left, const void *right)
+{
+	const struct cfi_step *a = left, *b = right;
+
+	return COMPARE(a->offset, b->offset);
+}
+
 enum cfi_verdict cfi_trace_run(struct cfi_trace *trace, struct cfi_range bounds, uint64_t start,
 			       struct cfi_frame frame, bool only_leaf)
 {
@@ -150,6 +157,8 @@ enum cfi_verdict cfi_trace_run(struct cfi_trace *trace, struct cfi_range bounds,
 			return CFI_REFUTED;
 		verdict = MAX(verdict, of_step);
 	}
+	if (verdict == CFI_PROVED)
+		vector_sort(&trace->steps, compare_steps);
 	return verdict;
 }
 

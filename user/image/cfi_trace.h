@@ -43,7 +43,10 @@ uint32_t cfi_frame_rule(const struct cfi_frame *frame, struct cfi_table *table);
 struct cfi_instruction cfi_trace_decode(const struct cfi_image *image, uint64_t offset,
 					uint64_t end);
 
-/* Fills `steps`. A path ends where it leaves `bounds`. A call or a frame refutes a leaf. */
+/*
+ * Fills `steps`, in the order of the code if they are proved. A path ends where it leaves `bounds`.
+ * With `only_leaf`, a call or a frame pointer refutes it.
+ */
 enum cfi_verdict cfi_trace_run(struct cfi_trace *trace, struct cfi_range bounds, uint64_t start,
 			       struct cfi_frame frame, bool only_leaf);
 void cfi_trace_free(struct cfi_trace *trace);
