@@ -10,6 +10,7 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
+	{ "record", command_record, "sample a command or a process, without root" },
 	{ "report", command_report, "show where the time went: by function, line, thread or call" },
 	{ "info", command_info, "say what a recording holds, and what was lost" },
 	{ "export", command_export, "write a recording for other tools, such as flame graphs" },

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The process's executable mappings, from /proc and so without the loader's lock. The recorder
+ * hears of each one before maps_find() does. Scans need all signals blocked.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct range {
+	uint64_t start, end, offset;
+	uint64_t inode;
+	uint64_t key; /* of its unwind table; 0 for generated code */
+};
+
+bool maps_find(uint64_t address, struct range *range);
+
+/* Changes whenever the ranges do. */
+uint64_t maps_generation(void);
+
+/* Scans if code may have been replaced. False if that failed, and all ranges were forgotten. */
+bool maps_refresh(uint64_t now_ns);
+
+/*
+ * Scans for an address that is in no range, and is true if it did. Unless the address is `certain`
+ * to be code, scans that find nothing are rationed.
+ */
+bool maps_search(bool certain);
+
+/* Around whatever may unmap code, or map other code in its place. */
+void maps_begin_change(void);
+void maps_end_change(void);
+
+/* After such a change, if it took no time. */
+void maps_changed(void);
+
+void maps_after_fork(void);
