@@ -284,7 +284,7 @@ static struct error *place_declaration(struct debug_info *info, struct unit *uni
 			return place_frame(table, attribute_number(&attributes.decl_file), line,
 					   frame);
 		}
-		if (!attributes.origin.form || !dwarf_formref_die(&attributes.origin, &entry))
+		if (!attribute_reference(&attributes.origin, &entry))
 			break;
 	}
 	return NULL;

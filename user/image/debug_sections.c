@@ -84,7 +84,7 @@ static struct error *unpack_section(struct debug_sections *sections, enum debug_
 					  : read_elf_header(sections->file, &stored, &size);
 
 	section->contents = (struct cursor){ 0 };
-	if (size > DEBUG_SECTION_MAX_SIZE)
+	if (packing != PACKING_NONE && size > DEBUG_SECTION_MAX_SIZE)
 		return error_coded(EFBIG, "%s: %s is larger than the limit of %zu GiB",
 				   sections->file->name, debug_section_name(kind),
 				   DEBUG_SECTION_MAX_SIZE / GIB);

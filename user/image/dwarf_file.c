@@ -171,3 +171,14 @@ uint64_t attribute_section_offset(const Dwarf_Attribute *attribute)
 		memcpy(&offset, attribute->valp, MIN(size, sizeof(offset)));
 	return offset;
 }
+
+bool attribute_reference(Dwarf_Attribute *attribute, Dwarf_Die *entry)
+{
+	uint64_t offset = 0;
+
+	if (attribute->form != DW_FORM_ref_sup4 && attribute->form != DW_FORM_ref_sup8)
+		return attribute->form && dwarf_formref_die(attribute, entry);
+	/* libdw 0.188 would follow these into the file that holds them. */
+	memcpy(&offset, attribute->valp, attribute->form == DW_FORM_ref_sup4 ? 4 : 8);
+	return dwarf_offdie(dwarf_getalt(dwarf_cu_getdwarf(attribute->cu)), offset, entry);
+}

@@ -42,3 +42,6 @@ bool attributes_read(Dwarf_Die *entry, struct attributes *attributes);
 const char *attribute_string(Dwarf_Attribute *attribute);
 uint64_t attribute_number(Dwarf_Attribute *attribute);
 uint64_t attribute_section_offset(const Dwarf_Attribute *attribute);
+
+/* False if it is absent, or if it leads nowhere. */
+MUST_CHECK bool attribute_reference(Dwarf_Attribute *attribute, Dwarf_Die *entry);

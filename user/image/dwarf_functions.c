@@ -104,7 +104,7 @@ static struct error *add_call(const struct dwarf_functions *functions,
 
 	if (!attributes_read(entry, &attributes))
 		note_damage(functions);
-	if (!attributes.origin.form || !dwarf_formref_die(&attributes.origin, &callee))
+	if (!attribute_reference(&attributes.origin, &callee))
 		callee = *entry;
 
 	struct inlined_call call = {

@@ -32,7 +32,7 @@ static struct declaration find_declaration(Dwarf_Die entry)
 		found.name = found.name ?: attribute_string(&attributes.name);
 		found.linkage_name =
 			found.linkage_name ?: attribute_string(&attributes.linkage_name);
-		if (!attributes.origin.form || !dwarf_formref_die(&attributes.origin, &entry))
+		if (!attribute_reference(&attributes.origin, &entry))
 			break;
 	}
 	return found;

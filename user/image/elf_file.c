@@ -3,7 +3,6 @@
 #include "image/elf_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 
 #define MAX_SEGMENTS 1024
 #define MODULE_CODE_ADDRESS 0x1000000
@@ -91,7 +90,6 @@ static struct elf_file *new_file(const char *name)
 
 	if (!file)
 		return NULL;
-	file->fd = -1;
 	file->name = strdup(name);
 	return file->name ? take(file) : NULL;
 }
@@ -101,14 +99,12 @@ struct error *elf_file_open(int fd, const char *name, struct elf_file **out)
 	SCOPED(drop_elf_file) struct elf_file *file = new_file(name);
 
 	TRY_ALLOC(file);
-	file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	if (file->fd < 0)
-		return error_os(errno, "cannot read %s", name);
 	elf_version(EV_CURRENT);
-	file->elf = elf_begin(file->fd, ELF_C_READ_MMAP, NULL);
+	file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	if (!file->elf)
 		return damaged(file);
 	TRY(read_headers(file));
+	elf_cntl(file->elf, ELF_C_FDDONE);
 	*out = take(file);
 	return NULL;
 }
@@ -131,7 +127,6 @@ void elf_file_close(struct elf_file *file)
 		return;
 	if (!file->borrowed)
 		elf_end(file->elf);
-	drop_fd(&file->fd);
 	vector_free(&file->segments);
 	free(file->name);
 	free(file);
@@ -209,6 +204,14 @@ bool elf_file_has_dwarf(const struct elf_file *file)
 	return (elf_file_section(file, ".debug_info", &header) ||
 		elf_file_section(file, ".zdebug_info", &header)) &&
 	       header.sh_type != SHT_NOBITS;
+}
+
+bool elf_file_is_cut(const struct elf_file *file)
+{
+	GElf_Ehdr header;
+
+	return gelf_getehdr(file->elf, &header) && header.e_shoff &&
+	       !file_bytes(file, header.e_shoff, (uint64_t)header.e_shnum * header.e_shentsize);
 }
 
 bool elf_file_has_code(const struct elf_file *file)

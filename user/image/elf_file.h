@@ -16,7 +16,6 @@ struct elf_segment {
 
 struct elf_file {
 	Elf *elf;
-	int fd;	    /* its own duplicate, or -1 */
 	char *name; /* for messages */
 	const uint8_t *bytes;
 	size_t size;
@@ -25,7 +24,7 @@ struct elf_file {
 	bool borrowed; /* `elf` is someone else's to end */
 };
 
-/* Maps the file, and leaves `fd` the caller's. The code is ENOEXEC for what is not ELF. */
+/* Maps the file, and needs `fd` no longer. The code is ENOEXEC for what is not ELF. */
 MUST_CHECK struct error *elf_file_open(int fd, const char *name, struct elf_file **file);
 
 /* The same view of a handle that outlives it. */
@@ -50,6 +49,9 @@ const uint8_t *elf_file_section_bytes(const struct elf_file *file, const GElf_Sh
 
 /* Whether it has DWARF for lines. Without that, a separate debug file is worth a search. */
 bool elf_file_has_dwarf(const struct elf_file *file);
+
+/* Whether it ends before its table of sections, as a copy that was interrupted does. */
+bool elf_file_is_cut(const struct elf_file *file);
 
 /* False for a separate debug file. */
 bool elf_file_has_code(const struct elf_file *file);

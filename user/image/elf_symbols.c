@@ -17,6 +17,7 @@
 
 struct code_section {
 	uint64_t start, end; /* both 0 if the section holds no functions */
+	bool of_ifunc_stubs;
 };
 
 struct collector {
@@ -34,6 +35,7 @@ struct table {
 	const char *names;
 	size_t names_size;
 	bool complete; /* it also lists local functions */
+	bool of_ifunc_stubs;
 };
 
 static void collector_free(struct collector *collector)
@@ -76,12 +78,19 @@ static struct code_section *list_sections(const struct elf_file *file, size_t *c
 	struct code_section *sections = calloc(*count + 1, sizeof(*sections));
 	GElf_Shdr header;
 
-	for (size_t i = 1; sections && i < *count; i++)
-		if (gelf_getshdr(elf_getscn(file->elf, i), &header) &&
-		    (header.sh_flags & SHF_EXECINSTR) &&
-		    !plt_is_section(elf_file_section_name(file, &header)))
+	for (size_t i = 1; sections && i < *count; i++) {
+		if (!gelf_getshdr(elf_getscn(file->elf, i), &header) ||
+		    !(header.sh_flags & SHF_EXECINSTR))
+			continue;
+
+		const char *name = elf_file_section_name(file, &header) ?: "";
+		bool of_ifunc_stubs = !strcmp(name, ".iplt");
+
+		if (of_ifunc_stubs || !plt_is_section(name))
 			sections[i] = (struct code_section){ header.sh_addr,
-							     header.sh_addr + header.sh_size };
+							     header.sh_addr + header.sh_size,
+							     of_ifunc_stubs };
+	}
 	return sections;
 }
 
@@ -180,7 +189,9 @@ static struct error *add_table(struct collector *collector, const struct table *
 		read_name(table, i, &symbol, &range);
 		if (!range.length || symbol_is_assembler_label(range.name, range.length))
 			continue;
-		if (GELF_ST_TYPE(symbol.st_info) == STT_OBJECT)
+		if (section->of_ifunc_stubs)
+			range.rank |= RANK_INDIRECT;
+		if (section->of_ifunc_stubs || GELF_ST_TYPE(symbol.st_info) == STT_OBJECT)
 			range.end = range.start;
 		else if (symbol.st_size)
 			range.end = range.start + MIN(symbol.st_size, range.end - range.start);
@@ -198,9 +209,11 @@ static struct error *add_stubs(struct collector *collector)
 
 	TRY(plt_find_stubs(collector->image, &stubs));
 	vector_for_each(stub, &stubs.list) {
-		uint64_t ifunc =
-			stub->resolver ? map_get(&collector->ifuncs, stub->resolver, 0) : 0;
+		/* lld moves an ifunc's symbol to its stub, if the program takes its address. */
+		uint64_t ifunc = map_get(&collector->ifuncs, stub->start, 0);
 
+		if (!ifunc && stub->resolver)
+			ifunc = map_get(&collector->ifuncs, stub->resolver, 0);
 		name.size = 0;
 		if (ifunc)
 			buffer_put(&name, collector->ranges.items[ifunc - 1].name,

@@ -54,11 +54,12 @@ static void keep(struct image_files *files, struct elf_file *file)
 static bool matches(const struct image_id *id, const struct image_files *files,
 		    const struct elf_file *file)
 {
-	struct image_id found =
-		id->kind == IMAGE_ID_HASH ? elf_file_identity(file) : elf_file_build_id(file);
+	bool hashed = id->kind == IMAGE_ID_HASH;
+	struct image_id found = hashed ? elf_file_identity(file) : elf_file_build_id(file);
 
-	return image_id_equal(&found, id) ||
-	       (id->kind == IMAGE_ID_HASH && files->code && debug_file_matches(files->code, file));
+	if (image_id_equal(&found, id))
+		return hashed || !elf_file_is_cut(file);
+	return hashed && files->code && debug_file_matches(files->code, file);
 }
 
 /* Consumes the file. False if it is another build. */

@@ -84,9 +84,6 @@ struct elf_file *places_open(const char *format, ...)
 
 	if (fd >= 0)
 		error_free(open_packed(fd, path, &file));
-	/* A report may hold thousands of these, and the mapping is all that it needs. */
-	if (file)
-		drop_fd(&file->fd);
 	return file;
 }
 
