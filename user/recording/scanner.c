@@ -48,7 +48,7 @@ static struct error *fill(struct scanner *scanner, size_t wanted)
 	struct buffer *window = &scanner->window;
 
 	while (available(scanner) < wanted && !scanner->at_end) {
-		if (scanner->at && scanner->at >= available(scanner)) {
+		if (window->bytes && scanner->at >= available(scanner)) {
 			memmove(window->bytes, here(scanner), available(scanner));
 			window->size -= scanner->at;
 			scanner->at = 0;

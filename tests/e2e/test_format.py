@@ -1,0 +1,182 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""A second reader, which follows docs/format.md and shares no code with hprof's."""
+
+import collections
+import ctypes
+import io
+import pathlib
+import struct
+import types
+
+FIXTURE = pathlib.Path(__file__).parent.parent / "fixtures" / "recording-v1.hprof"
+MASK = 2**64 - 1
+COLUMNS = """padding records image offset code parent_low parent_high frame_low frame_high lane
+    changes stack_low stack_high weight_low weight_middle weight_high time""".split()
+
+Sample = collections.namedtuple(
+    "Sample", "time weight runnable thread frames coalesced cpu event stop")
+
+xxh64 = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint64)(
+    ("XXH64", ctypes.CDLL("libxxhash.so.0")))
+unzstd = ctypes.CFUNCTYPE(ctypes.c_size_t, *[ctypes.c_char_p, ctypes.c_size_t] * 2)(
+    ("ZSTD_decompress", ctypes.CDLL("libzstd.so.1")))
+
+
+def checksum(data):
+    return xxh64(data, len(data), 0)
+
+
+class Fields(io.BytesIO):
+    def more(self):
+        return self.tell() < len(self.getbuffer())
+
+    def u8(self):
+        return self.read(1)[0]
+
+    def varint(self):
+        byte = self.u8()
+        return byte if byte < 128 else byte - 128 + (self.varint() << 7)
+
+    def signed(self):
+        value = self.varint()
+        return value >> 1 ^ -(value & 1)
+
+    def string(self):
+        return bytes(iter(self.u8, 0))
+
+    def sized(self):
+        return Fields(self.read(self.varint()))
+
+
+def split(low, high):
+    return low.u8() + 256 * high.varint()
+
+
+def chunks(path):
+    file = Fields(path.read_bytes())
+    header = file.read(12)
+    assert header == b"\x89HPROF\r\n\1\0\0\0"
+    assert file.read(4) == struct.pack("<Q", checksum(header))[:4]
+    while file.more():
+        header = file.read(56)
+        marker, _, flags, size, *_, of_payload, of_header = struct.unpack("<8s2H4I3QI", header)
+        assert marker == b"\xf1hpchnk\x9e" and of_header == checksum(header[:52]) % 2**32
+        payload = Fields(file.read(size))
+        assert of_payload == checksum(payload.getvalue())
+        columns = {name: Fields() for name in COLUMNS}
+        while payload.more():
+            number, size, data = payload.varint(), payload.varint(), payload.sized().getvalue()
+            if len(data) != size:
+                unpacked = ctypes.create_string_buffer(size)
+                assert unzstd(unpacked, size, data, len(data)) == size
+                data = unpacked.raw
+            if number:
+                columns[COLUMNS[number]] = Fields(data)
+        yield flags, types.SimpleNamespace(**columns)
+        assert not any(column.more() for column in columns.values())
+
+
+class Recording:
+    def __init__(self, path):
+        self.samples = []
+        readers = {1: self.read_run, 5: self.read_thread, 6: self.read_frames,
+                   7: self.read_stacks, 8: self.read_samples}
+        for flags, columns in chunks(path):
+            if flags & 1:
+                self.threads, self.frames, self.stacks = [None], [None], [(0,)]
+                self.previous, self.highest = [0] * 64, 0
+                self.recent = collections.defaultdict(lambda: [0] * 4)
+            while columns.records.more():
+                kind, body = columns.records.varint(), columns.records.sized()
+                if kind in readers:
+                    readers[kind](body, columns)
+                    assert not body.more()
+            self.finished = bool(flags & 2)
+
+    def read_run(self, body, _):
+        self.labels = [body.string() for _ in range(7)]
+        self.cpus, self.flags, self.start, self.wall_start = (body.varint() for _ in range(4))
+        events = [body.sized() for _ in range(body.varint())]
+        self.events = [(e.string(), e.string(), e.varint(), e.varint(), e.varint()) for e in events]
+        self.command = [body.string() for _ in range(body.varint())]
+        self.tags = [(body.string(), body.string()) for _ in range(body.varint())]
+
+    def read_thread(self, body, _):
+        self.threads.append(
+            (body.varint(), body.varint(), body.varint() & 1, body.string(), body.string()))
+
+    def read_frames(self, body, columns):
+        for _ in range(body.varint()):
+            image, guessed = divmod(columns.image.varint(), 2)
+            self.previous[image % 64] += columns.offset.signed()
+            self.frames.append((image, self.previous[image % 64] & MASK, guessed))
+
+    def read_stacks(self, body, columns):
+        for _ in range(body.varint()):
+            code = columns.code.u8()
+            distance = split(columns.parent_low, columns.parent_high) if code & 8 else 1
+            parent = self.stacks[-distance]
+            recent, rank = self.recent[parent[-1]], code & 7
+            if rank == 5:
+                frame = split(columns.frame_low, columns.frame_high)
+            else:
+                frame = [*recent, self.highest + 1][rank]
+            del recent[min(rank, 3)]
+            recent.insert(0, frame)
+            self.highest = max(self.highest, frame)
+            self.stacks.append((*parent, frame))
+
+    def read_samples(self, body, columns):
+        count, tick, lane_bits, top = (body.varint() for _ in range(4))
+        lanes = collections.defaultdict(
+            lambda: types.SimpleNamespace(thread=0, stop=0, weight=0, ticks=0, interval=0))
+        ticks = 0
+        for _ in range(count):
+            number, changed = divmod(columns.lane.varint(), 2)
+            cpu, event = divmod(number, 2**(len(self.events) - 1).bit_length())
+            lane = lanes[number % 2**lane_bits]
+            flags = columns.changes.varint() if changed else 0
+            lane.thread, lane.stop, coalesced, runnable = (
+                columns.changes.varint() if flags >> bit & 1 else otherwise
+                for bit, otherwise in enumerate((lane.thread, lane.stop, 0, 0)))
+
+            value = split(columns.stack_low, columns.stack_high)
+            stack = top + 1 + value if value < 256 else value - 256
+            top = max(top, stack)
+
+            weight = ((lane.weight >> 16) + columns.weight_high.signed()) << 16 & MASK
+            weight |= columns.weight_middle.u8() << 8 | columns.weight_low.u8()
+            if lane.weight:
+                ticks = lane.ticks + (lane.interval * weight & MASK) // lane.weight
+            ticks = (ticks + columns.time.signed()) & MASK
+            lane.interval = (ticks - lane.ticks) & MASK if lane.weight else 0
+            lane.ticks, lane.weight = ticks, 0 if self.events[event][4] & 1 else weight
+
+            frames = [self.frames[frame] for frame in self.stacks[stack][1:]]
+            self.samples.append(Sample(ticks * tick, weight, runnable, self.threads[lane.thread],
+                                       frames, coalesced, cpu, event, lane.stop))
+
+
+def mix(value, *more):
+    """The digest of tests/unit/recording_script.h. Bytes are followed by their number."""
+    for part in more:
+        if isinstance(part, bytes):
+            value = mix(value, *part, len(part))
+        else:
+            value = ((value ^ part) * 0x9e3779b97f4a7c15 + 1) & MASK
+            value ^= value >> 29
+    return value
+
+
+def line_of(sample):
+    pid, tid, idle, *names = sample.thread
+    stack = mix(0, *(mix(0, *frame) for frame in sample.frames))
+    return struct.pack("<9Q", *sample._replace(
+        time=sample.time // 1000, thread=mix(pid, idle, tid, *names), frames=stack))
+
+
+def test_the_specification_gives_the_samples_that_were_written():
+    recording = Recording(FIXTURE)
+    assert recording.finished
+    assert recording.labels[3:] == [b"aarch64", b"hprofd 1", b"module", b"native"]
+    assert mix(0, b"".join(map(line_of, recording.samples))) == 0x6b773ab45810e1c8
