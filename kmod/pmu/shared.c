@@ -96,7 +96,7 @@ static int refuse_event(struct hprof_config *config, u32 index, long error)
 		return hprof_refuse(config, -EBUSY, index,
 				    "another driver holds the counters, so perf cannot lend them: unload it, or use cpu-clock");
 	return hprof_refuse(config, -EOPNOTSUPP, index,
-			    "this machine cannot sample that event (perf says %pe)", ERR_PTR(error));
+			    "this machine cannot sample that event (perf says %pe): use cycles or cpu-clock", ERR_PTR(error));
 }
 
 static void note_overflow(struct perf_event *event, struct perf_sample_data *data,

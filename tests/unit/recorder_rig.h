@@ -96,6 +96,10 @@ void resolver_use_source(struct resolver *resolver UNUSED, struct source *source
 {
 }
 
+void resolver_hurry(struct resolver *resolver UNUSED, uint32_t owner UNUSED)
+{
+}
+
 void resolver_block_free(struct resolver_block *block)
 {
 	free((void *)block->bytes);

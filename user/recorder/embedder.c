@@ -2,6 +2,8 @@
 /* Embedding of images and kernel code. */
 #include "recorder/embedder.h"
 
+#include <sys/mman.h>
+
 #define MAX_WAITING_BYTES (256 * MIB)
 
 struct error *embedder_add(struct embedder *embedder, uint32_t image, enum recording_blob_kind kind,
@@ -85,6 +87,7 @@ bool embedder_write_piece(struct embedder *embedder, bool at_end)
 	};
 
 	writer_put_blob(embedder->writer, &blob);
+	madvise((void *)blob.bytes, blob.size, MADV_DONTNEED); /* else it stays resident */
 	embedder->waiting_bytes -= blob.size;
 	embedder->block_done += blob.size;
 	if (embedder->block_done == next->block.size) {

@@ -17,6 +17,9 @@
 /* Generated code that no map names must not grow without end. */
 #define MAX_UNNAMED_GENERATED 65536
 
+/* A perf map is read whole each time, so a large one is read less often. */
+#define REREAD_NS_PER_BYTE 1000
+
 static size_t block_bytes(const struct recorded_image *image)
 {
 	return image->symbol_block.size + image->unwind_table.size;
@@ -119,6 +122,9 @@ static struct error *submit(struct images *images, struct recorded_image *image,
 
 static struct error *start_reading(struct images *images, struct recorded_image *image, bool urgent)
 {
+	if (urgent && !image->urgent && image->state == IMAGE_BEING_READ)
+		resolver_hurry(images->resolver, image->number);
+	image->urgent |= urgent;
 	if (image->state != IMAGE_UNREAD)
 		return NULL;
 	image->state = IMAGE_BEING_READ;
@@ -289,7 +295,7 @@ static struct error *await_perf_map(struct images *images, struct recorded_image
 	if (image->hit)
 		return NULL;
 	image->hit = true;
-	return images_name_generated(images);
+	return images_name_generated(images, monotonic_ns());
 }
 
 struct error *images_frame(struct images *images, struct recorded_image *image, uint64_t offset,
@@ -389,6 +395,7 @@ static struct error *perf_map_read(struct images *images, struct recorded_image 
 				   struct resolver_result *result)
 {
 	finish_reading(images, image, result);
+	image->reread_ns = monotonic_ns() + image->symbol_block.size * REREAD_NS_PER_BYTE;
 	TRY(name_waiting(images, image, image->unnamed_before_read));
 
 	/* Held by this job and the list alone, the process is gone and its map will not grow. */
@@ -415,13 +422,13 @@ struct error *images_take_result(struct images *images, struct resolver_result *
 	return NULL;
 }
 
-struct error *images_name_generated(struct images *images)
+struct error *images_name_generated(struct images *images, uint64_t now_ns)
 {
 	for (struct link *link = images->naming.first; link; link = link->next) {
 		struct recorded_image *image =
 			container_of(link, struct recorded_image, naming_link);
 
-		if (image->state == IMAGE_BEING_READ)
+		if (image->state == IMAGE_BEING_READ || now_ns < image->reread_ns)
 			continue;
 		image->state = IMAGE_BEING_READ;
 		image->unnamed_before_read = image->unnamed.count;

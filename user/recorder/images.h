@@ -33,10 +33,11 @@ struct recorded_image {
 	uint64_t mapped_ns; /* most recently */
 
 	enum image_state state;
-	bool hit;
+	bool hit, urgent;
 	struct resolver_block symbol_block, unwind_table, vdso_contents;
 	struct symbol_table symbols;
 	VECTOR(uint64_t) unnamed;   /* offsets that wait for symbols */
+	uint64_t reread_ns; /* generated code: when its map may next be read */
 	size_t unnamed_before_read; /* generated code: those that the map being read can know */
 
 	unsigned int holders; /* mappings, announcements and jobs */
@@ -101,8 +102,8 @@ MUST_CHECK struct error *images_frame(struct images *images, struct recorded_ima
 /* Takes the result of a job for a file or a perf map. */
 MUST_CHECK struct error *images_take_result(struct images *images, struct resolver_result *result);
 
-/* Reads the perf maps that may have names for new frames. */
-MUST_CHECK struct error *images_name_generated(struct images *images);
+/* Reads the perf maps that may have names for new frames; at UINT64_MAX, all of them. */
+MUST_CHECK struct error *images_name_generated(struct images *images, uint64_t now_ns);
 
 /* Releases what has been idle for a while. */
 MUST_CHECK struct error *images_expire(struct images *images, uint64_t now_ns);

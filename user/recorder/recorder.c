@@ -259,7 +259,7 @@ static struct error *keep_house(struct recorder *recorder, uint64_t now_ns)
 	note_gaps(recorder);
 	TRY(rescan_after_gaps(recorder));
 	TRY(replay_expire(&recorder->replay));
-	TRY(images_name_generated(&recorder->images));
+	TRY(images_name_generated(&recorder->images, now_ns));
 	TRY(images_expire(&recorder->images, now_ns));
 	return flush(recorder, WRITER_END_CHUNK);
 }
@@ -311,7 +311,7 @@ static struct error *complete_images(struct recorder *recorder)
 {
 	/* A reading of a perf map that is under way may be older than the last samples. */
 	TRY(await_jobs(recorder));
-	TRY(images_name_generated(&recorder->images));
+	TRY(images_name_generated(&recorder->images, UINT64_MAX));
 	TRY(embedder_read_code(&recorder->embedder, recorder->setup.resolver));
 	TRY(await_jobs(recorder));
 	while (!recorder->hurry && embedder_write_piece(&recorder->embedder, true)) {

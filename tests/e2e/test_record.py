@@ -1,0 +1,179 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""`hprof record` and hprofd as commands: options, the output file, and the command's own life."""
+
+import os
+import resource
+import signal
+import stat
+import subprocess
+
+import pytest
+
+import support
+
+SOURCES = ("perf", "signal")
+# Says when it is running, and then spins until a signal.
+SPIN = "echo $$; while :; do :; done"
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def record(*arguments, **options):
+    return support.run("hprof", "record", *arguments, **options)
+
+
+def start(*arguments, **options):
+    return subprocess.Popen([support.BUILD / "bin/hprof", "record", *arguments], text=True,
+                            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                            **options)
+
+
+@pytest.mark.parametrize("arguments, remedy", [
+    ("", "give a command"),
+    ("-e cycels true", "use one of cycles"),
+    ("-e cycles,cycles true", "name it once"),
+    ("-F 0 true", "from 1 to 100,000"),
+    ("-F 100001 true", "from 1 to 100,000"),
+    ("-F 99 -c 99 true", "give one of them"),
+    ("-a -p 1", "give one of them"),
+    ("-p 1,2", "one process"),
+    ("-d nan true", "such as 10"),
+    ("-d -1 true", "such as 10"),
+    ("-m 2G true", "up to 1G"),
+    ("-m 8x true", "up to 1G"),
+    ("--tag lonely true", "KEY=VALUE"),
+    ("--source pmu true", "auto, module, perf or signal"),
+    ("--call-graph deep true", "-g needs no mode"),
+    ("-o - true", "name a file"),
+    ("-gZ true", "unknown option -Z"),
+    ("--frobnicate true", "unknown option --frobnicate"),
+    ("-o", "-o needs a value"),
+])
+def test_wrong_usage_gets_a_remedy_and_runs_nothing(arguments, remedy):
+    assert remedy in record(*arguments.split(), status=2).stderr
+    assert not os.listdir()
+
+
+def test_hprofd_says_what_it_needs():
+    assert "--system-wide" in support.run("hprofd", "true", status=2).stderr
+    assert "--duration" in support.run("hprofd", "--help").stdout
+
+
+@pytest.mark.skipif(os.path.exists("/dev/hprof"), reason="the module is loaded")
+def test_without_the_module_nothing_runs_and_nothing_is_touched(tmp_path):
+    (tmp_path / "hprof.data").write_text("precious")
+    assert "insmod" in support.run("hprofd", "-a", "touch", "ran", status=1).stderr
+    assert "-e wall" in record("--off-cpu", "touch", "ran", status=1).stderr
+    assert os.listdir() == ["hprof.data"]
+    assert (tmp_path / "hprof.data").read_text() == "precious"
+
+
+def test_one_line_sums_it_up():
+    result = record("--tag", "site=CERN=T0", "-o", "my run", "true")
+    line = result.stderr.splitlines()[-1]
+    info = support.info("my run")
+    assert f" {info['samples']:,} sample" in line and "lost" in line
+    assert line.endswith("next: hprof-annotate 'my run'")
+    assert info["tags"] == {"site": "CERN=T0"}
+    assert stat.S_IMODE(os.stat("my run").st_mode) == 0o600
+
+
+def test_an_earlier_file_is_kept_and_named(tmp_path):
+    (tmp_path / "hprof.data").write_text("precious")
+    assert "hprof.data.old" in record("true").stderr
+    assert (tmp_path / "hprof.data.old").read_text() == "precious"
+
+
+@pytest.mark.parametrize("output", ["missing/run", ".", "/dev/full"])
+def test_an_unwritable_output_is_found_before_the_command_runs(output):
+    assert output in record("-o", output, "touch", "ran", status=1).stderr
+    assert not os.listdir()
+
+
+def test_a_full_disk_ends_the_recording_but_not_the_command(program):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2048, resource.RLIM_INFINITY))
+
+    job = start("--source", "perf", "sh", "-c",
+                f"{program('shares.c')} 1000 > /dev/null; read line; echo $line", preexec_fn=limit)
+    while "cannot write hprof.data" not in (line := job.stderr.readline()):
+        assert line
+    assert job.communicate("alive\n")[0] == "alive\n"
+    assert job.returncode == 1
+    assert "hprof.data" in support.run("hprof", "info", "hprof.data").stderr
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("script, status", [("exit 0", 0), ("exit 42", 42),
+                                            ("kill -SEGV $$", 128 + signal.SIGSEGV)])
+def test_streams_and_status_are_the_commands(source, script, status):
+    result = record("-q", "--source", source, "sh", "-c", f"cat; echo err >&2; {script}",
+                    input="in", status=status)
+    assert (result.stdout, result.stderr) == ("in", "err\n")
+
+
+def test_the_command_inherits_what_the_recorder_did():
+    def prepare():
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        resource.setrlimit(resource.RLIMIT_NOFILE,
+                           (200, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+        os.close(0)
+
+    for probe in (["grep", "-hE", "Sig(Blk|Ign)|open files", "/proc/self/status",
+                   "/proc/self/limits"], ["ls", "/proc/self/fd"]):
+        alone = support.run(*probe, preexec_fn=prepare).stdout
+        assert record("--source", "perf", *probe, preexec_fn=prepare).stdout == alone
+
+
+def test_a_command_that_cannot_run_has_the_shells_status(tmp_path):
+    assert "not found" in record("no-such-program", status=127).stderr
+    (tmp_path / "job").write_text("#!/no/such/interpreter\n")
+    assert "Permission denied" in record("./job", status=126).stderr
+    (tmp_path / "job").chmod(0o755)
+    assert "write ./job" in record("job", status=127).stderr
+    assert "interpreter" in record("--source", "perf", "./job", status=127).stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1])
+def test_a_signal_reaches_the_command_which_decides(number):
+    job = start("sh", "-c", f"trap 'exit 7' {int(number)}; {SPIN}")
+    job.stdout.readline()
+    job.send_signal(number)
+    assert "next:" in job.communicate()[1]
+    assert job.returncode == 7
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_a_duration_ends_the_recording_but_not_the_command(source):
+    job = start("--source", source, "-d", "200ms", "sh", "-c", "read line; exit $line")
+    while "next:" not in (line := job.stderr.readline()):
+        assert line
+    assert not support.run("hprof", "info", "hprof.data").stderr
+    job.communicate("9\n")
+    assert job.returncode == 9
+
+
+def test_a_process_that_is_not_there_is_named():
+    gone = subprocess.Popen(["true"])
+    gone.wait()
+    assert f"no process {gone.pid}" in record("-p", gone.pid, status=1).stderr
+
+
+def test_recording_a_process_ends_with_it():
+    target = subprocess.Popen(["sh", "-c", SPIN], stdout=subprocess.PIPE)
+    try:
+        job = start("-p", str(target.pid))
+        while not (os.path.exists("hprof.data") and os.path.getsize("hprof.data") > 2000):
+            assert job.poll() is None
+            support.run("sleep", "0.05")
+    finally:
+        target.kill()
+        target.wait()
+    job.communicate()
+    assert job.returncode == 0
+    assert {stack[0] for stack in support.folded("hprof.data")} == {"sh"}
