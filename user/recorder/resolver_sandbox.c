@@ -89,10 +89,10 @@ static int allow_calls(scmp_filter_ctx filter)
 		failed |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, calls[i], 0);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		failed |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
-					   SCMP_A1(SCMP_CMP_EQ, commands[i]));
+					   SCMP_A1(SCMP_CMP_EQ, commands[i], 0));
 	/* This is how glibc makes fstat(). */
 	failed |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(newfstatat), 1,
-				   SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH));
+				   SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH, 0));
 	/* Shared memory would escape the limit. */
 	failed |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mmap), 2, no_code,
 				   SCMP_A3(SCMP_CMP_MASKED_EQ, MAP_SHARED | MAP_GROWSDOWN, 0));

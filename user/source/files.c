@@ -111,11 +111,12 @@ static struct error *add_file(struct files *files, const struct mapping *mapping
 {
 	struct file file = { .version = *version, .mapped_ns = mapping->time_ns, .fd = -1 };
 
-	TRY_ALLOC(vector_reserve(&files->all, files->all.count + 1));
-	TRY_ALLOC(file.path = strdup(mapping->path));
 	*number = HPROF_FILE_FIRST + files->all.count;
-	files->all.items[files->all.count++] = file;
-	return NULL;
+	file.path = strdup(mapping->path);
+	if (file.path && vector_push(&files->all, file))
+		return NULL;
+	free(file.path);
+	return error_no_memory();
 }
 
 /* A time in the future is another machine's clock, and says nothing. */
@@ -140,7 +141,7 @@ static struct error *number_file(struct files *files, const struct mapping *mapp
 	uint32_t number = map_get(&files->by_inode, version.device, version.inode);
 	struct file *file = file_at(files, number);
 
-	if (!file || memcmp(&file->version, &version, sizeof(version)) != 0) {
+	if (!number || memcmp(&file->version, &version, sizeof(version)) != 0) {
 		TRY(add_file(files, mapping, &version, &number));
 		TRY_ALLOC(map_put(&files->by_inode, version.device, version.inode, number));
 		file = file_at(files, number);

@@ -42,7 +42,7 @@ MUST_CHECK struct error *files_put_map(struct files *files, const struct mapping
 				       struct buffer *records);
 
 /* For source_ops.open_file(). It refuses a file whose contents have changed. */
-MUST_CHECK struct error *files_open(struct files *files, uint32_t file, int *fd);
+MUST_CHECK struct error *files_open(struct files *files, uint32_t number, int *fd);
 
 /* For source_ops.release_file(). */
-void files_release(struct files *files, uint32_t file, uint64_t as_of_ns);
+void files_release(struct files *files, uint32_t number, uint64_t as_of_ns);

@@ -54,10 +54,10 @@ static struct error *choose_twin(struct perf_decoder *decoder, const struct hpro
 }
 
 struct sample {
-	struct hprof_sample head;
+	struct hprof_sample *head;
 	uint64_t frames[HPROF_MAX_KERNEL_FRAMES];
 	bool in_kernel, has_user_side;
-	struct hprof_stack_copy copy;
+	struct hprof_stack_copy *copy;
 	const uint8_t *stack;
 };
 
@@ -65,10 +65,10 @@ static void read_kernel_frames(struct cursor *record, struct sample *sample)
 {
 	for (uint64_t left = cursor_u64(record); left && !record->failed; left--) {
 		uint64_t address = cursor_u64(record);
-		unsigned int count = sample->head.kernel_frames;
+		unsigned int count = sample->head->kernel_frames;
 
 		if (address < PERF_CONTEXT_MAX && count < HPROF_MAX_KERNEL_FRAMES)
-			sample->frames[sample->head.kernel_frames++] = address - (count > 0);
+			sample->frames[sample->head->kernel_frames++] = address - (count > 0);
 	}
 }
 
@@ -76,11 +76,11 @@ static void read_user_side(struct cursor *record, struct sample *sample)
 {
 	uint64_t abi = cursor_u64(record);
 
-	sample->copy = (struct hprof_stack_copy){ 0 };
+	*sample->copy = (struct hprof_stack_copy){ 0 };
 	if (abi == PERF_SAMPLE_REGS_ABI_NONE)
 		return;
 	perf_registers_read(record, abi == PERF_SAMPLE_REGS_ABI_32, sample->in_kernel,
-			    &sample->copy);
+			    sample->copy);
 
 	uint64_t room = cursor_u64(record);
 
@@ -88,15 +88,15 @@ static void read_user_side(struct cursor *record, struct sample *sample)
 
 	uint64_t filled = room ? cursor_u64(record) : 0;
 
-	sample->copy.size = MIN(filled, room);
+	sample->copy->size = MIN(filled, room);
 	/* A worker that the kernel runs within a process has registers, all zero. */
-	sample->has_user_side = !sample->in_kernel || sample->copy.size ||
-				(sample->copy.pc && !perf_registers_left_behind(&sample->copy));
+	sample->has_user_side = !sample->in_kernel || sample->copy->size ||
+				(sample->copy->pc && !perf_registers_left_behind(sample->copy));
 }
 
 static void read_frames(struct cursor *record, uint64_t type, uint64_t ip, struct sample *sample)
 {
-	struct hprof_sample *head = &sample->head;
+	struct hprof_sample *head = sample->head;
 
 	if (type & PERF_SAMPLE_CALLCHAIN)
 		read_kernel_frames(record, sample);
@@ -115,22 +115,22 @@ static void read_frames(struct cursor *record, uint64_t type, uint64_t ip, struc
 
 static void put_sample(struct buffer *records, struct sample *sample)
 {
-	struct hprof_sample *head = &sample->head;
+	struct hprof_sample *head = sample->head;
 	size_t frame_bytes = (head->kernel_frames + head->user_frames) * sizeof(uint64_t);
 
 	head->record.type = HPROF_RECORD_SAMPLE;
 	head->record.size = sizeof(*head) + frame_bytes;
 	if (sample->has_user_side) {
 		head->record.flags |= HPROF_SAMPLE_COPY;
-		head->record.size += sizeof(sample->copy) + ALIGN_UP(sample->copy.size, 8);
+		head->record.size += sizeof(*sample->copy) + ALIGN_UP(sample->copy->size, 8);
 	}
 	buffer_put(records, head, sizeof(*head));
 	buffer_put(records, sample->frames, frame_bytes);
 	if (!sample->has_user_side)
 		return;
-	buffer_put(records, &sample->copy, sizeof(sample->copy));
-	buffer_put(records, sample->stack, sample->copy.size);
-	buffer_put(records, &(uint64_t){ 0 }, -sample->copy.size % 8);
+	buffer_put(records, sample->copy, sizeof(*sample->copy));
+	buffer_put(records, sample->stack, sample->copy->size);
+	buffer_put(records, &(uint64_t){ 0 }, -sample->copy->size % 8);
 }
 
 static struct error *decode_sample(struct perf_decoder *decoder, struct perf_stream *stream,
@@ -138,8 +138,9 @@ static struct error *decode_sample(struct perf_decoder *decoder, struct perf_str
 {
 	uint64_t id = cursor_u64(record), ip = cursor_u64(record);
 	uint64_t event = map_get(&decoder->events, id, 0) - 1;
-	struct sample sample;
-	struct hprof_sample *head = &sample.head;
+	struct hprof_sample head = { .cpu = stream->cpu, .event = event };
+	struct hprof_stack_copy copy;
+	struct sample sample = { .head = &head, .copy = &copy };
 	bool wanted = true;
 
 	if (event >= HPROF_MAX_EVENTS) {
@@ -150,29 +151,27 @@ static struct error *decode_sample(struct perf_decoder *decoder, struct perf_str
 	struct perf_tally *tally = &stream->tallies[event];
 	uint64_t type = decoder->sample_types[event];
 
-	*head = (struct hprof_sample){ .cpu = stream->cpu, .event = event };
-	head->pid = cursor_u32(record);
-	head->tid = cursor_u32(record);
-	head->record.time_ns = advance(stream, cursor_u64(record));
-	head->weight = type & PERF_SAMPLE_PERIOD ? cursor_u64(record) : tally->period;
+	head.pid = cursor_u32(record);
+	head.tid = cursor_u32(record);
+	head.record.time_ns = advance(stream, cursor_u64(record));
+	head.weight = type & PERF_SAMPLE_PERIOD ? cursor_u64(record) : tally->period;
 	sample.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
-	sample.has_user_side = false;
 	read_frames(record, type, ip, &sample);
 	if (decoder->twins)
-		TRY(choose_twin(decoder, head, id, &wanted));
+		TRY(choose_twin(decoder, &head, id, &wanted));
 	if (record->failed || !wanted)
 		return NULL;
 
 	/* Tasks outside our PID namespace share the idle task's ID. */
-	if (!head->pid && (!sample.in_kernel || sample.has_user_side))
-		head->pid = head->tid = NO_TASK;
-	if (!head->pid)
-		head->record.flags = HPROF_SAMPLE_IDLE;
-	else if (head->pid != NO_TASK)
-		TRY_ALLOC(remember(&decoder->sampled, head->pid, 0, true));
+	if (!head.pid && (!sample.in_kernel || sample.has_user_side))
+		head.pid = head.tid = NO_TASK;
+	if (!head.pid)
+		head.record.flags = HPROF_SAMPLE_IDLE;
+	else if (head.pid != NO_TASK)
+		TRY_ALLOC(remember(&decoder->sampled, head.pid, 0, true));
 	put_sample(&decoder->records, &sample);
 	tally->stored++;
-	tally->weight += head->weight;
+	tally->weight += head.weight;
 	return NULL;
 }
 
