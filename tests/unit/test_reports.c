@@ -270,8 +270,8 @@ START_TEST(cut_stacks_name_their_image_and_remedy)
 	expect_value(info, "stacks.stops.copy_ended", "1");
 	expect_value(info, "stacks.cuts.0.image", "\"app\"");
 	expect_text(run(report, path), "Stacks: 80.00% complete (20.00% by way of a frame pointer");
-	expect_text(buffer_text(&rig.out), "20.00% cut in app: the stack is larger");
-	expect_text(buffer_text(&rig.out), "--source signal");
+	expect_text(buffer_text(&rig.out), "20.00% cut in app: the module had no unwind table");
+	expect_text(buffer_text(&rig.out), "; record for longer");
 }
 END_TEST
 

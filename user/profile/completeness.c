@@ -2,7 +2,9 @@
 /* Counts stacks by why they end. */
 #include "profile/completeness.h"
 
-const struct stop_name stop_names[HPROF_STOPS] = {
+static const struct {
+	const char *key, *cause, *remedy;
+} stop_names[HPROF_STOPS] = {
 	[HPROF_STOP_NOT_WALKED] = { "not_walked", NULL, NULL },
 	[HPROF_STOP_ROOT] = { "root", NULL, NULL },
 	[HPROF_STOP_NO_MAPPING] = { "no_mapping", "an address is in no known code",
@@ -27,6 +29,28 @@ const struct stop_name stop_names[HPROF_STOPS] = {
 	[HPROF_STOP_DEPTH] = { "depth", "the stack is deeper than the limit",
 			       "its innermost frames are right, so read self costs" },
 };
+
+const char *stop_key(enum hprof_stop stop)
+{
+	return stop_names[stop].key;
+}
+
+static void explain(const struct profile *profile, struct cut_stacks *cut)
+{
+	const char *problem = cut->image ? profile->images.items[cut->image].problem : NULL;
+
+	cut->cause = stop_names[cut->stop].cause;
+	cut->remedy = stop_names[cut->stop].remedy;
+	if (cut->stop == HPROF_STOP_NO_TABLE && problem)
+		cut->cause = problem;
+	/* The module copies a stack only where it cannot walk it. */
+	if (cut->stop == HPROF_STOP_COPY_ENDED &&
+	    !strcmp(profile->runs.items[0].about.source, "module")) {
+		cut->cause =
+			"the module had no unwind table yet, and the stack is larger than its copy";
+		cut->remedy = "record for longer, as tables arrive within the first moments";
+	}
+}
 
 /* What the path from the root to a node has. */
 struct path {
@@ -87,10 +111,11 @@ struct error *completeness_measure(const struct profile *profile, const struct s
 		}
 		completeness->user += samples;
 
-		struct cut_stacks cut = { path.outermost_image, cost->stop, 0 };
+		struct cut_stacks cut = { .image = path.outermost_image, .stop = cost->stop };
 		uint64_t place = map_get(&places, cut.image, cut.stop);
 
 		if (!place) {
+			explain(profile, &cut);
 			place = completeness->cuts.count + 1;
 			TRY_ALLOC(vector_push(&completeness->cuts, cut) &&
 				  map_put(&places, cut.image, cut.stop, place));

@@ -9,6 +9,7 @@ struct cut_stacks {
 	uint32_t stop;	/* enum hprof_stop */
 
 	uint64_t samples;
+	const char *cause, *remedy;
 };
 
 /* All are numbers of samples. */
@@ -20,13 +21,8 @@ struct completeness {
 	VECTOR(struct cut_stacks) cuts; /* most first */
 };
 
-struct stop_name {
-	const char *key; /* in JSON */
-	const char *cause, *remedy;
-};
-
-/* Only those of cut stacks have a cause and a remedy. */
-extern const struct stop_name stop_names[HPROF_STOPS];
+/* Its name in JSON. */
+const char *stop_key(enum hprof_stop stop);
 
 MUST_CHECK struct error *completeness_measure(const struct profile *profile,
 					      const struct selection *selection,

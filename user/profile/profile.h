@@ -37,7 +37,7 @@ struct profile_event {
 
 	const char *unit;
 	uint64_t frequency_hz, period;
-	bool off_cpu;
+	bool off_cpu, is_time;
 	struct amount busy, idle;
 };
 

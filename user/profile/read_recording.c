@@ -67,6 +67,7 @@ static struct error *add_event(struct loader *loader, const struct recording_eve
 		.frequency_hz = recorded->frequency_hz,
 		.period = recorded->period,
 		.off_cpu = recorded->off_cpu,
+		.is_time = !strcmp(recorded->unit, "ns"),
 	};
 
 	TRY_ALLOC(keep_text(profile, &event.name) && keep_text(profile, &event.unit));
@@ -182,8 +183,8 @@ static struct account *account_of(struct loader *loader, uint32_t cpu, uint32_t 
 static void extend_span(struct profile *profile, const struct profile_cost *cost, uint64_t end_ns)
 {
 	struct profile_thread *thread = &profile->threads.items[cost->thread];
-	uint64_t wait_ns = profile->events.items[cost->event].off_cpu ? cost->amount.weight : 0;
-	uint64_t start_ns = end_ns - MIN(wait_ns, end_ns);
+	bool is_time = profile->events.items[cost->event].is_time;
+	uint64_t start_ns = is_time ? end_ns - MIN(cost->amount.weight, end_ns) : end_ns;
 
 	thread->first_ns = thread->last_ns ? MIN(thread->first_ns, start_ns) : start_ns;
 	thread->last_ns = MAX(thread->last_ns, end_ns);

@@ -8,8 +8,7 @@
 #define INDENT 2
 #define MAX_CUTS_SHOWN 5
 
-static void print_unknown_losses(struct output *output, const struct hprof_ledger *ledger,
-				 size_t indent)
+static void print_unknown_losses(struct output *output, const struct hprof_ledger *ledger)
 {
 	SCOPED(buffer_free) struct buffer causes = { 0 };
 
@@ -18,30 +17,30 @@ static void print_unknown_losses(struct output *output, const struct hprof_ledge
 			buffer_printf(&causes, "%s%s", causes.size ? ", " : "",
 				      loss_names[cause].key);
 	if (causes.size)
-		output_paragraph(output, STYLE_PLAIN, indent,
+		output_paragraph(output, STYLE_PLAIN, INDENT,
 				 "Losses that could not be counted, and are unknown: %s",
 				 buffer_text(&causes));
 }
 
-void quality_print_losses(struct output *output, const struct hprof_ledger *ledger, size_t indent)
+static void print_losses(struct output *output, const struct hprof_ledger *ledger)
 {
 	uint64_t lost = ledger_known_losses(ledger);
 
 	if (lost)
-		output_paragraph(output, STYLE_WARNING, indent, "Lost: %s (%s)",
+		output_paragraph(output, STYLE_WARNING, INDENT, "Lost: %s (%s)",
 				 as_count_of(lost, "sample").text,
 				 as_percent(lost, lost + ledger->stored).text);
 	for (int cause = 0; cause < LOSS_KINDS; cause++) {
 		const struct loss_name *name = &loss_names[cause];
 
 		if (ledger->lost[cause] && ledger->lost[cause] != HPROF_UNKNOWN)
-			output_paragraph(output, STYLE_PLAIN, indent + INDENT, "%s: %s%s%s",
+			output_paragraph(output, STYLE_PLAIN, 2 * INDENT, "%s: %s%s%s",
 					 as_count(ledger->lost[cause]).text, name->cause,
 					 name->remedy ? "; " : "", name->remedy ?: "");
 	}
-	print_unknown_losses(output, ledger, indent);
+	print_unknown_losses(output, ledger);
 	if (ledger->backoffs && ledger->backoffs != HPROF_UNKNOWN)
-		output_paragraph(output, STYLE_WARNING, indent,
+		output_paragraph(output, STYLE_WARNING, INDENT,
 				 "The rate was lowered %s to keep the machine running; the weights "
 				 "allow for that",
 				 as_count_of(ledger->backoffs, "time").text);
@@ -52,21 +51,8 @@ static const char *name_of_image(const struct profile *profile, uint32_t image)
 	return image ? profile->images.items[image].name : NULL;
 }
 
-static void print_cut(struct output *output, const struct profile *profile,
-		      const struct cut_stacks *cut, uint64_t walked, size_t indent)
-{
-	const struct stop_name *name = &stop_names[cut->stop];
-	const char *problem = cut->image ? profile->images.items[cut->image].problem : NULL;
-
-	output_paragraph(output, STYLE_PLAIN, indent, "%s cut in %s: %s; %s",
-			 as_percent(cut->samples, walked).text,
-			 name_of_image(profile, cut->image) ?: "unknown code",
-			 problem && cut->stop == HPROF_STOP_NO_TABLE ? problem : name->cause,
-			 name->remedy);
-}
-
-void quality_print_stacks(struct output *output, const struct profile *profile,
-			  const struct completeness *stacks, size_t indent)
+static void print_stacks(struct output *output, const struct profile *profile,
+			 const struct completeness *stacks)
 {
 	SCOPED(buffer_free) struct buffer guessed = { 0 };
 	uint64_t rest = 0;
@@ -76,17 +62,20 @@ void quality_print_stacks(struct output *output, const struct profile *profile,
 	if (stacks->guessed)
 		buffer_printf(&guessed, " (%s by way of a frame pointer, which is a guess)",
 			      as_percent(stacks->guessed, stacks->walked).text);
-	output_paragraph(output, stacks->cuts.count ? STYLE_WARNING : STYLE_PLAIN, indent,
+	output_paragraph(output, stacks->cuts.count ? STYLE_WARNING : STYLE_PLAIN, INDENT,
 			 "Stacks: %s complete%s",
 			 as_percent(stacks->by_stop[HPROF_STOP_ROOT], stacks->walked).text,
 			 buffer_text(&guessed));
 	vector_for_each(cut, &stacks->cuts)
 		if (cut < stacks->cuts.items + MAX_CUTS_SHOWN)
-			print_cut(output, profile, cut, stacks->walked, indent + INDENT);
+			output_paragraph(output, STYLE_PLAIN, 2 * INDENT, "%s cut in %s: %s; %s",
+					 as_percent(cut->samples, stacks->walked).text,
+					 name_of_image(profile, cut->image) ?: "unknown code",
+					 cut->cause, cut->remedy);
 		else
 			rest += cut->samples;
 	if (rest)
-		output_paragraph(output, STYLE_PLAIN, indent + INDENT,
+		output_paragraph(output, STYLE_PLAIN, 2 * INDENT,
 				 "%s cut elsewhere; --json lists every place",
 				 as_percent(rest, stacks->walked).text);
 }
@@ -109,8 +98,7 @@ struct error *quality_print_event(struct output *output, const struct profile *p
 	TRY(completeness_measure(profile, selection, &stacks));
 	output_printf(output, STYLE_HEADING, "%s: %s, %s%s", event->name,
 		      as_count_of(total.samples, event->off_cpu ? "wait" : "sample").text,
-		      as_weight(total.weight, event->unit).text,
-		      strcmp(event->unit, "ns") ? " events" : "");
+		      as_weight(total.weight, event->unit).text, event->is_time ? "" : " events");
 	if (selection->threads)
 		output_printf(output, STYLE_PLAIN, " (the chosen threads: %s of the recording)",
 			      as_percent(total.weight, all).text);
@@ -121,8 +109,8 @@ struct error *quality_print_event(struct output *output, const struct profile *p
 				 as_count_of(event->idle.samples, "sample").text,
 				 selection->with_idle ? "included"
 						      : "left out; --idle includes it");
-	quality_print_losses(output, &ledger, INDENT);
-	quality_print_stacks(output, profile, &stacks, INDENT);
+	print_losses(output, &ledger);
+	print_stacks(output, profile, &stacks);
 	return NULL;
 }
 
@@ -148,16 +136,15 @@ json_t *quality_stacks_json(const struct profile *profile, const struct complete
 	json_t *stops = json_object(), *cuts = json_array();
 
 	for (int stop = HPROF_STOP_ROOT; stop < HPROF_STOPS; stop++)
-		stops = json_with_member(stops, stop_names[stop].key,
-					 json_figure(stacks->by_stop[stop]));
+		stops = json_with_member(stops, stop_key(stop), json_figure(stacks->by_stop[stop]));
 	vector_for_each(cut, &stacks->cuts)
 		cuts = json_with_item(
 			cuts,
-			JSON_MEMBERS({ "stop", json_text(stop_names[cut->stop].key) },
+			JSON_MEMBERS({ "stop", json_text(stop_key(cut->stop)) },
 				     { "image", json_text(name_of_image(profile, cut->image)) },
 				     { "samples", json_figure(cut->samples) },
-				     { "cause", json_text(stop_names[cut->stop].cause) },
-				     { "remedy", json_text(stop_names[cut->stop].remedy) }));
+				     { "cause", json_text(cut->cause) },
+				     { "remedy", json_text(cut->remedy) }));
 	return JSON_MEMBERS({ "walked", json_figure(stacks->walked) },
 			    { "complete", json_figure(stacks->by_stop[HPROF_STOP_ROOT]) },
 			    { "guessed", json_figure(stacks->guessed) },

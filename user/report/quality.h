@@ -13,10 +13,6 @@ MUST_CHECK struct error *quality_print_event(struct output *output, const struct
 MUST_CHECK struct error *quality_put_event(struct json_stream *json, const struct profile *profile,
 					   const struct selection *selection);
 
-/* These print nothing if there is nothing to say. */
-void quality_print_losses(struct output *output, const struct hprof_ledger *ledger, size_t indent);
-void quality_print_stacks(struct output *output, const struct profile *profile,
-			  const struct completeness *stacks, size_t indent);
 void quality_print_notes(struct output *output, const struct profile *profile);
 
 json_t *quality_ledger_json(const struct hprof_ledger *ledger);
