@@ -19,6 +19,8 @@ static const struct {
 	{ "scan.llvm.8173646", "scan", NULL },
 	{ "nested.0", "nested", NULL },
 	{ "main._omp_fn.2", "main [OpenMP region 2]", NULL },
+	{ "main.omp_outlined", "main [OpenMP region 0]", NULL },
+	{ "main.omp_outlined.3", "main [OpenMP region 3]", NULL },
 	{ "labs@plt", "labs@plt", NULL },
 	{ "@plt", "@plt", NULL },
 	{ "kernel.avx2", "kernel.avx2", NULL },
@@ -58,6 +60,7 @@ static const struct {
 	{ "_RNvNtCs1234_7mycrate4grid5relax", "mycrate::grid::relax", "mycrate::grid::relax" },
 	{ "_RINvCs1234_7mycrate4sortjE.llvm.9", "mycrate::sort::<usize>",
 	  "mycrate::sort::<usize>" },
+	{ "_RC0", "_RC0", NULL },
 	{ "_RTLD_main", "_RTLD_main", NULL },
 };
 

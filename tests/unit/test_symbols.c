@@ -36,7 +36,9 @@ static const struct {
 	  "a0 10 JS:*hot loop\nb0 8 b\n",
 	  CLEAN, 0 },
 	{ "\n  0xA0\t0X10\t JS:*hot loop \t\n\r\n\n0x00000000000000b0  0x8  b\n\n", CLEAN, 0 },
-	{ "a0 10 JS:*hot loop\nb0 8 b\nc0 8 half a na", CLEAN, 0 },
+	{ "a0 10 JS:*hot loop\rb0 8 b\r", CLEAN, 0 },
+	{ "a0 10 JS:*hot loop\nb0 8 b", CLEAN, 0 },
+	{ "a0 10 JS:*hot loop\nb0 8 b\nc0 8", CLEAN, 0 },
 	{ "a0 10 JS:*hot loop\nc0 8\nzz 1 x\nffffffffffffffff 2 x\n10000000000000000 1 x\nb0 8 b\n",
 	  CLEAN, 4 },
 	{ "0 30 old\n10 10 new\n", "0+10 old|10+10 new|20+10 old|", 0 },
@@ -54,6 +56,20 @@ START_TEST(perf_maps_are_read_as_people_save_them)
 	describe_table(&block, &text);
 	ck_assert_str_eq(buffer_text(&text), perf_maps[_i].table);
 	ck_assert_uint_eq(bad_lines, perf_maps[_i].bad_lines);
+}
+END_TEST
+
+START_TEST(a_name_that_a_full_buffer_cut_is_not_used)
+{
+	SCOPED(buffer_free) struct buffer map = { 0 };
+	SCOPED(buffer_free) struct buffer block = { 0 };
+	SCOPED(buffer_free) struct buffer text = { 0 };
+	size_t bad_lines;
+
+	buffer_printf(&map, "%-4079s\nb0 8 half of a name\n", "a0 10 whole");
+	ck_assert_ptr_null(perf_map_parse((char *)map.bytes, 4096, &block, &bad_lines));
+	describe_table(&block, &text);
+	ck_assert_str_eq(buffer_text(&text), "a0+10 whole|");
 }
 END_TEST
 
@@ -215,6 +231,7 @@ Suite *test_suite(void)
 			    ARRAY_SIZE(perf_maps));
 	tcase_add_loop_test(tests, a_later_line_takes_its_addresses, 0, 20);
 	tcase_add_loop_test(tests, a_range_map_gives_the_winner, 0, 20);
+	tcase_add_test(tests, a_name_that_a_full_buffer_cut_is_not_used);
 	tcase_add_test(tests, a_cut_block_is_refused);
 	tcase_add_test(tests, the_kernel_its_modules_and_generated_code_are_images);
 	tcase_add_test(tests, hidden_addresses_name_the_sysctl);

@@ -61,7 +61,7 @@ static bool put_from_library(struct buffer *to, library_demangler *demangler, co
 	struct output output = { .to = to, .limit = start + MAX_NAME_LENGTH };
 
 	if (!setjmp(output.too_long)) {
-		if (demangler(symbol, options, collect, &output))
+		if (demangler(symbol, options, collect, &output) && to->size > start)
 			return true;
 	}
 	to->size = start;
@@ -121,9 +121,10 @@ static bool put_fortran(struct buffer *to, const char *symbol)
 
 static bool skip_clone_word(const char **text)
 {
-	static const char *const words[] = { "cold",	   "isra",    "constprop",  "part",
-					     "lto_priv",   "llvm",    "__uniq",	    "simdclone",
-					     "localalias", "_omp_fn", "specialized" };
+	static const char *const words[] = {
+		"cold",	  "isra",      "constprop",  "part",	"lto_priv",    "llvm",
+		"__uniq", "simdclone", "localalias", "_omp_fn", "specialized", "omp_outlined"
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		if (skip_prefix(text, words[i]))
@@ -141,6 +142,9 @@ static struct suffixes read_suffixes(const char *text)
 
 		if (skip_prefix(&number, "_omp_fn."))
 			suffixes.region = number;
+		else if (skip_prefix(&number, "omp_outlined")) /* clang numbers all but the first */
+			suffixes.region =
+				skip_prefix(&number, ".") && strspn(number, DIGITS) ? number : "0";
 		if (!digits && !skip_clone_word(&text))
 			return (struct suffixes){ 0 };
 		text += digits;

@@ -145,7 +145,8 @@ static struct error *compose(struct dwarf_names *names, struct declaration *func
 	if (put_demangled(to, function->linkage_name))
 		return NULL;
 	/* An OpenMP region has its symbol for a name. */
-	if (!function->name || strstr(function->name, "._omp_fn.")) {
+	if (!function->name || strstr(function->name, "._omp_fn.") ||
+	    strstr(function->name, ".omp_outlined")) {
 		demangle(to, function->name ?: function->linkage_name ?: "", NAME_SHORT);
 		return NULL;
 	}

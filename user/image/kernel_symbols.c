@@ -59,7 +59,7 @@ static struct error *add_owner(struct listing *listing, struct cursor name, uint
 /* Lines of NAME SIZE USERS DEPENDENTS STATE ADDRESS. */
 static struct error *read_modules(struct listing *listing, struct cursor text)
 {
-	for (struct cursor line; next_line(&text, &line);) {
+	for (struct cursor line; next_line(&text, '\n', &line);) {
 		struct cursor name = next_word(&line), digits = next_word(&line);
 		uint64_t size = 0;
 
@@ -270,7 +270,7 @@ struct error *kernel_images_parse(const char *kallsyms, size_t kallsyms_size, co
 	struct cursor text = cursor_over(kallsyms, kallsyms_size);
 
 	TRY(read_modules(&listing, cursor_over(modules, modules_size)));
-	for (struct cursor line; next_line(&text, &line);)
+	for (struct cursor line; next_line(&text, '\n', &line);)
 		TRY(read_symbol(&listing, line));
 	if (listing.core.count && !listing.core.items[listing.core.count - 1].start)
 		return error_coded(

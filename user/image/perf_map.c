@@ -9,6 +9,9 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+/* Buffered output, and a write that is under way, both end at a multiple of this. */
+#define SMALLEST_BLOCK 512
+
 static bool later_line(const struct symbol_range *a, const struct symbol_range *b)
 {
 	return a->rank > b->rank;
@@ -39,7 +42,10 @@ struct error *perf_map_parse(const char *text, size_t size, struct buffer *block
 	if (size >= strlen(BYTE_ORDER_MARK) &&
 	    !memcmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
 		cursor_bytes(&rest, strlen(BYTE_ORDER_MARK));
-	while (next_line(&rest, &line)) {
+
+	const char ending = size && !memchr(text, '\n', size) ? '\r' : '\n';
+
+	while (next_line(&rest, ending, &line)) {
 		struct symbol_range range = { .rank = ranges.count };
 
 		skip_blanks(&line);
@@ -50,5 +56,10 @@ struct error *perf_map_parse(const char *text, size_t size, struct buffer *block
 		else
 			++*bad_lines;
 	}
+
+	struct symbol_range unended = { .rank = ranges.count };
+
+	if (size % SMALLEST_BLOCK && parse_line(&rest, &unended))
+		TRY_ALLOC(vector_push(&ranges, unended));
 	return symbol_block_write(ranges.items, ranges.count, 0, later_line, block);
 }

@@ -9,8 +9,8 @@
 
 /*
  * Appends a block for symbol_table_view(), by address, to the empty `block`. A later line takes
- * the addresses that it shares with earlier ones. A last line without its end is still being
- * written, and is ignored. Lines that cannot be read are skipped, and counted in `bad_lines`.
+ * the addresses that it shares with earlier ones. A last line that looks half written is
+ * ignored. Other lines that cannot be read are skipped, and counted in `bad_lines`.
  */
 MUST_CHECK struct error *perf_map_parse(const char *text, size_t size, struct buffer *block,
 					size_t *bad_lines);

@@ -6,10 +6,10 @@
 
 #include "base/cursor.h"
 
-/* The next line without its newline. False if no whole line is left. */
-static inline bool next_line(struct cursor *text, struct cursor *line)
+/* The next line without its ending. False if no whole line is left. */
+static inline bool next_line(struct cursor *text, char ending, struct cursor *line)
 {
-	const uint8_t *end = cursor_left(text) ? memchr(text->at, '\n', cursor_left(text)) : NULL;
+	const uint8_t *end = cursor_left(text) ? memchr(text->at, ending, cursor_left(text)) : NULL;
 
 	if (!end)
 		return false;
