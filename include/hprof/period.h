@@ -140,6 +140,14 @@ hprof_period_review(struct hprof_period *period, __u64 now_ns)
 	hprof_period_open_window(period, now_ns);
 }
 
+/* The counter stood still for that long, which says nothing about the pace of its events. */
+static inline void hprof_period_paused(struct hprof_period *period, __u64 paused_ns)
+{
+	period->window_start_ns += paused_ns;
+	if (period->interval_ns)
+		period->window_end_ns += paused_ns;
+}
+
 /* Is an interrupt this late worth checking for a stall? */
 static inline bool hprof_period_is_late(const struct hprof_period *period, __u64 late)
 {

@@ -35,10 +35,12 @@ static bool is_in_scheduler(const struct perf_event_attr *attr)
 /* Nothing counts until the next tick, so the loss is estimated from the recent pace. */
 static void count_throttled(struct borrowed *borrowed, u64 now_ns)
 {
-	const struct hprof_period *period = &borrowed->counter->period;
-	u64 stopped_ns = min_t(u64, now_ns - borrowed->throttled_ns, TICK_NSEC);
-	u64 missed = period->pace_ns ? max(stopped_ns / period->pace_ns, 2ULL) - 1 : 1;
+	struct hprof_period *period = &borrowed->counter->period;
+	s64 gap_ns = now_ns - borrowed->throttled_ns - period->pace_ns;
+	u64 paused_ns = clamp_t(s64, gap_ns, 0, TICK_NSEC);
+	u64 missed = period->pace_ns ? DIV64_U64_ROUND_CLOSEST(paused_ns, period->pace_ns) : 1;
 
+	hprof_period_paused(period, paused_ns);
 	hprof_sample_missed(borrowed->counter, HPROF_LOSS_THROTTLED, missed, missed * period->base);
 	borrowed->throttled_ns = 0;
 }
