@@ -5,7 +5,7 @@ obj-m := hprof.o
 hprof-y := $(addprefix kmod/,main.o device.o session.o counter.o sample.o stream.o tasks.o hooks.o)
 hprof-y += $(addprefix kmod/,files.o mapping.o maps.o scan.o spaces.o stack.o tables.o user_memory.o)
 hprof-y += $(addprefix kmod/pmu/,backend.o shared.o timer.o)
-hprof-$(CONFIG_ARM64) += $(addprefix kmod/pmu/,arm64.o arm64_events.o)
+hprof-$(CONFIG_ARM64) += $(addprefix kmod/pmu/,arm64.o arm64_events.o arm64_firmware.o)
 
 ccflags-y := -I$(src)/include -I$(src)/kmod
 

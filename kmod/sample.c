@@ -187,10 +187,14 @@ u64 hprof_sample_overflow(struct hprof_counter *counter, u64 late, u64 now_ns, s
 	return overflow.weight - was_armed + period->armed;
 }
 
-void hprof_sample_measured(struct hprof_counter *counter, struct hprof_overflow overflow,
-			   u64 now_ns, struct pt_regs *regs)
+void hprof_sample_measured(struct hprof_counter *counter, u64 events, u64 loaded, u64 now_ns,
+			   struct pt_regs *regs)
 {
-	take(counter, overflow, now_ns, regs, false);
+	struct hprof_period *period = &counter->period;
+
+	if (events > loaded && hprof_period_is_late(period, events - loaded))
+		check_progress(counter, regs);
+	take(counter, hprof_period_measured(period, events, loaded, now_ns), now_ns, regs, false);
 }
 
 void hprof_sample_missed(struct hprof_counter *counter, enum hprof_loss cause, u64 overflows,

@@ -18,9 +18,9 @@ struct pt_regs;
 u64 hprof_sample_overflow(struct hprof_counter *counter, u64 late, u64 now_ns,
 			  struct pt_regs *regs);
 
-/* For a counter whose overflow has been worked out already. */
-void hprof_sample_measured(struct hprof_counter *counter, struct hprof_overflow overflow,
-			   u64 now_ns, struct pt_regs *regs);
+/* For a counter that another reloads: it was @loaded with a period, and has counted @events. */
+void hprof_sample_measured(struct hprof_counter *counter, u64 events, u64 loaded, u64 now_ns,
+			   struct pt_regs *regs);
 
 /* Closes the books of a counter that stopped with @left events to go. It may be overdue. */
 void hprof_sample_stopped(struct hprof_counter *counter, s64 left);

@@ -52,7 +52,6 @@ static void overflowed(struct perf_event *event, struct perf_sample_data *data, 
 	struct hprof_counter *counter = borrowed->counter;
 	u64 events = local64_read(&event->count) - borrowed->count;
 	u64 now_ns = ktime_get_mono_fast_ns();
-	struct hprof_overflow overflow;
 	unsigned long flags;
 
 	if (!events)
@@ -63,12 +62,12 @@ static void overflowed(struct perf_event *event, struct perf_sample_data *data, 
 	if (unlikely(event->hw.interrupts == THROTTLED))
 		borrowed->throttled_ns = now_ns;
 
-	overflow = hprof_period_measured(&counter->period, events, borrowed->loaded, now_ns);
+	hprof_sample_measured(counter, events, borrowed->loaded, now_ns,
+			      is_in_scheduler(&event->attr) ? NULL : regs);
 	borrowed->count += events;
 	/* perf has reloaded the counter already, so the new period is the one after next. */
 	borrowed->loaded = event->hw.sample_period;
 	event->hw.sample_period = counter->period.armed;
-	hprof_sample_measured(counter, overflow, now_ns, is_in_scheduler(&event->attr) ? NULL : regs);
 	local_irq_restore(flags);
 }
 

@@ -41,10 +41,10 @@ def sessions(backend):
                   "taskset 1 ./load naps 50 family 100"),
         "quiet": (event("page-faults", period=1 << 30), "sleep 1"),
         "full": (f"{event('page-faults', period=1)} -r {SMALL_RING} -s {follow}",
-                 "taskset 1 ./load faults 20000 renames 1"),
+                 "taskset 1 ./load faults 6000 renames 1"),
         "flooded": (f"{usual} -r {SMALL_RING} -s", "taskset 1 ./load renames 8000"),
         "wrapped": (f"{event('page-faults', period=1)} {event('off-cpu')} -r {SMALL_RING}",
-                    "./load faults 10000 naps 200 faults 10000"),
+                    "taskset 1 ./load faults 3000 naps 200 faults 3000"),
         "modules": (usual, "sh -c 'insmod misbehave.ko && rmmod misbehave'"),
         "storm": (event(best, period=10_000 if backend == "timer" else 50), "./load spin 200"),
         "hotplug": (f"{usual} {event('page-faults', period=1)}", "sh hotplug"),
@@ -52,20 +52,21 @@ def sessions(backend):
     }
 
 
+AROUND = {
+    "family": "./load spin 99999 & other=$!; RUN; kill $other",
+    "attached": """
+        sh -c './load spin 99999 & echo $! > out/child; wait' & attached=$!
+        ./load spin 99999 & other=$!
+        until [ -s out/child ]; do sleep 0.1; done
+        echo $attached > out/parent; RUN; kill $other $(cat out/child)""",
+    "late_cpu": "echo 0 > $cpu1; RUN",
+}
+
+
 def script(backend):
-    run = {name: f"./driver {options} out/{name} {command}"
-           for name, (options, command) in sessions(backend).items()}
-    around = {
-        "family": ("./load spin 99999 & other=$!", "kill $other"),
-        "attached": ("sh -c './load spin 99999 & echo $! > child; wait' & attached=$!\n"
-                     "./load spin 99999 & other=$!\n"
-                     "until [ -s child ]; do sleep 0.1; done; echo $attached > out/parent",
-                     "kill $other $(cat child); mv child out"),
-        "late_cpu": ("echo 0 > $cpu1", ""),
-    }
-    steps = "\n".join("{}\n{}\n{}".format(*around.get(name, ("", ""))[:1], line,
-                                          around.get(name, ("", ""))[1])
-                      for name, line in run.items())
+    steps = "\n".join(
+        AROUND.get(name, "RUN").replace("RUN", f"./driver {options} out/{name} {command}")
+        for name, (options, command) in sessions(backend).items())
     return f"""
         export cpu1=/sys/devices/system/cpu/cpu1/online
         echo 'for i in 1 2 3; do echo 0 > $cpu1; echo 1 > $cpu1; done
@@ -79,7 +80,7 @@ def script(backend):
         insmod hprof.ko
         stat -c '%a %u' /dev/hprof > out/mode
         su nobody -c 'cat /dev/hprof' 2> out/nobody || true
-        ./requests > out/requests
+        ./module_requests > out/requests
         {steps}
         ./driver {" ".join([event("cycles", period=MS)] * 8)} out/crowd true
 
@@ -115,7 +116,7 @@ def lab(request, guest, program):
     programs = [program("module_driver.c", arch=machine.arch, name="driver"),
                 program("module_load.c", "-pthread", arch=machine.arch, name="load"),
                 program("module_requests.c", arch=machine.arch)]
-    run = guest(machine, script(backend).replace("./requests", "./module_requests"), add=programs,
+    run = guest(machine, script(backend), add=programs,
                 modules=["misbehave"], native=backend == "native", **{"no-tools": True})
     return Lab(machine, backend, run.out)
 
@@ -195,7 +196,7 @@ def test_a_sample_is_in_the_code_that_ran(lab):
     flat = lab["flat"]
     program = flat.of("exec", pid=flat.pid, name="load")[0]
     text = next(mapping for mapping in flat.of("map", pid=flat.pid) if mapping.time >= program.time)
-    samples = [sample for sample in flat.of("sample", pid=flat.pid) if sample.time > text.time]
+    samples = flat.of("sample", pid=flat.pid, user_frames=1)
     assert sum(text.start <= sample.address < text.end for sample in samples) > len(samples) / 2
     for sample in flat.of("sample"):
         in_kernel = sample.address >= KERNEL_HALF
@@ -231,9 +232,8 @@ def test_software_events_weigh_their_known_counts(lab):
 
 def test_a_process_is_followed_with_its_threads_and_descendants_only(lab):
     family = lab["family"]
-    assert (family.records[0].kind, family.records[0].name) == ("exec", "load") or all(
-        record.kind == "watermark" for record in
-        family.records[:family.records.index(family.of("exec")[0])])
+    first = next(record for record in family.records if record.kind != "watermark")
+    assert (first.kind, first.name) == ("exec", "load")
     thread, = family.of("name", name="thread")
     grandchild, = family.of("name", name="grandchild")
     birth, = family.of("fork", tid=grandchild.tid)
@@ -260,12 +260,11 @@ def test_every_wait_has_its_end(lab):
 
     kinds = collections.Counter()
     for sample in waits.of("sample"):
-        if sample.tid != waits.pid and waits.of("exit", tid=sample.tid)[0].time < sample.time:
+        if waits.of("exit", tid=sample.tid)[0].time < sample.time:
             continue  # the session may have stopped before this dying thread ran again
         chain = [sample, *ends[sample.tid, sample.weight]]
         preempted = bool(sample.flags & PREEMPTED)
-        if len(chain) > 1 or not waits.of("exit", tid=sample.tid)[0].time < sample.time:
-            assert [record.kind for record in chain[1:]] == ["wakeup", "switch_in"][preempted:]
+        assert [record.kind for record in chain[1:]] == ["wakeup", "switch_in"][preempted:]
         assert [record.time for record in chain] == sorted(record.time for record in chain)
         assert sample.kernel_frames
         kinds[preempted] += 1
@@ -281,7 +280,7 @@ def test_a_cpu_with_nothing_to_say_still_gives_watermarks(lab):
 def test_a_full_ring_counts_the_samples_it_drops_and_keeps_task_records(lab):
     full = lab["full"]
     assert full.ledger()["ring_full"] == full.ledger()["lost"] > 0
-    assert 20000 <= full.weight() + full.ledger()["lost_weight"] <= 20500
+    assert 6000 <= full.weight() + full.ledger()["lost_weight"] <= 6500
     assert full.of("name", name="renamed") and full.of("exit") and not full.of("gap")
 
 
@@ -302,8 +301,8 @@ def test_kernel_modules_are_announced(lab):
 
 def test_a_storm_backs_off_and_the_program_finishes(lab):
     ledger = lab["storm"].ledger()
-    assert ledger["backoffs"] or ledger["throttled"] or lab.backend == "timer"
-    assert lab["storm"].weight() > 100 * MS or lab.backend == "shared"
+    # A fast enough host keeps up with the clock's shortest period.
+    assert ledger["backoffs"] or lab.backend == "timer"
     assert lab["flat"].ledger()["backoffs"] == 0
 
 

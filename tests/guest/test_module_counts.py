@@ -86,7 +86,7 @@ def test_a_known_count_is_met_exactly(native):
 def test_the_storm_guard_keeps_the_weights_true(native):
     storm = session(native, "storm")
     assert storm.ledger()["backoffs"] >= 10
-    assert storm.counted() == pytest.approx(witnessed(storm), rel=0.01)
+    assert storm.counted() == pytest.approx(witnessed(storm), rel=0.003)
     assert witnessed(storm) < 150e6
 
 

@@ -30,7 +30,7 @@ static long used_ms(void)
 __attribute__((noinline)) static void spin(long ms)
 {
 	for (long end = used_ms() + ms; used_ms() < end;)
-		for (long i = 0; i < 300000; i++)
+		for (long i = 0; i < 1000000; i++)
 			__asm__ volatile("");
 }
 

@@ -5,6 +5,9 @@
 #include <check.h>
 #include <stddef.h>
 
+/* For inner loops: libcheck's assertions cost a system call each, even when they hold. */
+#define REQUIRE(condition) ((condition) ? (void)0 : (void)ck_abort_msg("%s", #condition))
+
 /* Each test_NAME.c defines this; the harness has main(). */
 Suite *test_suite(void);
 
