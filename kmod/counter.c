@@ -121,7 +121,8 @@ static int open_counters(struct hprof_cpu *cpu, struct hprof_config *config)
 		if (!ops)
 			continue;
 		init_period(&counter->period, event, !(config->flags & HPROF_CONFIG_NO_JITTER));
-		counter->driver = kzalloc_node(ops->driver_size, GFP_KERNEL, cpu_to_node(cpu->number));
+		counter->driver =
+			kzalloc_node(ops->driver_size, GFP_KERNEL, cpu_to_node(cpu->number));
 		if (!counter->driver)
 			return -ENOMEM;
 		counter->ops = ops;
@@ -258,9 +259,10 @@ int hprof_counter_read_ledger(struct hprof_session *session, struct hprof_read_l
 	    request->event >= session->event_count)
 		return -EINVAL;
 	counter = &per_cpu_ptr(session->cpus, request->cpu)->counters[request->event];
+	/* Until STOP the counter's CPU goes on writing, and the totals may be a sample apart. */
 	request->ledger = data_race(counter->ledger);
-	request->ledger.lost_weight += data_race(counter->deferred.lost_weight);
-	request->ledger.backoffs = data_race(counter->period.backoffs);
+	request->ledger.lost_weight += READ_ONCE(counter->deferred.lost_weight);
+	request->ledger.backoffs = READ_ONCE(counter->period.backoffs);
 	return 0;
 }
 

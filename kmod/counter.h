@@ -14,7 +14,8 @@ struct hprof_session;
 /* How one kind of counter is driven. All but settle() may sleep. */
 struct hprof_counter_ops {
 	size_t driver_size;
-	/* Optional: refuses events that do not exist or do not fit. Has a bit for each of its own. */
+	/* Optional: refuses events that do not exist or do not fit. Has a bit for each of its own.
+	 */
 	int (*check)(struct hprof_config *config, unsigned long events);
 	/* For every possible CPU, from any. close() follows even if open() fails. */
 	int (*open)(struct hprof_counter *counter, struct hprof_config *config);
@@ -22,7 +23,8 @@ struct hprof_counter_ops {
 	/* On the counter's CPU, under the hotplug lock. */
 	void (*start)(struct hprof_counter *counter);
 	void (*stop)(struct hprof_counter *counter);
-	/* Optional, in the context switch: gives this CPU's pending overflows to the outgoing task. */
+	/* Optional, in the context switch: gives this CPU's pending overflows to the outgoing task.
+	 */
 	void (*settle)(void);
 };
 

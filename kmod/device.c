@@ -31,7 +31,7 @@ static const struct request_shape {
 	bool answered;
 } shapes[] = {
 #define SHAPE(command, type, last, answered) \
-	[(command) - HPROF_IOC_INFO] = { offsetofend(type, last), sizeof(type), answered }
+	[(command)-HPROF_IOC_INFO] = { offsetofend(type, last), sizeof(type), answered }
 	SHAPE(HPROF_IOC_INFO, struct hprof_info, abi_version, true),
 	SHAPE(HPROF_IOC_CONFIGURE, struct hprof_config, reason, true),
 	SHAPE(HPROF_IOC_OPEN_RING, struct hprof_open_ring, reserved, false),

@@ -125,7 +125,8 @@ void hprof_sample_deferred(struct hprof_cpu *cpu)
 			if (!READ_ONCE(deferred->waiting))
 				continue;
 			barrier();
-			store(counter, deferred->overflow, (struct origin){ NULL, deferred->address });
+			store(counter, deferred->overflow,
+			      (struct origin){ NULL, deferred->address });
 			barrier();
 			WRITE_ONCE(deferred->waiting, false);
 		}
@@ -181,8 +182,8 @@ u64 hprof_sample_overflow(struct hprof_counter *counter, u64 late, u64 now_ns, s
 		check_progress(counter, regs);
 	overflow = hprof_period_overflow(period, late, now_ns);
 	if (unlikely(counter->unfiltered))
-		excluded = counter->flags & (regs && user_mode(regs) ? HPROF_EVENT_EXCLUDE_USER :
-								       HPROF_EVENT_EXCLUDE_KERNEL);
+		excluded = counter->flags & (regs && user_mode(regs) ? HPROF_EVENT_EXCLUDE_USER
+								     : HPROF_EVENT_EXCLUDE_KERNEL);
 	take(counter, overflow, now_ns, regs, excluded);
 	return overflow.weight - was_armed + period->armed;
 }

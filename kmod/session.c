@@ -50,12 +50,14 @@ static int check_config(struct hprof_config *config)
 				    "a session has 1 to %u events, not %u", HPROF_MAX_EVENTS,
 				    config->event_count);
 	if (task_active_pid_ns(current) != &init_pid_ns)
-		return hprof_refuse(config, -EXDEV, HPROF_NO_EVENT,
-				    "the module reports the host's process IDs: record from outside the container");
+		return hprof_refuse(
+			config, -EXDEV, HPROF_NO_EVENT,
+			"the module reports the host's process IDs: record from outside the container");
 	if (owner_pid)
-		return hprof_refuse(config, -EBUSY, HPROF_NO_EVENT,
-				    "%s (process %u) is already recording with the module: wait for it, or stop it",
-				    owner_name, owner_pid);
+		return hprof_refuse(
+			config, -EBUSY, HPROF_NO_EVENT,
+			"%s (process %u) is already recording with the module: wait for it, or stop it",
+			owner_name, owner_pid);
 	return 0;
 }
 
@@ -163,8 +165,8 @@ struct hprof_session *hprof_session_create(struct hprof_config *config)
 
 	if (error && !config->reason[0])
 		hprof_refuse(config, error, HPROF_NO_EVENT,
-			     error == -ENOMEM ? "the kernel has no memory for a session (%pe)" :
-						"the kernel refused the session (%pe)",
+			     error == -ENOMEM ? "the kernel has no memory for a session (%pe)"
+					      : "the kernel refused the session (%pe)",
 			     ERR_PTR(error));
 	return error ? ERR_PTR(error) : session;
 }

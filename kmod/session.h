@@ -53,7 +53,7 @@ struct hprof_session {
 	bool awaiting_exec;	 /* of `pid`, which is not followed yet */
 	int off_cpu_event;	 /* its index, or -1 */
 	struct hprof_maps *maps;
-	void (*settle)(void);	 /* see struct hprof_counter_ops */
+	void (*settle)(void); /* see struct hprof_counter_ops */
 	u32 event_count;
 	struct hprof_event events[HPROF_MAX_EVENTS];
 

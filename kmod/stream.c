@@ -116,7 +116,8 @@ static bool is_readable(struct hprof_cpu *cpu)
 
 static ssize_t drain(struct hprof_cpu *cpu, struct iov_iter *to)
 {
-	struct hprof_record watermark = { .size = sizeof(watermark), .type = HPROF_RECORD_WATERMARK };
+	struct hprof_record watermark = { .size = sizeof(watermark),
+					  .type = HPROF_RECORD_WATERMARK };
 	struct hprof_stream *stream = &cpu->stream;
 	size_t capacity = iov_iter_count(to) - sizeof(watermark);
 	bool ended = has_ended(cpu);
@@ -274,8 +275,8 @@ static int choose_size(struct hprof_config *config)
 	u32 bytes = config->ring_bytes;
 
 	if (!bytes) {
-		bytes = config->flags & HPROF_CONFIG_STACKS ? DEFAULT_BYTES_WITH_STACKS :
-							      DEFAULT_BYTES;
+		bytes = config->flags & HPROF_CONFIG_STACKS ? DEFAULT_BYTES_WITH_STACKS
+							    : DEFAULT_BYTES;
 		while (bytes > HPROF_MIN_RING_BYTES && bytes > budget / 4)
 			bytes /= 2;
 	}
@@ -285,9 +286,10 @@ static int choose_size(struct hprof_config *config)
 				    HPROF_MIN_RING_BYTES >> 10, HPROF_MAX_RING_BYTES >> 20);
 	bytes = roundup_pow_of_two(bytes);
 	if (bytes > budget)
-		return hprof_refuse(config, -ENOMEM, HPROF_NO_EVENT,
-				    "rings of %u KiB would take over a quarter of the machine's memory: ask for smaller ones",
-				    bytes >> 10);
+		return hprof_refuse(
+			config, -ENOMEM, HPROF_NO_EVENT,
+			"rings of %u KiB would take over a quarter of the machine's memory: ask for smaller ones",
+			bytes >> 10);
 	config->ring_bytes = bytes;
 	return 0;
 }

@@ -15,9 +15,9 @@
 #include <stdbool.h>
 #endif
 
-#define HPROF_PERIOD_WINDOW 32	       /* interrupts between two reviews of the period */
+#define HPROF_PERIOD_WINDOW 32		/* interrupts between two reviews of the period */
 #define HPROF_PERIOD_STORM_PACE_NS 4000 /* interrupts that come faster than this are a storm */
-#define HPROF_PERIOD_CALM_WINDOWS 16   /* without a storm, before a back-off is halved */
+#define HPROF_PERIOD_CALM_WINDOWS 16	/* without a storm, before a back-off is halved */
 #define HPROF_PERIOD_MAX_BACKOFF 24
 
 struct hprof_period {
@@ -67,7 +67,8 @@ static inline __u64 hprof_period_draw(struct hprof_period *period)
 {
 	/* Knuth's 64-bit congruential generator, whose low bits are poor. */
 	period->random = period->random * 6364136223846793005ULL + 1442695040888963407ULL;
-	return period->base - period->jitter_mask / 2 + (period->random >> 24 & period->jitter_mask);
+	return period->base - period->jitter_mask / 2 +
+	       (period->random >> 24 & period->jitter_mask);
 }
 
 /* With an @interval_ns, @events is only the first guess. Follow with hprof_period_start(). */
@@ -136,7 +137,8 @@ hprof_period_review(struct hprof_period *period, __u64 now_ns)
 		hprof_period_guard(period, period->stalls >= HPROF_PERIOD_WINDOW / 2 ||
 						   period->pace_ns < HPROF_PERIOD_STORM_PACE_NS);
 	if (period->wanted > HPROF_MAX_PERIOD >> period->backoff)
-		period->backoff = __builtin_clzll(period->wanted) - __builtin_clzll(HPROF_MAX_PERIOD);
+		period->backoff =
+			__builtin_clzll(period->wanted) - __builtin_clzll(HPROF_MAX_PERIOD);
 	hprof_period_open_window(period, now_ns);
 }
 
@@ -154,7 +156,8 @@ static inline bool hprof_period_is_late(const struct hprof_period *period, __u64
 	return late > period->base / 8;
 }
 
-/* The interrupted code has not run since the last interrupt. Call before accounting for this one. */
+/* The interrupted code has not run since the last interrupt. Call before accounting for this one.
+ */
 static inline void hprof_period_stalled(struct hprof_period *period)
 {
 	period->stalls++;

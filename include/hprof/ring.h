@@ -53,8 +53,8 @@ struct hprof_ring {
 	__u32 size; /* a power of two */
 	bool entered;
 	bool deferred;
-	__u64 head;    /* bytes ever written */
-	__u64 time_ns; /* of the record being written, or else of the last one */
+	__u64 head;	/* bytes ever written */
+	__u64 time_ns;	/* of the record being written, or else of the last one */
 	__u64 gap_head; /* `head` after the last GAP record */
 
 	/* The reader's. It writes them a few times a second, so they share the writer's line. */
@@ -119,9 +119,9 @@ static inline __u32 hprof_ring_used(const struct hprof_ring *ring)
 static inline __u32 hprof_ring_room(const struct hprof_ring *ring, enum hprof_ring_class class)
 {
 	__u32 used = hprof_ring_used(ring);
-	__u32 limit = ring->size - (class == HPROF_RING_SAMPLE ? ring->size / 4 :
-				    class == HPROF_RING_SWITCH ? ring->size / 8 :
-								 sizeof(struct hprof_task));
+	__u32 limit = ring->size - (class == HPROF_RING_SAMPLE	 ? ring->size / 4
+				    : class == HPROF_RING_SWITCH ? ring->size / 8
+								 : sizeof(struct hprof_task));
 
 	return used < limit ? limit - used : 0;
 }
@@ -147,7 +147,9 @@ static inline void hprof_ring_write_gap(struct hprof_ring *ring)
 	if (ring->gap_head == ring->head && hprof_ring_used(ring))
 		return;
 	*gap = (struct hprof_task){
-		.record = { .size = sizeof(*gap), .type = HPROF_RECORD_GAP, .time_ns = ring->time_ns },
+		.record = { .size = sizeof(*gap),
+			    .type = HPROF_RECORD_GAP,
+			    .time_ns = ring->time_ns },
 	};
 	hprof_ring_commit(ring, sizeof(*gap));
 	ring->gap_head = ring->head;

@@ -65,7 +65,8 @@ static __always_inline s64 read_slot(u32 number, bool overflowed)
 	return overflowed ? (s64)value : (s32)value;
 }
 
-/* The slot was the last to be read. Read and write are adjacent, so that few events fall between. */
+/* The slot was the last to be read. Read and write are adjacent, so that few events fall between.
+ */
 static __always_inline void wind_back(u32 number, u64 events)
 {
 	s64 value;
@@ -225,7 +226,8 @@ static u32 slot_of(const struct hprof_config *config, u32 index)
 	for (u32 i = 0; i <= index; i++) {
 		if (!is_ours(&config->events[i]))
 			continue;
-		if (!cycles_taken && hprof_pmuv3_event_number(&config->events[i]) == PMUV3_CPU_CYCLES) {
+		if (!cycles_taken &&
+		    hprof_pmuv3_event_number(&config->events[i]) == PMUV3_CPU_CYCLES) {
 			cycles_taken = true;
 			slot = CYCLE_SLOT;
 		} else {
@@ -243,14 +245,16 @@ static int slot_open(struct hprof_counter *counter, struct hprof_config *config)
 	struct slot *slot = counter->driver;
 
 	if (number < 0)
-		return hprof_refuse(config, number, counter->event, "this CPU cannot count that event");
+		return hprof_refuse(config, number, counter->event,
+				    "this CPU cannot count that event");
 	slot->counter = counter;
 	slot->type = number | hprof_pmuv3_filter(event);
 	slot->number = slot_of(config, counter->event);
 	if (slot->number != CYCLE_SLOT && slot->number >= counters)
-		return hprof_refuse(config, -ENOSPC, counter->event,
-				    "this CPU counts cycles and %u other events at a time: ask for fewer",
-				    counters);
+		return hprof_refuse(
+			config, -ENOSPC, counter->event,
+			"this CPU counts cycles and %u other events at a time: ask for fewer",
+			counters);
 	return 0;
 }
 
@@ -361,11 +365,13 @@ static int native_probe(struct hprof_verdict *verdict)
 	if (irq_has_action(pmu_irq) || request_percpu_irq(pmu_irq, pmu_interrupt, "hprof", &pmus)) {
 		snprintf(verdict->holder, sizeof(verdict->holder), "the driver of interrupt %d",
 			 pmu_irq);
-		return hprof_unfit(verdict, -EBUSY,
-				   "another driver holds the PMU's interrupt (see line %d of /proc/interrupts, and unload it)",
-				   pmu_irq);
+		return hprof_unfit(
+			verdict, -EBUSY,
+			"another driver holds the PMU's interrupt (see line %d of /proc/interrupts, and unload it)",
+			pmu_irq);
 	}
-	result = cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "hprof/pmu:online", take_cpu, give_back_cpu);
+	result =
+		cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "hprof/pmu:online", take_cpu, give_back_cpu);
 	if (result < 0) {
 		free_percpu_irq(pmu_irq, &pmus);
 		return hprof_unfit(verdict, result, "it cannot follow CPU hotplug");

@@ -15,38 +15,45 @@
 #define EXTENDED_EVENTS 0x4000 /* ...and in their upper halves, for as many from here on */
 #define CHAIN 0x1e	       /* counts its neighbour's overflows */
 
-#define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
-#define CACHE_READ(name, result)                                                   \
-	PERF_TYPE_HW_CACHE, (PERF_COUNT_HW_CACHE_##name | PERF_COUNT_HW_CACHE_OP_READ << 8 | \
-			     PERF_COUNT_HW_CACHE_RESULT_##result << 16)
+#define HARDWARE(name, number)                                   \
+	{                                                        \
+		PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name, number \
+	}
+#define CACHE_READ(name, result, number)                                                \
+	{                                                                               \
+		PERF_TYPE_HW_CACHE,                                                     \
+			PERF_COUNT_HW_CACHE_##name | PERF_COUNT_HW_CACHE_OP_READ << 8 | \
+				PERF_COUNT_HW_CACHE_RESULT_##result << 16,              \
+			number                                                          \
+	}
 
 /* Of two rows for one event, the first that the CPU has is used. */
 static const struct {
 	u32 type, config;
 	u16 number;
 } generic_events[] = {
-	{ HARDWARE(CPU_CYCLES), PMUV3_CPU_CYCLES },
-	{ HARDWARE(INSTRUCTIONS), 0x08 },	     /* INST_RETIRED */
-	{ HARDWARE(CACHE_REFERENCES), 0x04 },	     /* L1D_CACHE */
-	{ HARDWARE(CACHE_MISSES), 0x03 },	     /* L1D_CACHE_REFILL */
-	{ HARDWARE(BRANCH_INSTRUCTIONS), 0x21 },     /* BR_RETIRED */
-	{ HARDWARE(BRANCH_INSTRUCTIONS), 0x0c },     /* PC_WRITE_RETIRED */
-	{ HARDWARE(BRANCH_MISSES), 0x10 },	     /* BR_MIS_PRED */
-	{ HARDWARE(BUS_CYCLES), 0x1d },		     /* BUS_CYCLES */
-	{ HARDWARE(STALLED_CYCLES_FRONTEND), 0x23 }, /* STALL_FRONTEND */
-	{ HARDWARE(STALLED_CYCLES_BACKEND), 0x24 },  /* STALL_BACKEND */
-	{ CACHE_READ(L1D, ACCESS), 0x04 },	     /* L1D_CACHE */
-	{ CACHE_READ(L1D, MISS), 0x03 },	     /* L1D_CACHE_REFILL */
-	{ CACHE_READ(L1I, ACCESS), 0x14 },	     /* L1I_CACHE */
-	{ CACHE_READ(L1I, MISS), 0x01 },	     /* L1I_CACHE_REFILL */
-	{ CACHE_READ(LL, ACCESS), 0x36 },	     /* LL_CACHE_RD */
-	{ CACHE_READ(LL, MISS), 0x37 },		     /* LL_CACHE_MISS_RD */
-	{ CACHE_READ(DTLB, ACCESS), 0x25 },	     /* L1D_TLB */
-	{ CACHE_READ(DTLB, MISS), 0x05 },	     /* L1D_TLB_REFILL */
-	{ CACHE_READ(ITLB, ACCESS), 0x26 },	     /* L1I_TLB */
-	{ CACHE_READ(ITLB, MISS), 0x02 },	     /* L1I_TLB_REFILL */
-	{ CACHE_READ(BPU, ACCESS), 0x12 },	     /* BR_PRED */
-	{ CACHE_READ(BPU, MISS), 0x10 },	     /* BR_MIS_PRED */
+	HARDWARE(CPU_CYCLES, PMUV3_CPU_CYCLES),
+	HARDWARE(INSTRUCTIONS, 0x08),		 /* INST_RETIRED */
+	HARDWARE(CACHE_REFERENCES, 0x04),	 /* L1D_CACHE */
+	HARDWARE(CACHE_MISSES, 0x03),		 /* L1D_CACHE_REFILL */
+	HARDWARE(BRANCH_INSTRUCTIONS, 0x21),	 /* BR_RETIRED */
+	HARDWARE(BRANCH_INSTRUCTIONS, 0x0c),	 /* PC_WRITE_RETIRED */
+	HARDWARE(BRANCH_MISSES, 0x10),		 /* BR_MIS_PRED */
+	HARDWARE(BUS_CYCLES, 0x1d),		 /* BUS_CYCLES */
+	HARDWARE(STALLED_CYCLES_FRONTEND, 0x23), /* STALL_FRONTEND */
+	HARDWARE(STALLED_CYCLES_BACKEND, 0x24),	 /* STALL_BACKEND */
+	CACHE_READ(L1D, ACCESS, 0x04),		 /* L1D_CACHE */
+	CACHE_READ(L1D, MISS, 0x03),		 /* L1D_CACHE_REFILL */
+	CACHE_READ(L1I, ACCESS, 0x14),		 /* L1I_CACHE */
+	CACHE_READ(L1I, MISS, 0x01),		 /* L1I_CACHE_REFILL */
+	CACHE_READ(LL, ACCESS, 0x36),		 /* LL_CACHE_RD */
+	CACHE_READ(LL, MISS, 0x37),		 /* LL_CACHE_MISS_RD */
+	CACHE_READ(DTLB, ACCESS, 0x25),		 /* L1D_TLB */
+	CACHE_READ(DTLB, MISS, 0x05),		 /* L1D_TLB_REFILL */
+	CACHE_READ(ITLB, ACCESS, 0x26),		 /* L1I_TLB */
+	CACHE_READ(ITLB, MISS, 0x02),		 /* L1I_TLB_REFILL */
+	CACHE_READ(BPU, ACCESS, 0x12),		 /* BR_PRED */
+	CACHE_READ(BPU, MISS, 0x10),		 /* BR_MIS_PRED */
 };
 
 /* The CPU says nothing of its vendor's own events, so those are taken on trust. */

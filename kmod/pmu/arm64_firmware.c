@@ -38,10 +38,12 @@ int hprof_pmuv3_find_interrupt(struct hprof_verdict *verdict)
 
 	device_lock(device);
 	if (device->driver) {
-		snprintf(verdict->holder, sizeof(verdict->holder), "perf (%s)", device->driver->name);
-		irq = hprof_unfit(verdict, -EBUSY,
-				  "perf's driver %s holds the PMU (to free it, boot with initcall_blacklist=armv8_pmu_driver_init)",
-				  device->driver->name);
+		snprintf(verdict->holder, sizeof(verdict->holder), "perf (%s)",
+			 device->driver->name);
+		irq = hprof_unfit(
+			verdict, -EBUSY,
+			"perf's driver %s holds the PMU (to free it, boot with initcall_blacklist=armv8_pmu_driver_init)",
+			device->driver->name);
 	} else {
 		irq = platform_get_irq_optional(to_platform_device(device), 0);
 		if (irq < 0 || !irq_is_percpu_devid(irq))

@@ -19,17 +19,19 @@ struct borrowed {
 	u64 loaded;	  /* the period that is running out */
 	u64 throttled_ns; /* when perf stopped the counter, or 0 */
 
-	/* perf drops the events of a CPU that goes offline, and makes none under the hotplug lock. */
+	/* perf drops the events of a CPU that goes offline, and makes none under the hotplug lock.
+	 */
 	struct work_struct revive;
-	struct mutex lock; /* guards the rest, and `event` against replacement */
+	struct mutex lock;	 /* guards the rest, and `event` against replacement */
 	unsigned int offlinings; /* of the CPU, when `event` was made */
 	bool wanted, running;
 };
 
 static bool is_in_scheduler(const struct perf_event_attr *attr)
 {
-	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
-						    attr->config == PERF_COUNT_SW_CPU_MIGRATIONS);
+	return attr->type == PERF_TYPE_SOFTWARE &&
+	       (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+		attr->config == PERF_COUNT_SW_CPU_MIGRATIONS);
 }
 
 /* Nothing counts until the next tick, so the loss is estimated from the recent pace. */
@@ -46,7 +48,8 @@ static void count_throttled(struct borrowed *borrowed, u64 now_ns)
 }
 
 /* An NMI on x86, a hard interrupt on arm64, and for software events wherever they happen. */
-static void overflowed(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs)
+static void overflowed(struct perf_event *event, struct perf_sample_data *data,
+		       struct pt_regs *regs)
 {
 	struct borrowed *borrowed = event->overflow_handler_context;
 	struct hprof_counter *counter = borrowed->counter;
@@ -94,10 +97,13 @@ static int refuse_event(struct hprof_config *config, u32 index, long error)
 	if (error == -ENOMEM)
 		return error;
 	if (error == -EBUSY)
-		return hprof_refuse(config, -EBUSY, index,
-				    "another driver holds the counters, so perf cannot lend them: unload it, or use cpu-clock");
-	return hprof_refuse(config, -EOPNOTSUPP, index,
-			    "this machine cannot sample that event (perf says %pe): use cycles or cpu-clock", ERR_PTR(error));
+		return hprof_refuse(
+			config, -EBUSY, index,
+			"another driver holds the counters, so perf cannot lend them: unload it, or use cpu-clock");
+	return hprof_refuse(
+		config, -EOPNOTSUPP, index,
+		"this machine cannot sample that event (perf says %pe): use cycles or cpu-clock",
+		ERR_PTR(error));
 }
 
 static void note_overflow(struct perf_event *event, struct perf_sample_data *data,
@@ -120,16 +126,18 @@ static int try_event(struct hprof_config *config, u32 index, int cpu, struct per
 	struct perf_event *event;
 
 	if (!can_borrow(&config->events[index]))
-		return hprof_refuse(config, -EOPNOTSUPP, index,
-				    "the module samples hardware, cache, raw and software events only");
+		return hprof_refuse(
+			config, -EOPNOTSUPP, index,
+			"the module samples hardware, cache, raw and software events only");
 	event = create_event(&config->events[index], cpu, TRIAL_PERIOD, note_overflow, &ignored);
 	if (IS_ERR(event))
 		return refuse_event(config, index, PTR_ERR(event));
 	*out = event;
 	perf_event_enable(event);
 	if (event->state == PERF_EVENT_STATE_ERROR)
-		return hprof_refuse(config, -ENOSPC, index,
-				    "no counter is left for that event: ask for fewer, or stop what holds one (perf, or the watchdog: sysctl kernel.nmi_watchdog=0)");
+		return hprof_refuse(
+			config, -ENOSPC, index,
+			"no counter is left for that event: ask for fewer, or stop what holds one (perf, or the watchdog: sysctl kernel.nmi_watchdog=0)");
 	return 0;
 }
 
@@ -153,7 +161,8 @@ static int borrowed_check(struct hprof_config *config, unsigned long events)
 
 static bool is_usable(const struct borrowed *borrowed)
 {
-	return borrowed->event && borrowed->offlinings == READ_ONCE(borrowed->counter->cpu->offlinings);
+	return borrowed->event &&
+	       borrowed->offlinings == READ_ONCE(borrowed->counter->cpu->offlinings);
 }
 
 /* The lock is held. The event has never run. */
@@ -250,7 +259,8 @@ static void borrowed_stop(struct hprof_counter *counter)
 		perf_event_disable(borrowed->event);
 		if (borrowed->throttled_ns)
 			count_throttled(borrowed, ktime_get_ns());
-		counter->ledger.remainder += local64_read(&borrowed->event->count) - borrowed->count;
+		counter->ledger.remainder +=
+			local64_read(&borrowed->event->count) - borrowed->count;
 	}
 	borrowed->wanted = false;
 	borrowed->running = false;
@@ -281,7 +291,8 @@ static int shared_probe(struct hprof_verdict *verdict)
 
 	event = create_event(&cycles, cpu, SELF_TEST_PERIOD, note_overflow, &arrived);
 	if (IS_ERR(event))
-		return hprof_unfit(verdict, -ENODEV, "perf has no cycle counter to lend (%pe)", event);
+		return hprof_unfit(verdict, -ENODEV, "perf has no cycle counter to lend (%pe)",
+				   event);
 	snprintf(verdict->holder, sizeof(verdict->holder), "perf (%s)", event->pmu->name ?: "cpu");
 	perf_event_enable(event);
 	smp_call_on_cpu(cpu, await_here, &arrived, false);

@@ -30,7 +30,8 @@ static int clock_open(struct hprof_counter *counter, struct hprof_config *config
 	struct clock *clock = counter->driver;
 
 	clock->counter = counter;
-	counter->unfiltered = counter->flags & (HPROF_EVENT_EXCLUDE_USER | HPROF_EVENT_EXCLUDE_KERNEL);
+	counter->unfiltered =
+		counter->flags & (HPROF_EVENT_EXCLUDE_USER | HPROF_EVENT_EXCLUDE_KERNEL);
 	hrtimer_setup(&clock->timer, clock_expired, CLOCK_MONOTONIC, MODE);
 	return 0;
 }

@@ -4,9 +4,9 @@
  *
  *	module_driver [OPTION]... PREFIX [COMMAND...]
  *
- * PREFIX.json gets the module's description of itself, and the refusal or the ledgers. PREFIX.N gets
- * CPU N's stream. Without a command it only describes.
- *	-e TYPE,CONFIG,FLAGS,RATE	-f CONFIG_FLAGS		-r RING_BYTES
+ * PREFIX.json gets the module's description of itself, and the refusal or the ledgers. PREFIX.N
+ *gets CPU N's stream. Without a command it only describes. -e TYPE,CONFIG,FLAGS,RATE	-f
+ *CONFIG_FLAGS		-r RING_BYTES
  *	-p PID		follow that process, or the command if PID is 0
  *	-s		read nothing until the session has stopped
  *	-w FILE		read a number from FILE just before START and just before STOP
@@ -150,7 +150,8 @@ static void read_until_exit(pid_t child)
 {
 	struct pollfd *command = &watched[info.cpu_count];
 
-	*command = (struct pollfd){ .fd = CHECK(syscall(SYS_pidfd_open, child, 0)), .events = POLLIN };
+	*command =
+		(struct pollfd){ .fd = CHECK(syscall(SYS_pidfd_open, child, 0)), .events = POLLIN };
 	while (!command->revents) {
 		CHECK(poll(watched, info.cpu_count + 1, -1));
 		wakeups++;

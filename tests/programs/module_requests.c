@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Takes /dev/hprof through a session, with every mistake on the way. Prints each that it lets by. */
+/* Takes /dev/hprof through a session, with every mistake on the way. Prints each that it lets by.
+ */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -21,12 +22,12 @@
 #define HOLDS(condition) expect(!(condition), 0, __LINE__, #condition)
 
 /* A good configuration, but for the change. */
-#define REFUSED(error, event, change)                                        \
-	do {                                                                 \
-		struct hprof_config config = good;                           \
-		change;                                                      \
-		FAILS(error, ioctl(device, HPROF_IOC_CONFIGURE, &config));   \
-		HOLDS(config.reason[0] && config.refused_event == (event));  \
+#define REFUSED(error, event, change)                                       \
+	do {                                                                \
+		struct hprof_config config = good;                          \
+		change;                                                     \
+		FAILS(error, ioctl(device, HPROF_IOC_CONFIGURE, &config));  \
+		HOLDS(config.reason[0] && config.refused_event == (event)); \
 	} while (0)
 
 static const struct hprof_event off_cpu = { .type = HPROF_TYPE_OFF_CPU };
@@ -195,7 +196,8 @@ static void rings_outlive_the_device(void)
 	FAILS(EINVAL, read(ring, buffer, HPROF_MIN_READ - 1));
 	FAILS(EFAULT, syscall(SYS_read, ring, NULL, HPROF_MIN_READ));
 	HOLDS(ends_with_watermark(read(ring, buffer, HPROF_MIN_READ)));
-	HOLDS(poll(&ready, 1, -1) == 1 && ends_with_watermark(read(ready.fd, buffer, sizeof(buffer))));
+	HOLDS(poll(&ready, 1, -1) == 1 &&
+	      ends_with_watermark(read(ready.fd, buffer, sizeof(buffer))));
 	while ((size = read(ready.fd, buffer, sizeof(buffer))) > 0)
 		;
 	FAILS(EAGAIN, size);

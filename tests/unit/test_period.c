@@ -99,7 +99,11 @@ END_TEST
 
 START_TEST(jitter_keeps_the_mean_and_breaks_a_programs_rhythm)
 {
-	enum { PERIOD = 10000, PHASES = 10, SAMPLES = 100000 };
+	enum {
+		PERIOD = 10000,
+		PHASES = 10,
+		SAMPLES = 100000
+	};
 	struct model model = start(PERIOD, 0, true, 1);
 	int in_phase[PHASES] = { 0 };
 

@@ -227,7 +227,7 @@ START_TEST(a_writer_races_its_reader_and_its_own_interrupts)
 	sigaddset(&alarms, SIGALRM);
 	pthread_sigmask(SIG_BLOCK, &alarms, NULL);
 	ck_assert_int_eq(pthread_create(&reader, NULL, keep_reading, NULL), 0);
-	signal(SIGALRM, interrupt);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = interrupt }, NULL);
 	setitimer(ITIMER_REAL, &often, NULL);
 
 	pthread_sigmask(SIG_UNBLOCK, &alarms, NULL);
