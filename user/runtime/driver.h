@@ -69,6 +69,7 @@ struct timer_state {
 	uint64_t paid_ns;  /* how much of that is in samples */
 	uint64_t awake_ns; /* the CPU time when it was last known to have slept */
 	long sleeps;
+	unsigned int waits; /* calls of waits.c since the last signal */
 	unsigned int backoff;
 };
 

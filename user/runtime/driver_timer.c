@@ -17,6 +17,9 @@
 #define BUSY_NS (20 * NS_PER_MS)
 #define MAX_BACKOFF 20
 
+/* Pausing the clock timer more often than this would slow the job. */
+#define MIN_NS_PER_PAUSE (100 * NS_PER_US)
+
 /* Their addresses tell these timers' signals from the job's. */
 static const char cpu_mark, clock_mark;
 
@@ -142,6 +145,7 @@ static void back_off_from_fork(struct thread *thread, const struct registers *at
 static bool follow_activity(struct thread *thread, bool by_clock, const struct registers *at)
 {
 	struct timer_state *timers = &thread->timers;
+	uint64_t before_ns = timers->cpu_ns;
 	long sleeps = count_sleeps();
 	bool slept = sleeps != timers->sleeps, was_precise = timers->precise;
 
@@ -150,8 +154,9 @@ static bool follow_activity(struct thread *thread, bool by_clock, const struct r
 		store_release(&job_was_interrupted, true);
 	timers->sleeps = sleeps;
 	timers->cpu_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	if (slept)
+	if (slept || timers->waits > 1 + (timers->cpu_ns - before_ns) / MIN_NS_PER_PAUSE)
 		timers->awake_ns = timers->cpu_ns;
+	timers->waits = 0;
 	timers->precise = timers->cpu_ns - timers->awake_ns >= BUSY_NS &&
 			  recorder.settings.jitter && !load_acquire(&job_was_interrupted);
 	if (was_precise && !timers->precise)
@@ -214,7 +219,8 @@ uint64_t timer_pause(struct thread *thread, uint64_t sp)
 	uint64_t outer_sp = timers->wait_sp > sp ? timers->wait_sp : 0;
 
 	store_release(&timers->wait_sp, sp);
-	if (load_acquire(&timers->precise))
+	timers->waits++;
+	if (load_acquire(&timers->precise) && link_is_ours())
 		set(timers->clock_timer, 0, 0);
 	return outer_sp;
 }
@@ -224,7 +230,7 @@ void timer_resume(struct thread *thread, uint64_t outer_sp)
 	struct timer_state *timers = &thread->timers;
 
 	store_release(&timers->wait_sp, outer_sp);
-	if (!outer_sp && load_acquire(&timers->precise))
+	if (!outer_sp && load_acquire(&timers->precise) && link_is_ours())
 		set(timers->clock_timer, TIMER_ABSTIME, timers->due_ns);
 }
 

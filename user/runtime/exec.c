@@ -9,8 +9,8 @@
 
 #include "runtime/link.h"
 #include "runtime/next.h"
+#include "runtime/signals.h"
 #include "runtime/system.h"
-#include "runtime/thread.h"
 #include "source/signal_program.h"
 
 #define PRELOAD "LD_PRELOAD="
@@ -178,8 +178,11 @@ static int launch_program(const struct launch *launch, char *const *environment)
 		link_report(trouble, name ?: "");
 
 	/* The new program inherits the mask that the job believes in. */
-	bool blocks = current && current->job_blocks && link_is_ours();
-	uint64_t mask = sys_mask(SIG_BLOCK, blocks ? SIGNAL_BIT(SAMPLING_SIGNAL) : 0);
+	uint64_t mask = sys_mask(SIG_BLOCK, 0);
+
+	if (current)
+		sys_mask(SIG_SETMASK, signals_job_mask(current, mask));
+
 	int result = start_with_environment(launch, environment, can_load(trouble));
 
 	sys_restore_mask(&mask);

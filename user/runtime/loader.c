@@ -13,7 +13,7 @@
 /* A library that is unpacked, loaded and deleted at once would be gone by the first sample. */
 static void before_loading(const char *path)
 {
-	maps_changed();
+	maps_loading();
 	if (!path || !strchr(path, '/') || !link_is_ours())
 		return;
 
@@ -40,11 +40,11 @@ MACHINE_FORWARDER(dlmopen, before_dlmopen);
 
 EXPORT int dlclose(void *handle)
 {
-	maps_begin_change();
+	maps_begin_unloading();
 
 	int result = NEXT(dlclose)(handle);
 
-	maps_end_change();
+	maps_end_unloading();
 	return result;
 }
 
@@ -67,7 +67,8 @@ EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd,
 	if (!(protection & PROT_EXEC))
 		return map(address, size, protection, flags, fd, offset);
 	address = map(address, size, protection, flags, fd, offset);
-	maps_changed();
+	if (address != MAP_FAILED)
+		maps_mapped((uint64_t)address, (uint64_t)address + size, !(flags & MAP_ANONYMOUS));
 	return address;
 }
 

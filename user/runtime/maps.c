@@ -25,6 +25,7 @@ static bool scanning;
 static bool introduced; /* the recorder has had the table in use from this very process */
 static uint64_t changes = 1, changes_seen, changes_under_way;
 static uint64_t next_search_ns, next_routine_ns;
+static __thread uint64_t own_cost_ns __attribute__((tls_model("initial-exec")));
 
 uint64_t maps_generation(void)
 {
@@ -77,6 +78,7 @@ static bool scan(bool suspect)
 	enum scan_result result = maps_scan(old, new, depth);
 	uint64_t cost_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns, now_ns = sys_now_ns();
 
+	own_cost_ns += cost_ns;
 	store_release(&next_routine_ns, now_ns + MAX(cost_ns * ROUTINE_SPACING, MIN_ROUTINE_NS));
 	store_release(&next_search_ns, result == SCAN_CHANGED && new->count < MAX_RANGES
 					       ? 0
@@ -126,29 +128,50 @@ bool maps_search(bool certain)
 	return scanned;
 }
 
-void maps_changed(void)
-{
-	fetch_add(&changes, 1);
-}
-
-void maps_begin_change(void)
+void maps_begin_unloading(void)
 {
 	fetch_add(&changes_under_way, 1);
 }
 
-void maps_end_change(void)
+void maps_end_unloading(void)
 {
-	maps_changed();
+	fetch_add(&changes, 1);
 	/* A fork in between has reset it. */
 	if (load_acquire(&changes_under_way))
 		fetch_add(&changes_under_way, -1);
+}
+
+void maps_loading(void)
+{
+	store_release(&next_routine_ns, 0);
+	store_release(&next_search_ns, 0);
+}
+
+/* Code in a new place is found when it runs, and generated code may replace its like. */
+void maps_mapped(uint64_t start, uint64_t end, bool from_file)
+{
+	uint64_t seen = maps_generation();
+	const struct range_table *table = &tables[seen & 1];
+	bool replaces = load_acquire(&scanning);
+
+	for (size_t i = range_table_rank(table, start);
+	     !replaces && i < load_acquire(&table->count) && table->ranges[i].start < end; i++)
+		replaces = from_file || table->ranges[i].key;
+	if (replaces || maps_generation() != seen)
+		fetch_add(&changes, 1);
+	store_release(&next_search_ns, 0);
+}
+
+uint64_t maps_take_cost(void)
+{
+	return exchange(&own_cost_ns, 0);
 }
 
 /* The parent may have gone, or changed its mappings, before the recorder hears of the child. */
 void maps_after_fork(void)
 {
 	if (exchange(&changes_under_way, 0))
-		maps_changed();
+		changes++;
 	scanning = false;
 	introduced = false;
 	next_routine_ns = 0;

@@ -28,11 +28,17 @@ bool maps_refresh(uint64_t now_ns);
  */
 bool maps_search(bool certain);
 
-/* Around whatever may unmap code, or map other code in its place. */
-void maps_begin_change(void);
-void maps_end_change(void);
+/* Around whatever may unmap a file's code. */
+void maps_begin_unloading(void);
+void maps_end_unloading(void);
 
-/* After such a change, if it took no time. */
-void maps_changed(void);
+/* Before the loader maps code, perhaps where other code was unmapped unseen. */
+void maps_loading(void);
+
+/* After the job has mapped code itself. */
+void maps_mapped(uint64_t start, uint64_t end, bool from_file);
+
+/* The CPU time that the calling thread has spent on scans since the last call. */
+uint64_t maps_take_cost(void);
 
 void maps_after_fork(void);

@@ -27,22 +27,28 @@ static struct scan {
 	char text[5 * PATH_MAX];
 } scan;
 
-const struct range *range_table_find(const struct range_table *table, uint64_t address)
+size_t range_table_rank(const struct range_table *table, uint64_t address)
 {
 	size_t low = 0, high = load_acquire(&table->count);
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
-		const struct range *range = &table->ranges[middle];
 
-		if (address < range->start)
-			high = middle;
-		else if (address >= range->end)
+		if (table->ranges[middle].end <= address)
 			low = middle + 1;
 		else
-			return range;
+			high = middle;
 	}
-	return NULL;
+	return low;
+}
+
+const struct range *range_table_find(const struct range_table *table, uint64_t address)
+{
+	size_t rank = range_table_rank(table, address);
+
+	return rank < load_acquire(&table->count) && table->ranges[rank].start <= address
+		       ? &table->ranges[rank]
+		       : NULL;
 }
 
 static void flush(void)

@@ -14,7 +14,8 @@ struct range_table {
 	struct range ranges[MAX_RANGES];
 };
 
-/* Stays within the table even while it is being rewritten. */
+/* The number of ranges below an address. These two stay within a table that is being rewritten. */
+size_t range_table_rank(const struct range_table *table, uint64_t address);
 const struct range *range_table_find(const struct range_table *table, uint64_t address);
 
 enum scan_depth {

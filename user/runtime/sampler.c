@@ -12,10 +12,14 @@
 #define SAMPLES_PER_NAME 16
 #define FAILURES_PER_PROBE 256
 
+/* Beyond an allowance, the job gets this many times as long as its scans take. */
+#define SCAN_ALLOWANCE_NS (20 * NS_PER_MS)
+#define JOB_PER_SCAN 8
+
 /* Between a half and one and a half of the mean, which spreads samples over any shorter cycle. */
 uint64_t driver_next_period(struct thread *thread)
 {
-	uint64_t period = recorder.settings.period;
+	uint64_t period = recorder.settings.period + thread->delay_ns;
 
 	if (!recorder.settings.jitter || period < 2)
 		return period;
@@ -115,6 +119,20 @@ static void take_stack(struct thread *thread, const struct registers *at)
 	thread->sample.tid = thread->tid;
 }
 
+/* A job that loads and unloads code all the time needs a scan for every sample. */
+static void guard_against_scans(struct thread *thread, uint64_t weight)
+{
+	uint64_t cost_ns = maps_take_cost();
+
+	thread->scan_debt_ns += cost_ns - MIN(thread->scan_debt_ns, weight / JOB_PER_SCAN);
+	thread->delay_ns = 0;
+	if (thread->scan_debt_ns > SCAN_ALLOWANCE_NS && cost_ns &&
+	    recorder.settings.driver != SIGNAL_DRIVER_COUNTER) {
+		thread->delay_ns = cost_ns * JOB_PER_SCAN;
+		thread->channel.shared->counts.backoffs++;
+	}
+}
+
 static void take_sample(struct thread *thread, const struct registers *at)
 {
 	set_parked(thread, false);
@@ -122,6 +140,7 @@ static void take_sample(struct thread *thread, const struct registers *at)
 
 	struct overflow overflow = thread->driver->weigh(thread);
 
+	guard_against_scans(thread, overflow.weight);
 	thread->sample.weight = overflow.weight;
 	thread->sample.coalesced = overflow.coalesced;
 	/* A ring that stays full may have lost its reader. */

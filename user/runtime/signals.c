@@ -13,6 +13,11 @@
 
 #define SAMPLING_BIT SIGNAL_BIT(SAMPLING_SIGNAL)
 
+/* The kernel and the C library take these out of any mask. */
+#define NEVER_BLOCKED                                                         \
+	(SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(__SIGRTMIN) | \
+	 SIGNAL_BIT(__SIGRTMIN + 1))
+
 /* What the handler needs beyond the kernel's frame, before it moves to a stack of its own. */
 #define HANDLER_BYTES 512
 #define LARGEST_UNREPORTED_FRAME 5120
@@ -48,6 +53,21 @@ static void set_job_action(const struct sigaction *action)
 	store_release(&job_action_at, at);
 }
 
+/*
+ * A handler's return, siglongjmp() and a raw system call set the mask unseen. The sign of it is
+ * that a signal which was blocked along with the sampling signal no longer is.
+ */
+static uint64_t believed_mask(uint64_t asked, uint64_t real)
+{
+	return asked & ~real & ~SAMPLING_BIT & ~NEVER_BLOCKED ? real
+							      : real | (asked & SAMPLING_BIT);
+}
+
+uint64_t signals_job_mask(const struct thread *thread, uint64_t mask)
+{
+	return believed_mask(thread->job_mask, mask);
+}
+
 /* The job has blocked its own signal, so that must really be blocked, and be pending again. */
 static void hold_for_job(struct thread *thread, siginfo_t *info, ucontext_t *context)
 {
@@ -66,7 +86,7 @@ static __attribute_noinline__ void pass_to_job(siginfo_t *info, ucontext_t *cont
 	struct sigaction action = job_action();
 
 	/* If it came although it is really blocked, the job let it in with sigsuspend(). */
-	if (current && current->job_blocks && !(mask & SAMPLING_BIT) && link_is_ours()) {
+	if (current && signals_job_mask(current, mask) != mask && link_is_ours()) {
 		hold_for_job(current, info, context);
 		return;
 	}
@@ -89,39 +109,19 @@ static void on_signal(UNUSED int number, siginfo_t *info, void *context)
 
 bool signals_install(void)
 {
-	struct sigaction action = {
+	struct sigaction old, action = {
 		.sa_sigaction = on_signal,
 		.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART,
 	};
 
 	/* Unlike sigfillset(), this also holds back the signal that cancels a thread. */
 	*word_of(&action.sa_mask) = ALL_SIGNALS;
-	installed = !NEXT(sigaction)(SAMPLING_SIGNAL, &action, &job_actions[0]);
-	return installed;
-}
-
-static long use_own_stack(const struct thread *thread)
-{
-	const stack_t stack = { .ss_sp = thread->signal_stack, .ss_size = THREAD_SIGNAL_STACK };
-
-	return sys(sigaltstack, &stack, NULL);
-}
-
-void signals_adopt_thread(struct thread *thread, uint64_t *mask)
-{
-	thread->job_blocks |= !!(*mask & SAMPLING_BIT);
-	*mask &= ~SAMPLING_BIT;
-	sys(sigaltstack, NULL, &thread->job_stack);
-	if (thread->job_stack.ss_flags & SS_DISABLE)
-		use_own_stack(thread);
-}
-
-void signals_release_thread(const struct thread *thread)
-{
-	stack_t stack = { 0 };
-
-	if (!sys(sigaltstack, NULL, &stack) && stack.ss_sp == thread->signal_stack)
-		sys(sigaltstack, &(stack_t){ .ss_flags = SS_DISABLE }, NULL);
+	if (NEXT(sigaction)(SAMPLING_SIGNAL, &action, &old))
+		return false;
+	if (old.sa_sigaction != on_signal)
+		set_job_action(&old);
+	installed = true;
+	return true;
 }
 
 /* Handlers are sampled whatever their mask, unless they may run on a stack without the room. */
@@ -133,11 +133,17 @@ static void choose_mask(struct sigaction *action)
 		*word_of(&action->sa_mask) &= ~SAMPLING_BIT;
 }
 
+/* The child of a vfork() or a raw clone() is not sampled, and has the real signal to itself. */
 static int replace_job_action(const struct sigaction *action, struct sigaction *old)
 {
-	struct sigaction before = job_action();
+	struct sigaction before = { .sa_sigaction = on_signal };
+	bool ours = link_is_ours();
 
-	if (action && link_is_ours())
+	if (!ours && NEXT(sigaction)(SAMPLING_SIGNAL, action, &before))
+		return -1;
+	if (before.sa_sigaction == on_signal)
+		before = job_action();
+	if (ours && action)
 		set_job_action(action);
 	if (old)
 		*old = before;
@@ -176,8 +182,7 @@ static sighandler_t set_handler(sighandler_t (*next)(int, sighandler_t), int num
 
 	if (!installed || number != SAMPLING_SIGNAL || handler == SIG_ERR)
 		return next(number, handler);
-	replace_job_action(&action, &old);
-	return old.sa_handler;
+	return replace_job_action(&action, &old) ? SIG_ERR : old.sa_handler;
 }
 
 EXPORT sighandler_t signal(int number, sighandler_t handler)
@@ -202,27 +207,33 @@ static int change_mask(__typeof__(&sigprocmask) next, int how, const sigset_t *s
 	if (!thread || !link_is_ours())
 		return next(how, set, old);
 
-	bool blocked = thread->job_blocks, named = false;
-	sigset_t chosen;
+	uint64_t named = set ? set->__val[0] : 0, last = thread->job_mask;
+	sigset_t chosen, real;
 
-	if (set) {
-		chosen = *set;
-		named = *word_of(&chosen) & SAMPLING_BIT;
-		if (how != SIG_UNBLOCK)
-			*word_of(&chosen) &= ~SAMPLING_BIT;
-		if (how == SIG_SETMASK || (named && (how == SIG_BLOCK || how == SIG_UNBLOCK)))
-			thread->job_blocks = named && how != SIG_UNBLOCK;
-	}
+	sigemptyset(&chosen);
+	*word_of(&chosen) = how == SIG_UNBLOCK ? named : named & ~SAMPLING_BIT;
+	/* One of the job's own that is pending comes before the call returns. */
+	if (set && (how == SIG_SETMASK ? ~named : how == SIG_UNBLOCK ? named : 0) & SAMPLING_BIT)
+		thread->job_mask = 0;
 
-	int result = next(how, set ? &chosen : NULL, old);
+	int result = next(how, set ? &chosen : NULL, &real);
 
-	if (!result && old && blocked)
-		*word_of(old) |= SAMPLING_BIT;
-	if (blocked && !thread->job_blocks && !thread->driver) {
+	if (result)
+		return result;
+
+	uint64_t before = believed_mask(last, *word_of(&real));
+
+	if (old)
+		*word_of(old) = before;
+	if (set)
+		thread->job_mask = how == SIG_SETMASK ? named
+				   : how == SIG_BLOCK ? before | named
+						      : before & ~named;
+	if (!thread->driver && last & ~thread->job_mask & SAMPLING_BIT) {
 		BLOCK_SIGNALS_FOR_SCOPE();
 		sampler_start(thread);
 	}
-	return result;
+	return 0;
 }
 
 EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old)
@@ -251,6 +262,21 @@ static void keep_samples_off_stack(void)
 }
 
 /* The job's stack is the real one if a sample fits on it, and otherwise the runtime's is. */
+static void choose_stack(struct thread *thread, const stack_t *wanted)
+{
+	int job_errno = errno;
+	size_t frame = getauxval(AT_MINSIGSTKSZ) ?: LARGEST_UNREPORTED_FRAME;
+
+	thread->job_stack =
+		wanted->ss_flags & SS_DISABLE ? (stack_t){ .ss_flags = SS_DISABLE } : *wanted;
+	if (thread->job_stack.ss_size < frame + HANDLER_BYTES)
+		sys(sigaltstack, &((stack_t){ thread->signal_stack, 0, THREAD_SIGNAL_STACK }),
+		    NULL);
+	else if (wanted->ss_size < ROOMY_STACK)
+		keep_samples_off_stack();
+	errno = job_errno;
+}
+
 EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
 {
 	struct thread *thread = current;
@@ -259,23 +285,33 @@ EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
 		return NEXT(sigaltstack)(stack, old);
 
 	BLOCK_SIGNALS_FOR_SCOPE();
-	stack_t wanted = stack ? *stack : thread->job_stack, before;
-	int job_errno = errno;
+	stack_t before;
 
 	if (NEXT(sigaltstack)(stack, &before))
 		return -1;
+	if (before.ss_sp == thread->signal_stack)
+		before = thread->job_stack;
+	if (stack)
+		choose_stack(thread, stack);
 	if (old)
-		*old = before.ss_sp == thread->signal_stack ? thread->job_stack : before;
-	if (!stack)
-		return 0;
-	thread->job_stack = wanted;
-	if (wanted.ss_flags & SS_DISABLE)
-		thread->job_stack = (stack_t){ .ss_flags = SS_DISABLE };
-	if (thread->job_stack.ss_size <
-	    (getauxval(AT_MINSIGSTKSZ) ?: LARGEST_UNREPORTED_FRAME) + HANDLER_BYTES)
-		use_own_stack(thread);
-	else if (wanted.ss_size < ROOMY_STACK)
-		keep_samples_off_stack();
-	errno = job_errno;
+		*old = before;
 	return 0;
+}
+
+void signals_adopt_thread(struct thread *thread, uint64_t *mask)
+{
+	stack_t stack = { .ss_flags = SS_DISABLE };
+
+	thread->job_mask = signals_job_mask(thread, *mask);
+	*mask &= ~SAMPLING_BIT;
+	sys(sigaltstack, NULL, &stack);
+	choose_stack(thread, &stack);
+}
+
+void signals_release_thread(const struct thread *thread)
+{
+	stack_t stack = { 0 };
+
+	if (!sys(sigaltstack, NULL, &stack) && stack.ss_sp == thread->signal_stack)
+		sys(sigaltstack, &(stack_t){ .ss_flags = SS_DISABLE }, NULL);
 }

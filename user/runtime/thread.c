@@ -72,7 +72,7 @@ static void begin_thread(struct thread *thread, uint64_t stack_top)
 	thread->exit_rounds = 0;
 	pthread_setspecific(exit_key, thread);
 	capture_init(&thread->capture, stack_top - MIN(thread->stack_size, stack_top), stack_top);
-	signals_adopt_thread(thread, &job_mask);
+	signals_adopt_thread(thread, &outer_mask);
 	sampler_introduce(thread);
 	sampler_start(thread);
 }
@@ -129,7 +129,7 @@ static struct thread *prepare_thread(const pthread_attr_t *attr, void *routine, 
 		return NULL;
 	thread->routine = routine;
 	thread->argument = argument;
-	thread->job_blocks = current && current->job_blocks;
+	thread->job_mask = current ? current->job_mask : 0;
 	pthread_attr_init(&defaults);
 	pthread_attr_getstacksize(attr ?: &defaults, &thread->stack_size);
 	pthread_attr_destroy(&defaults);
@@ -187,7 +187,7 @@ static void begin_child(void)
 	}
 	maps_after_fork();
 	link_announce(recorder.pid);
-	if (current && link_is_ours()) {
+	if (current && link_is_ours() && signals_install()) {
 		sampler_introduce(current);
 		sampler_start(current);
 	}

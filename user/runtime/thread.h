@@ -25,12 +25,12 @@ struct thread {
 	uint64_t samples, failures;
 	char name[HPROF_NAME_SIZE];
 
-	/* The sampling signal and the alternate stack, as the job believes them to be. */
-	bool job_blocks;
-	stack_t job_stack;
+	uint64_t job_mask; /* the mask that the job last asked for */
+	stack_t job_stack; /* the alternate stack that it believes in */
 
 	const struct driver *driver; /* NULL while the thread is not being sampled */
 	uint64_t random;
+	uint64_t scan_debt_ns, delay_ns; /* see guard_against_scans() */
 	struct event_state event;
 	struct timer_state timers;
 
