@@ -202,6 +202,11 @@ static void go_to(struct hprof_scan *scan, u32 pid)
 	scan->next_address = 0;
 }
 
+static bool is_awaited(const struct hprof_session *session, const struct hprof_scan *scan)
+{
+	return scan->pid == session->pid && READ_ONCE(session->awaiting_exec);
+}
+
 /* Moves to the first followed process from `next_pid` on, and returns its leader, or NULL. */
 static struct task_struct *get_next_process(struct hprof_session *session, struct hprof_scan *scan)
 {
@@ -215,7 +220,7 @@ static struct task_struct *get_next_process(struct hprof_session *session, struc
 		pid = find_ge_pid(number, &init_pid_ns);
 		number = pid ? pid_nr(pid) : PID_MAX_LIMIT;
 		leader = number <= last ? pid_task(pid, PIDTYPE_TGID) : NULL;
-		if (leader && hprof_follows(session, leader))
+		if (leader && (hprof_follows(session, leader) || is_awaited(session, scan)))
 			get_task_struct(leader);
 		else
 			leader = NULL;

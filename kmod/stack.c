@@ -155,14 +155,24 @@ static noinline void note_stale(struct hprof_walker *walker, struct pt_regs *reg
 	irq_work_queue(&walker->report_stale);
 }
 
+/*
+ * No stack runs across the start of the main one, or across the thread's own data, which C
+ * libraries put just above a thread's stack. The distance to a limit below @sp wraps around.
+ */
+static u64 stack_extent(u64 sp)
+{
+	u64 main_top = current->mm->start_stack + ROOT_FRAME_BYTES;
+
+	return min3(main_top - sp, hprof_thread_pointer() - sp, (u64)HPROF_MAX_STACK_COPY);
+}
+
 /* Fills @copy with at most @room bytes of the stack, from where the walk stopped. */
 static void copy_stack(struct hprof_unwind *walk, struct hprof_stack_copy *copy, u32 room)
 {
-	u64 main_top = current->mm->start_stack + ROOT_FRAME_BYTES;
 	u64 size, untouched;
 
 	hprof_unwind_to_copy(walk, copy);
-	size = min3((u64)room, (u64)HPROF_MAX_STACK_COPY, main_top - copy->address);
+	size = min_t(u64, room, stack_extent(copy->address));
 	copy->size = hprof_user_copy(copy->bytes, copy->address, size);
 
 	/* A function may have moved SP into a page that it has yet to touch. */

@@ -7,6 +7,7 @@
  * hprof_user_read		reads 4 or 8 bytes at any address, or fails
  * hprof_user_regs_are_saved	is task_pt_regs() whole, given these kernel registers?
  * hprof_pointer_auth_mask	the bits to clear in a return address
+ * hprof_thread_pointer		the address of the thread's own data, or anything if it has none
  * hprof_walk_start		starts a walk at a task's user registers
  * hprof_kernel_frames		the frames from these kernel registers on, and at least one
  *

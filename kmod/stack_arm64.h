@@ -55,6 +55,11 @@ static inline u64 hprof_pointer_auth_mask(void)
 	return GENMASK_ULL(54, vabits_actual);
 }
 
+static inline u64 hprof_thread_pointer(void)
+{
+	return read_sysreg(tpidr_el0);
+}
+
 static __always_inline void hprof_walk_start(struct hprof_unwind *walk, struct pt_regs *regs)
 {
 	/* An exec leaves the system call's number behind, but clears the registers. */

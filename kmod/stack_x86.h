@@ -5,6 +5,7 @@
 
 #include <linux/nospec.h>
 #include <asm/cpu_entry_area.h>
+#include <asm/desc.h>
 #include <asm/unwind.h>
 
 /* An NMI may arrive in the middle of a switch, or while the kernel has borrowed another mm. */
@@ -59,6 +60,12 @@ static inline bool hprof_user_regs_are_saved(const struct pt_regs *interrupted)
 static inline u64 hprof_pointer_auth_mask(void)
 {
 	return 0;
+}
+
+/* As of the last switch. A 32-bit thread has it in a segment descriptor. */
+static inline u64 hprof_thread_pointer(void)
+{
+	return current->thread.fsbase ?: get_desc_base(&current->thread.tls_array[0]);
 }
 
 static inline void hprof_walk_start_i386(struct hprof_unwind *walk, const struct pt_regs *regs)

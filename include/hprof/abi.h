@@ -120,7 +120,8 @@ struct hprof_open_ring {
  * Describes followed processes as they are now, in HPROF_RECORD_SCANNED records, and repairs the
  * module's own map of each. Kernel threads are among them. Start with the `next_` fields at 0, and
  * call again with the same struct until `done`. A process may span calls; one that has gone or is
- * not followed gives no records. The buffer has at least HPROF_MIN_READ bytes.
+ * not followed gives no records. One whose exec is awaited can be asked for by its `pid`, to get
+ * tables ready for its libraries. The buffer has at least HPROF_MIN_READ bytes.
  */
 #define HPROF_IOC_SCAN HPROF_IOCTL(3)
 

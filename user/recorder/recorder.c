@@ -4,7 +4,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <link.h>
 #include <poll.h>
+#include <sys/auxv.h>
 
 #include "base/clock.h"
 #include "recorder/output.h"
@@ -22,6 +24,8 @@
 #define MAX_QUEUED (128 * MIB)
 #define MAX_QUEUED_PER_STREAM (4 * MIB)
 
+#define MAX_PRELOAD_NS (2 * NS_PER_S)
+
 struct recorder {
 	struct recorder_setup setup;
 	struct source_sink sink;
@@ -35,19 +39,37 @@ struct recorder {
 	struct loop_request results;
 
 	uint64_t tick_ns, flush_ns; /* when the next is due */
+	pid_t preloading; /* until sampling starts: this process, or a fork of it */
 	bool sampling, stopped;
 	bool segment_has_ledger, gap_noted;
 	unsigned int hurry;
 };
+
+/* Nearly every stack passes through the C library, the loader or the vDSO, which we map too. */
+static struct error *preload(struct recorder *recorder, const struct hprof_map *map)
+{
+	const uint64_t landmarks[] = { (uintptr_t)abort, _r_debug.r_brk,
+				       getauxval(AT_SYSINFO_EHDR) };
+	struct recorded_image *image = map_get_pointer(&recorder->images.by_file, map->file, 0);
+
+	for (size_t i = 0; image && i < ARRAY_SIZE(landmarks); i++)
+		if (map->start <= landmarks[i] && landmarks[i] < map->end)
+			return images_read(&recorder->images, image);
+	return NULL;
+}
 
 /* Does what cannot wait for a record's turn. */
 static struct error *announce(struct recorder *recorder, const struct hprof_record *record)
 {
 	if (record->type == HPROF_RECORD_KERNEL_CODE)
 		recorder->replay.kernel.announced++;
-	if (record->type == HPROF_RECORD_MAP)
-		return images_announce(&recorder->images, (const void *)record);
-	return NULL;
+	if (record->type != HPROF_RECORD_MAP)
+		return NULL;
+
+	const struct hprof_map *map = (const void *)record;
+
+	TRY(images_announce(&recorder->images, map));
+	return (pid_t)map->pid == recorder->preloading ? preload(recorder, map) : NULL;
 }
 
 static struct error *deliver(struct source_sink *sink, unsigned int stream, const void *records,
@@ -186,6 +208,17 @@ static struct error *await_output(struct recorder *recorder, size_t backlog)
 	return NULL;
 }
 
+/* A stack copy, which stands in for a table, does not reach from one stack to another. */
+static struct error *await_preload(struct recorder *recorder)
+{
+	uint64_t deadline_ns = monotonic_ns() + MAX_PRELOAD_NS;
+
+	while (recorder->preloading && recorder->images.jobs && monotonic_ns() < deadline_ns)
+		TRY(wait_a_tick(recorder));
+	recorder->preloading = 0;
+	return NULL;
+}
+
 struct error *recorder_start(struct recorder *recorder, pid_t command)
 {
 	struct source *source = recorder->setup.source;
@@ -193,7 +226,10 @@ struct error *recorder_start(struct recorder *recorder, pid_t command)
 	/* A file that cannot be written is found out before anything runs. */
 	TRY(flush(recorder, WRITER_END_CHUNK));
 	TRY(await_output(recorder, 0));
+	if (recorder->setup.request->stacks && source->ops->upload_table)
+		recorder->preloading = command ?: getpid();
 	TRY(source->ops->attach(source, recorder->setup.loop, &recorder->sink, command));
+	TRY(await_preload(recorder));
 	TRY(source->ops->start(source));
 	recorder->sampling = true;
 	recorder->tick_ns = monotonic_ns() + TICK_NS;

@@ -230,8 +230,8 @@ static struct error *module_attach(struct source *source, struct loop *loop,
 		TRY(configure(module));
 	}
 	TRY(open_rings(module));
-	if (!command)
-		TRY(module_rescan(source, 0));
+	if (!command || module->config.flags & HPROF_CONFIG_STACKS)
+		TRY(module_rescan(source, command));
 	return module_tick(source);
 }
 
