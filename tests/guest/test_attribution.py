@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Samples land where the work is, on every backend, and where perf's do."""
 
+import collections
 import json
 import math
 import re
@@ -12,6 +13,8 @@ import support
 SHARES = {"sixty": 60, "thirty": 30, "ten": 10}
 SOURCE = support.PROGRAMS / "shares.c"
 QUERY = support.ROOT / "scripts/demo/query.sql"
+# perf prefers another name for the same address.
+ALIASES = {"cfree": "free"}
 
 # Guest time counts instructions, so the host's load cannot bend a profile.
 ICOUNT = 3
@@ -79,11 +82,15 @@ def test_60_30_10_is_reported_within_two_points_at_the_right_lines(shares_of, ta
         assert line["samples"] > 0.99 * function["samples"]
 
 
-def perf_counts(report):
-    """Samples by named function, and in all, from `perf report -n --sort sym`."""
-    rows = re.findall(r"^\s*[\d.]+%\s+(\d+)\s+\[[.k]\] (\S+)", report, re.MULTILINE)
-    return ({name: int(count) for count, name in rows if not name.startswith("0x")},
-            sum(int(count) for count, _ in rows))
+def perf_counts(recording, process):
+    """A process's samples by named function, and in all."""
+    sysroot = support.run(support.VM, "--package", "sqlite3", "--print", "sysroot").stdout.strip()
+    report = support.run("perf", "report", "--force", "-i", recording, "--symfs", sysroot,
+                         "--stdio", "-n", "--sort", "comm,sym").stdout
+    counts = collections.Counter()
+    for count, name in re.findall(rf"% +(\d+) +{process} +\[[.k]\] (\S+)", report):
+        counts[ALIASES.get(name, name)] += int(count)
+    return {name: count for name, count in counts.items() if name[:2] != "0x"}, counts.total()
 
 
 def test_the_top_ten_of_sqlite_agree_with_perfs(guest):
@@ -92,9 +99,8 @@ def test_the_top_ten_of_sqlite_agree_with_perfs(guest):
     job = "-e cycles -c 49999 -o out/run -- sqlite3 -init query.sql :memory: .quit"
     ours = guest(machine, f"insmod hprof.ko backend=native; hprofd --system-wide {job}",
                  native=True, **options).out / "run"
-    theirs, perf_total = perf_counts(guest(machine, f"""
-        perf record -a {job}
-        perf report -i out/run --stdio -n --comm sqlite3 --sort sym""", **options).stdout)
+    perfs = guest(machine, f"perf record -a {job}", **options).out / "run"
+    theirs, perf_total = perf_counts(perfs, "sqlite3")
 
     measured, total = leaf_shares(ours, "sqlite3"), support.info(ours)["samples"]
     assert min(total, perf_total) > 5000

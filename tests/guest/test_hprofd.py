@@ -16,9 +16,9 @@ record() {
     name=$1; shift
     step "$name" hprofd --system-wide -F 1000 -o "out/$name" "$@"
 }
-# Starts a daemon, and waits until it has flushed samples.
+# Starts a daemon, and waits until it has flushed samples. :u spares it the kernel's symbols.
 daemon() {
-    hprofd --system-wide -F 1000 -o "out/$1" 2> "out/$1.err" &
+    hprofd --system-wide -e cpu-clock:u -F 1000 -o "out/$1" 2> "out/$1.err" &
     daemon=$!
     until hprof export --format folded "out/$1" 2> /dev/null | grep -q sixty; do sleep 0.3; done
 }
@@ -54,7 +54,7 @@ stop killed KILL
 tries=0
 until rmmod hprof 2> /dev/null; do [ $((tries += 1)) -lt 100 ]; sleep 0.1; done
 insmod hprof.ko
-HPROF_NO_IO_URING=1 record plain-reads -d 1
+HPROF_NO_IO_URING=1 record plain-reads -e cpu-clock:u -d 0.3
 kill $elder
 
 record busy --embed -- sh -c '
@@ -74,7 +74,7 @@ def out(machine, guest, program):
 
     added = [build("shares.c"), build("brief.c"), build("everywhere.c"),
              build("everywhere.c", "-DPLUGIN", "-shared", "-fPIC", "-s", name="plugin.so")]
-    return guest(machine, SCRIPT, add=added, modules=["other_abi", "spin"], icount=2).out
+    return guest(machine, SCRIPT, add=added, modules=["other_abi", "spin"], icount=3).out
 
 
 def outcome(out, name):
