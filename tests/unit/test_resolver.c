@@ -2,6 +2,7 @@
 /* The resolver's jobs for files, its parsers' confinement, and what a crash or a hang costs. */
 #include <seccomp.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -372,6 +373,22 @@ START_TEST(a_host_may_refuse_every_kind_of_confinement)
 }
 END_TEST
 
+START_TEST(a_limit_on_file_size_costs_no_names)
+{
+	rig_open(WITH_STACKS);
+
+	SCOPED(drop_vector) pid_list parsers = idle_parsers_of(getpid());
+	struct rig_file *file = rig_map("/proc/self/exe");
+
+	/* Their successors inherit it. */
+	ck_assert(!prlimit(spawner_of(getpid()), RLIMIT_FSIZE, &(struct rlimit){ 100, 100 }, NULL));
+	signal_parsers(&parsers, SIGKILL, "Z");
+	assert_names(rig_run(file->job, RESOLVER_LOAD_FILE), "resolver_submit");
+	ck_assert_uint_gt(file->table_size, 100);
+	rig_close();
+}
+END_TEST
+
 static bool maps(size_t size, int protection, int flags)
 {
 	return mmap(NULL, size, protection, flags | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) !=
@@ -449,6 +466,7 @@ Suite *test_suite(void)
 	tcase_add_test(tests, parsers_hold_no_stream_and_are_not_waited_for);
 	tcase_add_test(tests, parsers_die_with_a_recorder_that_is_killed);
 	tcase_add_test(tests, a_host_may_refuse_every_kind_of_confinement);
+	tcase_add_test(tests, a_limit_on_file_size_costs_no_names);
 	tcase_add_test(tests, the_sandbox_refuses_files_sockets_code_and_memory);
 	tcase_add_test(tests, a_block_that_could_change_is_refused);
 	suite_add_tcase(suite, tests);

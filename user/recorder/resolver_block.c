@@ -78,6 +78,17 @@ struct error *block_map(int memfd, struct resolver_block *block)
 	return NULL;
 }
 
+struct error *block_allocate(size_t size, struct resolver_block *block, void **bytes)
+{
+	resolver_block_free(block);
+	TRY_ALLOC(size <= BLOCK_MAX_SIZE);
+	*bytes = size ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+		      : NULL;
+	TRY_ALLOC(*bytes != MAP_FAILED);
+	*block = (struct resolver_block){ *bytes, size };
+	return NULL;
+}
+
 void resolver_block_free(struct resolver_block *block)
 {
 	if (block->size)

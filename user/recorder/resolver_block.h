@@ -12,3 +12,6 @@ MUST_CHECK struct error *block_from_file(int fd, const char *name, int *memfd);
 
 /* Replaces `block`. It refuses a descriptor that is not a sealed memfd. */
 MUST_CHECK struct error *block_map(int memfd, struct resolver_block *block);
+
+/* Replaces `block` with memory of our own, which the caller fills through `bytes`. */
+MUST_CHECK struct error *block_allocate(size_t size, struct resolver_block *block, void **bytes);

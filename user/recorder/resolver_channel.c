@@ -10,6 +10,7 @@
 #include "base/scoped.h"
 
 #define TEXT_AT offsetof(struct channel_message, text)
+#define PIECE_SIZE (32 * KIB)
 
 union control {
 	struct cmsghdr header;
@@ -74,4 +75,24 @@ bool channel_receive(int channel, struct channel_message *message, struct channe
 		return true;
 	channel_fds_close(fds);
 	return false;
+}
+
+bool channel_send_pieces(int channel, const void *bytes, size_t size)
+{
+	for (size_t at = 0; at < size; at += PIECE_SIZE)
+		if (TEMP_FAILURE_RETRY(write(channel, (const char *)bytes + at,
+					     MIN(size - at, PIECE_SIZE))) < 0)
+			return false;
+	return true;
+}
+
+bool channel_receive_pieces(int channel, void *bytes, size_t size)
+{
+	for (size_t at = 0; at < size; at += PIECE_SIZE) {
+		size_t piece = MIN(size - at, PIECE_SIZE);
+
+		if (TEMP_FAILURE_RETRY(read(channel, (char *)bytes + at, piece)) != (ssize_t)piece)
+			return false;
+	}
+	return true;
 }

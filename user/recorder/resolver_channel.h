@@ -14,6 +14,10 @@ enum message_type {
 	ASK_KERNEL,   /* with /proc/kallsyms, and /proc/modules if there is one */
 	ASK_PERF_MAP, /* `text` names it */
 
+	/* To the spawner, with a channel and a leash. */
+	ASK_PARSER,
+	ASK_VDSO32, /* its child sends one message, with a memfd if it can */
+
 	/* A parser wants the path in `text`, under root `number`. The answer may bring no file. */
 	SAY_OPEN,
 	ANSWER_OPEN,
@@ -21,7 +25,7 @@ enum message_type {
 	SAY_READY,	/* its first message: `number` is its PID */
 	SAY_DEBUG_FILE, /* the file that was opened last is the image's debug file */
 	SAY_IMAGE,	/* begins an image, with its name in `text` and its kind in `number` */
-	SAY_TABLE,	/* these two bring a sealed memfd */
+	SAY_TABLE,	/* these two bring a sealed memfd, or else `end` bytes follow in pieces */
 	SAY_SYMBOLS,
 	SAY_PROBLEM, /* `number` is its code */
 	SAY_DONE,
@@ -52,3 +56,7 @@ bool channel_send(int channel, const struct channel_message *message, int fd, in
 
 /* False if the other end has gone, or sent no valid message. The text is terminated. */
 bool channel_receive(int channel, struct channel_message *message, struct channel_fds *fds);
+
+/* Bare bytes, as many messages as it takes. */
+bool channel_send_pieces(int channel, const void *bytes, size_t size);
+bool channel_receive_pieces(int channel, void *bytes, size_t size);

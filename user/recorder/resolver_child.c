@@ -54,10 +54,14 @@ static struct error *say_block(int channel, enum message_type type, struct buffe
 	struct channel_message message;
 
 	TRY_ALLOC(!block->failed);
-	TRY(block_from_bytes(block->bytes, block->size, &memfd));
-	buffer_free(block);
+	/* `ulimit -f` applies to a memfd too, and must not cost the names. */
+	error_free(block_from_bytes(block->bytes, block->size, &memfd));
 	channel_compose(&message, type, 0, NULL);
+	message.end = block->size;
 	send_or_exit(channel, &message, memfd);
+	if (memfd < 0 && !channel_send_pieces(channel, block->bytes, block->size))
+		_exit(EXIT_FAILURE);
+	buffer_free(block);
 	return NULL;
 }
 

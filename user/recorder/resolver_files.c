@@ -6,6 +6,7 @@
 #include "image/cache.h"
 #include "recorder/resolver_block.h"
 #include "recorder/resolver_jobs.h"
+#include "recorder/resolver_vdso.h"
 
 /* The file, with its size and time as they were when it was mapped. */
 struct mapped_file {
@@ -52,12 +53,12 @@ static struct error *check_unchanged(struct mapped_file *file)
 		file->path);
 }
 
-static struct error *open_mapped(struct source *source, const struct resolver_job *job,
-				 struct mapped_file *file)
+static struct error *open_mapped(struct source *source, const struct parser *parser,
+				 const struct resolver_job *job, struct mapped_file *file)
 {
 	file->path = job->path;
 	if (is_vdso(job)) {
-		TRY(vdso_copy(job, &file->fd));
+		TRY(vdso_copy(parser->spawner, job, &file->fd));
 	} else {
 		TRY(source->ops->open_file(source, job->file, &file->fd));
 		file->size = job->file_size;
@@ -105,7 +106,7 @@ static struct error *load(struct job_context *context, struct parser *parser,
 {
 	SCOPED(root_list_close) struct root_list roots = roots_to_search(&context->roots, job->pid);
 
-	TRY(open_mapped(context->source, job, &loading->file));
+	TRY(open_mapped(context->source, parser, job, &loading->file));
 	loading->request = (struct parse_request){
 		.type = context->options.stacks ? ASK_TABLE_AND_SYMBOLS : ASK_SYMBOLS,
 		.path = job->path,
@@ -166,7 +167,7 @@ struct error *job_keep_file(struct job_context *context, struct parser *parser,
 	SCOPED(mapped_file_close) struct mapped_file file = { .fd = -1 };
 	SCOPED(drop_fd) int debug_fd = -1;
 
-	TRY(open_mapped(context->source, job, &file));
+	TRY(open_mapped(context->source, parser, job, &file));
 
 	struct parse_request request = { .type = ASK_IDENTITY,
 					 .path = job->path,

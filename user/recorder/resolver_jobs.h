@@ -29,6 +29,3 @@ job_function job_load_kernel, job_read_kernel_code;
 job_function job_load_jit, job_forget_jit;
 
 void perf_maps_free(struct perf_maps *maps);
-
-/* A sealed memfd that holds the vDSO which the job names. */
-MUST_CHECK struct error *vdso_copy(const struct resolver_job *job, int *memfd);

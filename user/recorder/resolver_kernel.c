@@ -94,20 +94,21 @@ struct error *job_read_kernel_code(UNUSED struct job_context *context, UNUSED st
 		return error_coded(EINVAL, "kernel code is read in pieces of 1 byte to %zu MiB",
 				   MAX_CODE_SIZE / MIB);
 
-	SCOPED(drop_memory) void *code = malloc(size);
+	SCOPED(resolver_block_free) struct resolver_block block = { 0 };
 	SCOPED(drop_fd) int core = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
-	SCOPED(drop_fd) int memfd = -1;
+	void *code = NULL;
 
 	if (core < 0)
 		return error_coded(
 			errno,
 			"cannot open /proc/kcore: %m; record as root on a kernel that is not locked down, or annotate with the kernel's debug package");
-	TRY_ALLOC(code);
+	TRY(block_allocate(size, &block, &code));
 	if (!read_core(core, job->start, code, size))
 		return error_coded(
 			EFAULT,
 			"/proc/kcore does not hold a function's code; annotate with the kernel's debug package");
-	TRY(block_from_bytes(code, size, &memfd));
+	image.contents = block;
 	TRY_ALLOC(vector_push(&result->images, image));
-	return block_map(memfd, &result->images.items[0].contents);
+	block.size = 0;
+	return NULL;
 }

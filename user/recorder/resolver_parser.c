@@ -75,7 +75,7 @@ struct error *parser_start(struct parser *parser)
 
 	if (parser->channel >= 0)
 		return NULL;
-	TRY(spawner_spawn(parser->spawner, &channel, &leash));
+	TRY(spawner_spawn(parser->spawner, ASK_PARSER, &channel, &leash));
 	pthread_mutex_lock(&parser->lock);
 	parser->channel = channel;
 	parser->leash = leash;
@@ -170,8 +170,19 @@ static struct error *take_image(struct conversation *talk, const struct channel_
 	return NULL;
 }
 
-static struct error *take_block(struct conversation *talk, enum message_type type, int memfd)
+static struct error *receive_block(const struct conversation *talk, size_t size,
+				   struct resolver_block *block)
 {
+	void *bytes = NULL;
+
+	TRY(block_allocate(size, block, &bytes));
+	return channel_receive_pieces(talk->channel, bytes, size) ? NULL : misbehaved(talk);
+}
+
+static struct error *take_block(struct conversation *talk, const struct channel_message *said,
+				int memfd)
+{
+	enum message_type type = said->type;
 	SCOPED(resolver_block_free) struct resolver_block block = { 0 };
 	struct symbol_table symbols;
 
@@ -181,7 +192,7 @@ static struct error *take_block(struct conversation *talk, enum message_type typ
 	struct resolver_image *image = &talk->result->images.items[talk->result->images.count - 1];
 	struct resolver_block *place = type == SAY_TABLE ? &image->unwind_table : &image->symbols;
 
-	TRY(block_map(memfd, &block));
+	TRY(memfd < 0 ? receive_block(talk, said->end, &block) : block_map(memfd, &block));
 	if (place->size ||
 	    (type == SAY_TABLE && !hprof_unwind_table_valid(block.bytes, block.size)))
 		return misbehaved(talk);
@@ -219,7 +230,7 @@ static struct error *take_message(struct conversation *talk, struct channel_mess
 		return take_image(talk, message);
 	case SAY_TABLE:
 	case SAY_SYMBOLS:
-		return take_block(talk, message->type, fd);
+		return take_block(talk, message, fd);
 	case SAY_PROBLEM:
 		talk->problem = talk->problem ?: problem_of(talk, message);
 		return NULL;

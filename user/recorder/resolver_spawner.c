@@ -11,8 +11,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "recorder/resolver_channel.h"
 #include "recorder/resolver_child.h"
+#include "recorder/resolver_vdso.h"
 
 #define MAX_CHILDREN 256
 #define KEPT_FD 3
@@ -61,6 +61,8 @@ static bool take_request(struct litter *litter)
 
 	if (!pid) {
 		keep_only(ends.fds[0]);
+		if (request.type == ASK_VDSO32)
+			vdso_serve_32_bit(KEPT_FD);
 		child_serve(KEPT_FD);
 	}
 	if (pid > 0) {
@@ -158,7 +160,8 @@ struct error *spawner_start(struct spawner *spawner)
 	return NULL;
 }
 
-struct error *spawner_spawn(const struct spawner *spawner, int *channel, int *leash)
+struct error *spawner_spawn(const struct spawner *spawner, enum message_type type, int *channel,
+			    int *leash)
 {
 	SCOPED(channel_fds_close) struct channel_fds ends = NO_CHANNEL_FDS;
 	SCOPED(channel_fds_close) struct channel_fds leash_ends = NO_CHANNEL_FDS;
@@ -166,7 +169,7 @@ struct error *spawner_spawn(const struct spawner *spawner, int *channel, int *le
 
 	TRY(make_channel(&ends));
 	TRY(make_channel(&leash_ends));
-	channel_compose(&request, SAY_READY, 0, NULL);
+	channel_compose(&request, type, 0, NULL);
 	if (!channel_send(spawner->channel, &request, ends.fds[1], leash_ends.fds[1]))
 		return error_os(errno, "cannot start a parser, as hprof-spawner has been killed");
 	*channel = take_fd(&ends.fds[0]);

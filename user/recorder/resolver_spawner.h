@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "recorder/resolver_channel.h"
 
 struct spawner {
 	pid_t pid;
@@ -16,8 +17,9 @@ struct spawner {
 
 MUST_CHECK struct error *spawner_start(struct spawner *spawner);
 
-/* From any thread. The parser is killed when `leash` is closed. If it cannot start, it hangs up. */
-MUST_CHECK struct error *spawner_spawn(const struct spawner *spawner, int *channel, int *leash);
+/* From any thread. The child is killed when `leash` is closed. If it cannot start, it hangs up. */
+MUST_CHECK struct error *spawner_spawn(const struct spawner *spawner, enum message_type type,
+				       int *channel, int *leash);
 
 /* Ends it and every parser. The channel stays the caller's to close. */
 void spawner_stop(const struct spawner *spawner);

@@ -16,6 +16,16 @@
 #define ZSTD_ALWAYS_CODE_LITERALS 1
 #define MATCH_FINDER_STRIDE 4096
 #define SMALLEST_HASH_LOG 6
+#define MATCH_HASH_LOG 12
+
+#define PROBES 128
+#define PROBE_PAIRS (PROBES * (PROBES - 1) / 2)
+
+enum packing {
+	PACK_NOTHING,
+	PACK_BY_HUFFMAN,
+	PACK_BY_MATCHES
+};
 
 uint64_t chunk_checksum(const void *bytes, size_t size)
 {
@@ -91,19 +101,36 @@ struct chunk_builder chunk_begin(struct buffer *out, ZSTD_CCtx *zstd)
 
 /*
  * Only the records repeat themselves. The other columns are what prediction left over, where a
- * search for matches costs more than all the rest and finds little, so they are only Huffman coded.
- * A zstd that lacks the switch for that searches as usual.
+ * search for matches costs more than all the rest and finds little, unless nearly all is one value.
+ * How often two probes are equal tells that, and tells noise, of which a code would save under 20%.
  */
-static void tune_for_column(ZSTD_CCtx *zstd, enum column column)
+static enum packing choose_packing(enum column column, const uint8_t *bytes, size_t size)
+{
+	uint8_t seen[256] = { 0 };
+	unsigned int equal_pairs = 0;
+
+	if (column == COLUMN_RECORDS)
+		return size < LEAST_WORTH_PACKING ? PACK_NOTHING : PACK_BY_MATCHES;
+	if (size < PROBES)
+		return PACK_NOTHING;
+	for (size_t probe = 0; probe < PROBES; probe++)
+		equal_pairs += seen[bytes[probe * size / PROBES]]++;
+	if (equal_pairs < PROBE_PAIRS / 85)
+		return PACK_NOTHING;
+	return equal_pairs < PROBE_PAIRS * 15 / 16 ? PACK_BY_HUFFMAN : PACK_BY_MATCHES;
+}
+
+/* A zstd that lacks the switch for Huffman coding alone searches as usual. */
+static void tune(ZSTD_CCtx *zstd, enum packing packing)
 {
 	ZSTD_CCtx_reset(zstd, ZSTD_reset_session_and_parameters);
 	ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, 1);
-	if (column == COLUMN_RECORDS ||
-	    ZSTD_isError(
+	ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog,
+			       packing == PACK_BY_MATCHES ? MATCH_HASH_LOG : SMALLEST_HASH_LOG);
+	if (packing == PACK_BY_HUFFMAN &&
+	    !ZSTD_isError(
 		    ZSTD_CCtx_setParameter(zstd, ZSTD_LITERAL_MODE, ZSTD_ALWAYS_CODE_LITERALS)))
-		return;
-	ZSTD_CCtx_setParameter(zstd, ZSTD_c_targetLength, MATCH_FINDER_STRIDE);
-	ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, SMALLEST_HASH_LOG);
+		ZSTD_CCtx_setParameter(zstd, ZSTD_c_targetLength, MATCH_FINDER_STRIDE);
 }
 
 static uint8_t *encode_column_header(uint8_t *to, enum column column, size_t size, size_t stored)
@@ -119,10 +146,13 @@ void chunk_add_column(struct chunk_builder *chunk, enum column column, const voi
 
 	if (!to)
 		return;
-	if (size >= LEAST_WORTH_PACKING) {
+
+	enum packing packing = choose_packing(column, bytes, size);
+
+	if (packing != PACK_NOTHING) {
 		uint8_t *scratch = to + COLUMN_HEADER_ROOM;
 
-		tune_for_column(chunk->zstd, column);
+		tune(chunk->zstd, packing);
 
 		/* If zstd is out of memory, the column goes as it is. */
 		size_t packed = ZSTD_compress2(chunk->zstd, scratch, bound, bytes, size);
