@@ -12,10 +12,11 @@ SCRIPT = """
 
     mkdir -p root/tmp root/usr/lib/debug
     cp stripped root/ && mv stripped.debug root/usr/lib/debug/
-    record chroot -e cpu-clock:u -- chroot root /stripped
+    STACKS_TURN_MS=500 record chroot -e cpu-clock:u -- chroot root /stripped
 
     record planted -e cpu-clock:u -- sh -c 'su nobody -c "touch /tmp/perf-$$.map"; exec ./jit'
     record brief -- ./brief_syscalls
+    record code --embed -e cpu-clock:k -- dd if=/dev/urandom of=/dev/null bs=1M count=4
 
     echo 2 > /proc/sys/kernel/perf_event_paranoid
     mkdir -m 777 own && cp jit own/
@@ -47,12 +48,12 @@ def report_of(recording):
 
 
 def test_debug_file_and_perf_map_are_found_under_another_root(out):
-    assert {"interpret", GENERATED} <= names_in(out / "chroot.hprof")
+    assert {"runtime_call", GENERATED} <= names_in(out / "chroot.hprof")
 
 
 def test_a_perf_map_that_another_user_planted_is_refused(out):
     names = names_in(out / "planted.hprof")
-    assert "interpret" in names and GENERATED not in names
+    assert "runtime_call" in names and GENERATED not in names
     assert "belongs to user 65534" in report_of(out / "planted.hprof")
 
 
@@ -60,8 +61,14 @@ def test_the_32_bit_vdso_is_named_after_its_process_has_gone(out):
     assert "__kernel_vsyscall" in names_in(out / "brief.hprof")
 
 
+def test_a_kernel_function_is_disassembled_from_the_recording(out):
+    [(stack, _)] = support.folded(out / "code.hprof").most_common(1)
+    listing = support.run("hprof-annotate", out / "code.hprof", stack[-1], "--all").stdout
+    assert "%r" in listing
+
+
 def test_an_unprivileged_user_gets_names(out):
-    assert {"interpret", GENERATED} <= names_in(out / "unprivileged.hprof")
+    assert {"runtime_call", GENERATED} <= names_in(out / "unprivileged.hprof")
 
 
 def test_hidden_kernel_addresses_name_the_sysctl(out):

@@ -87,6 +87,10 @@ struct resolver_result *resolver_next(struct resolver *resolver UNUSED)
 	return NULL;
 }
 
+void resolver_expect_jit(struct resolver *resolver UNUSED, pid_t pid UNUSED)
+{
+}
+
 int resolver_fd(const struct resolver *resolver UNUSED)
 {
 	return rig.results_fd;

@@ -87,6 +87,30 @@ START_TEST(the_map_of_a_process_that_has_gone_is_read)
 }
 END_TEST
 
+static bool holds_tmp(void)
+{
+	char link[32], target[8];
+
+	for (int fd = 0; fd < 1024; fd++) {
+		snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+		if (readlink(link, target, sizeof(target)) == 4 && !memcmp(target, "/tmp", 4))
+			return true;
+	}
+	return false;
+}
+
+START_TEST(expecting_a_map_holds_its_folder_and_gives_no_result)
+{
+	resolver_expect_jit(rig.resolver, job.pid);
+	while (!holds_tmp())
+		poll(NULL, 0, 10);
+	close(create_map("1000 10 expected\n"));
+	end_process();
+	assert_names(load(), "expected");
+	ck_assert_ptr_null(resolver_next(rig.resolver));
+}
+END_TEST
+
 START_TEST(bad_lines_are_counted_and_the_rest_is_used)
 {
 	close(create_map("1000 10 good\nnonsense\n"));
@@ -130,6 +154,7 @@ Suite *test_suite(void)
 	tcase_add_checked_fixture(tests, start_process, clean_up);
 	tcase_add_test(tests, a_map_is_followed_from_before_it_exists_until_after_it_is_deleted);
 	tcase_add_test(tests, the_map_of_a_process_that_has_gone_is_read);
+	tcase_add_test(tests, expecting_a_map_holds_its_folder_and_gives_no_result);
 	tcase_add_test(tests, bad_lines_are_counted_and_the_rest_is_used);
 	tcase_add_test(tests, a_map_from_an_earlier_process_is_refused);
 	tcase_add_test(tests, a_link_is_refused);

@@ -185,6 +185,8 @@ static void revive(struct images *images, struct recorded_image *image)
 
 struct error *images_announce(struct images *images, const struct hprof_map *map)
 {
+	if (map->file == HPROF_FILE_NONE && !(map->record.flags & HPROF_RECORD_SCANNED))
+		resolver_expect_jit(images->resolver, (pid_t)map->pid);
 	if (map->file == HPROF_FILE_NONE || map->file == HPROF_FILE_UNTRACKED)
 		return NULL;
 

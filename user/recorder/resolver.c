@@ -25,7 +25,7 @@
 #define PATIENCE_TICKS 40
 #define TIME_LIMIT_TICKS (12 * PATIENCE_TICKS)
 #define CLOSE_WAIT_NS NS_PER_S
-#define ROOT_SWEEP_NS NS_PER_S
+#define SWEEP_NS NS_PER_S
 
 /* Made with its job, so that giving a result cannot fail. */
 struct outcome {
@@ -57,6 +57,7 @@ struct resolver {
 	struct job_context context;
 	struct spawner spawner;
 	int event_fd;
+	pid_t expected_jits[EXPECTED_JITS];
 
 	pthread_mutex_t lock; /* for all that follows, and for each worker's task and counts */
 	pthread_cond_t work_changed, watch_changed;
@@ -74,6 +75,7 @@ struct census {
 };
 
 static job_function *const job_functions[] = {
+	[RESOLVER_EXPECT_JIT] = job_expect_jit,
 	[RESOLVER_LOAD_FILE] = job_load_file,
 	[RESOLVER_KEEP_FILE] = job_keep_file,
 	[RESOLVER_LOAD_KERNEL] = job_load_kernel,
@@ -132,10 +134,14 @@ static void give_result(struct resolver *resolver, struct task *task, struct err
 	outcome->result.kind = task->job.kind;
 	outcome->result.owner = task->job.owner;
 	outcome->result.problem = problem;
+	resolver->unanswered--;
+	if (task->job.kind == RESOLVER_EXPECT_JIT) {
+		resolver_result_free(&outcome->result);
+		return;
+	}
 	if (STAILQ_EMPTY(&resolver->outcomes))
 		eventfd_write(resolver->event_fd, 1);
 	STAILQ_INSERT_TAIL(&resolver->outcomes, outcome, link);
-	resolver->unanswered--;
 }
 
 /* Called with the lock, which it gives up meanwhile. */
@@ -164,13 +170,15 @@ static void do_task(struct worker *worker, struct task *task)
 	free(take(worker->task));
 }
 
-/* Closing a root may block, so it is a worker's business. Says whether any is still held. */
-static bool sweep_roots(struct resolver *resolver)
+/* Closing a folder may block, so it is a worker's business. Says whether any is still held. */
+static bool sweep_folders(struct resolver *resolver)
 {
 	pthread_mutex_unlock(&resolver->lock);
 
-	bool any_left = known_roots_expire(&resolver->context.roots, monotonic_ns());
+	uint64_t now_ns = monotonic_ns();
+	bool any_left = known_roots_expire(&resolver->context.roots, now_ns);
 
+	any_left |= perf_maps_expire(&resolver->context.perf_maps, now_ns);
 	pthread_mutex_lock(&resolver->lock);
 	return any_left;
 }
@@ -178,7 +186,7 @@ static bool sweep_roots(struct resolver *resolver)
 static void work_until_spare(struct worker *worker)
 {
 	struct resolver *resolver = worker->resolver;
-	bool holds_roots = false;
+	bool holds_folders = false;
 
 	while (!resolver->closing) {
 		struct census census = take_census(resolver);
@@ -187,12 +195,11 @@ static void work_until_spare(struct worker *worker)
 			do_task(worker, dequeue(resolver));
 		else if (census.free + census.active > MAX_ACTIVE_WORKERS)
 			return;
-		else if (holds_roots)
-			wait_until(resolver, &resolver->work_changed,
-				   monotonic_ns() + ROOT_SWEEP_NS);
+		else if (holds_folders)
+			wait_until(resolver, &resolver->work_changed, monotonic_ns() + SWEEP_NS);
 		else
 			pthread_cond_wait(&resolver->work_changed, &resolver->lock);
-		holds_roots = sweep_roots(resolver);
+		holds_folders = sweep_folders(resolver);
 	}
 }
 
@@ -420,6 +427,16 @@ void resolver_hurry(struct resolver *resolver, uint32_t owner)
 		TAILQ_INSERT_TAIL(&resolver->urgent, task, link);
 	}
 	pthread_mutex_unlock(&resolver->lock);
+}
+
+void resolver_expect_jit(struct resolver *resolver, pid_t pid)
+{
+	const struct resolver_job job = { .kind = RESOLVER_EXPECT_JIT, .urgent = true, .pid = pid };
+	pid_t *last = &resolver->expected_jits[(size_t)pid % EXPECTED_JITS];
+
+	if (*last != pid)
+		error_free(resolver_submit(resolver, &job));
+	*last = pid;
 }
 
 int resolver_fd(const struct resolver *resolver)

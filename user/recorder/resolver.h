@@ -28,6 +28,8 @@ enum resolver_job_kind {
 	RESOLVER_FORGET_JIT,
 	/* Running kernel code from address `start` to `end`, as one image's `contents`. */
 	RESOLVER_READ_KERNEL_CODE,
+	/* The resolver's own, for resolver_expect_jit(). It has no result. */
+	RESOLVER_EXPECT_JIT,
 };
 
 struct resolver_job {
@@ -89,6 +91,12 @@ MUST_CHECK struct error *resolver_submit(struct resolver *resolver, const struct
 
 /* Makes an owner's RESOLVER_LOAD_FILE urgent, if it is still waiting. It walks the queue. */
 void resolver_hurry(struct resolver *resolver, uint32_t owner);
+
+/*
+ * A process has mapped anonymous code. This finds the way to its perf map at once, since it may
+ * have ended by the time that its samples are handled. Repeating it is cheap.
+ */
+void resolver_expect_jit(struct resolver *resolver, pid_t pid);
 
 /* Readable while resolver_next() has a result. */
 int resolver_fd(const struct resolver *resolver);

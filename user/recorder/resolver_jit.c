@@ -14,12 +14,18 @@
 /* File times come from a coarse clock, and start times in ticks. */
 #define TIME_SLACK_NS NS_PER_S
 
+/* A folder that is held cannot be unmounted. */
+#define EXPECTED_GRACE_NS (10 * NS_PER_S)
+
 struct map_version {
 	uint64_t device, inode, size, mtime_ns;
 };
 
 /* Its descriptors outlive the process, its mount namespace and the map's name. */
 struct trail {
+	pid_t pid;
+	bool found_alive;
+	uint64_t found_ns;
 	int folder, map; /* O_PATH, or -1 */
 	char path[32];	 /* as the process has it */
 	uid_t users[USER_IDS];
@@ -92,6 +98,9 @@ static struct trail *find_trail(const struct perf_maps *maps, pid_t pid)
 	snprintf(trail->path, sizeof(trail->path), "/tmp/perf-%u.map", innermost_pid);
 	trail->folder = root < 0 && nested ? -1 : root_pin(root, "/tmp");
 	trail->map = -1;
+	trail->pid = pid;
+	trail->found_alive = root >= 0;
+	trail->found_ns = monotonic_ns();
 	trail->born_wall_ns =
 		start_wall_ns(read_of_process(pid, "stat", &text), maps->since_wall_ns);
 	return trail;
@@ -192,6 +201,38 @@ static void return_trail(struct perf_maps *maps, uint32_t owner, struct trail **
 	pthread_mutex_unlock(&maps->lock);
 }
 
+/* Closing may block, so a trail leaves its slot before it is freed. */
+static struct trail *swap_expected(struct perf_maps *maps, pid_t pid, struct trail *trail)
+{
+	struct trail **slot = &maps->expected[(size_t)pid % EXPECTED_JITS];
+
+	pthread_mutex_lock(&maps->lock);
+
+	struct trail *displaced = trail || (*slot && (*slot)->pid == pid) ? take(*slot) : NULL;
+
+	*slot = trail ?: *slot;
+	pthread_mutex_unlock(&maps->lock);
+	return displaced;
+}
+
+struct error *job_expect_jit(struct job_context *context, UNUSED struct parser *parser,
+			     const struct resolver_job *job, UNUSED struct resolver_result *result)
+{
+	SCOPED(drop_trail) struct trail *trail = find_trail(&context->perf_maps, job->pid);
+
+	if (trail && trail->found_alive)
+		trail = swap_expected(&context->perf_maps, job->pid, trail);
+	return NULL;
+}
+
+static struct trail *first_trail(struct perf_maps *maps, pid_t pid)
+{
+	SCOPED(drop_trail) struct trail *expected = swap_expected(maps, pid, NULL);
+	SCOPED(drop_trail) struct trail *present = find_trail(maps, pid);
+
+	return expected && !(present && present->found_alive) ? take(expected) : take(present);
+}
+
 struct error *job_load_jit(struct job_context *context, struct parser *parser,
 			   const struct resolver_job *job, struct resolver_result *result)
 {
@@ -199,7 +240,7 @@ struct error *job_load_jit(struct job_context *context, struct parser *parser,
 	SCOPED(drop_trail) struct trail *trail = take_trail(maps, job->owner);
 
 	if (!trail)
-		TRY_ALLOC(trail = find_trail(maps, job->pid));
+		TRY_ALLOC(trail = first_trail(maps, job->pid));
 
 	struct error *problem = read_map(trail, parser, result);
 
@@ -216,8 +257,27 @@ struct error *job_forget_jit(struct job_context *context, UNUSED struct parser *
 	return NULL;
 }
 
+bool perf_maps_expire(struct perf_maps *maps, uint64_t now_ns)
+{
+	struct trail *expired[EXPECTED_JITS];
+	bool any_left = false;
+	size_t count = 0;
+
+	pthread_mutex_lock(&maps->lock);
+	for (struct trail **slot = maps->expected; slot < maps->expected + EXPECTED_JITS; slot++) {
+		if (*slot && (*slot)->found_ns + EXPECTED_GRACE_NS <= now_ns)
+			expired[count++] = take(*slot);
+		any_left |= !!*slot;
+	}
+	pthread_mutex_unlock(&maps->lock);
+	while (count)
+		trail_free(expired[--count]);
+	return any_left;
+}
+
 void perf_maps_free(struct perf_maps *maps)
 {
+	perf_maps_expire(maps, UINT64_MAX);
 	map_for_each(entry, &maps->by_owner)
 		trail_free(map_entry_pointer(entry));
 	map_free(&maps->by_owner);

@@ -5,11 +5,14 @@
 #include "base/map.h"
 #include "recorder/resolver_parser.h"
 
+#define EXPECTED_JITS 64
+
 /* The way to each process's perf map, by owner. */
 struct perf_maps {
 	pthread_mutex_t lock;
 	struct map by_owner;
-	uint64_t since_wall_ns; /* when the recorder started */
+	struct trail *expected[EXPECTED_JITS]; /* by PID, until an owner takes them */
+	uint64_t since_wall_ns;		       /* when the recorder started */
 };
 
 /* What all jobs share. */
@@ -26,6 +29,8 @@ typedef struct error *job_function(struct job_context *context, struct parser *p
 
 job_function job_load_file, job_keep_file;
 job_function job_load_kernel, job_read_kernel_code;
-job_function job_load_jit, job_forget_jit;
+job_function job_expect_jit, job_load_jit, job_forget_jit;
 
+/* Lets go of those expected long before `now_ns`, and says whether any are left. */
+bool perf_maps_expire(struct perf_maps *maps, uint64_t now_ns);
 void perf_maps_free(struct perf_maps *maps);
