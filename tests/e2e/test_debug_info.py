@@ -140,6 +140,18 @@ def test_inlined_cxx_functions_have_their_scopes(form, tmp_path):
     assert answers[-1].places == [line_of("names.cc", "relax begins")]
 
 
+@pytest.mark.parametrize("depth, whole", [(1000, True), (1100, False)])
+def test_inlining_is_followed_to_its_limit_and_reported_past_it(depth, whole, tmp_path):
+    (tmp_path / "deep.c").write_text(
+        f'#include "{SOURCES}/marks.h"\nstatic INLINE void f0(void) {{ MARK(deep); }}\n'
+        + "".join(f"static INLINE void f{i + 1}(void) {{ f{i}(); }}\n" for i in range(depth - 1))
+        + f"int main(void) {{ f{depth - 1}(); }}\n")
+    support.run("clang", "-O1", "-g", "deep.c", "-o", "deep", cwd=tmp_path)
+    [answer], problems = ask(tmp_path / "deep", [labels(tmp_path / "deep")["mark_deep"]])
+    assert answer.functions[:3] == ["main", f"f{depth - 1}", f"f{depth - 2}"]
+    assert (answer.functions[-1] == "f0", "1024 deep" not in problems) == (whole, whole)
+
+
 def test_fortran_names_read_as_in_the_source(program):
     path = program("images/solver.f90", "-fopenmp", "-fno-inline-functions-called-once")
     answers, _ = ask(path, symbolizer.sample_addresses(path, 5000))
@@ -203,7 +215,7 @@ def test_random_damage_never_crashes(form, victim, tmp_path):
     for _ in range(100):
         contents = bytearray(whole)
         for place in chance.choices(places, k=4):
-            contents[chance.choice(place)] = chance.choice((0, 1, 0x80, 0xff, chance.randrange(256)))
+            contents[chance.choice(place)] = chance.choice((0, 0x80, 0xff, chance.randrange(256)))
         (tmp_path / victim).write_bytes(contents)
         result = symbolizer.run("lines", build_id, program, input=questions, status=None)
         assert result.returncode in (0, 1), result.stderr

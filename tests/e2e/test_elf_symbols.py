@@ -37,7 +37,8 @@ def stubs_by_callee(path):
 def style_flags(style, arch, linker):
     if style == "hardened":
         if arch == "arm64":
-            return ["-Wl,-z,now", *(["-Wl,-z,force-bti,-z,pac-plt"] if linker in ("bfd", "lld") else [])]
+            marker = ["-Wl,-z,force-bti,-z,pac-plt"] if linker in ("bfd", "lld") else []
+            return ["-Wl,-z,now", *marker]
         marker = {"bfd": ["-Wl,-z,ibtplt"], "lld": ["-Wl,-z,force-ibt"]}.get(linker, [])
         return ["-Wl,-z,now", "-fcf-protection", *marker]
     return {"pie": [], "fixed": ["-fno-pie", "-no-pie"], "shared": ["-fPIC", "-shared"]}[style]
@@ -59,7 +60,8 @@ def test_stubs_are_named_after_what_they_call(arch, linker, style, tmp_path):
 
 def test_a_static_programs_stubs_are_named(program):
     path = program("images/stubs.c", "-static")
-    assert name_at(symbolizer.symbols(path), stubs_by_callee(path)["dispatched"]) == "dispatched@plt"
+    stub = stubs_by_callee(path)["dispatched"]
+    assert name_at(symbolizer.symbols(path), stub) == "dispatched@plt"
 
 
 @pytest.fixture(params=["x86_64", "arm64"])

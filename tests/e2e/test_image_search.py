@@ -225,8 +225,8 @@ def test_a_modules_frames_are_placed_by_their_symbols(arch, flags, packer, tmp_p
         done
         {tools}-ld -r --build-id 1.o 2.o -o my-driver.ko""", cwd=folder)
     build = symbolizer.identity(folder / "my-driver.ko")
-    small, large = (len(addresses) for addresses, name in symbolizer.symbols(folder / "my-driver.ko")
-                    if name == "probe")
+    table = symbolizer.symbols(folder / "my-driver.ko")
+    small, large = (len(addresses) for addresses, name in table if name == "probe")
     support.run(*packer.split(), "my-driver.ko", cwd=folder)
     answers, problems = ask("[my_driver]", [
         "offset 900 900 40 start2", f"offset 0 0 {small + 8:x} probe",
@@ -234,7 +234,8 @@ def test_a_modules_frames_are_placed_by_their_symbols(arch, flags, packer, tmp_p
     ], "--sysroot", tmp_path, "--release", "6.1.0-9", build=build)
     assert not problems
     assert [answer.chain for answer in answers] == [
-        [("start2", *line_of("driver.c", "start calls")), ("poke", *line_of("driver.c", "in poke"))],
+        [("start2", *line_of("driver.c", "start calls")),
+         ("poke", *line_of("driver.c", "in poke"))],
         [("probe", *line_of("driver.c", "in the first probe"))],
         [("probe", *line_of("driver.c", "in the second probe"))], [], []]
     assert answers[0].has_code and answers[0].symbol == "start2"

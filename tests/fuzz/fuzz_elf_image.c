@@ -66,6 +66,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	SCOPED(drop_elf) Elf *elf = NULL;
 	struct problem problem = { 0 };
 
+	unsetenv("DEBUGINFOD_URLS");
 	elf_version(EV_CURRENT);
 	elf = elf_memory(copy, size);
 	if (elf)

@@ -60,6 +60,8 @@ static const struct {
 	{ "_RNvNtCs1234_7mycrate4grid5relax", "mycrate::grid::relax", "mycrate::grid::relax" },
 	{ "_RINvCs1234_7mycrate4sortjE.llvm.9", "mycrate::sort::<usize>",
 	  "mycrate::sort::<usize>" },
+	{ "_RNvC4opts10CFGBuilder", "opts::CFGBuilder", "opts::CFGBuilder" },
+	{ "_RNvC1a1bINvC1a1bFGzzzzzzzzz_EuE", "_RNvC1a1bINvC1a1bFGzzzzzzzzz_EuE", NULL },
 	{ "_RC0", "_RC0", NULL },
 	{ "_RTLD_main", "_RTLD_main", NULL },
 };

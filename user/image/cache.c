@@ -166,7 +166,7 @@ static struct error *evict(const char *folder, uint64_t capacity, const char *ne
 		struct entry entry = { .used_ns = timespec_ns(status.st_mtim),
 				       .size = status.st_size };
 
-		strcpy(entry.name, found->d_name);
+		snprintf(entry.name, sizeof(entry.name), "%s", found->d_name);
 		if (text_starts_with(entry.name, UNFINISHED_PREFIX)) {
 			if (entry.used_ns + ABANDONED_AFTER_NS < now)
 				unlinkat(dirfd(directory), entry.name, 0);

@@ -93,6 +93,36 @@ static bool put_cxx(struct buffer *to, const char *symbol, enum name_form form)
 	return true;
 }
 
+/*
+ * libiberty counts through the lifetimes that a G declares, be they 2^60, even where it prints
+ * nothing. No real count has two digits, so such a G must lie within a name, where an H does too.
+ */
+static bool has_absurd_binder(struct buffer *scratch, const char *symbol)
+{
+	char copy[MAX_SYMBOL_LENGTH + 1];
+	const size_t size = scratch->size;
+	bool changed = false;
+
+	snprintf(copy, sizeof(copy), "%s", symbol);
+	for (char *at = copy + 1; (at = strchr(at, 'G')); at++) {
+		if ((at[-1] == 'F' || at[-1] == 'D') && strcspn(at + 1, "_") > 1) {
+			*at = 'H';
+			changed = true;
+		}
+	}
+
+	bool absurd = changed && !put_from_library(scratch, rust_demangle_callback, copy, 0);
+
+	scratch->size = size;
+	return absurd;
+}
+
+static bool put_rust(struct buffer *to, const char *symbol)
+{
+	return symbol[0] == '_' && (symbol[1] != 'R' || !has_absurd_binder(to, symbol)) &&
+	       put_from_library(to, rust_demangle_callback, symbol, 0);
+}
+
 static bool put_scoped(struct buffer *to, const char *module, size_t module_length,
 		       const char *name, size_t length)
 {
@@ -172,7 +202,7 @@ static char *find_suffixes(char *symbol)
 static bool put_name(struct buffer *to, char *symbol, enum name_form form)
 {
 	/* Rust's older names are also valid C++, which would show their hash and escapes. */
-	if (*symbol == '_' && put_from_library(to, rust_demangle_callback, symbol, 0))
+	if (put_rust(to, symbol))
 		return true;
 
 	char *dot = find_suffixes(symbol), separator = *dot;

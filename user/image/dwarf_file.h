@@ -6,7 +6,7 @@
 
 #include "image/debug_sections.h"
 
-/* Deeper entries, and longer chains of references, count as damage. */
+/* Deeper entries, and longer chains of references, are not followed. */
 #define DWARF_MAX_DEPTH 1024
 #define DWARF_MAX_REFERENCES 16
 

@@ -14,9 +14,21 @@ static void note_damage(const struct dwarf_functions *functions)
 	problem_note_damage(sections->problem, sections->file->name, ".debug_info");
 }
 
-static int first_child(Dwarf_Die *parent, int depth, Dwarf_Die *child)
+/* As dwarf_child(): 0 if there is one, 1 if there is none, and -1 for damage. */
+static int first_child(const struct dwarf_functions *functions, Dwarf_Die *parent, int depth,
+		       Dwarf_Die *child)
 {
-	return depth < DWARF_MAX_DEPTH ? dwarf_child(parent, child) : -1;
+	const struct debug_sections *sections = functions->reader.lists;
+	int end = dwarf_child(parent, child);
+
+	if (end || depth < DWARF_MAX_DEPTH)
+		return end;
+	problem_note(
+		sections->problem,
+		error_new(
+			"%s nests its scopes more than the limit of %d deep, so inlined frames are missing",
+			sections->file->name, DWARF_MAX_DEPTH));
+	return 1;
 }
 
 static bool has_code(Dwarf_Die *entry)
@@ -59,7 +71,7 @@ static struct error *add_functions(struct dwarf_functions *functions, Dwarf_Die 
 	Dwarf_Die entry;
 	int end;
 
-	for (end = first_child(parent, depth, &entry); !end;
+	for (end = first_child(functions, parent, depth, &entry); !end;
 	     end = dwarf_siblingof(&entry, &entry)) {
 		int tag = dwarf_tag(&entry);
 
@@ -128,7 +140,7 @@ static struct error *add_calls(const struct dwarf_functions *functions,
 	Dwarf_Die entry;
 	int end;
 
-	for (end = first_child(parent, depth, &entry); !end;
+	for (end = first_child(functions, parent, depth, &entry); !end;
 	     end = dwarf_siblingof(&entry, &entry)) {
 		int tag = dwarf_tag(&entry);
 

@@ -60,7 +60,7 @@ static struct elf_file *if_linked(const struct link *link, struct elf_file *file
 	struct link back = read_standard_link(file);
 
 	if (image_id_equal(&build, &link->id) ||
-	    (image_id_equal(&back.id, &link->id) && !*back.path))
+	    (back.path && !*back.path && image_id_equal(&back.id, &link->id)))
 		return file;
 	elf_file_close(file);
 	return NULL;

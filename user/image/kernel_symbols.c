@@ -207,7 +207,7 @@ static struct error *add_loaded_image(struct kernel_images *images, const struct
 
 	snprintf(image.name, sizeof(image.name), "[%s]", owner->name);
 	if (owner->kind == IMAGE_MODULE) {
-		strcpy(image.module, owner->name);
+		snprintf(image.module, sizeof(image.module), "%s", owner->name);
 		image.base = owner->start ?: image.start;
 	}
 	return add_image(images, image, symbols, count);
