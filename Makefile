@@ -9,6 +9,7 @@
 #   make guest [ARGS=...]                  the module, in QEMU guests
 #   make lint [FILES=...]                  formatting and static checks
 #   make bench [T=ROW]                     what a sample costs, beside perf
+#   make bench-stacks [T=PROGRAM]          how many stacks of real programs are whole
 #
 # BUILD= moves the output. ARCH=, CROSS_COMPILE=, SYSROOT= and KDIR= build for another machine.
 
@@ -22,7 +23,7 @@ PYTHON ?= /usr/bin/python3
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all demo lint bench clean FORCE
+.PHONY: all demo lint bench bench-stacks clean FORCE
 
 all: tools module-if-possible
 
@@ -43,6 +44,10 @@ lint:
 bench:
 	@scripts/setup bench
 	@$(PYTHON) tests/bench/bench.py $(T) $(ARGS)
+
+bench-stacks: tools
+	@scripts/setup bench
+	@$(PYTHON) tests/bench/stacks.py $(T) $(ARGS)
 
 clean:
 	rm -rf $(BUILD)
