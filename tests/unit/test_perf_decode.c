@@ -172,7 +172,6 @@ START_TEST(what_throttling_costs_is_unknown)
 
 	struct hprof_ledger ledger = ledger_of_an_old_kernel();
 
-	ck_assert_uint_eq(ledger.backoffs, 1);
 	ck_assert_uint_eq(ledger.lost[HPROF_LOSS_THROTTLED], HPROF_UNKNOWN);
 	ck_assert_uint_eq(ledger.overflows, HPROF_UNKNOWN);
 	ck_assert_uint_eq(ledger.lost_weight, HPROF_UNKNOWN);

@@ -82,7 +82,6 @@ void perf_ledger(const struct perf_source *perf, const struct perf_cpu *cpu, uns
 		.lost_weight = all_known && (tally->period || !lost) ? lost * tally->period
 								     : HPROF_UNKNOWN,
 		.remainder = HPROF_UNKNOWN,
-		.backoffs = tally->throttles,
 	};
 }
 
