@@ -95,14 +95,29 @@ def test_a_profiler_among_the_descendants_leaves_itself_out(tmp_path):
     assert not any(stack[0] == "hprof" for stack in support.folded(tmp_path / "run"))
 
 
-def test_the_whole_machine_has_kernel_frames_under_user_frames(program, tmp_path):
-    if os.geteuid() and sysctl("paranoid") > 0:
-        pytest.skip("it takes root, or kernel.perf_event_paranoid=0")
-    support.run(*RECORD, "--system-wide", "-g", "-o", tmp_path / "run", "--", "dd", "if=/dev/zero",
-                "of=/dev/null", "bs=1M", "count=2000")
-    stacks = [";".join(stack) for stack in support.folded(tmp_path / "run")]
-    assert any(stack.startswith("dd;") and "[cut]" not in stack and "__libc_start_main" in stack
-               and "vfs_read" in stack for stack in stacks)
+READ_ZEROS = ("dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=2000")
+
+
+def need_level(level):
+    if os.geteuid() and sysctl("paranoid") > level:
+        pytest.skip(f"it takes root, or kernel.perf_event_paranoid={level}")
+
+
+def test_kernel_frames_join_their_user_stack(tmp_path):
+    need_level(-1)  # below that, the kernel's symbols may be hidden
+    support.run(*RECORD, "-g", "-o", tmp_path / "run", "--", *READ_ZEROS)
+    stacks = [stack for stack in support.folded(tmp_path / "run") if "vfs_read" in stack]
+    assert any("__libc_start_main" in stack[:stack.index("vfs_read")] for stack in stacks)
+
+
+def test_the_whole_machine_includes_a_process_that_was_there_before(relay, tmp_path):
+    need_level(0)
+    with relay(0, 100) as process:
+        support.run(*RECORD, "--system-wide", "-e", "page-faults", "-c", "1", "-m", "4M", "-o",
+                    tmp_path / "run", "--", "sh", "-c", f"kill -USR1 {process.pid}; cat",
+                    stdin=process.stdout)
+    lost = support.info(tmp_path / "run")["ledger"]["lost"]["ring_full"]
+    assert weight_in(tmp_path / "run", "touch_pages") + lost >= 100
 
 
 @pytest.mark.parametrize("options, words", [

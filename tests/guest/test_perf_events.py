@@ -20,7 +20,7 @@ def out(guest, tmp_path_factory):
     assert not stack_kinds.build(KINDS, root, MACHINE.arch)
     stacks = "\n".join(
         f"(cd kinds/{kind}; su nobody -c "
-        + shlex.quote(f"{RECORD} -g -F 1000 -o /lab/out/{kind} -- {kind.command}") + ")"
+        + shlex.quote(f"{RECORD} -g -F 1000 --embed -o /lab/out/{kind} -- {kind.command}") + ")"
         for kind in KINDS)
     script = f"""
         chmod -R a+rwX /lab
