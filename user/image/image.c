@@ -131,6 +131,12 @@ const char *image_lines_problem(struct image *image)
 	return image->lines_problem.first ? image->lines_problem.first->message : NULL;
 }
 
+const char *image_lines_damage(const struct image *image)
+{
+	return image->lines && image->lines_problem.first ? image->lines_problem.first->message
+							  : NULL;
+}
+
 const char *image_code_problem(const struct image *image)
 {
 	return image->no_code ? image->no_code->message : NULL;

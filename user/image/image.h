@@ -41,6 +41,12 @@ DEFINE_DROP(image, struct image, image_close)
 const char *image_lines_problem(struct image *image);
 const char *image_code_problem(const struct image *image);
 
+/*
+ * What the look-ups so far found missing or damaged in debug information that it does have, such
+ * as a .dwo file; else NULL. Frames are then absent with no other sign, so every view should warn.
+ */
+const char *image_lines_damage(const struct image *image);
+
 /* EM_X86_64, EM_386 or EM_AARCH64, as <elf.h> has them. */
 unsigned int image_machine(const struct image *image);
 
