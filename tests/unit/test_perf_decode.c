@@ -96,6 +96,26 @@ START_TEST(an_unreadable_stack_is_whole_only_without_a_user_side)
 }
 END_TEST
 
+#ifdef __x86_64__
+static uint32_t flags_with_r11(uint64_t r11)
+{
+	const uint64_t registers[18] = { [2] = 0x4000, [8] = 0x4000, [9] = 0x246, [13] = r11 };
+	struct cursor sample = cursor_over(registers, sizeof(registers));
+	struct hprof_stack_copy copy = { 0 };
+
+	perf_registers_read(&sample, false, true, &copy);
+	ck_assert(!sample.failed && copy.pc == 0x4000 && copy.registers[11] == r11);
+	return copy.flags;
+}
+
+START_TEST(a_fault_after_a_jump_through_rcx_is_no_system_call)
+{
+	ck_assert_uint_eq(flags_with_r11(0x246), HPROF_COPY_CALLER);
+	ck_assert_uint_eq(flags_with_r11(7), 0);
+}
+END_TEST
+#endif
+
 START_TEST(a_record_that_was_overtaken_moves_forward)
 {
 	perf_decode_watermark(&decoder, &stream, 500);
@@ -186,6 +206,9 @@ Suite *test_suite(void)
 	tcase_add_checked_fixture(tests, set_up, tear_down);
 	tcase_add_test(tests, a_copy_has_only_the_bytes_that_were_filled);
 	tcase_add_test(tests, an_unreadable_stack_is_whole_only_without_a_user_side);
+#ifdef __x86_64__
+	tcase_add_test(tests, a_fault_after_a_jump_through_rcx_is_no_system_call);
+#endif
 	tcase_add_test(tests, a_record_that_was_overtaken_moves_forward);
 	tcase_add_test(tests, a_thread_with_two_counters_is_heard_through_one);
 	tcase_add_test(tests, a_task_of_another_namespace_is_not_idle);

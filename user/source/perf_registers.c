@@ -52,7 +52,9 @@ enum {
 	BP,
 	SP,
 	IP,
+	FLAGS,
 	R8,
+	R11 = R8 + 3,
 	SAMPLED = R8 + 8
 };
 
@@ -75,8 +77,8 @@ void perf_registers_read(struct cursor *sample, bool is_32bit, bool in_kernel,
 	copy->address = sampled[SP];
 	copy->known_registers = (1U << count) - 1;
 	copy->flags = is_32bit ? HPROF_COPY_32BIT : 0;
-	/* SYSCALL leaves its return address in rcx. */
-	if (in_kernel && !is_32bit && sampled[CX] == sampled[IP])
+	/* SYSCALL leaves rip in rcx, as a jump through rcx does, and the flags in r11. */
+	if (in_kernel && !is_32bit && sampled[CX] == sampled[IP] && sampled[R11] == sampled[FLAGS])
 		copy->flags |= HPROF_COPY_CALLER;
 }
 

@@ -9,7 +9,7 @@
 #ifdef __aarch64__
 #define PERF_USER_REGISTERS UINT64_C(0x1ffffffff) /* x0 to x30, sp, pc */
 #else
-#define PERF_USER_REGISTERS UINT64_C(0xff01ff) /* ax to ip, r8 to r15 */
+#define PERF_USER_REGISTERS UINT64_C(0xff03ff) /* ax to flags, r8 to r15 */
 #endif
 
 /* Reads them into a zeroed copy, and sets all else in it but the size. */
