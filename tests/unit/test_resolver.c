@@ -142,6 +142,26 @@ START_TEST(corrupt_files_each_get_a_result)
 }
 END_TEST
 
+START_TEST(a_large_file_is_hashed_rightly_while_its_pages_are_shed)
+{
+	SCOPED(buffer_free) struct buffer whole = { 0 };
+
+	shell("echo 'int shown(void) { return 1; }' | cc -shared -Wl,--build-id=none -xc - -o large &&"
+	      "yes | head -c 40000000 >> large");
+	rig_open(WITH_STACKS);
+	must(file_read(scratch_path("large"), GIB, &whole));
+
+	struct image_id id = image_id_from_contents(whole.bytes, whole.size);
+	struct resolver_result *result =
+		rig_run(rig_map(scratch_path("large"))->job, RESOLVER_LOAD_FILE);
+
+	must(result->problem);
+	ck_assert(image_id_equal(&result->images.items[0].id, &id));
+	assert_names(result, "shown");
+	rig_close();
+}
+END_TEST
+
 START_TEST(the_vdso_has_names_a_table_and_contents)
 {
 	rig_open(WITH_STACKS);
@@ -456,6 +476,7 @@ Suite *test_suite(void)
 	tcase_add_test(tests, a_debug_file_that_is_a_fifo_is_not_opened);
 	tcase_add_test(tests, a_file_that_cannot_be_used_gets_an_empty_table);
 	tcase_add_test(tests, corrupt_files_each_get_a_result);
+	tcase_add_test(tests, a_large_file_is_hashed_rightly_while_its_pages_are_shed);
 	tcase_add_test(tests, the_vdso_has_names_a_table_and_contents);
 	tcase_add_test(tests, a_parser_that_dies_idle_costs_nothing);
 	tcase_add_test(tests, a_crash_costs_one_image);

@@ -15,6 +15,7 @@
 #include "recorder/resolver_block.h"
 #include "recorder/resolver_channel.h"
 #include "recorder/resolver_sandbox.h"
+#include "recorder/resolver_shed.h"
 
 #define MAX_KERNEL_TEXT_SIZE (512 * MIB)
 
@@ -101,26 +102,39 @@ static struct error *say_table(int channel, const struct elf_file *image,
 	return say_block(channel, SAY_TABLE, &table);
 }
 
+static struct error *say_all_of(int channel, const struct channel_message *request,
+				const struct elf_file *image, struct elf_file **debug)
+{
+	SCOPED(buffer_free) struct buffer symbols = { 0 };
+	struct channel_message found;
+
+	channel_compose(&found, SAY_IMAGE, IMAGE_FILE, NULL);
+	found.id = elf_file_identity(image);
+	send_or_exit(channel, &found, -1);
+	say_problem(channel, find_debug_file(channel, image, request->number, debug));
+	if (request->type == ASK_IDENTITY)
+		return NULL;
+	shed_pages_of(SHED_DEBUG, *debug);
+
+	/* The table goes first: until it is there, every sample in this image copies its stack. */
+	if (request->type == ASK_TABLE_AND_SYMBOLS)
+		say_problem(channel, say_table(channel, image, *debug));
+	TRY(elf_symbols_build(image, *debug, &symbols));
+	return say_block(channel, SAY_SYMBOLS, &symbols);
+}
+
 static struct error *parse_image(int channel, const struct channel_message *request, int fd)
 {
 	SCOPED(drop_elf_file) struct elf_file *image = NULL;
 	SCOPED(drop_elf_file) struct elf_file *debug = NULL;
-	SCOPED(buffer_free) struct buffer symbols = { 0 };
-	struct channel_message found;
 
 	TRY(elf_file_open(fd, request->text, &image));
-	channel_compose(&found, SAY_IMAGE, IMAGE_FILE, NULL);
-	found.id = elf_file_identity(image);
-	send_or_exit(channel, &found, -1);
-	say_problem(channel, find_debug_file(channel, image, request->number, &debug));
-	if (request->type == ASK_IDENTITY)
-		return NULL;
+	shed_pages_of(SHED_IMAGE, image);
 
-	/* The table goes first: until it is there, every sample in this image copies its stack. */
-	if (request->type == ASK_TABLE_AND_SYMBOLS)
-		say_problem(channel, say_table(channel, image, debug));
-	TRY(elf_symbols_build(image, debug, &symbols));
-	return say_block(channel, SAY_SYMBOLS, &symbols);
+	struct error *error = say_all_of(channel, request, image, &debug);
+
+	shed_forget();
+	return error;
 }
 
 static struct error *read_kernel_images(const struct channel_fds *files,
@@ -189,6 +203,7 @@ void child_serve(int channel)
 
 	prctl(PR_SET_NAME, "hprof-parser");
 	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
+	shed_start();
 	sandbox_enter();
 	say(channel, SAY_READY, self, NULL);
 	while (channel_receive(channel, &request, &files)) {
