@@ -9,4 +9,7 @@ hprof-$(CONFIG_ARM64) += $(addprefix kmod/pmu/,arm64.o arm64_events.o arm64_firm
 
 ccflags-y := -I$(src)/include -I$(src)/kmod
 
+# Entry points for the function tracer would cost instructions in every sample.
+ccflags-remove-y := $(CC_FLAGS_FTRACE)
+
 include $(src)/kmod/compat/features.mk

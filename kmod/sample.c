@@ -44,17 +44,17 @@ static __always_inline void write_leaf(struct hprof_sample *sample, struct origi
 }
 
 /* The caller has entered the ring. */
-static __always_inline bool write_sample(struct hprof_counter *counter,
+static __always_inline bool write_sample(struct hprof_cpu *cpu, struct hprof_counter *counter,
 					 struct hprof_overflow overflow, struct origin origin,
 					 u16 flags, bool is_wait)
 {
-	struct hprof_cpu *cpu = counter->cpu;
 	struct hprof_ring *ring = &cpu->stream.ring;
-	u32 room = hprof_ring_room(ring, HPROF_RING_SAMPLE), size = FLAT_SIZE;
+	u32 used = hprof_ring_used(ring), size = FLAT_SIZE;
+	u32 limit = hprof_ring_limit(ring, HPROF_RING_SAMPLE);
 	struct hprof_sample *sample = hprof_ring_next(ring);
 	bool user_only = counter->flags & HPROF_EVENT_EXCLUDE_KERNEL;
 
-	if (unlikely(room < size))
+	if (unlikely(used + size > limit))
 		return false;
 	*sample = (struct hprof_sample){
 		.record.type = HPROF_RECORD_SAMPLE,
@@ -68,7 +68,7 @@ static __always_inline bool write_sample(struct hprof_counter *counter,
 		.event = counter->event,
 	};
 	if (cpu->session->flags & HPROF_CONFIG_STACKS) {
-		size = hprof_stack_write(cpu, sample, room, origin.regs, user_only);
+		size = hprof_stack_write(cpu, sample, limit - used, origin.regs, user_only);
 		if (unlikely(!size))
 			return false;
 	} else {
@@ -76,16 +76,16 @@ static __always_inline bool write_sample(struct hprof_counter *counter,
 		write_leaf(sample, origin, user_only || is_wait);
 	}
 	sample->record.size = size;
-	hprof_stream_commit(&cpu->stream, size);
+	hprof_stream_commit(&cpu->stream, size, used);
 	return true;
 }
 
-static __always_inline void store(struct hprof_counter *counter, struct hprof_overflow overflow,
-				  struct origin origin)
+static __always_inline void store(struct hprof_cpu *cpu, struct hprof_counter *counter,
+				  struct hprof_overflow overflow, struct origin origin)
 {
 	struct hprof_ledger *ledger = &counter->ledger;
 
-	if (likely(write_sample(counter, overflow, origin, 0, false))) {
+	if (likely(write_sample(cpu, counter, overflow, origin, 0, false))) {
 		ledger->stored++;
 		ledger->coalesced += overflow.coalesced;
 	} else {
@@ -125,7 +125,7 @@ void hprof_sample_deferred(struct hprof_cpu *cpu)
 			if (!READ_ONCE(deferred->waiting))
 				continue;
 			barrier();
-			store(counter, deferred->overflow,
+			store(cpu, counter, deferred->overflow,
 			      (struct origin){ NULL, deferred->address });
 			barrier();
 			WRITE_ONCE(deferred->waiting, false);
@@ -149,7 +149,7 @@ static __always_inline void take(struct hprof_counter *counter, struct hprof_ove
 		return;
 	}
 	hprof_ring_enter(&cpu->stream.ring, now_ns);
-	store(counter, overflow, origin_of(regs));
+	store(cpu, counter, overflow, origin_of(regs));
 	hprof_leave_ring(cpu);
 }
 
@@ -231,8 +231,8 @@ void hprof_sample_wait(struct hprof_counter *counter, bool preempted)
 
 	counter->ledger.overflows++;
 	hprof_ring_enter(&counter->cpu->stream.ring, ktime_get_mono_fast_ns());
-	if (write_sample(counter, overflow, origin_of(NULL), preempted ? HPROF_SAMPLE_PREEMPTED : 0,
-			 true))
+	if (write_sample(counter->cpu, counter, overflow, origin_of(NULL),
+			 preempted ? HPROF_SAMPLE_PREEMPTED : 0, true))
 		counter->ledger.stored++;
 	else
 		counter->ledger.lost[HPROF_LOSS_RING_FULL]++;

@@ -21,12 +21,14 @@ static bool append(struct hprof_cpu *cpu, struct hprof_record *record, enum hpro
 {
 	struct hprof_ring *ring = &cpu->stream.ring;
 	bool fits;
+	u32 used;
 
 	record->time_ns = hprof_ring_enter(ring, ktime_get_mono_fast_ns());
-	fits = record->size <= hprof_ring_room(ring, class);
+	used = hprof_ring_used(ring);
+	fits = used + record->size <= hprof_ring_limit(ring, class);
 	if (fits) {
 		memcpy(hprof_ring_next(ring), record, record->size);
-		hprof_stream_commit(&cpu->stream, record->size);
+		hprof_stream_commit(&cpu->stream, record->size, used);
 	} else if (class == HPROF_RING_TASK) {
 		hprof_ring_write_gap(ring);
 	}

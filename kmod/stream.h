@@ -21,12 +21,11 @@ void hprof_emit_switch(struct hprof_session *session, u16 type, const struct tas
 /* Makes every ring readable now, so that the recorder can get past this moment. Any context. */
 void hprof_streams_flush(struct hprof_session *session);
 
-/* Any context, on the stream's own CPU. */
-static inline void hprof_stream_commit(struct hprof_stream *stream, u32 size)
+/* Any context, on the stream's own CPU. The ring had @used bytes before this record. */
+static inline void hprof_stream_commit(struct hprof_stream *stream, u32 size, u32 used)
 {
 	hprof_ring_commit(&stream->ring, size);
-	if (unlikely(hprof_ring_used(&stream->ring) >= stream->ring.size / 4) &&
-	    !READ_ONCE(stream->filled)) {
+	if (unlikely(used + size >= stream->ring.size / 4) && !READ_ONCE(stream->filled)) {
 		WRITE_ONCE(stream->filled, true);
 		irq_work_queue(&stream->wake);
 	}

@@ -30,8 +30,8 @@ struct hprof_period {
 	__u32 stalls; /* in this window */
 
 	__u64 wanted;
-	__u64 interval_ns; /* between samples, if the period follows a frequency; else 0 */
-	__u64 pace_ns;	   /* between interrupts, in the last window */
+	__u64 interval_ns;	    /* between samples, if the period follows a frequency; else 0 */
+	__u64 pace_ns, pace_events; /* from one interrupt to the next, in the last window */
 	__u64 backoffs;
 	__u32 backoff; /* a shift */
 	__u32 calm_windows;
@@ -65,10 +65,11 @@ static inline void hprof_period_open_window(struct hprof_period *period, __u64 n
 
 static inline __u64 hprof_period_draw(struct hprof_period *period)
 {
-	/* Knuth's 64-bit congruential generator, whose low bits are poor. */
-	period->random = period->random * 6364136223846793005ULL + 1442695040888963407ULL;
-	return period->base - period->jitter_mask / 2 +
-	       (period->random >> 24 & period->jitter_mask);
+	/* Marsaglia's xorshift. */
+	period->random ^= period->random << 13;
+	period->random ^= period->random >> 7;
+	period->random ^= period->random << 17;
+	return period->base - period->jitter_mask / 2 + (period->random & period->jitter_mask);
 }
 
 /* With an @interval_ns, @events is only the first guess. Follow with hprof_period_start(). */
@@ -79,7 +80,7 @@ static inline void hprof_period_init(struct hprof_period *period, __u64 events, 
 		.wanted = events,
 		.interval_ns = interval_ns,
 		.jitter = jitter,
-		.random = seed,
+		.random = seed | 1,
 	};
 }
 
@@ -121,15 +122,24 @@ static inline void hprof_period_guard(struct hprof_period *period, bool storm)
 	}
 }
 
+/* Returns the window's length. It has had an interrupt. */
+static inline __u64 hprof_period_measure_pace(struct hprof_period *period, __u64 now_ns)
+{
+	__u32 interrupts = HPROF_PERIOD_WINDOW - period->window_left;
+	__u64 elapsed_ns = now_ns > period->window_start_ns ? now_ns - period->window_start_ns : 0;
+
+	period->pace_ns = elapsed_ns / interrupts;
+	period->pace_events = period->window_events / interrupts;
+	return elapsed_ns;
+}
+
 /* Out of line, to keep the interrupt's usual path free of its registers. */
 static __attribute__((__noinline__, __unused__)) void
 hprof_period_review(struct hprof_period *period, __u64 now_ns)
 {
-	__u32 interrupts = HPROF_PERIOD_WINDOW - period->window_left;
-	__u64 elapsed_ns = now_ns > period->window_start_ns ? now_ns - period->window_start_ns : 0;
+	__u64 elapsed_ns = hprof_period_measure_pace(period, now_ns);
 	__u64 wanted = period->wanted;
 
-	period->pace_ns = elapsed_ns / interrupts;
 	if (period->interval_ns)
 		hprof_period_follow_frequency(period, elapsed_ns);
 	/* A first guess that was too short has just been put right, and is no storm. */
@@ -142,12 +152,23 @@ hprof_period_review(struct hprof_period *period, __u64 now_ns)
 	hprof_period_open_window(period, now_ns);
 }
 
-/* The counter stood still for that long, which says nothing about the pace of its events. */
-static inline void hprof_period_paused(struct hprof_period *period, __u64 paused_ns)
+/*
+ * The counter's owner has stopped it for interrupting too often, which counts as a storm. The pause
+ * says nothing of the pace of events, so the next window begins with hprof_period_resumed().
+ */
+static inline void hprof_period_throttled(struct hprof_period *period, __u64 now_ns)
 {
-	period->window_start_ns += paused_ns;
-	if (period->interval_ns)
-		period->window_end_ns += paused_ns;
+	if (period->window_left < HPROF_PERIOD_WINDOW)
+		hprof_period_measure_pace(period, now_ns);
+	hprof_period_guard(period, true);
+	hprof_period_start(period, now_ns);
+	period->window_end_ns = ~0ULL;
+}
+
+/* After accounting for the first interrupt since the pause. */
+static inline void hprof_period_resumed(struct hprof_period *period, __u64 now_ns)
+{
+	hprof_period_open_window(period, now_ns);
 }
 
 /* Is an interrupt this late worth checking for a stall? */

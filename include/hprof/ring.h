@@ -115,17 +115,14 @@ static inline __u32 hprof_ring_used(const struct hprof_ring *ring)
 	return ring->head - ring_acquire(ring->tail); /* RECYCLE */
 }
 
-/* The bytes that may be written at hprof_ring_next(). */
-static inline __u32 hprof_ring_room(const struct hprof_ring *ring, enum hprof_ring_class class)
+static inline __u32 hprof_ring_limit(const struct hprof_ring *ring, enum hprof_ring_class class)
 {
-	__u32 used = hprof_ring_used(ring);
-	__u32 limit = ring->size - (class == HPROF_RING_SAMPLE	 ? ring->size / 4
-				    : class == HPROF_RING_SWITCH ? ring->size / 8
-								 : sizeof(struct hprof_task));
-
-	return used < limit ? limit - used : 0;
+	if (class == HPROF_RING_TASK)
+		return ring->size - sizeof(struct hprof_task);
+	return ring->size - ring->size / (class == HPROF_RING_SAMPLE ? 4 : 8);
 }
 
+/* Where a record is written, if it and the bytes used stay within the limit of its class. */
 static inline void *hprof_ring_next(const struct hprof_ring *ring)
 {
 	return hprof_ring_at(ring, ring->head);

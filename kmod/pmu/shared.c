@@ -34,16 +34,19 @@ static bool is_in_scheduler(const struct perf_event_attr *attr)
 		attr->config == PERF_COUNT_SW_CPU_MIGRATIONS);
 }
 
-/* Nothing counts until the next tick, so the loss is estimated from the recent pace. */
-static void count_throttled(struct borrowed *borrowed, u64 now_ns)
+/* Nothing was counted until the next tick, so the loss is estimated from the recent pace. */
+static void count_throttled(struct borrowed *borrowed, u64 counted, u64 now_ns)
 {
-	struct hprof_period *period = &borrowed->counter->period;
-	s64 gap_ns = now_ns - borrowed->throttled_ns - period->pace_ns;
-	u64 paused_ns = clamp_t(s64, gap_ns, 0, TICK_NSEC);
-	u64 missed = period->pace_ns ? DIV64_U64_ROUND_CLOSEST(paused_ns, period->pace_ns) : 1;
+	const struct hprof_period *period = &borrowed->counter->period;
+	u64 pace_ns = max(period->pace_ns, 1ULL), weight = 0;
+	s64 gap_ns = now_ns - borrowed->throttled_ns;
+	u64 expected = mul_u64_u64_div_u64(clamp_t(s64, gap_ns, 0, TICK_NSEC + pace_ns),
+					   period->pace_events, pace_ns);
 
-	hprof_period_paused(period, paused_ns);
-	hprof_sample_missed(borrowed->counter, HPROF_LOSS_THROTTLED, missed, missed * period->base);
+	if (expected > counted)
+		weight = expected - counted;
+	hprof_sample_missed(borrowed->counter, HPROF_LOSS_THROTTLED,
+			    DIV64_U64_ROUND_UP(weight, borrowed->loaded), weight);
 	borrowed->throttled_ns = 0;
 }
 
@@ -60,13 +63,16 @@ static void overflowed(struct perf_event *event, struct perf_sample_data *data,
 	if (!events)
 		return;
 	local_irq_save(flags);
-	if (unlikely(borrowed->throttled_ns))
-		count_throttled(borrowed, now_ns);
-	if (unlikely(event->hw.interrupts == THROTTLED))
-		borrowed->throttled_ns = now_ns;
-
 	hprof_sample_measured(counter, events, borrowed->loaded, now_ns,
 			      is_in_scheduler(&event->attr) ? NULL : regs);
+	if (unlikely(borrowed->throttled_ns)) {
+		count_throttled(borrowed, events, now_ns);
+		hprof_period_resumed(&counter->period, now_ns);
+	}
+	if (unlikely(event->hw.interrupts == THROTTLED)) {
+		hprof_period_throttled(&counter->period, now_ns);
+		borrowed->throttled_ns = now_ns;
+	}
 	borrowed->count += events;
 	/* perf has reloaded the counter already, so the new period is the one after next. */
 	borrowed->loaded = event->hw.sample_period;
@@ -256,11 +262,13 @@ static void borrowed_stop(struct hprof_counter *counter)
 
 	mutex_lock(&borrowed->lock);
 	if (borrowed->running) {
+		u64 remainder;
+
 		perf_event_disable(borrowed->event);
+		remainder = local64_read(&borrowed->event->count) - borrowed->count;
+		counter->ledger.remainder += remainder;
 		if (borrowed->throttled_ns)
-			count_throttled(borrowed, ktime_get_ns());
-		counter->ledger.remainder +=
-			local64_read(&borrowed->event->count) - borrowed->count;
+			count_throttled(borrowed, remainder, ktime_get_ns());
 	}
 	borrowed->wanted = false;
 	borrowed->running = false;

@@ -95,6 +95,11 @@ def script(backend):
             rmmod hprof
         done
         dmesg | grep 'hprof:' > out/log
+
+        insmod hprof.ko
+        mount -t securityfs none /sys/kernel/security
+        echo confidentiality > /sys/kernel/security/lockdown
+        ./driver out/locked 2> out/lockdown || true
     """
 
 
@@ -161,6 +166,10 @@ def test_events_that_do_not_fit_are_refused(lab):
 def test_the_device_is_for_root(lab):
     assert lab.text("mode") == "600 0\n"
     assert "Permission denied" in lab.text("nobody")
+
+
+def test_a_locked_down_kernel_refuses_even_root(lab):
+    assert "Operation not permitted" in lab.text("lockdown")
 
 
 def test_every_bad_request_gets_its_error(lab):
@@ -286,9 +295,9 @@ def test_a_full_ring_counts_the_samples_it_drops_and_keeps_task_records(lab):
 
 def test_lost_task_records_leave_one_gap(lab):
     kept = [record for record in lab["flooded"].streams[0] if record.kind != "watermark"]
-    gaps = [record for record in kept if record.kind == "gap"]
+    gap, = lab["flooded"].of("gap")
     assert len(lab["flooded"].of("name", name="renamed")) < 8000
-    assert kept[-1] is gaps[-1] and gaps[-1].pid == 0 and len(gaps) <= 2
+    assert kept[-1] is gap and gap.pid == 0
 
 
 def test_more_than_a_ringful_passes_through(lab):

@@ -45,7 +45,7 @@ def shared(guest, program):
         insmod hprof.ko
         ./driver {event("cpu-clock", hz=100_000)} out/clock ./load spin 100
         sysctl -qw kernel.perf_event_max_sample_rate=2000
-        ./driver {event("cycles", period=100_000)} out/throttled ./load spin 300
+        ./driver {event("cycles", period=100_000)} out/throttled ./load spin 200
     """
     return boot(guest, program, ARM64[-1], script)
 
@@ -121,8 +121,9 @@ def test_the_clock_keeps_its_highest_frequency(shared):
     assert clock.ledger()["backoffs"] == 0
 
 
-def test_what_perf_throttles_is_counted(shared):
+def test_what_perf_throttles_is_counted_and_then_avoided(shared):
     throttled = session(shared, "throttled")
     ledger = throttled.ledger()
-    assert ledger["throttled"] == ledger["lost"] > ledger["stored"]
-    assert throttled.counted() == pytest.approx(span(throttled), rel=0.1)
+    assert ledger["throttled"] == ledger["lost"] > 0
+    assert ledger["backoffs"] and ledger["lost_weight"] > 0.02 * throttled.counted()
+    assert throttled.counted() == pytest.approx(span(throttled), rel=0.015)

@@ -143,16 +143,22 @@ START_TEST(a_long_sleep_does_not_collapse_the_period)
 }
 END_TEST
 
-START_TEST(a_pause_is_not_taken_for_slower_events)
+START_TEST(throttling_backs_off_and_is_not_taken_for_slower_events)
 {
-	struct model model = start(250000, 250 * US, false, 1);
+	struct model model = start(10000, 10 * US, false, 1);
 
-	for (int i = 0; i < 100; i++) {
-		model.now_ns += 3000 * US;
-		hprof_period_paused(&model.period, 3000 * US);
-		run(&model, 4, false);
+	run(&model, 2, false);
+	for (int i = 0; i < 3; i++) {
+		hprof_period_throttled(&model.period, (__u64)model.now_ns);
+		model.overflow = model.count + model.period.armed;
+		model.now_ns += 4000 * US;
+		interrupt(&model, 0);
+		hprof_period_resumed(&model.period, (__u64)model.now_ns);
 	}
-	ck_assert_uint_eq(model.period.base, 250000);
+	ck_assert(model.period.pace_ns == 10000 && model.period.pace_events == 10000);
+	run(&model, 100, false);
+	ck_assert_uint_eq(model.period.wanted, 10000);
+	ck_assert_uint_eq(model.period.base, 80000);
 }
 END_TEST
 
@@ -208,7 +214,7 @@ Suite *test_suite(void)
 	tcase_add_test(tests, jitter_keeps_the_mean_and_breaks_a_programs_rhythm);
 	tcase_add_loop_test(tests, a_frequency_is_found_from_any_guess, 0, 12);
 	tcase_add_test(tests, a_long_sleep_does_not_collapse_the_period);
-	tcase_add_test(tests, a_pause_is_not_taken_for_slower_events);
+	tcase_add_test(tests, throttling_backs_off_and_is_not_taken_for_slower_events);
 	tcase_add_test(tests, the_guard_lets_the_highest_frequency_be);
 	tcase_add_test(tests, the_guard_slows_a_flood);
 	tcase_add_test(tests, the_guard_backs_off_while_stalled_and_then_recovers);

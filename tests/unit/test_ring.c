@@ -47,7 +47,7 @@ static bool put(__u32 size, enum hprof_ring_class class)
 {
 	struct numbered *next = hprof_ring_next(&ring);
 
-	if (size > hprof_ring_room(&ring, class)) {
+	if (hprof_ring_used(&ring) + size > hprof_ring_limit(&ring, class)) {
 		if (class == HPROF_RING_TASK)
 			hprof_ring_write_gap(&ring);
 		return false;
