@@ -42,11 +42,11 @@ JOBS = {
 }
 
 
-def build(program, folder, arch=None):
+def build(program, folder, arch=None, *flags):
     """Puts the jobs and their libraries in a folder."""
-    flags = ("-D_GNU_SOURCE", "-Wl,-z,now,-rpath,$ORIGIN")
+    flags += ("-D_GNU_SOURCE", "-Wl,-z,now,-rpath,$ORIGIN")
     for source in ("signals.c", "waits.c", "processes.c", "memory.cc", "without_perf.c"):
-        shutil.copy(program(f"signal/{source}", *flags[source.endswith(".cc"):], arch=arch), folder)
+        shutil.copy(program(f"signal/{source}", *flags, arch=arch), folder)
     for name, frame in (("alpha", 32), ("beta", 96), ("plugin", 64)):
         shutil.copy(program("signal/plugin.c", "-shared", "-fPIC", f"-DNAME={name}_work",
                             f"-DFRAME={frame}", arch=arch, name=f"lib{name}.so"), folder)

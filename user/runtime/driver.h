@@ -5,13 +5,14 @@
 #include <linux/perf_event.h>
 #include <signal.h>
 
-#include "runtime/machine.h"
+#include "runtime/system.h"
 
 /*
  * It is ignored by default and does not queue, so one that is left over at an exec does no harm,
  * and none piles up behind a mask. SIGPROF stays the job's.
  */
 #define SAMPLING_SIGNAL SIGURG
+#define SAMPLING_BIT SIGNAL_BIT(SAMPLING_SIGNAL)
 
 struct thread;
 
@@ -71,6 +72,10 @@ struct timer_state {
 	long sleeps;
 	unsigned int waits; /* calls of waits.c since the last signal */
 	unsigned int backoff;
+
+	/* The wall clock: where the thread was last found blocked, since when, and the slack for
+	 * it. */
+	uint64_t blocked_pc, blocked_sp, blocked_ns, slack_ns;
 };
 
 bool timer_sent(const siginfo_t *info);

@@ -116,13 +116,13 @@ static uint64_t take_weight(struct event_state *event, uint64_t overflows)
 	return event->count - before;
 }
 
-static void lose_overflows(struct thread *thread, enum hprof_loss cause)
+/* What overflows while a sample is being taken is the sampler's doing, and none of the job's. */
+static void skip_overflows(struct thread *thread)
 {
 	uint64_t overflows = take_overflows(thread);
 
 	if (overflows)
-		channel_lose(&thread->channel, cause, overflows,
-			     take_weight(&thread->event, overflows));
+		thread->channel.shared->counts.own_weight += take_weight(&thread->event, overflows);
 }
 
 static bool event_fired(struct thread *thread, UNUSED const siginfo_t *info,
@@ -145,12 +145,11 @@ static bool event_rearm(struct thread *thread)
 	struct event_state *event = &thread->event;
 	uint64_t period = driver_next_period(thread);
 
+	skip_overflows(thread);
 	if (!holds_descriptor(event)) {
-		lose_overflows(thread, HPROF_LOSS_NESTED);
 		release(event);
 		return event_start(thread);
 	}
-	lose_overflows(thread, HPROF_LOSS_NESTED);
 	/* A new period makes any other software event overflow at once. */
 	if (period != event->period &&
 	    (is_clock() || recorder.settings.attr.type != PERF_TYPE_SOFTWARE) &&
@@ -161,7 +160,11 @@ static bool event_rearm(struct thread *thread)
 
 static void event_stop(struct thread *thread)
 {
-	lose_overflows(thread, HPROF_LOSS_STOPPED);
+	uint64_t overflows = take_overflows(thread);
+
+	if (overflows)
+		channel_lose(&thread->channel, HPROF_LOSS_STOPPED, overflows,
+			     take_weight(&thread->event, overflows));
 	release(&thread->event);
 }
 

@@ -17,6 +17,10 @@
 #define BUSY_NS (20 * NS_PER_MS)
 #define MAX_BACKOFF 20
 
+/* A period grows by this part of the time for which a thread has been blocked in one place. */
+#define BLOCKED_PER_SLACK 16
+#define MAX_SLACK_NS (20 * NS_PER_MS)
+
 /* Pausing the clock timer more often than this would slow the job. */
 #define MIN_NS_PER_PAUSE (100 * NS_PER_US)
 
@@ -64,22 +68,16 @@ static void set(int timer, int flags, uint64_t ns)
 	sys(timer_settime, timer, flags, &setting, NULL);
 }
 
-/* While the clock timer is in use, this one only finds a thread that has left it paused. */
-static void arm_cpu_timer(struct thread *thread)
-{
-	const struct timer_state *timers = &thread->timers;
-	uint64_t period = driver_next_period(thread);
-
-	set(timers->cpu_timer, 0, (timers->precise ? 4 * period : period) << timers->backoff);
-}
-
 static bool timer_rearm(struct thread *thread)
 {
 	struct timer_state *timers = &thread->timers;
+	uint64_t period = (driver_next_period(thread) + timers->slack_ns) << timers->backoff;
 
-	arm_cpu_timer(thread);
+	/* Beside the clock timer, the CPU timer only finds a thread that has left that one paused.
+	 */
+	set(timers->cpu_timer, 0, timers->precise ? 4 * period : period);
 	if (timers->precise) {
-		timers->due_ns = sys_now_ns() + (driver_next_period(thread) << timers->backoff);
+		timers->due_ns = sys_now_ns() + period;
 		if (!timers->wait_sp)
 			set(timers->clock_timer, TIMER_ABSTIME, timers->due_ns);
 	}
@@ -141,6 +139,19 @@ static void back_off_from_fork(struct thread *thread, const struct registers *at
 	}
 }
 
+/* Each sample wakes a thread that waits for a lock, and idle threads must not fill the CPUs. */
+static void slow_down_if_blocked(struct thread *thread, const struct registers *at, uint64_t now_ns)
+{
+	struct timer_state *timers = &thread->timers;
+
+	if (at->pc != timers->blocked_pc || at->values[MACHINE_SP] != timers->blocked_sp ||
+	    !is_syscall(thread, at->pc))
+		timers->blocked_ns = now_ns;
+	timers->blocked_pc = at->pc;
+	timers->blocked_sp = at->values[MACHINE_SP];
+	timers->slack_ns = MIN((now_ns - timers->blocked_ns) / BLOCKED_PER_SLACK, MAX_SLACK_NS);
+}
+
 /* Chooses the timer for CPU time. False if the signal found the thread asleep. */
 static bool follow_activity(struct thread *thread, bool by_clock, const struct registers *at)
 {
@@ -168,14 +179,18 @@ static bool timer_fired(struct thread *thread, const siginfo_t *info, const stru
 {
 	struct timer_state *timers = &thread->timers;
 	bool by_clock = info->si_value.sival_ptr == &clock_mark;
+	uint64_t now_ns = sys_now_ns();
 
-	if (!timer_sent(info))
+	/* One that was blocked comes after the timer has been set again. */
+	if (!timer_sent(info) || (by_clock && now_ns < timers->due_ns))
 		return false;
 	/* The job has left a wait by longjmp(). */
 	if (timers->wait_sp && at->values[MACHINE_SP] > timers->wait_sp &&
 	    memory_on_stack(&thread->capture.memory, at->values[MACHINE_SP]))
 		timers->wait_sp = 0;
 	back_off_from_fork(thread, at);
+	if (is_wall())
+		slow_down_if_blocked(thread, at, now_ns);
 	if (is_wall() || follow_activity(thread, by_clock, at))
 		return true;
 	timer_rearm(thread);

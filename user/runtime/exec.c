@@ -170,7 +170,8 @@ static int launch_program(const struct launch *launch, char *const *environment)
 		return start(launch, environment);
 
 	enum signal_trouble trouble = inspect(launch);
-	const char *name = *launch->file ? launch->file : launch->arguments[0];
+	const char *name =
+		*launch->file || !launch->arguments ? launch->file : launch->arguments[0];
 
 	if (!trouble && !link_is_reachable())
 		trouble = SIGNAL_TROUBLE_UNREACHABLE;

@@ -206,6 +206,7 @@ static void unpark(void *argument)
 	struct thread *thread = interruption->thread;
 
 	set_parked(thread, false);
+	thread->timers.blocked_pc = thread->timers.slack_ns = 0;
 	if (sys_now_ns() >= thread->timers.due_ns)
 		take_sample(thread, interruption->at);
 }

@@ -11,8 +11,6 @@
 #include "runtime/sampler.h"
 #include "runtime/system.h"
 
-#define SAMPLING_BIT SIGNAL_BIT(SAMPLING_SIGNAL)
-
 /* The kernel and the C library take these out of any mask. */
 #define NEVER_BLOCKED                                                         \
 	(SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(__SIGRTMIN) | \

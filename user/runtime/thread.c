@@ -163,14 +163,13 @@ static __thread bool blocked_before_fork __attribute__((tls_model("initial-exec"
 /* A signal that is due during a fork would make it start again. */
 static void before_fork(void)
 {
-	blocked_before_fork =
-		sys_mask(SIG_BLOCK, SIGNAL_BIT(SAMPLING_SIGNAL)) & SIGNAL_BIT(SAMPLING_SIGNAL);
+	blocked_before_fork = sys_mask(SIG_BLOCK, SAMPLING_BIT) & SAMPLING_BIT;
 }
 
 static void after_fork(void)
 {
 	if (!blocked_before_fork)
-		sys_mask(SIG_UNBLOCK, SIGNAL_BIT(SAMPLING_SIGNAL));
+		sys_mask(SIG_UNBLOCK, SAMPLING_BIT);
 }
 
 /* Of the parent's timers, events and channels, a child inherits only the events' descriptors. */

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Stands in for the calls that a signal ends early in spite of SA_RESTART, with EINTR or a short
- * count, and pauses the clock timer around them. Under any other driver each is just a jump.
+ * count, and keeps the clock timer away from them. Under a perf event each is just a jump.
  */
+#include <sys/signalfd.h>
+
 #include "runtime/link.h"
 #include "runtime/next.h"
 #include "runtime/sampler.h"
@@ -16,46 +18,63 @@ typedef long any_function(PARAMETERS);
 
 struct wait {
 	struct registers at;
+	bool wall;
+	bool by_mask; /* the signal is blocked, which costs less than pausing the timer */
+	bool was_blocked;
 	uint64_t outer_sp;
 };
 
-static bool parks(const struct thread *thread)
+/* Then a read() could take a blocked signal of the sampler's. */
+static bool job_reads_signals;
+
+EXPORT int signalfd(int fd, const sigset_t *mask, int flags)
 {
-	return recorder.settings.driver == SIGNAL_DRIVER_WALL_TIMERS && thread->driver &&
-	       link_is_ours();
+	store_release(&job_reads_signals, true);
+	return NEXT(signalfd)(fd, mask, flags);
 }
 
-static void begin_wait(struct wait *wait)
+static void begin_wait(struct wait *wait, bool may_mask)
 {
 	struct thread *thread = current;
 
-	wait->outer_sp = timer_pause(thread, (uint64_t)wait);
-	if (parks(thread)) {
-		BLOCK_SIGNALS_FOR_SCOPE();
-		if (thread->driver)
-			sampler_park(thread, &wait->at);
-	}
+	wait->wall = recorder.settings.driver == SIGNAL_DRIVER_WALL_TIMERS && link_is_ours();
+	wait->by_mask = wait->wall && may_mask && !load_acquire(&job_reads_signals);
+	if (!wait->by_mask)
+		wait->outer_sp = timer_pause(thread, (uint64_t)wait);
+	if (!wait->wall)
+		return;
+
+	BLOCK_SIGNALS_FOR_SCOPE();
+
+	wait->was_blocked = outer_mask & SAMPLING_BIT;
+	if (wait->by_mask)
+		outer_mask |= SAMPLING_BIT;
+	if (thread->driver)
+		sampler_park(thread, &wait->at);
 }
 
 static void end_wait(const struct wait *wait)
 {
 	struct thread *thread = current;
 
-	if (parks(thread)) {
+	if (wait->wall) {
 		BLOCK_SIGNALS_FOR_SCOPE();
+		if (wait->by_mask && !wait->was_blocked)
+			outer_mask &= ~SAMPLING_BIT;
 		if (thread->driver)
 			sampler_unpark(thread, &wait->at);
 	}
-	timer_resume(thread, wait->outer_sp);
+	if (!wait->by_mask)
+		timer_resume(thread, wait->outer_sp);
 }
 
 /* It is inlined, so that a parked stack ends in a function with the name of the call. */
-static __always_inline long call_paused(any_function *next, PARAMETERS)
+static __always_inline long call_guarded(any_function *next, bool may_mask, PARAMETERS)
 {
 	struct wait wait;
 
 	registers_here(&wait.at);
-	begin_wait(&wait);
+	begin_wait(&wait, may_mask);
 
 	long result = next(ARGUMENTS);
 
@@ -63,18 +82,22 @@ static __always_inline long call_paused(any_function *next, PARAMETERS)
 	return result;
 }
 
-#define WAIT_IF(name, condition)                                                \
+#define GUARD(name, may_mask, condition)                                        \
 	EXPORT any_function wait_in_##name __asm__(#name);                      \
 	long wait_in_##name(PARAMETERS)                                         \
 	{                                                                       \
 		any_function *next = next_function(NEXT_ENTRY(name));           \
                                                                                 \
 		if (current && current->driver == &timer_driver && (condition)) \
-			return call_paused(next, ARGUMENTS);                    \
+			return call_guarded(next, may_mask, ARGUMENTS);         \
 		return next(ARGUMENTS);                                         \
 	}
 
-#define WAIT(name) WAIT_IF(name, true)
+/* A call that may take signals or set a mask, or that a handler may well jump out of. */
+#define WAIT(name) GUARD(name, false, true)
+
+/* One that often returns at once. */
+#define IO(name) GUARD(name, true, true)
 
 WAIT(sleep)
 WAIT(usleep)
@@ -87,13 +110,13 @@ WAIT(sigwait)
 WAIT(sigwaitinfo)
 WAIT(sigtimedwait)
 
-WAIT(poll)
-WAIT(__poll_chk)
+IO(poll)
+IO(__poll_chk)
 WAIT(ppoll)
 WAIT(__ppoll_chk)
-WAIT(select)
+IO(select)
 WAIT(pselect)
-WAIT(epoll_wait)
+IO(epoll_wait)
 WAIT(epoll_pwait)
 WAIT(epoll_pwait2)
 
@@ -106,31 +129,31 @@ WAIT(msgsnd)
 WAIT(aio_suspend)
 WAIT(aio_suspend64)
 
-WAIT(read)
-WAIT(__read_chk)
-WAIT(readv)
-WAIT(write)
-WAIT(writev)
-WAIT(sendfile)
-WAIT(sendfile64)
-WAIT(splice)
-WAIT(copy_file_range)
-WAIT(getrandom)
-WAIT(tcdrain)
+IO(read)
+IO(__read_chk)
+IO(readv)
+IO(write)
+IO(writev)
+IO(sendfile)
+IO(sendfile64)
+IO(splice)
+IO(copy_file_range)
+IO(getrandom)
+IO(tcdrain)
 
-WAIT(accept)
-WAIT(accept4)
-WAIT(connect)
-WAIT(recv)
-WAIT(__recv_chk)
-WAIT(recvfrom)
-WAIT(__recvfrom_chk)
-WAIT(recvmsg)
-WAIT(recvmmsg)
-WAIT(send)
-WAIT(sendto)
-WAIT(sendmsg)
-WAIT(sendmmsg)
+IO(accept)
+IO(accept4)
+IO(connect)
+IO(recv)
+IO(__recv_chk)
+IO(recvfrom)
+IO(__recvfrom_chk)
+IO(recvmsg)
+IO(recvmmsg)
+IO(send)
+IO(sendto)
+IO(sendmsg)
+IO(sendmmsg)
 
 /* A child that starts on another stack cannot return through a wrapper. */
-WAIT_IF(syscall, !machine_syscall_forks(a) && a != SYS_gettid)
+GUARD(syscall, a == SYS_futex, !machine_syscall_forks(a) && a != SYS_gettid)

@@ -163,6 +163,7 @@ static struct error *signal_read_ledger(struct source *source, unsigned int part
 		.coalesced = totals->coalesced,
 		.lost_weight = totals->counts.lost_weight,
 		.remainder = HPROF_UNKNOWN,
+		.other_weight = totals->counts.own_weight,
 		.backoffs = totals->counts.backoffs,
 	};
 	for (int cause = 0; cause < HPROF_LOSS_CAUSES; cause++) {

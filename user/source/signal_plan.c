@@ -19,6 +19,9 @@
 #define USUAL_COVERAGE 0.85
 #define USUAL_SHORTFALL_NS (50 * NS_PER_MS)
 
+/* The witness also counts the signals, which take up to this long in a virtual machine. */
+#define SIGNAL_COST_NS (50 * NS_PER_US)
+
 static const struct {
 	const char *what, *why;
 } troubles[SIGNAL_TROUBLES] = {
@@ -167,10 +170,10 @@ static void describe_rate(const struct signal_plan *plan, const struct signal_to
 static void describe_coverage(const struct signal_plan *plan, const struct signal_totals *totals,
 			      uint64_t used_ns, struct buffer *note)
 {
-	uint64_t seen_ns = totals->weight + totals->counts.lost_weight;
+	uint64_t seen_ns = totals->weight + totals->counts.lost_weight + totals->counts.own_weight;
+	uint64_t excused_ns = USUAL_SHORTFALL_NS + totals->counts.interrupts * SIGNAL_COST_NS;
 
-	if (plan->settings.driver == SIGNAL_DRIVER_COUNTER ||
-	    seen_ns + USUAL_SHORTFALL_NS > used_ns ||
+	if (plan->settings.driver == SIGNAL_DRIVER_COUNTER || seen_ns + excused_ns > used_ns ||
 	    (double)seen_ns > USUAL_COVERAGE * (double)used_ns)
 		return;
 	buffer_printf(note, "; the samples cover only %.0f%% of the command's %.2f s of CPU time",

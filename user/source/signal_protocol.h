@@ -123,6 +123,7 @@ struct signal_counts {
 	uint64_t interrupts;
 	uint64_t lost[HPROF_LOSS_CAUSES];
 	uint64_t lost_weight;
+	uint64_t own_weight; /* whole periods that passed in the sampler */
 	uint64_t backoffs;
 };
 
