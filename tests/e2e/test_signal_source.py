@@ -175,6 +175,7 @@ def test_a_program_out_of_reach_is_refused_or_reported(kind, record, unreachable
     lines = record(["env", f"PATH=/nowhere:{path.parent}", "closed"]).stderr
     assert f"not sampled: closed {reason}" in lines
     assert all(line.startswith("hprof: ") for line in lines.splitlines())
+    assert "not sampled: closed" in str(support.info(record.output))
 
 
 @only("timers")

@@ -362,7 +362,7 @@ static void write_last_notes(struct recorder *recorder)
 	SCOPED(buffer_free) struct buffer note = { 0 };
 
 	note_gaps(recorder);
-	if (recorder->setup.source->note)
+	if (recorder->setup.source->note && !recorder->setup.source->note_is_routine)
 		writer_put_note(recorder->writer, recorder->setup.source->note);
 	if (recorder->hurry)
 		writer_put_note(

@@ -128,8 +128,9 @@ static struct error *signal_stop(struct source *source)
 	TRY(run_round(self));
 	TRY(signal_job_deliver(&self->job, monotonic_ns(), self->sink));
 	signal_inbox_close(&self->inbox);
-	signal_describe(&self->plan, &self->job, children_used_ns(self) - self->used_before_ns,
-			&self->note);
+	source->note_is_routine =
+		signal_describe(&self->plan, &self->job,
+				children_used_ns(self) - self->used_before_ns, &self->note);
 	source->note = buffer_text(&self->note);
 	return NULL;
 }

@@ -180,13 +180,16 @@ static void describe_coverage(const struct signal_plan *plan, const struct signa
 		      100 * (double)seen_ns / (double)used_ns, (double)used_ns / NS_PER_S);
 }
 
-void signal_describe(const struct signal_plan *plan, const struct signal_job *job, uint64_t used_ns,
+bool signal_describe(const struct signal_plan *plan, const struct signal_job *job, uint64_t used_ns,
 		     struct buffer *note)
 {
 	if (job->heard)
 		describe_rate(plan, &job->totals, note);
 	else
 		buffer_printf(note, "the command never loaded the sampler");
+
+	size_t routine_size = job->heard ? note->size : 0;
+
 	describe_coverage(plan, &job->totals, used_ns, note);
 	for (size_t i = 0; i < ARRAY_SIZE(troubles); i++) {
 		const struct signal_complaint *complaint = &job->complaints[i];
@@ -200,4 +203,5 @@ void signal_describe(const struct signal_plan *plan, const struct signal_job *jo
 			buffer_printf(note, " (and %" PRIu64 " more like it)",
 				      complaint->count - 1);
 	}
+	return note->size == routine_size;
 }

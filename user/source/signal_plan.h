@@ -15,6 +15,9 @@ struct signal_plan {
 MUST_CHECK struct error *signal_plan(const struct source_request *request,
 				     struct signal_plan *plan);
 
-/* `used_ns` is the CPU time, of the kind that is sampled, of the processes that were reaped. */
-void signal_describe(const struct signal_plan *plan, const struct signal_job *job, uint64_t used_ns,
+/*
+ * `used_ns` is the CPU time, of the kind that is sampled, of the processes that were reaped.
+ * True if nothing fell short.
+ */
+bool signal_describe(const struct signal_plan *plan, const struct signal_job *job, uint64_t used_ns,
 		     struct buffer *note);

@@ -94,6 +94,7 @@ struct source {
 	/* NULL, or one line for the user on what limits this source. It is read again after stop().
 	 */
 	const char *note;
+	bool note_is_routine; /* nothing fell short, so the recording need not keep it */
 };
 
 /* Each checks that it can serve the request. If not, it says why and leaves the request as it was.
