@@ -72,7 +72,8 @@ def test_a_listing_has_objdumps_instructions_and_every_sample(flags, tmp_path):
 
 def test_a_listing_interleaves_source_and_code(shared):
     text = annotate(shared, "heavy").stdout
-    assert re.search(rf"{re.escape(SIXTY)}  \[inner, inlined at line \d+\]\n.* [0-9a-f]+  \w+", text)
+    source_line = rf"{re.escape(SIXTY)}  \[inner, inlined at line \d+\]"
+    assert re.search(rf"{source_line}\n.* [0-9a-f]+  \w+", text)
     assert "%r" in text and "%r" not in annotate(shared, "heavy", "-M", "intel").stdout
     assert re.search(r"<heavy>  \[[56]\d\.\d\d% of the profile is in this call\]",
                      annotate(shared, "main").stdout)
@@ -109,6 +110,7 @@ def test_another_binary_never_gives_lines(run, fate, tmp_path):
         result = support.run(*command, run.recording)
         assert "heavy" in result.stdout and "annotated.c" not in result.stdout
         assert str(run.program) in result.stderr and "--sysroot" in result.stderr
+    assert str(run.program) not in support.run("hprof", "report", run.recording).stderr
     assert "--sysroot" in annotate(run, "heavy", status=1).stderr
     assert SIXTY in annotate(run, "heavy", "--sysroot", tmp_path / "root").stdout
 
@@ -171,3 +173,28 @@ def test_paths_and_sources_cannot_steer_a_terminal(tmp_path):
         output = (result.stdout + result.stderr).decode()
         assert r"x1b" in output and all(line.isprintable() for line in output.split("\n"))
     assert r"\x1b]0;title\x07" in function(run)["lines"][0]["text"]
+
+
+def test_a_long_function_folds_its_cold_code(tmp_path):
+    run = readers.record(tmp_path, flags=("-g", "-fpatchable-function-entry=200"))
+    folded, whole = annotate(run, "heavy").stdout, annotate(run, "heavy", "--all").stdout
+
+    def listed(text):
+        return len(re.findall(r"^.{18}  [ >] +[0-9a-f]+  [a-z]", text, re.M))
+
+    hidden = sum(map(int, re.findall(r"\.\.\. (\d+) cold instructions", folded)))
+    assert hidden > 150 and SIXTY in folded
+    assert listed(folded) + hidden == listed(whole) == len(objdump_addresses(run.program, "heavy"))
+
+
+def test_several_missing_images_are_one_warning(program, tmp_path):
+    copies = [shutil.copy(program("annotated.c", level), tmp_path / level[1:])
+              for level in ("-O1", "-O2")]
+    recording = tmp_path / "run.data"
+    support.run("hprof", "record", "-o", recording, "--", "sh", "-c", '"$0"; "$1"; "$1"', *copies)
+    shutil.rmtree(tmp_path / "cache", ignore_errors=True)
+    for copy in copies:
+        copy.unlink()
+    said = support.run("hprof", "export", "--format", "folded", recording).stderr
+    [warning] = [line for line in said.splitlines() if "--sysroot" in line]
+    assert "of 2 images" in warning and str(copies[1]) in warning

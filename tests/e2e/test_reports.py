@@ -186,7 +186,8 @@ def test_a_choice_that_does_not_exist_is_status_1(run, option, complaint):
                                      "hprof-annotate"])
 def test_help_and_version(command):
     assert support.run(*command.split(), "--help").stdout.startswith(f"Usage: {command} ")
-    assert re.fullmatch(r"[\w-]+ \d+\.\d+\.\d+\n", support.run(*command.split(), "--version").stdout)
+    version = support.run(*command.split(), "--version").stdout
+    assert re.fullmatch(r"[\w-]+ \d+\.\d+\.\d+\n", version)
 
 
 def test_a_terminal_gets_colour_unless_asked_not_to(run):

@@ -191,9 +191,8 @@ static struct error *print_views(struct output *output, struct profile *profile)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	SCOPED(drop_fd)
-	int recording = memfd_create("recording", 0),
-	    source = memfd_create("source", 0);
+	SCOPED(drop_fd) int recording = memfd_create("recording", 0);
+	SCOPED(drop_fd) int source = memfd_create("source", 0);
 	SCOPED(source_files_free) struct source_files sources = { 0 };
 	SCOPED(profile_free) struct profile profile = { 0 };
 	struct script script = { .bytes = bytes, .size = size };

@@ -64,7 +64,7 @@ static struct error *warn_of_omissions(struct reading *reading)
 				 as_percent(lost, lost + ledger.stored).text));
 	interned_for_each(note, &profile->notes)
 		TRY(profile_warn(profile, "%s", note->text));
-	return profile_warn_of_missing_images(profile);
+	return profile_warn_of_missing_lines(profile);
 }
 
 static struct error *prepare(void *context, struct reading *reading)

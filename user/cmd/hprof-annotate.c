@@ -92,7 +92,11 @@ static struct error *annotate_hottest(struct request *request, struct reading *r
 		    profile_image_is_listed(&reading->profile.images.items[row->image],
 					    request->images))
 			TRY(annotate(view, row));
-	return profile_warn_of_missing_images(&reading->profile);
+	vector_for_each(annotation, &view->annotations)
+		if (profile_image_is_missing(annotation->image))
+			TRY(profile_warn(&reading->profile, "%s",
+					 annotation->image->not_found->message));
+	return NULL;
 }
 
 /* What tells the row from the other matches: two builds of one file differ in their IDs alone. */
@@ -208,8 +212,9 @@ static struct error *prepare(void *context, struct reading *reading)
 	view->annotator.search = &reading->search;
 	TRY(profile_find_sources(profile, &reading->search, SOURCE_MISSING_NAMES));
 	TRY(hot_code_find(profile, &view->selection, &view->annotator.code));
-	return view->is_listing ? annotate_symbol(request, reading)
-				: annotate_hottest(request, reading);
+	TRY(view->is_listing ? annotate_symbol(request, reading)
+			     : annotate_hottest(request, reading));
+	return profile_warn_of_damaged_lines(profile);
 }
 
 static struct error *print(void *context, struct reading *reading)

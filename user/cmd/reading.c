@@ -310,8 +310,8 @@ int reading_run(const struct reading_command *command, void *context, int argc, 
 	struct error *error = execute(&call);
 
 	/* Last, where a long report or a pager does not hide them. */
-	vector_for_each(warning, &call.reading.profile.warnings)
-		message("warning: %s", *warning);
+	interned_for_each(warning, &call.reading.profile.warnings)
+		message("warning: %s", warning->text);
 
 	int status = message_outcome(error);
 

@@ -121,11 +121,10 @@ static struct error *prepare(void *context, struct reading *reading)
 		names_code |= options->keys[i] & (FLAT_FUNCTION | FLAT_LINE);
 	if (!names_code)
 		return NULL;
-	TRY(profile_find_sources(profile, &reading->search,
-				 report_needs_sources(profile, &reading->selection, options)
-					 ? SOURCE_ALL_FRAMES
-					 : SOURCE_MISSING_NAMES));
-	return profile_warn_of_missing_images(profile);
+	if (!report_needs_sources(profile, &reading->selection, options))
+		return profile_find_sources(profile, &reading->search, SOURCE_MISSING_NAMES);
+	TRY(profile_find_sources(profile, &reading->search, SOURCE_ALL_FRAMES));
+	return profile_warn_of_missing_lines(profile);
 }
 
 static struct error *print(void *context, struct reading *reading)

@@ -33,11 +33,10 @@ static struct error *write_folded(const struct profile *profile,
 	for (uint32_t at = 0; (at = tree_view_next(&view, at, true)) && !ferror(to);) {
 		const struct tree_node *node = &view.nodes.items[at];
 
-		TRY_ALLOC(vector_reserve(&ends, node->depth + 1));
-		line.size = node->depth ? ends.items[node->depth - 1] : 0;
+		ends.count = MIN(ends.count, node->depth);
+		line.size = ends.count ? ends.items[ends.count - 1] : 0;
 		put_frame(&line, node);
-		TRY_ALLOC(!line.failed);
-		ends.items[node->depth] = line.size;
+		TRY_ALLOC(!line.failed && vector_push(&ends, line.size));
 		if (node->self.samples)
 			fprintf(to, "%s %" PRIu64 "\n", buffer_text(&line),
 				options->count_samples ? node->self.samples : node->self.weight);

@@ -227,9 +227,8 @@ struct error *image_files_locate(const struct image_request *request, struct pla
 		TRY(try_debuglink(&hunt, "", places->path));
 		if (*places->sysroot)
 			TRY(try_debuglink(&hunt, places->sysroot, places->path));
-		return NULL;
 	}
-	/* Without the image there is no debuglink, but its name is nearly always this. */
+	/* Without the image, or without a debuglink in it, the name is nearly always this. */
 	for (size_t i = 0; i < places->user_directory_count; i++)
 		offer(&request->id, files,
 		      places_open("%s/%s.debug", places->directories.items[i],

@@ -40,7 +40,7 @@ void profile_free(struct profile *profile)
 	interned_free(&profile->costs);
 	interned_free(&profile->ledgers);
 	interned_free(&profile->notes);
-	vector_free(&profile->warnings);
+	interned_free(&profile->warnings);
 	strings_free(&profile->strings);
 }
 
@@ -79,7 +79,7 @@ struct error *profile_warn(struct profile *profile, const char *format, ...)
 	const char *kept = strings_intern(&profile->strings, text);
 
 	free(text);
-	TRY_ALLOC(kept && vector_push(&profile->warnings, kept));
+	TRY_ALLOC(kept && intern(&profile->warnings, &(struct profile_note){ kept }, text));
 	return NULL;
 }
 

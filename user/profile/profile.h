@@ -147,8 +147,8 @@ struct profile {
 	INTERNED(struct profile_thread) threads;
 	INTERNED(struct profile_cost) costs;
 	INTERNED(struct profile_ledger) ledgers;
-	INTERNED(struct profile_note) notes; /* what the recorders want every reader to know */
-	VECTOR(const char *) warnings;	     /* about the files themselves */
+	INTERNED(struct profile_note) notes;	/* what the recorders want every reader to know */
+	INTERNED(struct profile_note) warnings; /* about the files themselves */
 	struct strings strings;
 };
 

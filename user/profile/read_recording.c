@@ -166,7 +166,13 @@ static struct error *on_stack(void *context, const struct recording_stack *stack
 	struct loader *loader = context;
 	struct profile_node node = { loader->nodes.items[stack->parent],
 				     loader->frames.items[stack->frame] };
-	uint32_t number = intern(&loader->profile->nodes, &node, frame);
+	struct profile *profile = loader->profile;
+	uint32_t number = node.parent + 1;
+
+	/* A first callee mostly follows its caller, which spares the index's two cache misses. */
+	if (number >= profile->nodes.count ||
+	    memcmp(&profile->nodes.items[number], &node, sizeof(node)))
+		number = intern(&profile->nodes, &node, frame);
 
 	TRY_ALLOC(number && vector_push(&loader->nodes, number));
 	return NULL;

@@ -4,8 +4,6 @@
 
 #include "profile/names.h"
 
-#define MAX_MISSING_NAMED 5
-
 struct image *profile_open_image(struct profile *profile, uint32_t number,
 				 const struct image_search *search)
 {
@@ -34,18 +32,42 @@ const char *profile_lines_problem(const struct profile *profile, uint32_t number
 	return image->found ? image_lines_problem(image->found) : NULL;
 }
 
-struct error *profile_warn_of_missing_images(struct profile *profile)
+struct error *profile_warn_of_damaged_lines(struct profile *profile)
 {
-	size_t missing = 0;
+	interned_for_each(image, &profile->images) {
+		const char *damage = image->found ? image_lines_damage(image->found) : NULL;
 
-	interned_for_each(image, &profile->images)
-		if (profile_image_is_missing(image) && missing++ < MAX_MISSING_NAMED)
-			TRY(profile_warn(profile, "%s", image->not_found->message));
-	if (missing <= MAX_MISSING_NAMED)
+		if (damage)
+			TRY(profile_warn(profile, "%s", damage));
+	}
+	return NULL;
+}
+
+struct error *profile_warn_of_missing_lines(struct profile *profile)
+{
+	SCOPED(drop_memory) uint64_t *samples = calloc(profile->images.count + 1, sizeof(*samples));
+	size_t missing = 0, hottest = 0;
+
+	TRY_ALLOC(samples);
+	TRY(profile_warn_of_damaged_lines(profile));
+	interned_for_each(cost, &profile->costs)
+		if (cost->node)
+			samples[profile->frames.items[profile->nodes.items[cost->node].frame]
+					.image] += cost->amount.samples;
+	for (size_t image = 1; image < profile->images.count; image++)
+		if (profile_image_is_missing(&profile->images.items[image]) &&
+		    (!missing++ || samples[image] > samples[hottest]))
+			hottest = image;
+	if (!missing)
 		return NULL;
-	return profile_warn(profile,
-			    "%zu more images were not found; hprof info --json lists them all",
-			    missing - MAX_MISSING_NAMED);
+
+	const char *problem = profile->images.items[hottest].not_found->message;
+
+	if (missing == 1)
+		return profile_warn(profile, "lines and inlined calls are missing: %s", problem);
+	return profile_warn(
+		profile, "the lines and inlined calls of %zu images are missing; the hottest: %s",
+		missing, problem);
 }
 
 bool profile_address(const struct profile *profile, uint32_t number, uint64_t offset,

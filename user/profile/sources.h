@@ -16,11 +16,11 @@ MUST_CHECK struct error *profile_find_sources(struct profile *profile,
 					      enum source_depth depth);
 
 /* Searches once. NULL if it is not found, or has no file at all, as generated code. */
-struct image *profile_open_image(struct profile *profile, uint32_t image,
+struct image *profile_open_image(struct profile *profile, uint32_t number,
 				 const struct image_search *search);
 
-/* The link-time address of an offset in a function, whose image has been found. */
-MUST_CHECK bool profile_address(const struct profile *profile, uint32_t function, uint64_t offset,
+/* The link-time address of an offset in the function `number`, whose image has been found. */
+MUST_CHECK bool profile_address(const struct profile *profile, uint32_t number, uint64_t offset,
 				uint64_t *address);
 
 /* Whether it was searched for in vain. Few machines have their kernel's file, so that is no news.
@@ -30,7 +30,11 @@ static inline bool profile_image_is_missing(const struct profile_image *image)
 	return image->kind == IMAGE_FILE && image->not_found;
 }
 
-MUST_CHECK struct error *profile_warn_of_missing_images(struct profile *profile);
+/* Warns of debug information that the look-ups found to be damaged or incomplete. */
+MUST_CHECK struct error *profile_warn_of_damaged_lines(struct profile *profile);
+
+/* The same, and one warning for all images that are missing. */
+MUST_CHECK struct error *profile_warn_of_missing_lines(struct profile *profile);
 
 /* Why an image that was searched for has no lines, with the remedy, or NULL. */
-const char *profile_lines_problem(const struct profile *profile, uint32_t image);
+const char *profile_lines_problem(const struct profile *profile, uint32_t number);

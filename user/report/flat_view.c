@@ -82,11 +82,11 @@ static void add_columns(struct table *table, const struct layout *layout)
 static void add_function(struct table *table, const struct profile *profile,
 			 const struct flat_row *row)
 {
-	const struct profile_function *function = &profile->functions.items[row->only_function];
+	const struct profile_function *functions = profile->functions.items;
 
 	if (row->only_function)
-		table_add(table, STYLE_PLAIN, "%s%s", function->label,
-			  function->inlined ? " (inlined)" : "");
+		table_add(table, STYLE_PLAIN, "%s%s", functions[row->only_function].label,
+			  functions[row->only_function].inlined ? " (inlined)" : "");
 	else
 		table_add(table, STYLE_FAINT, row->file ? "(several)" : "[unknown]");
 }
@@ -155,7 +155,7 @@ static void add_row(struct table *table, const struct layout *layout, const stru
 		add_function(table, section->profile, row);
 }
 
-/* For the first images that were found, but have no lines. The others get a warning. */
+/* For the first few images whose rows have none. */
 static void explain_missing_lines(struct output *output, const struct section *section,
 				  const struct flat_view *view)
 {
@@ -173,8 +173,7 @@ static void explain_missing_lines(struct output *output, const struct section *s
 
 		const char *problem = profile_lines_problem(section->profile, row->image);
 
-		if (at < count || count == MAX_IMAGES_EXPLAINED || !problem ||
-		    profile_image_is_missing(&section->profile->images.items[row->image]))
+		if (at < count || count == MAX_IMAGES_EXPLAINED || !problem)
 			continue;
 		if (!count)
 			output_end_line(output);

@@ -186,7 +186,7 @@ void quality_put_notes(struct json_stream *json, const struct profile *profile)
 		json_put(json, NULL, json_text(note->text));
 	json_end(json);
 	json_begin_array(json, "warnings");
-	vector_for_each(warning, &profile->warnings)
-		json_put(json, NULL, json_text(*warning));
+	interned_for_each(warning, &profile->warnings)
+		json_put(json, NULL, json_text(warning->text));
 	json_end(json);
 }
