@@ -71,7 +71,7 @@ def test_a_full_ring_is_in_the_ledger_and_costs_no_names(relay, tmp_path):
     assert pages <= ledger["stored"] + ledger["lost"]["ring_full"] == ledger["overflows"]
     assert ledger["overflows"] < pages + 200
     assert weight_in(tmp_path / "run", "touch_pages") > ledger["stored"] / 2
-    assert "overflowed" in result.stderr
+    assert "overflowed; sample less often, or raise -m" in result.stderr
 
 
 def test_what_the_kernel_does_not_tell_is_unknown(tmp_path):
@@ -93,6 +93,15 @@ def test_a_profiler_among_the_descendants_leaves_itself_out(tmp_path):
     support.run("sh", "-c", f"{' '.join(RECORD)} -p $$ -e page-faults -c 1 -d 0.3 -o run; true",
                 cwd=tmp_path)
     assert not any(stack[0] == "hprof" for stack in support.folded(tmp_path / "run"))
+
+
+def test_a_job_is_followed_onto_a_cpu_that_its_affinity_left_out(program, tmp_path):
+    first, *others = sorted(os.sched_getaffinity(0))
+    if not others:
+        pytest.skip("there is one CPU")
+    support.run("taskset", "-c", first, *RECORD, "-g", "-F", "1000", "-o", tmp_path / "run", "--",
+                "taskset", "-c", others[0], program("stacks/calls.c", name="ordinary"))
+    KINDS["ordinary"].check(support.folded(tmp_path / "run"))
 
 
 READ_ZEROS = ("dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=2000")

@@ -28,7 +28,7 @@ static struct error *deliver(struct perf_channel *channel)
 {
 	struct perf_source *perf = channel->perf;
 	struct buffer *records = &perf->decoder.records;
-	size_t cpu = ((char *)channel - (char *)perf->cpus.items) / sizeof(struct perf_cpu);
+	size_t cpu = channel->cpu - perf->cpus.items;
 	size_t size = records->size;
 
 	TRY_ALLOC(!records->failed);
@@ -51,8 +51,8 @@ static bool release(struct perf_channel *channel)
 {
 	size_t largest = channel->stream.side_band ? PATH_MAX + MAP_OVERHEAD : SAMPLE_OVERHEAD;
 
-	if (!channel->stream.side_band && channel->perf->request.stacks)
-		largest += channel->perf->stack_bytes;
+	if (!channel->stream.side_band)
+		largest += channel->cpu->stack_bytes;
 	return perf_ring_release(&channel->ring) < largest;
 }
 
@@ -133,6 +133,7 @@ static struct error *watch(struct perf_source *perf, struct perf_cpu *cpu,
 			   struct perf_channel *channel)
 {
 	channel->perf = perf;
+	channel->cpu = cpu;
 	channel->stream.cpu = cpu->number;
 	channel->stream.side_band = channel == &cpu->side_band;
 	channel->wakeup.done = woken;

@@ -6,12 +6,15 @@
 #include "source/perf_ring.h"
 #include "source/procfs.h"
 
+#define PERF_MAX_CPUS 65536
+
 /* In place of an event's index: the counter that reports mappings and tasks. */
 #define PERF_SIDE_BAND HPROF_MAX_EVENTS
 
 /* A ring, and the stream that it becomes. */
 struct perf_channel {
 	struct perf_source *perf;
+	struct perf_cpu *cpu;
 	struct perf_ring ring;
 	struct perf_stream stream;
 	struct loop_request wakeup;
@@ -29,6 +32,7 @@ struct perf_cpu {
 	int number;
 	struct perf_channel samples, side_band;
 	VECTOR(struct perf_counter) counters;
+	size_t stack_bytes;
 	uint64_t rates[HPROF_MAX_EVENTS]; /* each attribute's sample_period or sample_freq */
 };
 
@@ -37,8 +41,8 @@ struct perf_source {
 	struct source_request request;
 	struct perf_event_attr attributes[HPROF_MAX_EVENTS + 1];
 	VECTOR(struct perf_cpu) cpus;
-	size_t stack_bytes;
-	bool counts_losses; /* the kernel has PERF_FORMAT_LOST */
+	bool short_of_memory; /* the rings are smaller than was wanted */
+	bool counts_losses;   /* the kernel has PERF_FORMAT_LOST */
 
 	struct loop *loop;
 	struct source_sink *sink;
@@ -52,6 +56,12 @@ struct perf_source {
 
 /* Finds the CPUs, settles the events and opens the rings, or says what stands in the way. */
 MUST_CHECK struct error *perf_plan(struct perf_source *perf);
+
+/* Maps each CPU's rings, as large as may be locked, and fits its copy of the stack to them. */
+MUST_CHECK struct error *perf_open_rings(struct perf_source *perf);
+
+/* What would give larger rings. */
+const char *perf_ring_remedy(const struct perf_source *perf);
 
 /* A period or frequency within about 2% of `rate`, and in no simple ratio to it. */
 uint64_t perf_detune(uint64_t rate, unsigned int variant);
@@ -74,6 +84,5 @@ void perf_review(struct perf_source *perf);
 /* Adds a sentence to the source's note. */
 PRINTF_LIKE(2, 3) void perf_note(struct perf_source *perf, const char *format, ...);
 
-/* Raises a soft limit to the hard one. Returns what it was, for perf_limit_restore(). */
+/* Raises a soft limit to the hard one. Returns what it was. */
 uint64_t perf_limit_raise(int resource);
-void perf_limit_restore(int resource, uint64_t soft);

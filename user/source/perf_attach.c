@@ -22,6 +22,7 @@ static struct error *open_counter(struct perf_source *perf, struct perf_cpu *cpu
 	uint64_t id;
 
 	attributes.sample_period = side_band ? 0 : cpu->rates[event];
+	attributes.sample_stack_user = side_band ? 0 : cpu->stack_bytes;
 	attributes.disabled = on_exec || !side_band;
 	attributes.enable_on_exec = on_exec;
 

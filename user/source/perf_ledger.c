@@ -135,10 +135,8 @@ void perf_review(struct perf_source *perf)
 	for (unsigned int event = 0; event < perf->request.event_count; event++)
 		lost |= review_event(perf, event);
 	if (lost)
-		perf_note(perf,
-			  "rings of %zu KiB overflowed; sample less often, or raise ulimit -l or "
-			  "sysctl kernel.perf_event_mlock_kb",
-			  perf->cpus.items[0].samples.ring.size / KIB);
+		perf_note(perf, "the rings overflowed; sample less often, or %s",
+			  perf_ring_remedy(perf));
 	if (sysconf(_SC_NPROCESSORS_ONLN) > (long)perf->cpus.count)
 		perf_note(perf, "CPUs that came online during the run were not sampled");
 }

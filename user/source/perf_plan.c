@@ -2,7 +2,6 @@
 /* Fits a request to what this kernel, this machine and this user may do. */
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -10,38 +9,9 @@
 #include "source/perf_registers.h"
 
 #define SYSCTL(name) "/proc/sys/kernel/perf_event_" name
-#define MAX_CPUS 65536
 
 /* The kernel runs no timer faster. */
 #define MIN_CLOCK_PERIOD_NS 10000
-
-/* A sample takes its whole allowance of stack in the ring, however little of it is filled. */
-#define MAX_STACK_BYTES (64 * KIB - 8)
-#define MIN_STACK_BYTES (8 * KIB)
-#define MIN_SAMPLES_IN_RING 32
-
-#define FLAT_RING_BYTES (512 * KIB)
-#define STACK_RING_BYTES (16 * MIB)
-#define ALL_STACK_RINGS_BYTES (256 * MIB)
-#define MIN_RING_BYTES (16 * KIB)
-#define MAX_SIDE_BAND_BYTES (256 * KIB)
-
-uint64_t perf_limit_raise(int resource)
-{
-	struct rlimit limit = { 0 };
-
-	getrlimit(resource, &limit);
-	setrlimit(resource, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-	return limit.rlim_cur;
-}
-
-void perf_limit_restore(int resource, uint64_t soft)
-{
-	struct rlimit limit = { 0 };
-
-	getrlimit(resource, &limit);
-	setrlimit(resource, &(struct rlimit){ soft, limit.rlim_max });
-}
 
 /* The kernel's list reads "0-3,8". Without /sys, the CPUs are taken to have no gaps. */
 static struct error *find_cpus(struct perf_source *perf)
@@ -56,7 +26,7 @@ static struct error *find_cpus(struct perf_source *perf)
 		long first = strtol(at + (*at == ','), &end, 10);
 		long last = *end == '-' ? strtol(end + 1, &end, 10) : first;
 
-		for (long number = first; number <= last && number < MAX_CPUS; number++)
+		for (long number = first; number <= last && number < PERF_MAX_CPUS; number++)
 			TRY_ALLOC(vector_push(&perf->cpus,
 					      (struct perf_cpu){ .number = (int)number }));
 		at = end;
@@ -194,7 +164,6 @@ static struct perf_event_attr event_attributes(const struct perf_source *perf,
 		return attributes;
 	attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	attributes.sample_regs_user = PERF_USER_REGISTERS;
-	attributes.sample_stack_user = perf->stack_bytes;
 	if (!event->exclude_kernel) {
 		attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
 		attributes.exclude_callchain_user = true;
@@ -281,73 +250,6 @@ static struct error *settle_events(struct perf_source *perf)
 	return NULL;
 }
 
-static size_t power_of_two_below(size_t size)
-{
-	return (size_t)1 << (63 - __builtin_clzll(size | 1));
-}
-
-static void close_rings(struct perf_source *perf)
-{
-	vector_for_each(cpu, &perf->cpus) {
-		perf_ring_close(&cpu->samples.ring);
-		perf_ring_close(&cpu->side_band.ring);
-	}
-}
-
-/* The side band wakes us for each record: a file must be caught before it is deleted. */
-static struct error *open_rings_of(struct perf_source *perf, size_t size, size_t side_band_size)
-{
-	vector_for_each(cpu, &perf->cpus) {
-		TRY(perf_ring_open(&cpu->samples.ring, cpu->number, size, size / 8));
-		TRY(perf_ring_open(&cpu->side_band.ring, cpu->number, side_band_size, 1));
-	}
-	return NULL;
-}
-
-static size_t wanted_ring_bytes(const struct perf_source *perf)
-{
-	if (perf->request.ring_bytes)
-		return MIN(perf->request.ring_bytes, GIB);
-	if (!perf->request.stacks)
-		return FLAT_RING_BYTES;
-	return MAX(MIN(STACK_RING_BYTES, ALL_STACK_RINGS_BYTES / perf->cpus.count),
-		   MIN_SAMPLES_IN_RING * PERF_MAX_RECORD);
-}
-
-/* What may be locked depends on the user's other processes too, so only trying tells. */
-static struct error *open_rings(struct perf_source *perf)
-{
-	size_t least = MAX(MIN_RING_BYTES, (size_t)getpagesize());
-	size_t size = MAX(power_of_two_below(wanted_ring_bytes(perf)), least);
-
-	for (;; size /= 2) {
-		size_t side_band_size = MAX(MIN(size / 4, MAX_SIDE_BAND_BYTES), least);
-		SCOPED(drop_error) struct error *error = open_rings_of(perf, size, side_band_size);
-
-		if (!error)
-			return NULL;
-		close_rings(perf);
-		if (error->code != EPERM && error->code != ENOMEM)
-			return take(error);
-		if (size == least)
-			return error_coded(error->code,
-					   "no more memory may be locked for perf's rings; raise "
-					   "ulimit -l or sysctl kernel.perf_event_mlock_kb");
-	}
-}
-
-static void settle_stack_bytes(struct perf_source *perf)
-{
-	size_t share = perf->cpus.items[0].samples.ring.size / MIN_SAMPLES_IN_RING;
-
-	perf->stack_bytes = MIN(MAX(share, MIN_STACK_BYTES), MAX_STACK_BYTES);
-	if (perf->request.stacks && perf->stack_bytes < MAX_STACK_BYTES)
-		perf_note(perf,
-			  "the rings are small, so stacks are cut at %zu KiB; raise ulimit -l or "
-			  "sysctl kernel.perf_event_mlock_kb, or use --source signal",
-			  perf->stack_bytes / KIB);
-}
-
 static bool is_prime(uint64_t number)
 {
 	for (uint64_t divisor = 2; divisor * divisor <= number; divisor++)
@@ -407,15 +309,7 @@ struct error *perf_plan(struct perf_source *perf)
 	TRY(find_cpus(perf));
 	TRY(check_rights(perf));
 	TRY(settle_events(perf));
-
-	/* The command is yet to be started, and is to have the user's own limits. */
-	uint64_t memory = perf_limit_raise(RLIMIT_MEMLOCK), files = perf_limit_raise(RLIMIT_NOFILE);
-	struct error *error = open_rings(perf);
-
-	perf_limit_restore(RLIMIT_MEMLOCK, memory);
-	perf_limit_restore(RLIMIT_NOFILE, files);
-	TRY(error);
-	settle_stack_bytes(perf);
+	TRY(perf_open_rings(perf));
 	for (unsigned int i = 0; i < perf->request.event_count; i++) {
 		perf->attributes[i] = event_attributes(perf, &perf->request.events[i]);
 		perf->decoder.sample_types[i] = perf->attributes[i].sample_type;
