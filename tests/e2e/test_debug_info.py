@@ -122,6 +122,21 @@ def test_a_missing_or_rebuilt_part_is_named_and_the_remedy_works(form, moved, tm
         assert chains(program, "--debug-dir", elsewhere) == (CHAINS, "")
 
 
+def test_an_export_warns_of_the_inlined_frames_that_it_lacks(tmp_path):
+    (tmp_path / "spin.c").write_text(
+        "#include <time.h>\n"
+        "static inline void spin(void) { for (volatile int i = 0; i < 1000000; i++); }\n"
+        "int main(void) { while (clock() < CLOCKS_PER_SEC / 5) spin(); }\n")
+    support.run("gcc", "-O2", "-g", SPLIT, "spin.c", "-o", "spin", cwd=tmp_path)
+    support.run("hprof", "record", "-g", "-o", "run.hprof", "--", "./spin", cwd=tmp_path)
+    export = ("hprof", "export", "--format", "folded", tmp_path / "run.hprof")
+    whole = support.run(*export)
+    assert ";main;spin" in whole.stdout and ".dwo" not in whole.stderr
+    (tmp_path / "spin.dwo").unlink()
+    partial = support.run(*export)
+    assert ";main;spin" not in partial.stdout and "spin.dwo" in partial.stderr
+
+
 @pytest.mark.parametrize("form", ["gcc", "gcc-lto", "clang", "dwz", "dwo", "dwp", "type-units"])
 def test_inlined_cxx_functions_have_their_scopes(form, tmp_path):
     compiler, *commands = FORMS.get(form, ["gcc -fdebug-types-section"])
