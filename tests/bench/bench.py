@@ -26,7 +26,9 @@ PERF = f"perf record -a -e cycles -c {PERIOD}"
 FRAME_FLAGS = {"fp": "-fno-omit-frame-pointer", "nofp": "-fomit-frame-pointer"}
 
 # Runs a workload, then notes the peak memory of hprofd's processes while they are still there.
+# The pause keeps the reading of this script's own shell out of the figure, but not the workload's.
 WRAPPER = """
+    sleep 1
     "./$1" "$(cat mixed.js)" || exit
     for process in /proc/[0-9]*; do
         [ ! "$process/exe" -ef /usr/local/bin/hprofd ] || grep VmHWM "$process/status"

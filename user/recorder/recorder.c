@@ -45,17 +45,20 @@ struct recorder {
 	unsigned int hurry;
 };
 
-/* Nearly every stack passes through the C library, the loader or the vDSO, which we map too. */
+/*
+ * Nearly every stack passes through the C library, the loader or the vDSO, which we map too. A
+ * recording of the whole machine will also sample the rest of this program.
+ */
 static struct error *preload(struct recorder *recorder, const struct hprof_map *map)
 {
 	const uint64_t landmarks[] = { (uintptr_t)abort, _r_debug.r_brk,
 				       getauxval(AT_SYSINFO_EHDR) };
 	struct recorded_image *image = map_get_pointer(&recorder->images.by_file, map->file, 0);
+	bool wanted = recorder->setup.request->system_wide;
 
-	for (size_t i = 0; image && i < ARRAY_SIZE(landmarks); i++)
-		if (map->start <= landmarks[i] && landmarks[i] < map->end)
-			return images_read(&recorder->images, image);
-	return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(landmarks); i++)
+		wanted |= map->start <= landmarks[i] && landmarks[i] < map->end;
+	return image && wanted ? images_read(&recorder->images, image) : NULL;
 }
 
 /* Does what cannot wait for a record's turn. */
