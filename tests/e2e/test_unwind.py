@@ -4,9 +4,12 @@
 The witnesses are in tests/unwind/. With -s, the tests print their counts.
 """
 
+import itertools
 import json
 import os
 import pathlib
+import re
+import struct
 
 import pytest
 
@@ -111,10 +114,24 @@ def test_no_section_headers(witness, tmp_path, arch):
     assert_rows_agree(witness("rows", original, tmp_path / "copy"), 1000)
 
 
+def with_few_descriptions(path):
+    """The file, with all but every 16th entry of .eh_frame emptied."""
+    image = bytearray(pathlib.Path(path).read_bytes())
+    sections = support.run("readelf", "-SW", path).stdout
+    at = int(re.search(r"\.eh_frame +\w+ +\w+ (\w+)", sections)[1], 16)
+    for number in itertools.count():
+        length, common = struct.unpack_from("<II", image, at)
+        if not length:
+            return image
+        if common and number % 16:
+            struct.pack_into("<I", image, at + 12, 0)
+        at += 4 + length
+
+
 @pytest.mark.parametrize("arch", ["x86_64", "arm64"])
 def test_inferred_rules_are_the_compilers(witness, tmp_path, arch):
     original = f"{LIBRARIES[arch]}/libstdc++.so.6"
-    support.run("llvm-objcopy", "-R", ".eh_frame", "-R", ".eh_frame_hdr", original, tmp_path / "bare")
+    (tmp_path / "bare").write_bytes(with_few_descriptions(original))
     assert_rows_agree(witness("rows", "--inferred", original, tmp_path / "bare"), 1000)
 
 

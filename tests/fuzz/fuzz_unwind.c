@@ -13,7 +13,7 @@
 #define CACHED_RULES 8
 #define MAPPING_BITS 24
 
-static const struct hprof_unwind_table *table;
+static const struct hprof_unwind_table *rules;
 static const struct hprof_stack_copy *copy;
 
 static __always_inline bool hprof_unwind_read(UNUSED struct hprof_unwind *walk, __u64 address,
@@ -24,10 +24,10 @@ static __always_inline bool hprof_unwind_read(UNUSED struct hprof_unwind *walk, 
 
 static inline enum hprof_unwind_found hprof_unwind_find(UNUSED struct hprof_unwind *walk,
 							__u64 address,
-							const struct hprof_unwind_table **found,
+							const struct hprof_unwind_table **table,
 							__u64 *offset)
 {
-	*found = table;
+	*table = rules;
 	*offset = address;
 	return MIN(address >> MAPPING_BITS, HPROF_UNWIND_UNMAPPED);
 }
@@ -54,7 +54,7 @@ static void walk_twice(void)
 
 	for (int i = 0; i < 2; i++) {
 		hprof_unwind_from_copy(&walk,
-				       table->arch == HPROF_UNWIND_ARM64 ? HPROF_UNWIND_ARM64
+				       rules->arch == HPROF_UNWIND_ARM64 ? HPROF_UNWIND_ARM64
 									 : HPROF_UNWIND_X86_64,
 				       copy);
 
@@ -78,8 +78,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	SCOPED(drop_memory) void *bytes = take_bytes(&input, table_size);
 
 	copy = stack;
-	table = bytes;
-	if (copy && table && hprof_unwind_table_valid(table, table_size))
+	rules = bytes;
+	if (copy && rules && hprof_unwind_table_valid(rules, table_size))
 		walk_twice();
 	return 0;
 }

@@ -266,6 +266,17 @@ START_TEST(arm64_rules)
 	assert_rule(12, "general 31+32 32+=34*16 33=[32-24] 29=[32-32]");
 }
 
+START_TEST(arm64_lazy_binding_counts_what_the_plt_pushed)
+{
+	start_image(EM_AARCH64);
+	add_function(0, 8,
+		     BYTES(DW_CFA_offset_extended_sf, 30, 0x7f, ADVANCE(1),
+			   DW_CFA_def_cfa_offset_sf, 2));
+	compile();
+	assert_rule(0, "sp,inferred 31+16 33=[32-8]");
+	assert_rule(4, "link,inferred 31+0 33=30+0");
+}
+
 START_TEST(undescribed_sigreturn_is_recognised)
 {
 	start_image(EM_AARCH64);
@@ -400,6 +411,7 @@ Suite *test_suite(void)
 	tcase_add_test(cases, functions_may_be_unordered_overlapping_or_outside);
 	tcase_add_test(cases, signal_rule_covers_the_byte_before);
 	tcase_add_test(cases, arm64_rules);
+	tcase_add_test(cases, arm64_lazy_binding_counts_what_the_plt_pushed);
 	tcase_add_test(cases, undescribed_sigreturn_is_recognised);
 	tcase_add_test(cases, entry_point_is_a_root_unless_in_a_library);
 	tcase_add_test(cases, start_of_a_context_is_a_root);

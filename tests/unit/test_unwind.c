@@ -11,7 +11,7 @@
 #define FUNCTION_SIZE 0x100
 #define RBX 3
 
-/* An address in the middle of each function, or of a mapping that has no table. */
+/* An address in the middle of each function, or of a mapping that has no compiled. */
 enum {
 	ROOT = 0x1080,
 	PLAIN = 0x1180,	     /* a frame of two words */
@@ -29,8 +29,8 @@ enum {
 	UNMAPPED = 0x40080,
 };
 
-static struct buffer table;
-static struct hprof_unwind walk;
+static struct buffer compiled;
+static struct hprof_unwind walker;
 static uint64_t stack[STACK_WORDS];
 static size_t finds;
 static bool pending_has_come;
@@ -40,7 +40,7 @@ static uint64_t slot(size_t number)
 	return STACK + number * sizeof(*stack);
 }
 
-static __always_inline bool hprof_unwind_read(UNUSED struct hprof_unwind *unused, __u64 address,
+static __always_inline bool hprof_unwind_read(UNUSED struct hprof_unwind *walk, __u64 address,
 					      unsigned int size, __u64 *word)
 {
 	if (address - STACK > sizeof(stack) - size)
@@ -50,13 +50,13 @@ static __always_inline bool hprof_unwind_read(UNUSED struct hprof_unwind *unused
 	return true;
 }
 
-static inline enum hprof_unwind_found hprof_unwind_find(UNUSED struct hprof_unwind *unused,
+static inline enum hprof_unwind_found hprof_unwind_find(UNUSED struct hprof_unwind *walk,
 							__u64 address,
-							const struct hprof_unwind_table **found,
+							const struct hprof_unwind_table **table,
 							__u64 *offset)
 {
 	finds++;
-	*found = (const void *)table.bytes;
+	*table = (const void *)compiled.bytes;
 	*offset = address;
 	if (pending_has_come && address >> 16 == PENDING >> 16) {
 		*offset = PLAIN;
@@ -112,8 +112,8 @@ static void build_table(enum hprof_unwind_arch arch)
 	add_function(&builder, LEAF, arch == HPROF_UNWIND_ARM64 ? leaf : plain);
 	add_function(&builder, UNSUPPORTED, rule_of(HPROF_UNWIND_UNSUPPORTED, 0, 0));
 	add_function(&builder, BEFORE_ROOT, before);
-	ck_assert_ptr_null(cfi_table_finish(&builder, "the table", &table));
-	ck_assert(hprof_unwind_table_valid(table.bytes, table.size));
+	ck_assert_ptr_null(cfi_table_finish(&builder, "the table", &compiled));
+	ck_assert(hprof_unwind_table_valid(compiled.bytes, compiled.size));
 }
 
 static void set_up(void)
@@ -122,25 +122,25 @@ static void set_up(void)
 	static __u64 frames[MAX_FRAMES];
 
 	build_table(HPROF_UNWIND_X86_64);
-	walk = (struct hprof_unwind){ .cache = cache,
-				      .cache_mask = ARRAY_SIZE(cache) - 1,
-				      .generation = 1,
-				      .frames = frames,
-				      .max_frames = MAX_FRAMES };
+	walker = (struct hprof_unwind){ .cache = cache,
+					.cache_mask = ARRAY_SIZE(cache) - 1,
+					.generation = 1,
+					.frames = frames,
+					.max_frames = MAX_FRAMES };
 }
 
 /* Starts with SP at the first slot, and FP and the link register as given. */
 static enum hprof_stop walk_from(uint64_t pc, uint64_t fp, uint64_t link)
 {
-	enum hprof_unwind_arch arch = ((const struct hprof_unwind_table *)table.bytes)->arch;
+	enum hprof_unwind_arch arch = ((const struct hprof_unwind_table *)compiled.bytes)->arch;
 
-	memset(walk.registers, 0, sizeof(walk.registers));
-	walk.registers[hprof_unwind_sp_number(arch)] = STACK;
-	walk.registers[hprof_unwind_fp_number(arch)] = fp;
-	walk.registers[HPROF_UNWIND_ARM64_LINK] = link;
-	hprof_unwind_start(&walk, arch, pc, arch == HPROF_UNWIND_ARM64 ? UINT32_MAX : UINT16_MAX,
+	memset(walker.registers, 0, sizeof(walker.registers));
+	walker.registers[hprof_unwind_sp_number(arch)] = STACK;
+	walker.registers[hprof_unwind_fp_number(arch)] = fp;
+	walker.registers[HPROF_UNWIND_ARM64_LINK] = link;
+	hprof_unwind_start(&walker, arch, pc, arch == HPROF_UNWIND_ARM64 ? UINT32_MAX : UINT16_MAX,
 			   0);
-	return hprof_unwind_run(&walk);
+	return hprof_unwind_run(&walker);
 }
 
 #define WORDS(...) (const uint64_t[]){ __VA_ARGS__ }, sizeof((const uint64_t[]){ __VA_ARGS__ })
@@ -152,16 +152,16 @@ static void put_stack(size_t at, const uint64_t *words, size_t size)
 
 static void assert_frames(const uint64_t *frames, size_t size)
 {
-	ck_assert_uint_eq(walk.count, size / sizeof(*frames));
-	for (size_t i = 0; i < walk.count; i++)
-		ck_assert_uint_eq(walk.frames[i], frames[i]);
+	ck_assert_uint_eq(walker.count, size / sizeof(*frames));
+	for (size_t i = 0; i < walker.count; i++)
+		ck_assert_uint_eq(walker.frames[i], frames[i]);
 }
 
 /* The cache is cold for the first walk, and warm for the second. */
 static void assert_walk(uint64_t pc, uint64_t fp, uint64_t link, enum hprof_stop stop,
 			const uint64_t *frames, size_t size)
 {
-	walk.generation++;
+	walker.generation++;
 	for (int i = 0; i < 2; i++) {
 		ck_assert_int_eq(walk_from(pc, fp, link), stop);
 		assert_frames(frames, size);
@@ -175,14 +175,14 @@ START_TEST(cached_walk_needs_no_table_until_the_generation_changes)
 	finds = 0;
 	walk_from(PLAIN, slot(4), 0);
 	ck_assert_uint_eq(finds, 0);
-	walk.generation++;
+	walker.generation++;
 	walk_from(PLAIN, slot(4), 0);
 	ck_assert_uint_eq(finds, 3);
 }
 
 START_TEST(a_cache_of_one_slot_serves)
 {
-	walk.cache_mask = 0;
+	walker.cache_mask = 0;
 	put_stack(0, WORDS(0, FRAMED, 0, 0, 0, ROOT));
 	assert_walk(PLAIN, slot(4), 0, HPROF_STOP_ROOT, WORDS(PLAIN, FRAMED - 1, ROOT - 1));
 }
@@ -192,10 +192,10 @@ START_TEST(depth_is_cut_only_beyond_the_limit)
 	for (size_t i = 0; i < MAX_FRAMES; i++)
 		stack[2 * i + 1] = PLAIN;
 	ck_assert_int_eq(walk_from(PLAIN, 0, 0), HPROF_STOP_DEPTH);
-	ck_assert_uint_eq(walk.count, MAX_FRAMES);
+	ck_assert_uint_eq(walker.count, MAX_FRAMES);
 	stack[2 * (MAX_FRAMES - 2) + 1] = ROOT;
 	ck_assert_int_eq(walk_from(PLAIN, 0, 0), HPROF_STOP_ROOT);
-	ck_assert_uint_eq(walk.count, MAX_FRAMES);
+	ck_assert_uint_eq(walker.count, MAX_FRAMES);
 }
 
 START_TEST(each_stop_has_its_reason)
@@ -258,13 +258,13 @@ START_TEST(a_copy_resumes_where_a_table_was_missing)
 
 	put_stack(0, WORDS(slot(7), PENDING, 0, BY_RBX, 0, 0, 0, ROOT));
 	ck_assert_int_eq(walk_from(SAVES_RBX, 0, 0), HPROF_STOP_NO_TABLE);
-	hprof_unwind_to_copy(&walk, copy);
+	hprof_unwind_to_copy(&walker, copy);
 	assert_frames(WORDS(SAVES_RBX));
 	ck_assert_uint_eq(copy->address, slot(2));
 
 	pending_has_come = true;
-	hprof_unwind_from_copy(&walk, HPROF_UNWIND_X86_64, copy);
-	ck_assert_int_eq(hprof_unwind_run(&walk), HPROF_STOP_ROOT);
+	hprof_unwind_from_copy(&walker, HPROF_UNWIND_X86_64, copy);
+	ck_assert_int_eq(hprof_unwind_run(&walker), HPROF_STOP_ROOT);
 	assert_frames(WORDS(PENDING - 1, BY_RBX - 1, ROOT - 1));
 }
 
@@ -286,7 +286,7 @@ START_TEST(arm64_link_register_and_signed_addresses)
 	const uint64_t signature = 0x55ULL << 48;
 
 	build_table(HPROF_UNWIND_ARM64);
-	walk.pointer_auth_mask = 0x7fULL << 48;
+	walker.pointer_auth_mask = 0x7fULL << 48;
 	put_stack(0, WORDS(0, ROOT | signature));
 	assert_walk(LEAF, 0, PLAIN | signature, HPROF_STOP_ROOT, WORDS(LEAF, PLAIN - 1, ROOT - 1));
 
@@ -297,24 +297,24 @@ START_TEST(arm64_link_register_and_signed_addresses)
 	assert_walk(PLAIN, 0, 0, HPROF_STOP_ROOT, WORDS(PLAIN, TRAMPOLINE, LEAF, ROOT - 1));
 }
 
-#define assert_invalid_with(field, value)                                                  \
-	do {                                                                               \
-		__typeof__(field) before = (field);                                        \
-		(field) = (value);                                                         \
-		ck_assert_msg(!hprof_unwind_table_valid(table.bytes, table.size), #field); \
-		(field) = before;                                                          \
+#define assert_invalid_with(field, value)                                                        \
+	do {                                                                                     \
+		__typeof__(field) before = (field);                                              \
+		(field) = (value);                                                               \
+		ck_assert_msg(!hprof_unwind_table_valid(compiled.bytes, compiled.size), #field); \
+		(field) = before;                                                                \
 	} while (0)
 
 START_TEST(validation_refuses_each_flaw)
 {
-	struct hprof_unwind_table *header = (void *)table.bytes;
+	struct hprof_unwind_table *header = (void *)compiled.bytes;
 	__u32 *pages = (void *)hprof_unwind_pages(header),
 	      *rows = (void *)hprof_unwind_rows(header);
 	struct hprof_unwind_rule *plain = (void *)hprof_unwind_lookup(header, PLAIN);
 	struct hprof_unwind_op *op = (void *)hprof_unwind_ops(header);
 
-	for (size_t size = 0; size < table.size; size++)
-		ck_assert(!hprof_unwind_table_valid(table.bytes, size));
+	for (size_t size = 0; size < compiled.size; size++)
+		ck_assert(!hprof_unwind_table_valid(compiled.bytes, size));
 	assert_invalid_with(header->magic, 0);
 	assert_invalid_with(header->arch, HPROF_UNWIND_ARCHES);
 	assert_invalid_with(header->row_count, header->row_count + (1U << 30));
@@ -333,7 +333,7 @@ START_TEST(validation_refuses_each_flaw)
 	assert_invalid_with(op->target, HPROF_UNWIND_VG);
 	assert_invalid_with(op->base, HPROF_UNWIND_PC);
 	assert_invalid_with(op->reserved, 1);
-	ck_assert(hprof_unwind_table_valid(table.bytes, table.size));
+	ck_assert(hprof_unwind_table_valid(compiled.bytes, compiled.size));
 }
 
 Suite *test_suite(void)

@@ -3,8 +3,8 @@
  * Usage: rows [--inferred] FILE [COPY [DEBUG_FILE]]
  * Holds the table of FILE against libdw at every byte of its code, and prints counts as JSON. Both
  * unwind one frame of an imaginary machine in which all registers and words of memory differ.
- * The table is that of COPY, if there is one: FILE in another form. With --inferred, COPY has no
- * call-frame information, and the rules that its table has all the same are checked.
+ * The table is that of COPY, if there is one: FILE in another form. With --inferred, COPY lacks
+ * some call-frame information, and only the rules that stand in for that are checked.
  */
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -36,46 +36,47 @@ enum verdict {
 static const char *const verdict_names[] = { "equal",	 "partial",	"rooted",    "repaired",
 					     "backward", "unsupported", "different", "unchecked" };
 
-static const struct hprof_unwind_table *table;
-static uint64_t address, file_offset; /* of the byte in question */
+static const struct hprof_unwind_table *compiled;
+static uint64_t here, file_offset; /* of the byte in question */
 static bool inferring;
 
 static uint64_t narrowed(uint64_t value)
 {
-	return table->arch == HPROF_UNWIND_I386 ? (uint32_t)value : value;
+	return compiled->arch == HPROF_UNWIND_I386 ? (uint32_t)value : value;
 }
 
 /* SP is the lowest, and memory holds the highest, so that every step goes up the stack. */
 static uint64_t register_value(uint64_t number)
 {
-	if (number == hprof_unwind_sp_number(table->arch))
+	if (number == hprof_unwind_sp_number(compiled->arch))
 		return STACK;
-	if (table->arch == HPROF_UNWIND_ARM64)
+	if (compiled->arch == HPROF_UNWIND_ARM64)
 		return number == DWARF_VG ? VECTOR_GRANULES : STACK + (number + 1) * 0x100010;
-	return number == 2ULL * hprof_unwind_word_size(table->arch)
-		       ? address
+	return number == 2ULL * hprof_unwind_word_size(compiled->arch)
+		       ? here
 		       : STACK + (number + 1) * 0x100010;
 }
 
-static uint64_t word_at(uint64_t place)
+static uint64_t word_at(uint64_t address)
 {
-	return narrowed(place) * 0x9e3779b97f4a7c15 >> 34 | 1U << 31;
+	return narrowed(address) * 0x9e3779b97f4a7c15 >> 34 | 1U << 31;
 }
 
-static __always_inline bool hprof_unwind_read(UNUSED struct hprof_unwind *walk, __u64 place,
+static __always_inline bool hprof_unwind_read(UNUSED struct hprof_unwind *walk, __u64 address,
 					      UNUSED unsigned int size, __u64 *word)
 {
-	*word = word_at(place);
+	*word = word_at(address);
 	return true;
 }
 
-static inline enum hprof_unwind_found hprof_unwind_find(UNUSED struct hprof_unwind *walk, __u64 pc,
-							const struct hprof_unwind_table **found,
+static inline enum hprof_unwind_found hprof_unwind_find(UNUSED struct hprof_unwind *walk,
+							__u64 address,
+							const struct hprof_unwind_table **table,
 							__u64 *offset)
 {
-	*found = table;
+	*table = compiled;
 	*offset = file_offset;
-	return pc == address ? HPROF_UNWIND_TABLE : HPROF_UNWIND_UNMAPPED;
+	return address == here ? HPROF_UNWIND_TABLE : HPROF_UNWIND_UNMAPPED;
 }
 
 static uint64_t combined(uint8_t atom, uint64_t a, uint64_t b)
@@ -94,8 +95,7 @@ static uint64_t combined(uint8_t atom, uint64_t a, uint64_t b)
 	case DW_OP_ge:
 		return (int64_t)a >= (int64_t)b;
 	default:
-		fprintf(stderr, "%#" PRIx64 ": this check lacks DWARF operation %#x\n", address,
-			atom);
+		fprintf(stderr, "%#" PRIx64 ": this check lacks DWARF operation %#x\n", here, atom);
 		exit(1);
 	}
 }
@@ -159,7 +159,7 @@ static uint64_t expected(Dwarf_Frame *frame, int number)
 	if (count)
 		return evaluate(ops, count, cfa, true);
 	/* libdw leaves it to the architecture that a caller's SP is the CFA. */
-	if (number == (int)hprof_unwind_sp_number(table->arch))
+	if (number == (int)hprof_unwind_sp_number(compiled->arch))
 		return cfa;
 	return ops ? 0 : register_value(number);
 }
@@ -178,24 +178,24 @@ static enum hprof_stop step(struct hprof_unwind *walk, bool cached)
 				       .vector_granules = VECTOR_GRANULES };
 	for (int i = 0; i < HPROF_REGISTERS; i++)
 		walk->registers[i] = register_value(i);
-	hprof_unwind_start(walk, table->arch, address,
-			   table->arch == HPROF_UNWIND_ARM64 ? UINT32_MAX : UINT16_MAX, 0);
+	hprof_unwind_start(walk, compiled->arch, here,
+			   compiled->arch == HPROF_UNWIND_ARM64 ? UINT32_MAX : UINT16_MAX, 0);
 	if (cached)
 		return hprof_unwind_run(walk);
-	return hprof_unwind_follow(walk, table, hprof_unwind_lookup(table, file_offset));
+	return hprof_unwind_follow(walk, compiled, hprof_unwind_lookup(compiled, file_offset));
 }
 
 static enum verdict compare_registers(Dwarf_Frame *frame, const struct hprof_unwind *walk)
 {
-	int count = table->arch == HPROF_UNWIND_ARM64
+	int count = compiled->arch == HPROF_UNWIND_ARM64
 			    ? HPROF_UNWIND_ARM64_LINK
-			    : 2 * (int)hprof_unwind_word_size(table->arch);
+			    : 2 * (int)hprof_unwind_word_size(compiled->arch);
 	enum verdict verdict = EQUAL;
 
 	for (int i = 0; i < count; i++) {
 		uint64_t value = expected(frame, i);
 
-		if (!value || i == (int)hprof_unwind_sp_number(table->arch))
+		if (!value || i == (int)hprof_unwind_sp_number(compiled->arch))
 			continue;
 		if (!(walk->known >> i & 1))
 			verdict = PARTIAL;
@@ -213,16 +213,18 @@ static bool may_agree(uint64_t ours, uint64_t theirs, int number)
 
 static enum verdict compare(Dwarf_Frame *frame)
 {
-	const struct hprof_unwind_rule *rule = hprof_unwind_lookup(table, file_offset);
-	int fp_number = (int)hprof_unwind_fp_number(table->arch);
+	const struct hprof_unwind_rule *rule = hprof_unwind_lookup(compiled, file_offset);
+	int fp_number = (int)hprof_unwind_fp_number(compiled->arch);
 	bool is_signal;
 	int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
 	uint64_t pc = expected(frame, return_column), fp = expected(frame, fp_number);
-	uint64_t sp = expected(frame, (int)hprof_unwind_sp_number(table->arch));
+	uint64_t sp = expected(frame, (int)hprof_unwind_sp_number(compiled->arch));
 	struct hprof_unwind slow, fast;
 
 	if (!rule || rule->summary.kind == HPROF_UNWIND_NO_RULE)
 		return inferring ? UNCHECKED : DIFFERENT;
+	if (inferring && !(rule->summary.flags & HPROF_UNWIND_INFERRED))
+		return UNCHECKED;
 	if (rule->summary.kind == HPROF_UNWIND_UNSUPPORTED)
 		return UNSUPPORTED;
 	if (rule->summary.kind == HPROF_UNWIND_ROOT)
@@ -230,7 +232,7 @@ static enum verdict compare(Dwarf_Frame *frame)
 	if (rule->summary.flags & HPROF_UNWIND_INFERRED && !inferring)
 		return REPAIRED;
 	/* By default libdw takes scratch registers for undefined, even one named as the link. */
-	if (!pc && table->arch == HPROF_UNWIND_ARM64 && return_column != HPROF_UNWIND_ARM64_LINK)
+	if (!pc && compiled->arch == HPROF_UNWIND_ARM64 && return_column != HPROF_UNWIND_ARM64_LINK)
 		pc = register_value(return_column);
 	if (sp < STACK && !inferring && step(&slow, false) == HPROF_STOP_NO_PROGRESS)
 		return BACKWARD;
@@ -265,8 +267,8 @@ static enum verdict compare_row(Dwarf_Frame *frame, uint64_t end)
 	const struct hprof_unwind_rule *last = NULL;
 	enum verdict worst = UNCHECKED;
 
-	for (bool varies = has_expression(frame); address < end; address++, file_offset++) {
-		const struct hprof_unwind_rule *rule = hprof_unwind_lookup(table, file_offset);
+	for (bool varies = has_expression(frame); here < end; here++, file_offset++) {
+		const struct hprof_unwind_rule *rule = hprof_unwind_lookup(compiled, file_offset);
 		enum verdict verdict = varies || !rule || rule != last ? compare(frame) : UNCHECKED;
 
 		last = rule;
@@ -279,7 +281,7 @@ static enum verdict compare_row(Dwarf_Frame *frame, uint64_t end)
 /* Where libdw has no row, the table may have only what it admits to have worked out itself. */
 static bool is_invented(void)
 {
-	const struct hprof_unwind_rule *rule = hprof_unwind_lookup(table, file_offset);
+	const struct hprof_unwind_rule *rule = hprof_unwind_lookup(compiled, file_offset);
 
 	return rule && rule->summary.kind < HPROF_UNWIND_ROOT &&
 	       !(rule->summary.flags & (HPROF_UNWIND_INFERRED | HPROF_UNWIND_SIGNAL));
@@ -290,14 +292,14 @@ static void compare_segment(Dwarf_CFI *const sections[2], const struct elf_segme
 {
 	uint64_t limit = segment->address + segment->size;
 
-	for (address = segment->address, file_offset = segment->offset; address < limit;) {
+	for (here = segment->address, file_offset = segment->offset; here < limit;) {
 		SCOPED(drop_memory) Dwarf_Frame *frame = NULL;
-		Dwarf_Addr start = address, end;
+		Dwarf_Addr start = here, end;
 
-		if (dwarf_cfi_addrframe(sections[0], address, &frame) &&
-		    dwarf_cfi_addrframe(sections[1], address, &frame)) {
+		if (dwarf_cfi_addrframe(sections[0], here, &frame) &&
+		    dwarf_cfi_addrframe(sections[1], here, &frame)) {
 			counts[DIFFERENT] += is_invented();
-			address++;
+			here++;
 			file_offset++;
 			continue;
 		}
@@ -344,7 +346,7 @@ int main(int argc, char **argv)
 	check(cfi_compile(copy->elf, argc > 3 ? opened(argv[3])->elf : NULL, copy->name, &bytes));
 	if (!hprof_unwind_table_valid(bytes.bytes, bytes.size))
 		check(error_new("the table is not valid"));
-	table = (const struct hprof_unwind_table *)bytes.bytes;
+	compiled = (const struct hprof_unwind_table *)bytes.bytes;
 
 	Dwarf_CFI *sections[] = { dwarf_getcfi_elf(file->elf),
 				  dwarf_getcfi(dwarf_begin_elf(file->elf, DWARF_C_READ, NULL)) };

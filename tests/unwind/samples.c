@@ -115,6 +115,7 @@ static void compare(void)
 
 	if (tracee_read_maps(&tracee))
 		attach_libdw();
+	tracee_copy_registers(&tracee);
 	tracee_copy_stack(&tracee);
 
 	bool whole = tracee_unwind(&tracee) == HPROF_STOP_ROOT;

@@ -1,41 +1,52 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Usage: steps [--loader] COMMAND...
- * Single-steps an x86 program, and holds the walker's stack at each new instruction against the
+ * Single-steps a program, and holds the walker's stack at each new instruction against the
  * calls that it has seen made. That needs no call-frame information. Prints counts as JSON.
  * Without --loader, it starts at the program's own entry point.
  */
 #include <elf.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/user.h>
 
 #include "base/map.h"
 #include "tracee.h"
 
-#define BREAKPOINT 0xccL
-#define MAX_INSTRUCTION 15
+#define MAX_INSTRUCTION (HPROF_UNWIND_NATIVE == HPROF_UNWIND_ARM64 ? 4U : 15U)
 #define MAX_SHOWN 20
 
 struct call {
-	uint64_t slot, return_address;
+	uint64_t sp, return_address; /* as the callee finds them */
 };
 
 static struct tracee tracee;
 static VECTOR(struct call) calls;
 static size_t right, wrong, inferred;
 
-static void follow_calls(const struct user_regs_struct *before, const struct user_regs_struct *now)
+/* Where a call would have left its return address, if the last instruction was one. */
+static uint64_t return_address(uint64_t pushed)
 {
-	uint64_t pushed = before->rsp - now->rsp, word = 0;
+	uint64_t word = 0;
 
-	while (calls.count && calls.items[calls.count - 1].slot < now->rsp)
+	if (HPROF_UNWIND_NATIVE == HPROF_UNWIND_ARM64)
+		return tracee.copy->registers[HPROF_UNWIND_ARM64_LINK];
+	if ((pushed == 4 || pushed == 8) &&
+	    pread(tracee.memory, &word, pushed, (off_t)tracee.copy->address) < 0)
+		die("cannot read the stack");
+	return word;
+}
+
+static void follow_calls(uint64_t last_pc, uint64_t last_sp)
+{
+	uint64_t pc = tracee.copy->pc, sp = tracee.copy->address;
+	uint64_t back = return_address(last_sp - sp);
+	const struct call *last = calls.count ? &calls.items[calls.count - 1] : NULL;
+
+	if (last && (sp > last->sp || (sp == last->sp && pc == last->return_address)))
 		calls.count--;
-	if ((pushed != 4 && pushed != 8) ||
-	    pread(tracee.memory, &word, pushed, (off_t)now->rsp) < 0)
-		return;
-	if (word - before->rip - 1 < MAX_INSTRUCTION && word != now->rip &&
-	    !vector_push(&calls, (struct call){ now->rsp, word }))
+	else if (back - last_pc - 1 < MAX_INSTRUCTION && back != pc &&
+		 (!last || back != last->return_address || sp != last->sp) &&
+		 !vector_push(&calls, (struct call){ sp, back }))
 		die("malloc");
 }
 
@@ -65,31 +76,20 @@ static void check(uint64_t pc)
 	}
 }
 
-static void run_to_entry(void)
+static uint64_t entry_point(void)
 {
 	SCOPED(drop_fd) int auxv = tracee_open(&tracee, "auxv");
 	uint64_t type = 0, entry = 0;
-	struct user_regs_struct registers;
 
-	tracee_copy_stack(&tracee);
+	tracee_copy_registers(&tracee);
 	for (size_t size = tracee.copy->flags & HPROF_COPY_32BIT ? 4 : 8; type != AT_ENTRY;)
 		if (read(auxv, &type, size) <= 0 || read(auxv, &entry, size) <= 0)
 			die("auxv");
-
-	long code = ptrace(PTRACE_PEEKTEXT, tracee.pid, entry, NULL);
-
-	ptrace(PTRACE_POKETEXT, tracee.pid, entry, BREAKPOINT);
-	ptrace(PTRACE_CONT, tracee.pid, NULL, NULL);
-	tracee_wait(&tracee);
-	ptrace(PTRACE_POKETEXT, tracee.pid, entry, code);
-	ptrace(PTRACE_GETREGS, tracee.pid, NULL, &registers);
-	registers.rip = entry;
-	ptrace(PTRACE_SETREGS, tracee.pid, NULL, &registers);
+	return entry;
 }
 
 int main(int argc, char **argv)
 {
-	struct user_regs_struct before = { 0 }, now;
 	struct map seen = { 0 };
 
 	if (argc < 2)
@@ -99,15 +99,17 @@ int main(int argc, char **argv)
 
 	tracee_start(&tracee, argv + 1 + with_loader);
 	if (!with_loader)
-		run_to_entry();
+		tracee_run_to(&tracee, entry_point());
 	tracee_read_maps(&tracee);
 	do {
-		ptrace(PTRACE_GETREGS, tracee.pid, NULL, &now);
-		follow_calls(&before, &now);
-		if (!map_get(&seen, now.rip, calls.count) &&
-		    map_put(&seen, now.rip, calls.count, 1))
-			check(now.rip);
-		before = now;
+		const struct hprof_stack_copy *now = tracee.copy;
+		uint64_t last_pc = now->pc, last_sp = now->address;
+
+		tracee_copy_registers(&tracee);
+		follow_calls(last_pc, last_sp);
+		if (!map_get(&seen, now->pc, calls.count) &&
+		    map_put(&seen, now->pc, calls.count, 1))
+			check(now->pc);
 		ptrace(PTRACE_SINGLESTEP, tracee.pid, NULL, NULL);
 	} while (tracee_wait(&tracee) == SIGTRAP);
 	printf("{\"right\": %zu, \"wrong\": %zu, \"inferred\": %zu}\n", right, wrong, inferred);

@@ -7,13 +7,22 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 
 #include "image/cfi.h"
 
 #define CACHED_RULES 4096
+
+#ifdef __aarch64__
+#define PC pc
+#define BREAKPOINT 0xd4200000L
+#else
+#define PC rip
+#define BREAKPOINT 0xccL
 #define CODE_SEGMENT_32 0x23
+#endif
 
 void die(const char *what)
 {
@@ -126,14 +135,33 @@ bool tracee_read_maps(struct tracee *tracee)
 	return true;
 }
 
-void tracee_copy_stack(struct tracee *tracee)
+static void transfer_registers(const struct tracee *tracee, int request,
+			       struct user_regs_struct *registers)
+{
+#ifdef __aarch64__
+	long failed = ptrace(request, tracee->pid, NT_PRSTATUS,
+			     &(struct iovec){ registers, sizeof(*registers) });
+#else
+	/* The older requests give a 32-bit program's registers in the same layout. */
+	long failed = ptrace(request == PTRACE_GETREGSET ? PTRACE_GETREGS : PTRACE_SETREGS,
+			     tracee->pid, NULL, registers);
+#endif
+	if (failed)
+		die("ptrace");
+}
+
+void tracee_copy_registers(struct tracee *tracee)
 {
 	struct hprof_stack_copy *copy = tracee->copy;
 	struct user_regs_struct r;
 
-	if (ptrace(PTRACE_GETREGS, tracee->pid, NULL, &r))
-		die("ptrace");
-
+	transfer_registers(tracee, PTRACE_GETREGSET, &r);
+#ifdef __aarch64__
+	memcpy(copy->registers, &r, sizeof(copy->registers));
+	copy->known_registers = UINT32_MAX;
+	copy->pointer_auth_mask = 0x7fULL << 48;
+	copy->address = r.sp;
+#else
 	const __u64 wide[] = { r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp,
 			       r.r8,  r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15 };
 	const __u64 narrow[] = { r.rax, r.rcx, r.rdx, r.rbx, r.rsp, r.rbp, r.rsi, r.rdi };
@@ -143,11 +171,31 @@ void tracee_copy_stack(struct tracee *tracee)
 	       is_narrow ? sizeof(narrow) : sizeof(wide));
 	copy->known_registers = is_narrow ? UINT8_MAX : UINT16_MAX;
 	copy->flags = is_narrow ? HPROF_COPY_32BIT : 0;
-	copy->pc = r.rip;
 	copy->address = r.rsp;
+#endif
+	copy->pc = r.PC;
+}
+
+void tracee_run_to(struct tracee *tracee, uint64_t address)
+{
+	long code = ptrace(PTRACE_PEEKTEXT, tracee->pid, address, NULL);
+	struct user_regs_struct registers;
+
+	ptrace(PTRACE_POKETEXT, tracee->pid, address, BREAKPOINT);
+	ptrace(PTRACE_CONT, tracee->pid, NULL, NULL);
+	tracee_wait(tracee);
+	ptrace(PTRACE_POKETEXT, tracee->pid, address, code);
+	transfer_registers(tracee, PTRACE_GETREGSET, &registers);
+	registers.PC = address;
+	transfer_registers(tracee, PTRACE_SETREGSET, &registers);
+}
+
+void tracee_copy_stack(struct tracee *tracee)
+{
+	struct hprof_stack_copy *copy = tracee->copy;
 
 	/* The read ends where the stack does. */
-	ssize_t size = pread(tracee->memory, copy->bytes, TRACEE_MAX_STACK, (off_t)r.rsp);
+	ssize_t size = pread(tracee->memory, copy->bytes, TRACEE_MAX_STACK, (off_t)copy->address);
 
 	copy->size = MAX(size, 0);
 }
@@ -183,7 +231,7 @@ static inline enum hprof_unwind_found hprof_unwind_find(struct hprof_unwind *wal
 
 enum hprof_stop tracee_unwind(struct tracee *tracee)
 {
-	hprof_unwind_from_copy(&tracee->walk, HPROF_UNWIND_X86_64, tracee->copy);
+	hprof_unwind_from_copy(&tracee->walk, HPROF_UNWIND_NATIVE, tracee->copy);
 	return hprof_unwind_run(&tracee->walk);
 }
 

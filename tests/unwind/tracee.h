@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* An x86 child under ptrace, whose first thread can be stopped and unwound. Failures are fatal. */
+/* A child under ptrace, whose first thread can be stopped and unwound. Failures are fatal. */
 #pragma once
 
 #include <hprof/unwind_state.h>
@@ -46,6 +46,11 @@ int tracee_wait(struct tracee *tracee);
 /* True if its executable mappings have changed. */
 bool tracee_read_maps(struct tracee *tracee);
 
+/* To the first time that it executes `address`. */
+void tracee_run_to(struct tracee *tracee, uint64_t address);
+
+/* These fill `copy`, in this order. */
+void tracee_copy_registers(struct tracee *tracee);
 void tracee_copy_stack(struct tracee *tracee);
 
 /* Unwinds the copy into `walk`. */

@@ -285,6 +285,11 @@ static void note_arithmetic(const struct decoding *decoding, struct cfi_instruct
 	uint8_t to = decoding->opcode == 0x89 ? decoding->rm : decoding->reg;
 	uint8_t from = decoding->opcode == 0x89 ? decoding->reg : decoding->rm;
 
+	if (whole && decoding->opcode == 0x89 && from == FP && decoding->base == SP) {
+		instruction->saved[CFI_SAVED_FP].stored = true;
+		instruction->saved[CFI_SAVED_FP].offset = decoding->displacement;
+		return;
+	}
 	instruction->saved[CFI_SAVED_FP].may_change = decoding->reg == FP || decoding->rm == FP;
 	if (decoding->reg != SP && decoding->rm != SP)
 		return;

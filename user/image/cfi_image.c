@@ -5,6 +5,9 @@
 #include <dwarf.h>
 #include <errno.h>
 
+#define FUNCTION_ALIGNMENT 16
+#define MAX_LIBC_CODE (4 * MIB)
+
 struct cfi_range cfi_image_code(const struct cfi_image *image, uint64_t address)
 {
 	vector_for_each(segment, &image->file->segments)
@@ -120,6 +123,11 @@ static struct error *add_functions(struct cfi_image *image, enum cfi_origin orig
 	return NULL;
 }
 
+static bool is_alignment(struct cfi_range gap)
+{
+	return ALIGN_UP(gap.start, FUNCTION_ALIGNMENT) == gap.end;
+}
+
 static struct error *add_gaps(struct cfi_image *image)
 {
 	const struct cfi_function *functions = image->functions.items;
@@ -135,7 +143,7 @@ static struct error *add_gaps(struct cfi_image *image)
 			bool last = next == image->functions.count || functions[next].start >= end;
 			struct cfi_range gap = { at, last ? end : functions[next].start };
 
-			if (gap.start < gap.end)
+			if (gap.start < gap.end && !(image->is_large_client && is_alignment(gap)))
 				TRY_ALLOC(vector_push(&image->gaps, gap));
 			at = last ? end : MAX(at, functions[next].start + functions[next].size);
 			if (last)
@@ -143,6 +151,15 @@ static struct error *add_gaps(struct cfi_image *image)
 		}
 	}
 	return NULL;
+}
+
+/* Only a file that is linked with others needs versions of their symbols. */
+static bool is_large_client(const struct elf_file *file)
+{
+	GElf_Shdr header;
+
+	return elf_file_section(file, ".text", &header) && header.sh_size > MAX_LIBC_CODE &&
+	       elf_file_section_of_type(file, SHT_GNU_verneed, &header);
 }
 
 static struct error *find_arch(const struct elf_file *file, enum hprof_unwind_arch *arch)
@@ -169,6 +186,7 @@ struct error *cfi_image_read(struct cfi_image *image, const struct elf_file *fil
 	struct cfi_section *debug_frame = &image->sections[CFI_DEBUG_FRAME];
 
 	*image = (struct cfi_image){ .file = file };
+	image->is_large_client = is_large_client(file);
 	TRY(find_arch(file, &image->arch));
 	image->sections[CFI_EH_FRAME] = cfi_section_eh_frame(file);
 	TRY(cfi_section_debug_frame(file, debug_frame));

@@ -25,6 +25,8 @@ struct cfi_function {
 struct cfi_image {
 	const struct elf_file *file;
 	enum hprof_unwind_arch arch;
+	/* It holds no C library. Searching it for that one's oddities would read all its pages. */
+	bool is_large_client;
 	struct cfi_section sections[CFI_ORIGINS];
 	VECTOR(struct cfi_function) functions; /* in order, and none overlaps another */
 	VECTOR(struct cfi_range) gaps;	       /* the rest of the code, likewise */

@@ -8,6 +8,7 @@
 #define MAX_HOOKS 64 /* functions that the loader calls, and their callees */
 #define HOOK_REACH 512
 #define STUB_ALIGNMENT 8
+#define MAX_GAP (64 * KIB) /* more was compiled that way, and would cost too much */
 #define STEPS_A_BYTE 2
 
 struct inference {
@@ -162,7 +163,7 @@ static void infer_sections(struct inference *inference)
 	}
 }
 
-/* These may make calls. They stay short, since a call that never returns would mislead a trace. */
+/* These may have frame pointers. A trace stays near, lest a call that never returns mislead it. */
 static void infer_hooks(struct inference *inference)
 {
 	const struct cfi_image *image = inference->image;
@@ -177,7 +178,7 @@ static void infer_hooks(struct inference *inference)
 		near.end = MIN(near.end, start + HOOK_REACH);
 		if (is_covered(inference, start) ||
 		    cfi_trace_run(&inference->trace, near, start, cfi_frame_at_entry(image->arch),
-				  false) != CFI_PROVED)
+				  CFI_ANYTHING) != CFI_PROVED)
 			continue;
 		cover_trace(inference);
 		vector_for_each(step, &inference->trace.steps) {
@@ -186,6 +187,32 @@ static void infer_hooks(struct inference *inference)
 			if (step->instruction.flow == CFI_FLOW_CALL && step->instruction.distance)
 				add_hook(inference, (struct cfi_range){ callee, callee + 1 });
 		}
+	}
+}
+
+/* These may make calls: after one that never returns, the symbol's size keeps a trace in bounds. */
+static void infer_exports(struct inference *inference)
+{
+	const struct cfi_image *image = inference->image;
+	GElf_Shdr header;
+	Elf_Data *symbols =
+		elf_getdata(elf_file_section_of_type(image->file, SHT_DYNSYM, &header), NULL);
+	GElf_Sym symbol;
+
+	for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
+		if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || !symbol.st_size)
+			continue;
+
+		uint64_t start = cfi_image_code(image, symbol.st_value).start;
+		struct cfi_range gap = cfi_image_gap(image, start);
+
+		if (gap.start == gap.end || gap.end - gap.start > MAX_GAP ||
+		    symbol.st_size > gap.end - start || is_covered(inference, start))
+			continue;
+		if (cfi_trace_run(&inference->trace,
+				  (struct cfi_range){ start, start + symbol.st_size }, start,
+				  cfi_frame_at_entry(image->arch), CFI_CALLS) == CFI_PROVED)
+			cover_trace(inference);
 	}
 }
 
@@ -211,7 +238,7 @@ static void infer_leaf(struct inference *inference, struct cfi_range gap, uint64
 	struct cfi_image *image = inference->image;
 	struct cfi_trace *trace = &inference->trace;
 	struct cfi_frame entry = cfi_frame_at_entry(image->arch);
-	enum cfi_verdict verdict = cfi_trace_run(trace, gap, start, entry, true);
+	enum cfi_verdict verdict = cfi_trace_run(trace, gap, start, entry, CFI_LEAF);
 
 	if (verdict == CFI_REFUTED && start == gap.start) {
 		const struct cfi_function *before = cfi_image_function_from(image, start - 1);
@@ -220,7 +247,7 @@ static void infer_leaf(struct inference *inference, struct cfi_range gap, uint64
 			*inner = frame_left_by(image, before);
 	}
 	if (verdict == CFI_REFUTED && inner->sp != entry.sp)
-		verdict = cfi_trace_run(trace, gap, start, *inner, true);
+		verdict = cfi_trace_run(trace, gap, start, *inner, CFI_LEAF);
 	if (verdict == CFI_REFUTED || start == gap.start)
 		*inner = entry;
 	if (verdict != CFI_PROVED)
@@ -283,7 +310,7 @@ static void repair_leaves(struct inference *inference)
 		    (!function->is_blank || !cfi_trace_decode(image, code.start, code.end).growth))
 			continue;
 		if (cfi_trace_run(&inference->trace, code, code.start,
-				  cfi_frame_at_entry(image->arch), true) == CFI_PROVED &&
+				  cfi_frame_at_entry(image->arch), CFI_LEAF) == CFI_PROVED &&
 		    contradicts_trace(inference, function))
 			cover_trace(inference);
 	}
@@ -305,8 +332,10 @@ struct error *cfi_patch_inferred(struct cfi_image *image, struct cfi_table *tabl
 	infer_sections(&inference);
 	infer_hooks(&inference);
 	vector_for_each(gap, &image->gaps)
-		infer_leaves(&inference, *gap);
-	if (image->arch != HPROF_UNWIND_ARM64)
+		if (gap->end - gap->start <= MAX_GAP)
+			infer_leaves(&inference, *gap);
+	infer_exports(&inference);
+	if (image->arch != HPROF_UNWIND_ARM64 && !image->is_large_client)
 		repair_leaves(&inference);
 	end_run(&inference);
 	cfi_trace_free(&inference.trace);

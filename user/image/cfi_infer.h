@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Rules for code that has no call-frame information: PLTs, the C library's start-up and exit code,
- * and leaf functions, where a guess through the frame pointer would skip the caller.
+ * and hand-written functions that have no frame pointer to guess by.
  */
 #pragma once
 

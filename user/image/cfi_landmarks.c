@@ -177,6 +177,8 @@ static void patch_trampoline(const struct cfi_image *image, struct cfi_table *ta
 void cfi_patch_landmarks(const struct cfi_image *image, struct cfi_table *table)
 {
 	patch_entry(image, table);
+	if (image->is_large_client)
+		return;
 	vector_for_each(function, &image->functions)
 		patch_context_start(
 			image, table,

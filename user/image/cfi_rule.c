@@ -3,6 +3,7 @@
 #include "image/cfi_rule.h"
 
 #define MAX_CFA_OPS 3
+#define PLT_PUSH 16
 
 _Static_assert(MAX_CFA_OPS + CFI_COLUMNS <= HPROF_UNWIND_MAX_OPS, "any row must fit in a rule");
 
@@ -151,16 +152,48 @@ static enum hprof_unwind_kind sum_up(struct cfi_rule *rule, enum hprof_unwind_ar
 	return HPROF_UNWIND_GENERAL;
 }
 
+/*
+ * On arm64, glibc's _dl_runtime_resolve() does not count the two words that the PLT has pushed for
+ * it, and so has its return address above the CFA, where no function's can be.
+ */
+static bool omits_plt_push(const struct cfi_row *row, const struct cfi_section *section,
+			   enum hprof_unwind_arch arch)
+{
+	const struct cfi_column *link = &row->columns[HPROF_UNWIND_ARM64_LINK];
+
+	return arch == HPROF_UNWIND_ARM64 && link->how == CFI_AT_OFFSET &&
+	       link->value == PLT_PUSH / 2 && !section->common.signal && !row->cfa_expression &&
+	       fits(row->cfa_offset) && row->cfa_register == hprof_unwind_sp_number(arch);
+}
+
+static void count_plt_push(struct cfi_row *row)
+{
+	row->cfa_offset += PLT_PUSH;
+	for (unsigned int i = 0; i < CFI_COLUMNS; i++)
+		if (row->columns[i].how == CFI_AT_OFFSET)
+			cfi_row_set(row, i, CFI_AT_OFFSET,
+				    (int64_t)row->columns[i].value - PLT_PUSH);
+	if (!row->cfa_offset) /* it has been popped */
+		cfi_row_set(row, HPROF_UNWIND_ARM64_LINK, CFI_SAME, 0);
+}
+
 void cfi_rule_from_row(struct cfi_rule *rule, const struct cfi_row *row,
 		       const struct cfi_section *section, struct cfi_machine *machine)
 {
-	const struct lowering lowering = { rule, row, section, machine };
+	struct lowering lowering = { rule, row, section, machine };
+	struct cfi_row repaired;
 	uint64_t return_column = section->common.return_column;
 	bool sound = !row->damaged && return_column < CFI_COLUMNS;
 
 	rule->summary = (struct hprof_unwind_summary){
 		.flags = section->common.signal ? HPROF_UNWIND_SIGNAL : 0,
 	};
+	if (omits_plt_push(row, section, machine->arch)) {
+		repaired = *row;
+		count_plt_push(&repaired);
+		lowering.row = &repaired;
+		rule->summary.flags |= HPROF_UNWIND_INFERRED;
+	}
 	if (sound && row->columns[return_column].how == CFI_UNDEFINED)
 		rule->summary = (struct hprof_unwind_summary){ .kind = HPROF_UNWIND_ROOT };
 	else if (sound && lower_cfa(&lowering) &&

@@ -38,7 +38,8 @@ bool cfi_frame_advance(struct cfi_frame *frame, const struct cfi_instruction *in
 	for (int i = 0; i < CFI_SAVED_COUNT; i++) {
 		if (instruction->saved[i].may_change && !frame->slots[i])
 			return false;
-		if (instruction->saved[i].stored && !frame->slots[i])
+		if (instruction->saved[i].stored && !frame->slots[i] &&
+		    instruction->saved[i].offset >= 0)
 			frame->slots[i] = MAX(frame->sp - instruction->saved[i].offset, 0);
 		/* Code that gives up a slot has restored its register. */
 		if (frame->slots[i] > frame->sp)
@@ -104,8 +105,15 @@ static bool reach(struct cfi_trace *trace, struct cfi_range bounds, uint64_t off
 	return !trace->out_of_memory;
 }
 
+static bool is_within(enum cfi_scope scope, const struct cfi_instruction *instruction, bool empty)
+{
+	if (instruction->flow == CFI_FLOW_CALL)
+		return scope >= (empty ? CFI_ANYTHING : CFI_CALLS);
+	return !instruction->sets_frame || scope == CFI_ANYTHING;
+}
+
 static enum cfi_verdict take_step(struct cfi_trace *trace, struct cfi_range bounds, size_t number,
-				  bool only_leaf)
+				  enum cfi_scope scope)
 {
 	enum hprof_unwind_arch arch = trace->image->arch;
 	uint64_t offset = trace->steps.items[number].offset;
@@ -114,7 +122,7 @@ static enum cfi_verdict take_step(struct cfi_trace *trace, struct cfi_range boun
 	enum cfi_flow flow = instruction.flow;
 
 	trace->steps.items[number].instruction = instruction;
-	if ((only_leaf && (flow == CFI_FLOW_CALL || instruction.sets_frame)) ||
+	if (!is_within(scope, &instruction, frame.sp == cfi_frame_at_entry(arch).sp) ||
 	    !cfi_frame_advance(&frame, &instruction, arch))
 		return CFI_REFUTED;
 
@@ -140,7 +148,7 @@ static int compare_steps(const void *left, const void *right)
 }
 
 enum cfi_verdict cfi_trace_run(struct cfi_trace *trace, struct cfi_range bounds, uint64_t start,
-			       struct cfi_frame frame, bool only_leaf)
+			       struct cfi_frame frame, enum cfi_scope scope)
 {
 	enum cfi_verdict verdict = CFI_UNPROVED;
 
@@ -151,7 +159,7 @@ enum cfi_verdict cfi_trace_run(struct cfi_trace *trace, struct cfi_range bounds,
 	if (!reach(trace, bounds, start, &frame))
 		return CFI_REFUTED;
 	for (size_t i = 0; i < trace->steps.count; i++) {
-		enum cfi_verdict of_step = take_step(trace, bounds, i, only_leaf);
+		enum cfi_verdict of_step = take_step(trace, bounds, i, scope);
 
 		if (of_step == CFI_REFUTED)
 			return CFI_REFUTED;

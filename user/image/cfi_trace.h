@@ -24,6 +24,13 @@ enum cfi_verdict {
 	CFI_PROVED    /* every return finds the stack as a call leaves it */
 };
 
+/* What a trace may meet. */
+enum cfi_scope {
+	CFI_LEAF,
+	CFI_CALLS, /* but no frame pointer, and each call is made from a frame */
+	CFI_ANYTHING
+};
+
 struct cfi_trace {
 	const struct cfi_image *image;
 	VECTOR(struct cfi_step) steps;
@@ -43,10 +50,7 @@ uint32_t cfi_frame_rule(const struct cfi_frame *frame, struct cfi_table *table);
 struct cfi_instruction cfi_trace_decode(const struct cfi_image *image, uint64_t offset,
 					uint64_t end);
 
-/*
- * Fills `steps`, in the order of the code if they are proved. A path ends where it leaves `bounds`.
- * With `only_leaf`, a call or a frame pointer refutes it.
- */
+/* Fills `steps`, in the order of the code if they are proved. A path ends outside `bounds`. */
 enum cfi_verdict cfi_trace_run(struct cfi_trace *trace, struct cfi_range bounds, uint64_t start,
-			       struct cfi_frame frame, bool only_leaf);
+			       struct cfi_frame frame, enum cfi_scope scope);
 void cfi_trace_free(struct cfi_trace *trace);
