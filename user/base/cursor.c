@@ -4,31 +4,6 @@
 
 #include <string.h>
 
-static uint64_t little_endian(struct cursor *cursor, size_t size)
-{
-	const uint8_t *bytes = cursor_bytes(cursor, size);
-	uint64_t value = 0;
-
-	for (size_t i = 0; bytes && i < size; i++)
-		value |= (uint64_t)bytes[i] << (8 * i);
-	return value;
-}
-
-uint16_t cursor_u16(struct cursor *cursor)
-{
-	return little_endian(cursor, sizeof(uint16_t));
-}
-
-uint32_t cursor_u32(struct cursor *cursor)
-{
-	return little_endian(cursor, sizeof(uint32_t));
-}
-
-uint64_t cursor_u64(struct cursor *cursor)
-{
-	return little_endian(cursor, sizeof(uint64_t));
-}
-
 uint64_t cursor_long_varint(struct cursor *cursor)
 {
 	const uint8_t *at = cursor->at;

@@ -5,8 +5,10 @@
  */
 #pragma once
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "base/macros.h"
 
@@ -60,9 +62,31 @@ static inline uint8_t cursor_u8(struct cursor *cursor)
 	return byte ? *byte : 0;
 }
 
-uint16_t cursor_u16(struct cursor *cursor);
-uint32_t cursor_u32(struct cursor *cursor);
-uint64_t cursor_u64(struct cursor *cursor);
+static inline uint64_t cursor_little_endian(struct cursor *cursor, size_t size)
+{
+	const uint8_t *bytes = cursor_bytes(cursor, size);
+	uint64_t value = 0;
+
+	if (bytes)
+		memcpy(&value, bytes, size);
+	return le64toh(value);
+}
+
+static inline uint16_t cursor_u16(struct cursor *cursor)
+{
+	return cursor_little_endian(cursor, sizeof(uint16_t));
+}
+
+static inline uint32_t cursor_u32(struct cursor *cursor)
+{
+	return cursor_little_endian(cursor, sizeof(uint32_t));
+}
+
+static inline uint64_t cursor_u64(struct cursor *cursor)
+{
+	return cursor_little_endian(cursor, sizeof(uint64_t));
+}
+
 uint64_t cursor_long_varint(struct cursor *cursor);
 
 /* Unsigned LEB128. */
