@@ -185,6 +185,27 @@ def test_time_that_escaped_unseen_is_reported(record):
 
 
 @only("wall")
+@pytest.mark.parametrize("wrapper, words", [
+    (["setpriv", "--reuid=65534"], "not sampled: true ran as another user"),
+    (["unshare", "--ipc"], "not sampled: true ran as another user or in a sandbox"),
+    (["unshare", "--net"], "not sampled: unshare started a program out of the recorder's reach"),
+], ids=["user", "ipc", "network"])
+def test_a_child_in_a_sandbox_is_reported(wrapper, words, record):
+    if support.run(*wrapper, "true", status=None).returncode:
+        pytest.skip("needs root")
+    assert words in record([*wrapper, "true"]).stderr
+
+
+@only("wall")
+def test_a_child_in_a_pid_namespace_is_sampled(record):
+    wrapper = ["unshare", "--pid", "--fork", "--mount-proc"]
+    if support.run(*wrapper, "true", status=None).returncode:
+        pytest.skip("needs root")
+    record([*wrapper, "./processes", "forks"])
+    signal_jobs.check("processes forks", record.output)
+
+
+@only("wall")
 def test_a_setgid_program_is_refused(record, tmp_path):
     groups = {65534} if os.getuid() == 0 else set(os.getgroups()) - {os.getgid()}
     if not groups or os.statvfs(tmp_path).f_flag & os.ST_NOSUID:

@@ -2,6 +2,7 @@
 /* Whatever a job sends, or writes in its channel, the recorder gets valid records in time order. */
 #include <assert.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"

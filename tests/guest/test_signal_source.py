@@ -37,7 +37,7 @@ def out(guest, program, tmp_path_factory):
         script += (f"sysctl -qw kernel.perf_event_paranoid={paranoid}\n"
                    f"su nobody -c 'hprof record --source signal -g -F 1000 {options} "
                    f"-o {stem}.hprof -- ./{job} && echo passed' > {stem}.log 2>&1 || true\n")
-    return guest(MACHINE, script, add=[folder], icount=2,
+    return guest(MACHINE, script, add=[folder], icount=3,
                  **{"cpu-model": "max,pauth-impdef=on", "no-module": True}).out
 
 

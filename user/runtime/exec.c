@@ -116,7 +116,7 @@ static char *copy_other_libraries(char *to, const char *list)
 		size_t length = strcspn(list, ": ");
 
 		if (length && (length != strlen(library) || memcmp(list, library, length) != 0))
-			to = mempcpy(mempcpy(to, ":", to != first), list, length);
+			to = mempcpy(stpcpy(to, to == first ? "" : ":"), list, length);
 		list += length + !!list[length];
 	}
 	return to;
@@ -144,7 +144,7 @@ static int start_with_environment(const struct launch *launch, char *const *give
 
 	*end = '\0';
 	if (loads)
-		stpcpy(mempcpy(end, ":", end != first), library);
+		stpcpy(stpcpy(end, end == first ? "" : ":"), library);
 	for (size_t i = 0; i < count; i++)
 		if (!is_setting(given[i], PRELOAD))
 			*to++ = given[i];
@@ -175,8 +175,10 @@ static int launch_program(const struct launch *launch, char *const *environment)
 
 	if (!trouble && !link_is_reachable())
 		trouble = SIGNAL_TROUBLE_UNREACHABLE;
-	if (trouble)
-		link_report(trouble, name ?: "");
+	/* From another network namespace, only the channel still leads to the recorder. */
+	if (trouble && !link_report(trouble, name ?: "") && current && current->channel.shared &&
+	    link_is_ours())
+		current->channel.shared->counts.cut_off++;
 
 	/* The new program inherits the mask that the job believes in. */
 	uint64_t mask = sys_mask(SIG_BLOCK, 0);

@@ -59,10 +59,13 @@ bool link_is_up(void)
 
 bool link_is_reachable(void)
 {
-	struct shmid_ds status;
+	struct shmid_ds status = { 0 };
+	long user = sys(geteuid);
 
+	/* Capabilities that let this process in may not survive the exec. */
 	return !sys(faccessat, AT_FDCWD, recorder.directory->library, R_OK) &&
-	       !sys(shmctl, directory_segment, IPC_STAT, &status);
+	       !sys(shmctl, directory_segment, IPC_STAT, &status) &&
+	       (!user || user == status.shm_perm.uid) && link_probe();
 }
 
 bool link_is_ours(void)
@@ -154,9 +157,9 @@ void link_announce(pid_t parent)
 		recorder.pid = 0;
 }
 
-void link_report(enum signal_trouble trouble, const char *program)
+bool link_report(enum signal_trouble trouble, const char *program)
 {
-	link_send(SIGNAL_MESSAGE_TROUBLE, trouble, program, strlen(program) + 1, NULL, 0);
+	return link_send(SIGNAL_MESSAGE_TROUBLE, trouble, program, strlen(program) + 1, NULL, 0);
 }
 
 void link_report_own(enum signal_trouble trouble)

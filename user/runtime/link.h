@@ -40,7 +40,7 @@ bool link_send(enum signal_message_type type, uint32_t detail, const void *body,
 	       const int *fds, unsigned int fd_count);
 
 /* Tells the user of trouble with another program. */
-void link_report(enum signal_trouble trouble, const char *program);
+bool link_report(enum signal_trouble trouble, const char *program);
 
 /* The same for this process, once for each kind. */
 void link_report_own(enum signal_trouble trouble);

@@ -24,7 +24,7 @@ static uint64_t generation = 2;
 static bool scanning;
 static bool introduced; /* the recorder has had the table in use from this very process */
 static uint64_t changes = 1, changes_seen, changes_under_way;
-static uint64_t next_search_ns, next_routine_ns;
+static uint64_t next_search_ns, next_routine_ns, last_cost_ns;
 static __thread uint64_t own_cost_ns __attribute__((tls_model("initial-exec")));
 
 uint64_t maps_generation(void)
@@ -80,9 +80,7 @@ static bool scan(bool suspect)
 
 	own_cost_ns += cost_ns;
 	store_release(&next_routine_ns, now_ns + MAX(cost_ns * ROUTINE_SPACING, MIN_ROUTINE_NS));
-	store_release(&next_search_ns, result == SCAN_CHANGED && new->count < MAX_RANGES
-					       ? 0
-					       : now_ns + cost_ns *SEARCH_SPACING);
+	last_cost_ns = cost_ns;
 	if (result == SCAN_FAILED) {
 		link_report_own(SIGNAL_TROUBLE_NO_MAPS);
 		if (!suspect)
@@ -124,6 +122,8 @@ bool maps_search(bool certain)
 
 	bool scanned = scan(false);
 
+	if (generation == seen || tables[generation & 1].count == MAX_RANGES)
+		store_release(&next_search_ns, sys_now_ns() + last_cost_ns * SEARCH_SPACING);
 	unlock();
 	return scanned;
 }

@@ -3,6 +3,7 @@
 #include "runtime/memory.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <sys/uio.h>
 
 #include "runtime/system.h"
@@ -11,10 +12,12 @@
 
 static bool no_remote_reads;
 
-/* The kernel reads the set before it looks at what to do with it. */
+/* The kernel compares the word, and then wakes and moves no waiter. */
 static bool is_readable(uint64_t page)
 {
-	return page && sys(rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) == -EINVAL;
+	long result = sys(futex, page, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, page, 0);
+
+	return result >= 0 || result == -EAGAIN;
 }
 
 static bool read_in_place(struct memory *memory, uint64_t address)

@@ -40,8 +40,9 @@ static inline void sys_restore_mask(const uint64_t *signals)
 	sys_mask(SIG_SETMASK, *signals);
 }
 
-#define BLOCK_SIGNALS_FOR_SCOPE()                                        \
-	__attribute__((cleanup(sys_restore_mask))) uint64_t outer_mask = \
+/* The scope ends by setting `outer_mask`, which it may change. */
+#define BLOCK_SIGNALS_FOR_SCOPE()                                                \
+	__attribute__((cleanup(sys_restore_mask), unused)) uint64_t outer_mask = \
 		sys_mask(SIG_SETMASK, ALL_SIGNALS)
 
 static inline uint64_t sys_clock_ns(clockid_t clock)

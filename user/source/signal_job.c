@@ -49,11 +49,15 @@ static void free_process(const struct signal_job *job, struct process *process)
 static void drain_process(struct signal_job *job, struct process *process)
 {
 	vector_for_each(reader, &process->readers) {
+		uint64_t cut_off = (*reader)->counts.cut_off;
+
 		if ((*reader)->broken)
 			continue;
 		signal_reader_drain(*reader, &job->records, &job->totals);
 		if ((*reader)->broken)
 			complain(job, SIGNAL_TROUBLE_OVERWRITTEN, process->name);
+		if ((*reader)->counts.cut_off != cut_off)
+			complain(job, SIGNAL_TROUBLE_CUT_OFF, process->name);
 	}
 }
 

@@ -30,6 +30,8 @@ static const struct {
 	[SIGNAL_TROUBLE_OTHER_LIBC] = { "not sampled", "uses another C library" },
 	[SIGNAL_TROUBLE_PRIVILEGED] = { "not sampled", "is setuid, setgid or has capabilities" },
 	[SIGNAL_TROUBLE_UNREACHABLE] = { "not sampled", "ran as another user or in a sandbox" },
+	[SIGNAL_TROUBLE_CUT_OFF] = { "not sampled",
+				     "started a program out of the recorder's reach" },
 	[SIGNAL_TROUBLE_NO_THREAD] = { "threads not sampled",
 				       "is at its limit of descriptors, memory or file size" },
 	[SIGNAL_TROUBLE_NO_EVENT] = { "sampled by timers", "could not open a perf event" },

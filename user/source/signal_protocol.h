@@ -107,6 +107,7 @@ enum signal_trouble {
 	SIGNAL_TROUBLE_OTHER_LIBC,
 	SIGNAL_TROUBLE_PRIVILEGED,
 	SIGNAL_TROUBLE_UNREACHABLE,
+	SIGNAL_TROUBLE_CUT_OFF,
 	SIGNAL_TROUBLE_NO_THREAD,
 	SIGNAL_TROUBLE_NO_EVENT,
 	SIGNAL_TROUBLE_NO_MAPS,
@@ -125,6 +126,7 @@ struct signal_counts {
 	uint64_t lost_weight;
 	uint64_t own_weight; /* whole periods that passed in the sampler */
 	uint64_t backoffs;
+	uint64_t cut_off; /* execs that could not be reported by message */
 };
 
 /*

@@ -120,7 +120,8 @@ static void starts_programs(void)
 	CHECK(posix_spawnp(&child, "no-such-program", NULL, NULL, none, none) == ENOENT);
 
 	clearenv();
-	await_success(fork() ?: execlp("env", "env", "-i", self, "execlp", NULL));
+	setenv("PATH", "/nowhere:.:/bin", true);
+	await_success(fork() ?: execlp(basename(self), self, "execlp", NULL));
 	child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
 	if (!child)
 		_exit(execl(self, self, "vfork", NULL));
