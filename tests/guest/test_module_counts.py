@@ -35,6 +35,8 @@ def native(request, guest, program):
             {event("instructions", period=100_000)} out/several ./load spin 100 calls 100
         ./driver {event("cycles", period=LONG_PERIOD)} {event("cycles", period=LONG_PERIOD)} \\
             -f {NO_JITTER} out/long sleep 11
+        ./driver {event("cycles", period=20_000)} -p 0 out/switches ./load naps 400
+        grep ' schedule$' /proc/kallsyms > out/schedule
     """
     return boot(guest, program, request.param, script, native=True, modules=["witness"])
 
@@ -112,6 +114,12 @@ def test_a_period_may_be_longer_than_the_register(native, index):
     long = session(native, "long")
     assert [sample.weight for sample in long.of("sample", event=index)] == [LONG_PERIOD] * 2
     assert span(long, index) == pytest.approx(LONG_PERIOD, rel=0.01)
+
+
+def test_an_overflow_pending_at_a_switch_goes_to_the_outgoing_thread(native):
+    """Such a sample has no interrupted address, and is placed at schedule()."""
+    address = int((native / "schedule").read_text().split()[0], 16)
+    assert len(session(native, "switches").of("sample", address=address)) >= 3
 
 
 def test_the_clock_keeps_its_highest_frequency(shared):
