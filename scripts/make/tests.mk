@@ -46,9 +46,12 @@ fuzz: $(FUZZ_PROGRAMS)
 		scripts/fuzz $$program $(SECONDS) $(RESULTS)/$${program##*/}.tap || status=1; \
 	done; exit $$status
 
+# A file's tests share boots and recordings, so whole files are what runs side by side.
+SIDE_BY_SIDE := --numprocesses=$(shell nproc) --maxprocesses=4 --dist=loadfile
+
 e2e guest: tools
 	@$(PYTHON) -m pytest --junitxml=$(RESULTS)/pytest.xml \
-		$(if $(T),$(T:%=tests/$@/test_%.py),tests/$@) $(ARGS)
+		$(if $(T),$(T:%=tests/$@/test_%.py),$(SIDE_BY_SIDE) tests/$@) $(ARGS)
 
 test:
 	@scripts/setup test
