@@ -91,6 +91,7 @@ static uint64_t entry_point(void)
 int main(int argc, char **argv)
 {
 	struct map seen = { 0 };
+	int stopped_by;
 
 	if (argc < 2)
 		return 2;
@@ -111,7 +112,9 @@ int main(int argc, char **argv)
 		    map_put(&seen, now->pc, calls.count, 1))
 			check(now->pc);
 		ptrace(PTRACE_SINGLESTEP, tracee.pid, NULL, NULL);
-	} while (tracee_wait(&tracee) == SIGTRAP);
+	} while ((stopped_by = tracee_wait(&tracee)) == SIGTRAP);
+	if (stopped_by)
+		die(strsignal(stopped_by));
 	printf("{\"right\": %zu, \"wrong\": %zu, \"inferred\": %zu}\n", right, wrong, inferred);
 	return 0;
 }

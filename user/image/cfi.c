@@ -47,6 +47,7 @@ static void add_rows(struct cfi_image *image, struct cfi_table *table)
 	cfi_table_start(table, extent.start);
 	vector_for_each(function, &image->functions) {
 		cfi_image_start_program(image, function, &program);
+		cfi_rule_prepare(&program, image->arch);
 		/* The walker looks a byte before a trampoline, and not every FDE allows for that.
 		 */
 		cfi_table_extend(table,

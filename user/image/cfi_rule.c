@@ -2,6 +2,8 @@
 /* Lowers rows to operations, and sums up those that the walker's fast path can follow. */
 #include "image/cfi_rule.h"
 
+#include <dwarf.h>
+
 #define MAX_CFA_OPS 3
 #define PLT_PUSH 16
 
@@ -175,6 +177,17 @@ static void count_plt_push(struct cfi_row *row)
 				    (int64_t)row->columns[i].value - PLT_PUSH);
 	if (!row->cfa_offset) /* it has been popped */
 		cfi_row_set(row, HPROF_UNWIND_ARM64_LINK, CFI_SAME, 0);
+}
+
+/* Its first instruction is a landing pad, and the description of the link starts only after it. */
+void cfi_rule_prepare(struct cfi_program *program, enum hprof_unwind_arch arch)
+{
+	static const uint8_t late_link[] = { DW_CFA_advance_loc + 1, DW_CFA_offset_extended_sf,
+					     HPROF_UNWIND_ARM64_LINK, 0x7f };
+
+	if (arch == HPROF_UNWIND_ARM64 && cursor_left(&program->code) >= sizeof(late_link) &&
+	    !memcmp(program->code.at, late_link, sizeof(late_link)) && !program->row.changed)
+		cfi_row_set(&program->row, HPROF_UNWIND_ARM64_LINK, CFI_AT_OFFSET, PLT_PUSH / 2);
 }
 
 void cfi_rule_from_row(struct cfi_rule *rule, const struct cfi_row *row,
