@@ -23,7 +23,7 @@ static bool read_resident(struct hprof_unwind *walk, u64 address, unsigned int s
 
 #include <hprof/unwind.h>
 
-#define CACHED_RULES 4096
+#define CACHED_RULES 8192
 #define NO_USER_SIDE (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)
 #define ROOT_FRAME_BYTES 64 /* of the main stack, above where the program found its SP */
 #define STALE_INTERVAL HZ
@@ -113,13 +113,12 @@ static noinline u32 take_kernel_frames(struct hprof_walker *walker, struct pt_re
 		    : frames_from_here(walker->kernel_frames);
 }
 
-static void find_layout(struct hprof_walker *walker)
+static __always_inline void find_layout(struct hprof_walker *walker)
 {
 	struct hprof_space *space = hprof_space_find(&walker->maps->spaces, current->mm);
 
 	walker->layout = space ? rcu_dereference_sched(space->layout) : NULL;
-	/* No rule is ever cached without a layout, and an empty slot has generation 0. */
-	walker->walk.generation = walker->layout ? walker->layout->generation : U64_MAX;
+	walker->walk.generation = walker->layout ? walker->layout->generation : 0;
 }
 
 /*
@@ -233,17 +232,18 @@ static __always_inline u32 append_frames(struct hprof_walker *walker, struct hpr
 {
 	struct hprof_unwind *walk = &walker->walk;
 	u32 kept = count_kept(walker), changed = walk->count - kept, i;
-	u64 *to = (void *)sample + size;
+	u64 *to = (void *)sample + size, *frames = walk->frames;
 
 	size += changed * sizeof(u64);
 	if (unlikely(size > room))
 		return 0;
 	for (i = 0; i < changed; i++)
-		to[i] = walk->frames[i];
+		to[i] = frames[i];
 	sample->user_frames = changed;
 	sample->kept_frames = kept;
 	walker->stored_count = walk->count;
-	swap(walker->stored, walk->frames);
+	walk->frames = walker->stored;
+	walker->stored = frames;
 	return size;
 }
 

@@ -42,8 +42,8 @@ static __always_inline void hprof_unwind_by_link(struct hprof_unwind *walk)
 	const struct hprof_unwind_cached *slot =
 		hprof_unwind_slot(walk->cache, walk->cache_mask, walk->generation, address);
 
-	if (slot->summary.kind != HPROF_UNWIND_BY_LINK || slot->address != address ||
-	    slot->generation != walk->generation || walk->depth + 1 >= walk->max_frames)
+	if (slot->tag != hprof_unwind_tag(walk->generation, HPROF_UNWIND_BY_LINK) ||
+	    slot->address != address || walk->depth + 1 >= walk->max_frames)
 		return;
 	walk->frames[walk->depth++] = address;
 	walk->frame.pc = walk->registers[HPROF_UNWIND_ARM64_LINK] & ~walk->pointer_auth_mask;
@@ -68,24 +68,24 @@ static __always_inline bool hprof_unwind_by_cache(struct hprof_unwind *walk,
 		const struct hprof_unwind_cached *slot =
 			hprof_unwind_slot(cache, mask, generation, address);
 		const struct hprof_unwind_summary *summary = &slot->summary;
-		__u64 cfa, ra, saved_fp;
+		const __u64 cached = slot->address, tag = slot->tag;
+		const __s64 cfa_offset = summary->cfa_offset, ra_offset = summary->ra_offset;
+		__u64 ra, saved_fp, cfa = sp + (__u64)cfa_offset;
 
-		if (hprof_unwind_rare(slot->address != address || slot->generation != generation))
+		if (hprof_unwind_rare(cached != address))
 			break;
-		cfa = sp + (__u64)(__s64)summary->cfa_offset;
-		if (hprof_unwind_rare(summary->kind != HPROF_UNWIND_BY_SP)) {
-			if (summary->kind == HPROF_UNWIND_ROOT) {
+		if (hprof_unwind_rare(tag != hprof_unwind_tag(generation, HPROF_UNWIND_BY_SP))) {
+			if (tag == hprof_unwind_tag(generation, HPROF_UNWIND_ROOT)) {
 				hprof_unwind_close(walk);
 				*to = address;
 				walk->count = to + 1 - frames;
 				return true;
 			}
-			cfa = fp + (__u64)(__s64)summary->cfa_offset;
-			if (summary->kind != HPROF_UNWIND_BY_FP || cfa <= sp)
+			cfa = fp + (__u64)cfa_offset;
+			if (tag != hprof_unwind_tag(generation, HPROF_UNWIND_BY_FP) || cfa <= sp)
 				break;
 		}
-		if (hprof_unwind_rare(!hprof_unwind_read(
-			    walk, cfa + (__u64)(__s64)summary->ra_offset, word, &ra)))
+		if (hprof_unwind_rare(!hprof_unwind_read(walk, cfa + (__u64)ra_offset, word, &ra)))
 			break;
 		if (summary->fp_offset) {
 			if (hprof_unwind_rare(!hprof_unwind_read(

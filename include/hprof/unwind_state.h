@@ -11,9 +11,11 @@
  */
 struct hprof_unwind_cached {
 	__u64 address;
-	__u64 generation;
+	__u64 tag; /* see hprof_unwind_tag() */
 	struct hprof_unwind_summary summary;
 };
+
+_Static_assert(sizeof(struct hprof_unwind_cached) == 32, "a slot's offset is masked in bytes");
 
 /* What lies at an address of code. */
 enum hprof_unwind_found {
@@ -125,7 +127,17 @@ static inline __u64 hprof_unwind_address(const struct hprof_unwind_frame *frame)
 static __always_inline struct hprof_unwind_cached *
 hprof_unwind_slot(struct hprof_unwind_cached *cache, __u64 mask, __u64 generation, __u64 address)
 {
-	return &cache[(address + generation) * 0x9e3779b97f4a7c15ULL >> 40 & mask];
+	/* Scaled to bytes before it is masked, which spares the walk's loop two instructions. */
+	__u64 hash = address * 0x9e3779b97f4a7c15ULL + (generation << 40);
+
+	return (void *)((char *)cache +
+			(hash / ((1ULL << 40) / sizeof(*cache)) & mask * sizeof(*cache)));
+}
+
+/* One comparison then says that a slot is of this address space, and has this kind of rule. */
+static __always_inline __u64 hprof_unwind_tag(__u64 generation, enum hprof_unwind_kind kind)
+{
+	return generation << 8 | kind;
 }
 
 #endif /* HPROF_UNWIND_STATE_H */

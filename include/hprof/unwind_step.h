@@ -260,13 +260,14 @@ static inline bool hprof_unwind_remember(struct hprof_unwind *walk, __u64 addres
 {
 	struct hprof_unwind_cached *slot =
 		hprof_unwind_slot(walk->cache, walk->cache_mask, walk->generation, address);
+	__u64 tag = hprof_unwind_tag(walk->generation, summary->kind);
 
 	if (summary->kind == HPROF_UNWIND_GENERAL || summary->kind > HPROF_UNWIND_ROOT ||
 	    summary->flags & (HPROF_UNWIND_SIGNAL | HPROF_UNWIND_BEFORE_ROOT) ||
-	    (slot->address == address && slot->generation == walk->generation))
+	    (slot->address == address && slot->tag == tag))
 		return false;
 	slot->address = address;
-	slot->generation = walk->generation;
+	slot->tag = tag;
 	slot->summary = *summary;
 	return true;
 }

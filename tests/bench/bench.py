@@ -18,6 +18,7 @@ OUT = support.BUILD / "bench"
 CROSS_CC = "aarch64-linux-gnu-gcc"
 PERIOD = 100_000  # cycles, which are instructions and nanoseconds: 10 kHz
 SETTLE_SECONDS = 3
+PAUSE_NS = 200_000_000  # as in timing.h
 TIMEOUT_SECONDS = 3600
 MEMORY_TARGET_MIB = 64
 
@@ -26,9 +27,7 @@ PERF = f"perf record -a -e cycles -c {PERIOD}"
 FRAME_FLAGS = {"fp": "-fno-omit-frame-pointer", "nofp": "-fomit-frame-pointer"}
 
 # Runs a workload, then notes the peak memory of hprofd's processes while they are still there.
-# The pause keeps the reading of this script's own shell out of the figure, but not the workload's.
 WRAPPER = """
-    sleep 1
     "./$1" "$(cat mixed.js)" || exit
     for process in /proc/[0-9]*; do
         [ ! "$process/exe" -ef /usr/local/bin/hprofd ] || grep VmHWM "$process/status"
@@ -142,10 +141,10 @@ def figures(run, out):
     with_stacks = run.is_hprof and run.profiler.endswith("-g")
     return {
         # Neither dropped samples nor those outside the workload's run earn any credit.
-        "instructions": (elapsed - alone) / min(samples, elapsed / PERIOD),
+        "instructions": (elapsed - alone) / min(samples - PAUSE_NS / PERIOD, elapsed / PERIOD),
         "bytes": recording.stat().st_size / samples,
         "samples": samples,
-        "periods": elapsed // PERIOD,
+        "periods": (PAUSE_NS + elapsed) // PERIOD,
         "peaks": [kib / 1024 for kib in numbers("VmHWM", log)],
         "largest": largest / 1024,
         "whole": whole_stacks(recording, run.workload) if with_stacks else None,

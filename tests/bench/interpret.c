@@ -6,7 +6,7 @@
 
 int main(int argc, char **argv)
 {
-	int64_t start_ns = now_ns();
+	int64_t start_ns = start_after_pause();
 	duk_context *context = duk_create_heap_default();
 
 	if (argc != 2 || !context)

@@ -22,7 +22,7 @@ __attribute__((noinline)) static void descend(int frames)
 
 int main(void)
 {
-	int64_t start_ns = now_ns();
+	int64_t start_ns = start_after_pause();
 
 	for (int descent = 0; descent < DESCENTS; descent++)
 		descend(RECURSIVE_FRAMES);

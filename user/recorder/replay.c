@@ -90,8 +90,32 @@ static inline void write_sample(struct replay *replay, struct thread *thread,
 	writer_put_sample(replay->images->writer, &resolved);
 }
 
-static struct error *replay_stack(struct replay *replay, unsigned int stream, struct thread *thread,
-				  const struct hprof_sample *sample, bool patient, bool *blocked)
+/* A whole user stack that shares its root with the stream's last one. */
+static inline bool is_branch(const struct replay *replay, const struct call_path *last,
+			     const struct thread *thread, const struct hprof_sample *sample)
+{
+	return sample->stop == HPROF_STOP_ROOT && !sample->kernel_frames &&
+	       !(sample->record.flags & HPROF_SAMPLE_COPY) &&
+	       !(replay->off_cpu_events >> sample->event & 1) &&
+	       stacks_can_branch(&replay->stacks, thread->process->space, last, sample->kept_frames,
+				 sample->kept_frames + sample->user_frames);
+}
+
+static inline struct error *replay_branch(struct replay *replay, struct call_path *last,
+					  struct thread *thread, const struct hprof_sample *sample)
+{
+	uint32_t stack;
+
+	TRY(stacks_branch(&replay->stacks, thread->process->space, last, sample->kept_frames,
+			  sample->frames, sample->user_frames, &stack));
+	write_sample(replay, thread, sample, stack, HPROF_STOP_ROOT);
+	replay->samples++;
+	return NULL;
+}
+
+__attribute__((noinline)) static struct error *
+replay_stack(struct replay *replay, unsigned int stream, struct thread *thread,
+	     const struct hprof_sample *sample, bool patient, bool *blocked)
 {
 	struct place place = {
 		.user = &replay->user_path,
@@ -121,6 +145,8 @@ static inline struct error *replay_sample(struct replay *replay, unsigned int st
 					  struct thread *thread, const struct hprof_sample *sample,
 					  bool patient, bool *blocked)
 {
+	if (is_branch(replay, &replay->last_paths[stream], thread, sample))
+		return replay_branch(replay, &replay->last_paths[stream], thread, sample);
 	if (unlikely(replay->kernel.stale) &&
 	    kernel_needs_reading(&replay->kernel, sample->frames, sample->kernel_frames)) {
 		TRY(kernel_read(&replay->kernel));

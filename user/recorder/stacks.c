@@ -28,7 +28,7 @@ static bool is_guessed(uint64_t address)
 	return address >> 62 == HPROF_FRAME_GUESSED >> 62;
 }
 
-static struct error *fill_slot(struct stacks *stacks, const struct space *space, uint64_t marked,
+struct error *stacks_fill_slot(struct stacks *stacks, const struct space *space, uint64_t marked,
 			       struct cached_frame *slot)
 {
 	bool guessed = is_guessed(marked);
@@ -44,9 +44,9 @@ static struct error *fill_slot(struct stacks *stacks, const struct space *space,
 struct error *stacks_add_single(struct stacks *stacks, const struct space *space, uint64_t address,
 				uint32_t *stack)
 {
-	struct cached_frame *slot = stacks_slot(stacks, address, space_version(space));
+	struct cached_frame *slot = stacks_slot(stacks->cache, address, space_version(space));
 
-	TRY(fill_slot(stacks, space, address, slot));
+	TRY(stacks_fill_slot(stacks, space, address, slot));
 	*stack = writer_intern_stack(stacks->images->writer, 0, &slot->frame, 1, &slot->stack);
 	return NULL;
 }
@@ -75,10 +75,10 @@ struct error *stacks_follow(struct stacks *stacks, const struct space *space,
 	uint32_t frames[HPROF_MAX_USER_FRAMES];
 
 	for (size_t i = 0; i < count - known; i++) {
-		struct cached_frame *slot = stacks_slot(stacks, addresses[i], version);
+		struct cached_frame *slot = stacks_slot(stacks->cache, addresses[i], version);
 
 		if (unlikely(slot->address != addresses[i] || slot->space_version != version))
-			TRY(fill_slot(stacks, space, addresses[i], slot));
+			TRY(stacks_fill_slot(stacks, space, addresses[i], slot));
 		frames[i] = slot->frame;
 	}
 	*stack = writer_intern_stack(stacks->images->writer, *stack, frames, count - known,

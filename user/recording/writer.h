@@ -34,7 +34,10 @@ uint32_t writer_put_thread(struct writer *writer, const struct recording_thread 
 uint32_t writer_intern_frame(struct writer *writer, const struct recording_frame *frame,
 			     bool *is_new);
 
-/* The stack that is `parent` and then `count` frames, outermost first. stacks[i] gets each step. */
+/*
+ * The stack that is `parent` and then `count` frames, outermost first. stacks[i] gets each step,
+ * and may be the same array as `frames`.
+ */
 uint32_t writer_intern_stack(struct writer *writer, uint32_t parent, const uint32_t *frames,
 			     size_t count, uint32_t *stacks);
 
