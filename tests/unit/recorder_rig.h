@@ -158,8 +158,13 @@ static void rig_open(void)
 					       .release_file = rig_release,
 					       .read_ledger = rig_ledger };
 
-	rig.source =
-		(struct source){ &ops, "rig", "rig", STREAMS, STREAMS, true, true, NULL, NULL };
+	rig.source = (struct source){ .ops = &ops,
+				      .name = "rig",
+				      .backend = "rig",
+				      .stream_count = STREAMS,
+				      .ledger_parts = STREAMS,
+				      .ledger_by_cpu = true,
+				      .samples_kernel = true };
 	rig.request = (struct source_request){ .events = { event_default(), event_off_cpu() },
 					       .event_count = 2,
 					       .stacks = true };
