@@ -125,7 +125,7 @@ static bool is_syscall(struct thread *thread, uint64_t address)
 	       code == MACHINE_SYSCALL_CODE;
 }
 
-/* A signal makes a fork start again, so the period grows until the fork fits in it. */
+/* An old kernel starts a fork again at any signal, so the period grows until the fork fits. */
 static void back_off_from_fork(struct thread *thread, const struct registers *at)
 {
 	struct timer_state *timers = &thread->timers;

@@ -160,7 +160,7 @@ EXPORT int thrd_create(thrd_t *id, thrd_start_t routine, void *argument)
 
 static __thread bool blocked_before_fork __attribute__((tls_model("initial-exec")));
 
-/* A signal that is due during a fork would make it start again. */
+/* An old kernel starts a fork again at any signal. */
 static void before_fork(void)
 {
 	blocked_before_fork = sys_mask(SIG_BLOCK, SAMPLING_BIT) & SAMPLING_BIT;

@@ -90,7 +90,7 @@ static void forks(void)
 		run_in_child(fork(), allocate_once);
 }
 
-/* Copying the page tables takes many periods, and a signal meanwhile makes it start again. */
+/* Copying the page tables takes many periods. On an old kernel, a signal makes it start again. */
 static void forks_slowly(void)
 {
 	size_t size = 256 << 20;
