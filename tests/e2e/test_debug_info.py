@@ -122,11 +122,32 @@ def test_a_missing_or_rebuilt_part_is_named_and_the_remedy_works(form, moved, tm
         assert chains(program, "--debug-dir", elsewhere) == (CHAINS, "")
 
 
-def test_an_export_warns_of_the_inlined_frames_that_it_lacks(tmp_path):
-    (tmp_path / "spin.c").write_text(
-        "#include <time.h>\n"
+SPIN = ("#include <time.h>\n"
         "static inline void spin(void) { for (volatile int i = 0; i < 1000000; i++); }\n"
         "int main(void) { while (clock() < CLOCKS_PER_SEC / 5) spin(); }\n")
+DETACH = ["objcopy --only-keep-debug prog prog.debug",
+          "objcopy --strip-debug --add-gnu-debuglink prog.debug prog"]
+
+
+@pytest.mark.parametrize("steps", [
+    *(FORMS[form] for form in ("dwz", "dwz-standard", "dwo", "dwo-clang-dwarf4", "dwp")),
+    FORMS["dwz"] + DETACH,
+    [f"gcc {SPLIT} -dumpdir objects/"],
+], ids=" ".join)
+def test_an_embedded_image_brings_every_file_of_its_debug_information(steps, tmp_path):
+    folder = tmp_path / "build"
+    (folder / "objects").mkdir(parents=True)
+    (tmp_path / "spin.c").write_text(SPIN)
+    program = build(folder, tmp_path / "spin.c", *steps)
+    support.run("hprof", "record", "-g", "--embed", "-o", tmp_path / "run.hprof", "--", program)
+    shutil.rmtree(folder)
+    export = support.run("hprof", "export", "--format", "folded", tmp_path / "run.hprof",
+                         env={"HPROF_CACHE": str(folder)})
+    assert ";main;spin" in export.stdout and "missing" not in export.stderr
+
+
+def test_an_export_warns_of_the_inlined_frames_that_it_lacks(tmp_path):
+    (tmp_path / "spin.c").write_text(SPIN)
     support.run("gcc", "-O2", "-g", SPLIT, "spin.c", "-o", "spin", cwd=tmp_path)
     support.run("hprof", "record", "-g", "-o", "run.hprof", "--", "./spin", cwd=tmp_path)
     export = ("hprof", "export", "--format", "folded", tmp_path / "run.hprof")

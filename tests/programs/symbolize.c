@@ -149,7 +149,7 @@ static struct error *print_lines(const char *identity, const char *path, char **
 	const char *directories[MAX_DIRECTORIES];
 	struct image_search search = { .debug_directories = directories };
 	struct image_request request = {
-		kind_of(path), path, parse_identity(identity), NULL, -1, -1
+		kind_of(path), path, parse_identity(identity), NULL, -1, -1, -1
 	};
 	SCOPED(drop_image) struct image *image = NULL;
 	SCOPED(drop_memory) char *question = NULL;

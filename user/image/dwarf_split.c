@@ -4,6 +4,8 @@
 
 #include <dwarf.h>
 
+#include "image/companions.h"
+
 #define MAX_COLUMNS 16
 
 DEFINE_DROP(split_unit, struct split_unit, split_unit_close)
@@ -140,18 +142,21 @@ static void try_sections(struct hunt *hunt, struct elf_file *elf,
 		hunt->found = take(unit);
 }
 
-static void try_object(struct hunt *hunt, const char *root, const char *folder, int length,
-		       const char *name)
+/* Consumes the file, which may be NULL. */
+static void try_file(struct hunt *hunt, struct elf_file *elf)
 {
-	if (hunt->found || hunt->error)
-		return;
-
-	struct elf_file *elf =
-		places_open("%s%.*s%s%s", root, length, folder, length ? "/" : "", name);
 	struct debug_sections sections = { elf, hunt->search->problem, .split = true };
 
 	if (elf)
 		try_sections(hunt, elf, &sections);
+}
+
+static void try_object(struct hunt *hunt, const char *root, const char *folder, int length,
+		       const char *name)
+{
+	if (!hunt->found && !hunt->error)
+		try_file(hunt,
+			 places_open("%s%.*s%s%s", root, length, folder, length ? "/" : "", name));
 }
 
 static void try_objects(struct hunt *hunt, const char *directory, const char *name)
@@ -160,6 +165,9 @@ static void try_objects(struct hunt *hunt, const char *directory, const char *na
 	const char *neighbours[] = { hunt->search->debug->name, places->path };
 	int length = *name == '/' ? 0 : (int)strlen(directory);
 
+	for (struct cursor rest = places->companions;
+	     cursor_left(&rest) && !hunt->found && !hunt->error;)
+		try_file(hunt, companions_open_next(&rest, name));
 	if (*places->sysroot)
 		try_object(hunt, places->sysroot, directory, length, name);
 	try_object(hunt, "", directory, length, name);
@@ -193,7 +201,9 @@ static void find_package(struct hunt *hunt)
 {
 	const struct places *places = hunt->search->places;
 	const char *name = path_name(places->path);
+	struct cursor bundle = places->companions;
 
+	try_package(hunt, companions_open_next(&bundle, COMPANION_PACKAGE));
 	try_package(hunt, places_open("%s.dwp", hunt->search->debug->name));
 	if (*places->sysroot)
 		try_package(hunt, places_open("%s%s.dwp", places->sysroot, places->path));

@@ -4,6 +4,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "image/companions.h"
 #include "image/debuginfod.h"
 
 struct link {
@@ -50,20 +51,43 @@ static struct link read_link(const struct elf_file *file)
 	return contents.failed ? read_standard_link(file) : make_link(path, contents);
 }
 
-/* Consumes the file. */
-static struct elf_file *if_linked(const struct link *link, struct elf_file *file)
+const char *dwarf_supplement_path(const struct elf_file *debug)
 {
-	if (!file)
-		return NULL;
+	return read_link(debug).path;
+}
 
+static bool is_linked(const struct link *link, const struct elf_file *file)
+{
 	struct image_id build = elf_file_build_id(file);
 	struct link back = read_standard_link(file);
 
-	if (image_id_equal(&build, &link->id) ||
-	    (back.path && !*back.path && image_id_equal(&back.id, &link->id)))
+	return image_id_equal(&build, &link->id) ||
+	       (back.path && !*back.path && image_id_equal(&back.id, &link->id));
+}
+
+bool dwarf_supplement_matches(const struct elf_file *debug, const struct elf_file *file)
+{
+	struct link link = read_link(debug);
+
+	return link.path && is_linked(&link, file);
+}
+
+/* Consumes the file. */
+static struct elf_file *if_linked(const struct link *link, struct elf_file *file)
+{
+	if (file && is_linked(link, file))
 		return file;
 	elf_file_close(file);
 	return NULL;
+}
+
+static struct elf_file *embedded(const struct link *link, struct cursor bundle)
+{
+	struct elf_file *found = NULL;
+
+	while (!found && cursor_left(&bundle))
+		found = if_linked(link, companions_open_next(&bundle, link->path));
+	return found;
 }
 
 static struct elf_file *beside(const struct link *link, const char *root, const char *neighbour)
@@ -112,8 +136,9 @@ struct elf_file *dwarf_supplement_find(const struct elf_file *debug, const struc
 	if (!link.path)
 		return NULL;
 
-	struct elf_file *found = at_its_path(&link, debug, places) ?: in_directories(&link, places);
+	struct elf_file *found = embedded(&link, places->companions);
 
+	found = found ?: at_its_path(&link, debug, places) ?: in_directories(&link, places);
 	found = found ?: if_linked(&link, debuginfod_fetch(&link.id, IMAGE_CACHE_DEBUG));
 	if (!found)
 		problem_note(

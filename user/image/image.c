@@ -77,6 +77,8 @@ struct error *image_open(const struct image_request *request, const struct image
 	image->kind = request->kind;
 	image->id = request->id;
 	TRY(places_init(&image->places, search, request->path));
+	if (request->companions_fd >= 0)
+		TRY(places_map_companions(&image->places, request->companions_fd));
 	TRY(image_files_locate(request, &image->places, &image->files));
 	if (!image->files.code)
 		image_files_download(&image->id, IMAGE_CACHE_IMAGE, &image->files);

@@ -24,7 +24,9 @@ struct image_request {
 	const char *path; /* or a name such as [kernel] or [ext4] */
 	struct image_id id;
 	const char *kernel_release; /* as `uname -r` had it, or NULL */
-	int image_fd, debug_fd;	    /* what the recording embeds, or -1; they stay the caller's */
+
+	/* What the recording embeds, or -1. They stay the caller's. */
+	int image_fd, debug_fd, companions_fd;
 };
 
 /*

@@ -2,9 +2,11 @@
 /* Holds the user's search options, and opens what the searches try. */
 #include "image/places.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "image/unpack.h"
@@ -36,8 +38,23 @@ struct error *places_init(struct places *places, const struct image_search *sear
 	return NULL;
 }
 
+struct error *places_map_companions(struct places *places, int fd)
+{
+	struct stat status;
+	void *bytes = fstat(fd, &status)
+			      ? MAP_FAILED
+			      : mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	if (bytes == MAP_FAILED)
+		return error_os(errno, "cannot read the embedded debug files of %s", places->path);
+	places->companions = cursor_over(bytes, status.st_size);
+	return NULL;
+}
+
 void places_free(struct places *places)
 {
+	if (places->companions.start)
+		munmap((void *)places->companions.start, cursor_left(&places->companions));
 	vector_free(&places->directories);
 	strings_free(&places->pool);
 }

@@ -2,6 +2,7 @@
 /* Where a report looks for the files that belong to an image. */
 #pragma once
 
+#include "base/cursor.h"
 #include "base/strings.h"
 #include "image/debug_file.h"
 #include "image/image.h"
@@ -13,11 +14,13 @@ struct places {
 	VECTOR(const char *) directories;
 	size_t user_directory_count;
 	struct strings pool;
+	struct cursor companions; /* the bundle that the recording embeds, if any */
 };
 
 /* Fills the zeroed `places` with copies. */
 MUST_CHECK struct error *places_init(struct places *places, const struct image_search *search,
 				     const char *path);
+MUST_CHECK struct error *places_map_companions(struct places *places, int fd);
 void places_free(struct places *places);
 
 struct debug_search places_debug_search(const struct places *places);

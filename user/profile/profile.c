@@ -14,6 +14,7 @@ static void free_image(struct profile_image *image)
 	error_free(image->not_found);
 	drop_fd(&image->image_fd);
 	drop_fd(&image->debug_fd);
+	drop_fd(&image->companions_fd);
 	vector_for_each(code, &image->code)
 		free(code->bytes);
 	vector_free(&image->code);

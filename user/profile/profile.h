@@ -58,7 +58,7 @@ struct profile_image {
 	const char *problem; /* the recorder's, or NULL */
 	uint32_t run;	     /* the first that has it, as an index */
 	bool embedded[RECORDING_BLOB_KINDS];
-	int image_fd, debug_fd; /* embedded copies, or -1 */
+	int image_fd, debug_fd, companions_fd; /* embedded copies, or -1 */
 	VECTOR(struct profile_code) code;
 
 	/* What profile_open_image() found: after a search, one of the two is set. */

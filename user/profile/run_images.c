@@ -26,7 +26,7 @@ struct run_image {
 	enum image_kind kind;
 	struct image_id id;
 	const char *path, *problem;
-	struct embedded_file files[RECORDING_BLOB_CODE];
+	struct embedded_file files[RECORDING_BLOB_KINDS]; /* that of code stays empty */
 	bool has_code;
 	INTERNED(struct profile_code) code;
 };
@@ -39,7 +39,11 @@ struct run_symbol {
 
 static struct run_image *image_numbered(struct run_images *run, uint32_t number)
 {
-	struct run_image fresh = { .number = number, .files = { { .fd = -1 }, { .fd = -1 } } };
+	struct run_image fresh = { .number = number };
+
+	for (size_t kind = 0; kind < ARRAY_SIZE(fresh.files); kind++)
+		fresh.files[kind].fd = -1;
+
 	uint32_t found = intern(&run->images, &fresh, number);
 
 	return found ? &run->images.items[found] : NULL;
@@ -61,6 +65,7 @@ static struct error *merge(struct run_images *run, struct run_image *image)
 		.run = profile->runs.count - 1,
 		.image_fd = -1,
 		.debug_fd = -1,
+		.companions_fd = -1,
 	};
 
 	TRY_ALLOC(merged.name && merged.path);
@@ -185,7 +190,8 @@ struct error *run_images_add_blob(struct run_images *run, const struct recording
 static struct error *hand_over(struct run_image *image, struct profile_image *merged)
 {
 	int *fds[] = { [RECORDING_BLOB_IMAGE] = &merged->image_fd,
-		       [RECORDING_BLOB_DEBUG] = &merged->debug_fd };
+		       [RECORDING_BLOB_DEBUG] = &merged->debug_fd,
+		       [RECORDING_BLOB_COMPANIONS] = &merged->companions_fd };
 
 	if (!merged->problem && image->problem && *image->problem)
 		merged->problem = image->problem;

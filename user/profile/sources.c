@@ -15,6 +15,7 @@ struct image *profile_open_image(struct profile *profile, uint32_t number,
 		.kernel_release = profile->runs.items[image->run].about.kernel,
 		.image_fd = image->image_fd,
 		.debug_fd = image->debug_fd,
+		.companions_fd = image->companions_fd,
 	};
 
 	if (!image->found && !image->not_found && image->kind != IMAGE_UNKNOWN &&

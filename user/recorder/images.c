@@ -389,6 +389,8 @@ static struct error *file_kept(struct images *images, struct recorded_image *ima
 				 &found->contents));
 		TRY(embedder_add(images->embedder, image->number, RECORDING_BLOB_DEBUG,
 				 &found->debug_contents));
+		TRY(embedder_add(images->embedder, image->number, RECORDING_BLOB_COMPANIONS,
+				 &found->companions));
 	}
 	return NULL;
 }

@@ -62,6 +62,7 @@ struct resolver_image {
 	struct resolver_block symbols;			/* for symbol_table_view() */
 	struct resolver_block unwind_table;		/* validated */
 	struct resolver_block contents, debug_contents; /* with `embed`, and always for a vDSO */
+	struct resolver_block companions;		/* with `embed` */
 };
 
 struct resolver_result {

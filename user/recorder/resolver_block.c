@@ -35,27 +35,61 @@ struct error *block_from_bytes(const void *bytes, size_t size, int *memfd)
 	return seal(&made, memfd);
 }
 
-struct error *block_from_file(int fd, const char *name, int *memfd)
+static struct error *size_to_append(int made, int fd, const char *name, off_t *size)
 {
-	SCOPED(drop_fd) int made = -1;
 	struct stat status;
 
 	if (fstat(fd, &status))
 		return error_os(errno, "cannot read %s", name);
-	if ((uint64_t)status.st_size > BLOCK_MAX_SIZE)
-		return error_coded(EFBIG,
-				   "%s is over the limit of %zu GiB for embedding; keep the file",
-				   name, BLOCK_MAX_SIZE / GIB);
-	TRY(create(&made));
-	for (off_t at = 0; at < status.st_size;) {
-		ssize_t copied = sendfile(made, fd, &at, status.st_size - at);
+	*size = status.st_size;
+	if ((uint64_t)*size + lseek(made, 0, SEEK_CUR) <= BLOCK_MAX_SIZE)
+		return NULL;
+	return error_coded(EFBIG, "%s is over the limit of %zu GiB for embedding; keep the file",
+			   name, BLOCK_MAX_SIZE / GIB);
+}
+
+static struct error *append(int made, int fd, const char *name, off_t size)
+{
+	for (off_t at = 0; at < size;) {
+		ssize_t copied = sendfile(made, fd, &at, size - at);
 
 		if (!copied)
 			return error_coded(ESTALE, "%s shrank while it was copied", name);
 		if (copied < 0 && errno != EINTR)
 			return error_os(errno, "cannot copy %s", name);
 	}
+	return NULL;
+}
+
+struct error *block_from_file(int fd, const char *name, int *memfd)
+{
+	SCOPED(drop_fd) int made = -1;
+	off_t size = 0;
+
+	TRY(create(&made));
+	TRY(size_to_append(made, fd, name, &size));
+	TRY(append(made, fd, name, size));
 	return seal(&made, memfd);
+}
+
+struct error *block_add_to_bundle(int *bundle, const char *name, int fd)
+{
+	SCOPED(buffer_free) struct buffer header = { 0 };
+	off_t size = 0;
+
+	if (*bundle < 0)
+		TRY(create(bundle));
+	TRY(size_to_append(*bundle, fd, name, &size));
+	buffer_put(&header, name, strlen(name) + 1);
+	buffer_put_u64(&header, size);
+	TRY_ALLOC(!header.failed);
+	TRY(file_write_fd(*bundle, "a file in memory", header.bytes, header.size));
+	return append(*bundle, fd, name, size);
+}
+
+struct error *block_from_bundle(int *bundle, int *memfd)
+{
+	return seal(bundle, memfd);
 }
 
 struct error *block_map(int memfd, struct resolver_block *block)

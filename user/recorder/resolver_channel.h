@@ -9,6 +9,7 @@
 enum message_type {
 	/* Requests. For an image, `text` is its path and `number` counts the roots to search. */
 	ASK_IDENTITY,
+	ASK_COMPANIONS, /* the identity too */
 	ASK_SYMBOLS,
 	ASK_TABLE_AND_SYMBOLS,
 	ASK_KERNEL,   /* with /proc/kallsyms, and /proc/modules if there is one */
@@ -24,6 +25,7 @@ enum message_type {
 
 	SAY_READY,	/* its first message: `number` is its PID */
 	SAY_DEBUG_FILE, /* the file that was opened last is the image's debug file */
+	SAY_COMPANION,	/* it is a companion of the debug file, under the name in `text` */
 	SAY_IMAGE,	/* begins an image, with its name in `text` and its kind in `number` */
 	SAY_TABLE,	/* these two bring a sealed memfd, or else `end` bytes follow in pieces */
 	SAY_SYMBOLS,

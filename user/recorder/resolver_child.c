@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "image/cfi.h"
+#include "image/companions.h"
 #include "image/debug_file.h"
 #include "image/elf_symbols.h"
 #include "image/kernel_symbols.h"
@@ -93,6 +94,36 @@ static struct error *find_debug_file(int channel, const struct elf_file *image, 
 	return NULL;
 }
 
+struct search_of_roots {
+	int channel;
+	uint32_t roots;
+};
+
+static int open_in_any_root(void *context, const char *path)
+{
+	const struct search_of_roots *search = context;
+	struct root_search in_root = { .channel = search->channel };
+	int fd = -1;
+
+	for (; in_root.root < search->roots && fd < 0; in_root.root++)
+		fd = open_through_parent(&in_root, path);
+	return fd;
+}
+
+static void say_companion(void *context, const char *name)
+{
+	say(((const struct search_of_roots *)context)->channel, SAY_COMPANION, 0, name);
+}
+
+static struct error *say_companions(int channel, uint32_t roots, const struct elf_file *image,
+				    const struct elf_file *debug)
+{
+	struct search_of_roots in_roots = { channel, roots };
+	const struct companion_search search = { open_in_any_root, say_companion, &in_roots };
+
+	return companions_find(debug ?: image, image->name, &search);
+}
+
 static struct error *say_table(int channel, const struct elf_file *image,
 			       const struct elf_file *debug)
 {
@@ -115,6 +146,8 @@ static struct error *say_all_of(int channel, const struct channel_message *reque
 	if (request->type == ASK_IDENTITY)
 		return NULL;
 	shed_pages_of(SHED_DEBUG, *debug);
+	if (request->type == ASK_COMPANIONS)
+		return say_companions(channel, request->number, image, *debug);
 
 	/* The table goes first: until it is there, every sample in this image copies its stack. */
 	if (request->type == ASK_TABLE_AND_SYMBOLS)

@@ -146,12 +146,40 @@ static struct error *copy_to_block(int fd, const char *name, struct resolver_blo
 	return block_map(memfd, block);
 }
 
-static struct error *embed(const struct mapped_file *file, int debug_fd,
+struct keeping {
+	struct parse_request request;
+	int debug_fd, bundle;
+	struct error *left_out; /* why the bundle ends early */
+};
+
+static void keeping_free(struct keeping *keeping)
+{
+	drop_fd(&keeping->debug_fd);
+	drop_fd(&keeping->bundle);
+	error_free(keeping->left_out);
+}
+
+static void bundle_companion(struct parse_request *request, const char *name, int fd)
+{
+	struct keeping *keeping = container_of(request, struct keeping, request);
+
+	if (!keeping->left_out)
+		keeping->left_out = block_add_to_bundle(&keeping->bundle, name, fd);
+}
+
+static struct error *embed(const struct mapped_file *file, struct keeping *keeping,
 			   struct resolver_image *image)
 {
+	SCOPED(drop_fd) int sealed = -1;
+
 	TRY(copy_to_block(file->fd, file->path, &image->contents));
-	return debug_fd < 0 ? NULL
-			    : copy_to_block(debug_fd, "its debug file", &image->debug_contents);
+	if (keeping->debug_fd >= 0)
+		TRY(copy_to_block(keeping->debug_fd, "its debug file", &image->debug_contents));
+	if (keeping->bundle >= 0) {
+		TRY(block_from_bundle(&keeping->bundle, &sealed));
+		TRY(block_map(sealed, &image->companions));
+	}
+	return take(keeping->left_out);
 }
 
 static struct error *cache(const struct mapped_file *file, int debug_fd, const struct image_id *id)
@@ -165,28 +193,29 @@ struct error *job_keep_file(struct job_context *context, struct parser *parser,
 {
 	SCOPED(root_list_close) struct root_list roots = roots_to_search(&context->roots, job->pid);
 	SCOPED(mapped_file_close) struct mapped_file file = { .fd = -1 };
-	SCOPED(drop_fd) int debug_fd = -1;
+	SCOPED(keeping_free) struct keeping keeping = { .debug_fd = -1, .bundle = -1 };
 
 	TRY(open_mapped(context->source, parser, job, &file));
-
-	struct parse_request request = { .type = ASK_IDENTITY,
-					 .path = job->path,
-					 .fd = file.fd,
-					 .second_fd = -1,
-					 .roots = &roots,
-					 .debug_fd = &debug_fd };
-
-	TRY(conclude(&file, parser_run(parser, &request, result), result));
+	keeping.request = (struct parse_request){
+		.type = context->options.embed ? ASK_COMPANIONS : ASK_IDENTITY,
+		.path = job->path,
+		.fd = file.fd,
+		.second_fd = -1,
+		.roots = &roots,
+		.debug_fd = &keeping.debug_fd,
+		.companion_found = bundle_companion,
+	};
+	TRY(conclude(&file, parser_run(parser, &keeping.request, result), result));
 	if (!result->images.count)
 		return error_coded(EPROTO, "the parser gave no result for %s", job->path);
 
 	struct resolver_image *image = &result->images.items[0];
-	struct error *problem = cache(&file, debug_fd, &image->id);
+	struct error *problem = cache(&file, keeping.debug_fd, &image->id);
 
 	/* What the recording holds needs no cache. */
 	if (context->options.embed) {
 		error_free(problem);
-		problem = embed(&file, debug_fd, image);
+		problem = embed(&file, &keeping, image);
 	}
 	return conclude(&file, problem, result);
 }

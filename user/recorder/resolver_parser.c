@@ -113,12 +113,18 @@ static bool may_hold_debug_file(const char *path, const char *image_path)
 	return !strchr(text_starts_with(path, ".debug/") ? path + strlen(".debug/") : path, '/');
 }
 
+/* These stay wherever the compiler wrote them. */
+static bool is_wanted_object(const struct parse_request *request, const char *path)
+{
+	return request->type == ASK_COMPANIONS && *path == '/' && text_ends_with(path, ".dwo");
+}
+
 static int open_debug_file(const struct parse_request *request, uint32_t root, const char *path)
 {
 	char magic[SELFMAG];
 
 	if (!request->roots || root >= request->roots->count ||
-	    !may_hold_debug_file(path, request->path))
+	    !(may_hold_debug_file(path, request->path) || is_wanted_object(request, path)))
 		return -1;
 
 	SCOPED(drop_fd) int pinned = root_pin(request->roots->fds[root], path);
@@ -132,7 +138,8 @@ static int open_debug_file(const struct parse_request *request, uint32_t root, c
 
 static struct error *answer_open(struct conversation *talk, struct channel_message *message)
 {
-	if (++talk->opens > MAX_OPENS)
+	/* A program may have a companion for each of its source files. */
+	if (++talk->opens > MAX_OPENS && talk->request->type != ASK_COMPANIONS)
 		return misbehaved(talk);
 	drop_fd(&talk->last_opened);
 	talk->last_opened = open_debug_file(talk->request, message->number, message->text);
@@ -226,6 +233,12 @@ static struct error *take_message(struct conversation *talk, struct channel_mess
 		if (debug_fd && *debug_fd < 0)
 			*debug_fd = take_fd(&talk->last_opened);
 		return NULL;
+	case SAY_COMPANION:
+		if (talk->request->type != ASK_COMPANIONS || talk->last_opened < 0)
+			return misbehaved(talk);
+		talk->request->companion_found(talk->request, message->text, talk->last_opened);
+		drop_fd(&talk->last_opened);
+		return NULL;
 	case SAY_IMAGE:
 		return take_image(talk, message);
 	case SAY_TABLE:
@@ -301,6 +314,7 @@ void resolver_result_drop_images(struct resolver_result *result)
 		resolver_block_free(&image->unwind_table);
 		resolver_block_free(&image->contents);
 		resolver_block_free(&image->debug_contents);
+		resolver_block_free(&image->companions);
 	}
 	vector_free(&result->images);
 }

@@ -27,6 +27,9 @@ struct parse_request {
 	/* Optional: called with a valid table, while the parser goes on to the symbols. */
 	void (*table_ready)(struct parse_request *request, const struct resolver_block *table);
 	int *debug_fd; /* optional: receives the image's debug file, if one is found */
+
+	/* For ASK_COMPANIONS. The descriptor stays the caller's. */
+	void (*companion_found)(struct parse_request *request, const char *name, int fd);
 };
 
 void parser_init(struct parser *parser, const struct spawner *spawner);

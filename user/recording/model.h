@@ -93,6 +93,7 @@ enum recording_blob_kind {
 	RECORDING_BLOB_IMAGE, /* the ELF file */
 	RECORDING_BLOB_DEBUG, /* its separate debug file */
 	RECORDING_BLOB_CODE,  /* running code, at an offset as frames count it: for the kernel */
+	RECORDING_BLOB_COMPANIONS, /* a bundle, as image/companions.h has it */
 	RECORDING_BLOB_KINDS
 };
 

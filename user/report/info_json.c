@@ -13,6 +13,7 @@ static const char *const blob_kinds[RECORDING_BLOB_KINDS] = {
 	[RECORDING_BLOB_IMAGE] = "image",
 	[RECORDING_BLOB_DEBUG] = "debug",
 	[RECORDING_BLOB_CODE] = "code",
+	[RECORDING_BLOB_COMPANIONS] = "companions",
 };
 
 static json_t *run_json(const struct profile_run *run)
