@@ -2,6 +2,7 @@
 """`hprof record` and hprofd as commands: options, the output file, and the command's own life."""
 
 import os
+import random
 import resource
 import signal
 import stat
@@ -104,6 +105,38 @@ def test_a_full_disk_ends_the_recording_but_not_the_command(program):
     assert job.communicate("alive\n")[0] == "alive\n"
     assert job.returncode == 1
     assert "hprof.data" in support.run("hprof", "info", "hprof.data").stderr
+
+
+def test_a_file_that_cannot_be_embedded_is_told_of_at_once(program, perf_events):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300000, resource.RLIM_INFINITY))
+
+    said = record("-q", "--embed", "--source", "perf", program("shares.c", "-static"), "50",
+                  preexec_fn=limit).stderr
+    assert "1 sampled file is not wholly embedded" in said and "ulimit -f" in said
+
+
+def test_copies_of_a_build_are_embedded_once_and_the_fullest_serves(program, tmp_path):
+    contents = program("shares.c").read_bytes() + random.Random(1).randbytes(4_000_000)
+    for copy in "abc":
+        (tmp_path / copy).write_bytes(contents)
+        (tmp_path / copy).chmod(0o755)
+    support.run("strip", "-g", "a", "-o", "stripped")
+    script = "for p in stripped a b c; do ./$p 30; done"
+    nowhere = {"HPROF_CACHE": "/dev/null"}
+    record("-o", "plain", "--embed", "sh", "-c", "./stripped 30")
+    record("--embed", "sh", "-c", script, env=nowhere)
+    assert os.path.getsize("hprof.data") - os.path.getsize("plain") < 2 * len(contents)
+    support.run("rm", "stripped", *"abc")
+    assert "shares.c" in support.run("hprof-annotate", "hprof.data", env=nowhere).stdout
+
+
+@pytest.mark.parametrize("reader", ["hprof report", "hprof export --format folded",
+                                    "hprof-annotate"])
+def test_every_reader_says_why_hot_code_has_no_names(reader, program):
+    record(program("raw_code.c"))
+    [warning] = support.run(*reader.split(), "hprof.data").stderr.splitlines()
+    assert "names are missing in code.bin" in warning and "ELF" in warning
 
 
 @pytest.mark.parametrize("source", SOURCES)

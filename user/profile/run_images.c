@@ -196,9 +196,13 @@ static struct error *hand_over(struct run_image *image, struct profile_image *me
 	if (!merged->problem && image->problem && *image->problem)
 		merged->problem = image->problem;
 	for (size_t kind = 0; kind < ARRAY_SIZE(fds); kind++) {
-		if (merged->embedded[kind] || !is_whole(&image->files[kind]))
+		/* Stripping keeps the build ID, so the larger of two files says more. */
+		if (!fds[kind] || !is_whole(&image->files[kind]) ||
+		    (*fds[kind] >= 0 &&
+		     (uint64_t)lseek(*fds[kind], 0, SEEK_END) >= image->files[kind].size))
 			continue;
 		merged->embedded[kind] = true;
+		drop_fd(fds[kind]);
 		*fds[kind] = take_fd(&image->files[kind].fd);
 	}
 	merged->embedded[RECORDING_BLOB_CODE] |= image->has_code;

@@ -18,8 +18,12 @@ struct image *profile_open_image(struct profile *profile, uint32_t number,
 		.companions_fd = image->companions_fd,
 	};
 
-	if (!image->found && !image->not_found && image->kind != IMAGE_UNKNOWN &&
-	    image->kind != IMAGE_JIT)
+	if (image->found || image->not_found || image->kind == IMAGE_UNKNOWN ||
+	    image->kind == IMAGE_JIT)
+		return image->found;
+	if (image->id.kind == IMAGE_ID_NONE && image->problem)
+		image->not_found = error_new("%s", image->problem);
+	else
 		image->not_found = image_open(&request, search, &image->found);
 	return image->found;
 }
@@ -42,6 +46,43 @@ struct error *profile_warn_of_damaged_lines(struct profile *profile)
 			TRY(profile_warn(profile, "%s", damage));
 	}
 	return NULL;
+}
+
+/* Only where it shows: a perf map that is missing matters if generated code was running. */
+static struct error *warn_of_missing_names(struct profile *profile)
+{
+	SCOPED(drop_memory)
+	uint64_t *nameless = calloc(profile->images.count + 1, sizeof(*nameless));
+	size_t count = 0, hottest = 0;
+
+	TRY_ALLOC(nameless);
+	interned_for_each(cost, &profile->costs) {
+		if (!cost->node)
+			continue;
+
+		const struct profile_frame *frame =
+			&profile->frames.items[profile->nodes.items[cost->node].frame];
+
+		if (!profile->functions.items[profile_scopes_of(profile, frame)->function].symbol)
+			nameless[frame->image] += cost->amount.samples;
+	}
+	for (size_t image = 1; image < profile->images.count; image++)
+		if (nameless[image] && profile->images.items[image].problem &&
+		    !profile->images.items[image].found &&
+		    (!count++ || nameless[image] > nameless[hottest]))
+			hottest = image;
+	if (!count)
+		return NULL;
+
+	const struct profile_image *image = &profile->images.items[hottest];
+
+	if (count == 1)
+		return profile_warn(profile, "names are missing in %s: %s", image->name,
+				    image->problem);
+	return profile_warn(
+		profile,
+		"names are missing in %zu images, which hprof info lists; in the hottest, %s: %s",
+		count, image->name, image->problem);
 }
 
 struct error *profile_warn_of_missing_lines(struct profile *profile)
@@ -171,5 +212,6 @@ struct error *profile_find_sources(struct profile *profile, const struct image_s
 		}
 		last = frame;
 	}
+	TRY(warn_of_missing_names(profile));
 	return profile_label_functions(profile);
 }

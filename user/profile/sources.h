@@ -10,7 +10,10 @@ enum source_depth {
 	SOURCE_ALL_FRAMES,
 };
 
-/* Looks each distinct address up once. A frame whose image is not found stays as it is. */
+/*
+ * Looks each distinct address up once. A frame whose image is not found stays as it is. Warns of
+ * samples that have no name because the recorder could not read their image.
+ */
 MUST_CHECK struct error *profile_find_sources(struct profile *profile,
 					      const struct image_search *search,
 					      enum source_depth depth);
@@ -23,11 +26,14 @@ struct image *profile_open_image(struct profile *profile, uint32_t number,
 MUST_CHECK bool profile_address(const struct profile *profile, uint32_t number, uint64_t offset,
 				uint64_t *address);
 
-/* Whether it was searched for in vain. Few machines have their kernel's file, so that is no news.
+/*
+ * Whether it was searched for in vain. Few machines have their kernel's file, so that is no news,
+ * and nor is a file that the recorder could not read.
  */
 static inline bool profile_image_is_missing(const struct profile_image *image)
 {
-	return image->kind == IMAGE_FILE && image->not_found;
+	return image->kind == IMAGE_FILE && image->not_found &&
+	       (image->id.kind != IMAGE_ID_NONE || !image->problem);
 }
 
 /* Warns of debug information that the look-ups found to be damaged or incomplete. */

@@ -3,18 +3,29 @@
 #include "recorder/embedder.h"
 
 #include <sys/mman.h>
+#include <xxhash.h>
 
 #define MAX_WAITING_BYTES (256 * MIB)
 
-struct error *embedder_add(struct embedder *embedder, uint32_t image, enum recording_blob_kind kind,
-			   struct resolver_block *block)
+struct error *embedder_add(struct embedder *embedder, uint32_t image, const struct image_id *id,
+			   enum recording_blob_kind kind, struct resolver_block *block)
 {
-	if (!block->size)
+	uint64_t build = XXH3_64bits(id->bytes, id->size);
+
+	/* Stripping keeps the build ID, so the larger of two files says more. */
+	if (block->size <= map_get(&embedder->sizes, build, kind))
 		return NULL;
+	TRY_ALLOC(map_put(&embedder->sizes, build, kind, block->size));
 	TRY_ALLOC(vector_push(&embedder->blocks, (struct embedded_block){ image, kind, *block }));
 	embedder->waiting_bytes += block->size;
 	*block = (struct resolver_block){ 0 };
 	return NULL;
+}
+
+void embedder_leave_out(struct embedder *embedder, const struct error *problem)
+{
+	if (embedder->enabled && !embedder->files_left_out++)
+		embedder->first_left_out = strdup(problem->message);
 }
 
 struct error *embedder_want_code(struct embedder *embedder, uint32_t image, uint64_t base,
@@ -103,6 +114,8 @@ void embedder_free(struct embedder *embedder)
 	vector_for_each(embedded, &embedder->blocks)
 		resolver_block_free(&embedded->block);
 	vector_free(&embedder->blocks);
+	map_free(&embedder->sizes);
+	free(embedder->first_left_out);
 	vector_free(&embedder->code);
 	map_free(&embedder->code_wanted);
 }

@@ -27,6 +27,10 @@ struct embedder {
 	VECTOR(struct embedded_block) blocks;
 	size_t next_block, block_done; /* how far writing has come */
 	size_t waiting_bytes;
+	struct map sizes; /* of the largest block so far, by its image's identity and its kind */
+
+	unsigned int files_left_out;
+	char *first_left_out; /* why */
 
 	VECTOR(struct wanted_code) code;
 	struct map code_wanted;
@@ -34,9 +38,13 @@ struct embedder {
 	bool code_refused;
 };
 
-/* Takes the block, which may be empty. */
+/* Takes the block, unless it is empty or another copy of that build has given as much. */
 MUST_CHECK struct error *embedder_add(struct embedder *embedder, uint32_t image,
-				      enum recording_blob_kind kind, struct resolver_block *block);
+				      const struct image_id *id, enum recording_blob_kind kind,
+				      struct resolver_block *block);
+
+/* A sampled file cannot be embedded, or not with all that belongs to it. */
+void embedder_leave_out(struct embedder *embedder, const struct error *problem);
 
 /* A kernel function was sampled. Its image's offset 0 is at the address `base`. */
 MUST_CHECK struct error *embedder_want_code(struct embedder *embedder, uint32_t image,

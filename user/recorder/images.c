@@ -274,10 +274,12 @@ static struct error *name_waiting(struct images *images, struct recorded_image *
 static struct error *keep(struct images *images, struct recorded_image *image)
 {
 	if (image->vdso_contents.size)
-		return embedder_add(images->embedder, image->number, RECORDING_BLOB_IMAGE,
-				    &image->vdso_contents);
+		return embedder_add(images->embedder, image->number, &image->id,
+				    RECORDING_BLOB_IMAGE, &image->vdso_contents);
 	if (image->kind == IMAGE_FILE && image->id.kind != IMAGE_ID_NONE)
 		return submit(images, image, RESOLVER_KEEP_FILE, false);
+	if (image->kind == IMAGE_FILE && image->problem)
+		embedder_leave_out(images->embedder, image->problem);
 	return NULL;
 }
 
@@ -380,17 +382,19 @@ static struct error *file_kept(struct images *images, struct recorded_image *ima
 			       struct resolver_result *result)
 {
 	/* A cache that cannot be written is no problem, but a file that cannot be embedded is. */
+	if (result->problem)
+		embedder_leave_out(images->embedder, result->problem);
 	if (result->problem && images->embedder->enabled && !image->problem) {
 		image->problem = take(result->problem);
 		describe_again(images, image);
 	}
 	vector_for_each(found, &result->images) {
-		TRY(embedder_add(images->embedder, image->number, RECORDING_BLOB_IMAGE,
+		TRY(embedder_add(images->embedder, image->number, &image->id, RECORDING_BLOB_IMAGE,
 				 &found->contents));
-		TRY(embedder_add(images->embedder, image->number, RECORDING_BLOB_DEBUG,
+		TRY(embedder_add(images->embedder, image->number, &image->id, RECORDING_BLOB_DEBUG,
 				 &found->debug_contents));
-		TRY(embedder_add(images->embedder, image->number, RECORDING_BLOB_COMPANIONS,
-				 &found->companions));
+		TRY(embedder_add(images->embedder, image->number, &image->id,
+				 RECORDING_BLOB_COMPANIONS, &found->companions));
 	}
 	return NULL;
 }

@@ -39,7 +39,7 @@ struct recorder {
 	struct loop_request results;
 
 	uint64_t tick_ns, flush_ns; /* when the next is due */
-	pid_t preloading; /* until sampling starts: this process, or a fork of it */
+	pid_t preloading;	    /* until sampling starts: this process, or a fork of it */
 	bool sampling, stopped;
 	bool segment_has_ledger, gap_noted;
 	unsigned int hurry;
@@ -403,6 +403,8 @@ struct error *recorder_finish(struct recorder *recorder, struct recorder_summary
 		.bytes = recorder->output.written,
 		.gaps = recorder->replay.gaps,
 		.ledger = ledgers_sum(&recorder->ledgers),
+		.files_left_out = recorder->embedder.files_left_out,
+		.first_left_out = recorder->embedder.first_left_out,
 	};
 	return NULL;
 }

@@ -55,6 +55,9 @@ static struct error *append(int made, int fd, const char *name, off_t size)
 
 		if (!copied)
 			return error_coded(ESTALE, "%s shrank while it was copied", name);
+		if (copied < 0 && errno == EFBIG)
+			return error_coded(EFBIG, "%s is too large to embed; raise `ulimit -f`",
+					   name);
 		if (copied < 0 && errno != EINTR)
 			return error_os(errno, "cannot copy %s", name);
 	}

@@ -2,6 +2,7 @@
 /* The jobs for mapped files: reading them, and keeping copies. */
 #include <errno.h>
 
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "image/cache.h"
 #include "recorder/resolver_block.h"
@@ -170,11 +171,14 @@ static void bundle_companion(struct parse_request *request, const char *name, in
 static struct error *embed(const struct mapped_file *file, struct keeping *keeping,
 			   struct resolver_image *image)
 {
+	SCOPED(buffer_free) struct buffer debug_name = { 0 };
 	SCOPED(drop_fd) int sealed = -1;
 
 	TRY(copy_to_block(file->fd, file->path, &image->contents));
+	buffer_printf(&debug_name, "the debug file of %s", file->path);
 	if (keeping->debug_fd >= 0)
-		TRY(copy_to_block(keeping->debug_fd, "its debug file", &image->debug_contents));
+		TRY(copy_to_block(keeping->debug_fd, buffer_text(&debug_name),
+				  &image->debug_contents));
 	if (keeping->bundle >= 0) {
 		TRY(block_from_bundle(&keeping->bundle, &sealed));
 		TRY(block_map(sealed, &image->companions));

@@ -67,11 +67,21 @@ static void put_file(struct buffer *line, const char *path, uint64_t bytes, cons
 	buffer_printf(line, ")");
 }
 
+/* Now, while the files may still be had. */
+static void warn_of_files_left_out(const struct recorder_summary *summary)
+{
+	if (summary->files_left_out)
+		message("warning: %u sampled file%s not wholly embedded, and hprof info says which: %s",
+			summary->files_left_out, summary->files_left_out == 1 ? " is" : "s are",
+			summary->first_left_out ?: "out of memory");
+}
+
 void summary_say(const struct session_options *options, const struct source *source,
 		 const struct recorder_summary *summary, const char *moved_to)
 {
 	SCOPED(buffer_free) struct buffer line = { 0 };
 
+	warn_of_files_left_out(summary);
 	if (options->quiet && !summary->ledger.lost && !summary->gaps)
 		return;
 	if (source->note)
