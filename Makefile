@@ -2,9 +2,10 @@
 #
 #   make                                   the tools, and the module for the running kernel
 #   make demo                              profile a real program in an emulated arm64 machine
-#   make test                              the next four, installing what they lack
+#   make test                              the next five, installing what they lack
 #   make unit [T=NAME]                     libcheck suites, under ASan and UBSan
 #   make fuzz [T=NAME] [SECONDS=N]         libFuzzer targets
+#   make model                             the ring protocol, checked by spin
 #   make e2e [ARGS=...]                    the commands, on this machine (ARGS go to pytest)
 #   make guest [ARGS=...]                  the module, in QEMU guests
 #   make lint [FILES=...]                  formatting and static checks

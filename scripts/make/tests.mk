@@ -31,7 +31,7 @@ $(BUILD)/fuzz/fuzz_%: $(FUZZ)/tests/fuzz/fuzz_%.o $(FUZZ)/libsupport.a $(FUZZ)/l
 	@mkdir -p $(@D)
 	$(call say,LD,$@)$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(ALL_LIBS) -o $@
 
-.PHONY: unit fuzz e2e guest test
+.PHONY: unit fuzz model e2e guest test
 
 # Each target leaves TAP or JUnit files here, for scripts/test to add up.
 RESULTS = $(abspath $(BUILD))/results/$@
@@ -53,6 +53,9 @@ e2e guest: tools
 	@$(PYTHON) -m pytest --junitxml=$(RESULTS)/pytest.xml \
 		$(if $(T),$(T:%=tests/$@/test_%.py),$(SIDE_BY_SIDE) tests/$@) $(ARGS)
 
+model:
+	@$(PYTHON) -m pytest --junitxml=$(RESULTS)/pytest.xml tests/model $(ARGS)
+
 test:
 	@scripts/setup test
-	@scripts/test unit fuzz e2e guest
+	@scripts/test unit fuzz model e2e guest
