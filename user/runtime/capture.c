@@ -119,6 +119,7 @@ static size_t copy_stack(struct capture *capture, struct hprof_sample *sample)
 	struct hprof_stack_copy *copy = (void *)&sample->frames[capture->walk.depth];
 	size_t size = MIN(stack_left(capture), HPROF_MAX_STACK_COPY);
 
+	maps_complete();
 	hprof_unwind_to_copy(&capture->walk, copy);
 	copy->size = memory_copy(&capture->memory, copy->bytes, copy->address, size);
 	sample->record.flags = HPROF_SAMPLE_COPY;

@@ -22,6 +22,7 @@ static struct range_table tables[2];
 static uint64_t generation = 2;
 
 static bool scanning;
+static bool has_loaded; /* the job has mapped code since it started */
 static bool introduced; /* the recorder has had the table in use from this very process */
 static uint64_t changes = 1, changes_seen, changes_under_way;
 static uint64_t next_search_ns, next_routine_ns, last_cost_ns;
@@ -122,10 +123,17 @@ bool maps_search(bool certain)
 
 	bool scanned = scan(false);
 
-	if (generation == seen || tables[generation & 1].count == MAX_RANGES)
+	if ((!certain && generation == seen) || tables[generation & 1].count == MAX_RANGES)
 		store_release(&next_search_ns, sys_now_ns() + last_cost_ns * SEARCH_SPACING);
 	unlock();
 	return scanned;
+}
+
+/* Nothing tells when a dlopen() has finished, so no earlier scan can be known to have seen all. */
+void maps_complete(void)
+{
+	if (load_acquire(&has_loaded))
+		maps_search(true);
 }
 
 void maps_begin_unloading(void)
@@ -143,6 +151,7 @@ void maps_end_unloading(void)
 
 void maps_loading(void)
 {
+	store_release(&has_loaded, true);
 	store_release(&next_routine_ns, 0);
 	store_release(&next_search_ns, 0);
 }
@@ -159,6 +168,7 @@ void maps_mapped(uint64_t start, uint64_t end, bool from_file)
 		replaces = from_file || table->ranges[i].key;
 	if (replaces || maps_generation() != seen)
 		fetch_add(&changes, 1);
+	store_release(&has_loaded, true);
 	store_release(&next_search_ns, 0);
 }
 

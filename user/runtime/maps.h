@@ -28,6 +28,9 @@ bool maps_refresh(uint64_t now_ns);
  */
 bool maps_search(bool certain);
 
+/* Before the recorder walks frames that the runtime has not seen, and whose code may be new. */
+void maps_complete(void);
+
 /* Around whatever may unmap a file's code. */
 void maps_begin_unloading(void);
 void maps_end_unloading(void);
