@@ -39,6 +39,8 @@ static struct {
 	size_t results_taken;
 	const char *module; /* that is loaded now */
 	unsigned int rescans;
+	struct buffer asked;		  /* the files that were to be read */
+	struct resolver_result *withheld; /* that of the file /slow */
 } rig;
 
 static void expect_success(struct error *error)
@@ -59,6 +61,12 @@ static struct resolver_image image_of(enum image_kind kind, const char *name, ui
 					.symbols = { block.bytes, block.size } };
 }
 
+static void rig_answer(struct resolver_result *result)
+{
+	ck_assert(vector_push(&rig.results, result));
+	eventfd_write(rig.results_fd, 1);
+}
+
 struct error *resolver_submit(struct resolver *resolver UNUSED, const struct resolver_job *job)
 {
 	struct resolver_result *result = calloc(1, sizeof(*result));
@@ -72,9 +80,17 @@ struct error *resolver_submit(struct resolver *resolver UNUSED, const struct res
 		ck_assert(vector_push(&result->images,
 				      image_of(IMAGE_MODULE, rig.module, MODULE_AT)));
 	}
-	ck_assert(vector_push(&rig.results, result));
-	eventfd_write(rig.results_fd, 1);
+	if (job->kind == RESOLVER_LOAD_FILE)
+		buffer_printf(&rig.asked, "%s ", job->path);
+	if (job->kind == RESOLVER_LOAD_FILE && !strcmp(job->path, "/slow"))
+		rig.withheld = result;
+	else
+		rig_answer(result);
 	return NULL;
+}
+
+void resolver_wind_down(struct resolver *resolver UNUSED)
+{
 }
 
 struct resolver_result *resolver_next(struct resolver *resolver UNUSED)
@@ -187,6 +203,9 @@ static void rig_close(void)
 	struct resolver_result *result;
 
 	recorder_close(rig.recorder);
+	buffer_free(&rig.asked);
+	if (rig.withheld)
+		rig_answer(rig.withheld);
 	while ((result = resolver_next(NULL)))
 		resolver_result_free(result);
 	vector_free(&rig.results);

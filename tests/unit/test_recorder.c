@@ -34,7 +34,8 @@ static void exec_as(unsigned int stream, uint64_t time, uint32_t pid, const char
 }
 
 /* The file's number follows from its name's first letter. */
-static void map(unsigned int stream, uint64_t time, uint32_t pid, uint64_t at, const char *name)
+static void map_flagged(unsigned int stream, uint64_t time, uint32_t pid, uint64_t at,
+			const char *name, uint16_t flags)
 {
 	struct {
 		struct hprof_map map;
@@ -43,7 +44,13 @@ static void map(unsigned int stream, uint64_t time, uint32_t pid, uint64_t at, c
 			      .file = HPROF_FILE_FIRST + name[0], .path_at = sizeof(record.map) } };
 
 	snprintf(record.path, sizeof(record.path), "/%s", name);
+	record.map.record.flags = flags;
 	emit(stream, &record.map.record);
+}
+
+static void map(unsigned int stream, uint64_t time, uint32_t pid, uint64_t at, const char *name)
+{
+	map_flagged(stream, time, pid, at, name, 0);
 }
 
 static void fork_as(unsigned int stream, uint64_t time, uint32_t pid, uint32_t parent)
@@ -234,6 +241,48 @@ START_TEST(a_module_never_takes_its_predecessors_name)
 }
 END_TEST
 
+START_TEST(the_end_waits_for_no_image_without_samples)
+{
+	map(0, 4, 5, C, "slow");
+	sample(0, 10, 5, FRAMES(A));
+	ck_assert_str_eq(rig_finish(), "job: main|");
+	ck_assert_ptr_nonnull(rig.withheld);
+}
+END_TEST
+
+static void sample_with_copy(uint64_t time, uint64_t pc)
+{
+	__u64 room[(sizeof(struct hprof_sample) + sizeof(struct hprof_stack_copy)) / 8] = { 0 };
+	struct hprof_sample *sample = (void *)room;
+
+	*sample = (struct hprof_sample){
+		.record = { sizeof(room), HPROF_RECORD_SAMPLE, HPROF_SAMPLE_COPY, time },
+		.pid = 5,
+		.tid = 5,
+		.weight = 1,
+	};
+	*(struct hprof_stack_copy *)sample->frames =
+		(struct hprof_stack_copy){ .pc = pc, .known_registers = UINT32_MAX };
+	emit(0, &sample->record);
+}
+
+START_TEST(one_slow_table_does_not_delay_the_asking_for_others)
+{
+	map_flagged(0, 4, 5, B, "slow", HPROF_RECORD_SCANNED);
+	map_flagged(0, 5, 5, C, "later", HPROF_RECORD_SCANNED);
+	map_flagged(0, 6, 5, C + CODE_SIZE, "unsampled", HPROF_RECORD_SCANNED);
+	sample_with_copy(10, B);
+	watermark(1, 100);
+	rig_step();
+	sample_with_copy(11, C);
+	rig_step();
+	ck_assert_str_eq(buffer_text(&rig.asked), "/main /old /slow /later ");
+	rig_answer(take(rig.withheld));
+	rig_finish();
+	ck_assert_uint_eq(rig.summary.samples, 2);
+}
+END_TEST
+
 START_TEST(a_malformed_record_is_refused)
 {
 	static const struct hprof_sample samples[] = {
@@ -276,6 +325,8 @@ Suite *test_suite(void)
 	tcase_add_test(tests, a_wait_is_split_at_its_wakeup);
 	tcase_add_test(tests, a_wait_never_takes_the_end_of_another);
 	tcase_add_test(tests, a_module_never_takes_its_predecessors_name);
+	tcase_add_test(tests, the_end_waits_for_no_image_without_samples);
+	tcase_add_test(tests, one_slow_table_does_not_delay_the_asking_for_others);
 	tcase_add_test(tests, a_malformed_record_is_refused);
 	suite_add_tcase(suite, tests);
 	return suite;

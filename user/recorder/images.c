@@ -122,13 +122,16 @@ static struct error *submit(struct images *images, struct recorded_image *image,
 
 static struct error *start_reading(struct images *images, struct recorded_image *image, bool urgent)
 {
-	if (urgent && !image->urgent && image->state == IMAGE_BEING_READ)
+	if (urgent && !image->urgent && image->state == IMAGE_BEING_READ) {
 		resolver_hurry(images->resolver, image->number);
+		images->foreseen_jobs--;
+	}
 	image->urgent |= urgent;
 	if (image->state != IMAGE_UNREAD)
 		return NULL;
 	image->state = IMAGE_BEING_READ;
-	return submit(images, image, RESOLVER_LOAD_FILE, urgent);
+	images->foreseen_jobs += !image->urgent;
+	return submit(images, image, RESOLVER_LOAD_FILE, image->urgent);
 }
 
 struct error *images_read(struct images *images, struct recorded_image *image)
@@ -372,6 +375,7 @@ static void finish_reading(struct images *images, struct recorded_image *image,
 static struct error *file_read(struct images *images, struct recorded_image *image,
 			       struct resolver_result *result)
 {
+	images->foreseen_jobs -= !image->urgent;
 	finish_reading(images, image, result);
 	TRY(name_waiting(images, image, image->unnamed.count));
 	vector_free(&image->unnamed);

@@ -37,7 +37,7 @@ struct recorded_image {
 	struct resolver_block symbol_block, unwind_table, vdso_contents;
 	struct symbol_table symbols;
 	VECTOR(uint64_t) unnamed;   /* offsets that wait for symbols */
-	uint64_t reread_ns; /* generated code: when its map may next be read */
+	uint64_t reread_ns;	    /* generated code: when its map may next be read */
 	size_t unnamed_before_read; /* generated code: those that the map being read can know */
 
 	unsigned int holders; /* mappings, announcements and jobs */
@@ -55,7 +55,8 @@ struct images {
 
 	struct map by_number, by_file;
 	uint32_t last_number, segment;
-	unsigned int jobs; /* that have no result yet */
+	unsigned int jobs;	    /* that have no result yet */
+	unsigned int foreseen_jobs; /* those of them that no sample has needed */
 	struct recorded_image *unknown;
 
 	struct list idle;     /* still pinned, in case they are mapped again soon */

@@ -41,6 +41,7 @@ struct recorder {
 	uint64_t tick_ns, flush_ns; /* when the next is due */
 	pid_t preloading;	    /* until sampling starts: this process, or a fork of it */
 	bool sampling, stopped;
+	bool blocked; /* the oldest sample waits for an image */
 	bool segment_has_ledger, gap_noted;
 	unsigned int hurry;
 };
@@ -75,6 +76,21 @@ static struct error *announce(struct recorder *recorder, const struct hprof_reco
 	return (pid_t)map->pid == recorder->preloading ? preload(recorder, map) : NULL;
 }
 
+/*
+ * While one sample holds up the rest, asks for the table that a later one will need, so that tables
+ * are compiled side by side. Its process may map other things by then, which only wastes the hint.
+ */
+static struct error *look_ahead(struct recorder *recorder, const struct hprof_sample *sample)
+{
+	const struct thread *thread = tasks_find(&recorder->replay.tasks, sample->pid, sample->tid);
+	struct late_walker *late = &recorder->replay.late;
+
+	if (!thread || !(sample->record.flags & HPROF_SAMPLE_COPY))
+		return NULL;
+	TRY(late_walk(late, thread->process->space, sample_copy(sample), sample->user_frames));
+	return late->awaited ? images_read(&recorder->images, late->awaited) : NULL;
+}
+
 static struct error *deliver(struct source_sink *sink, unsigned int stream, const void *records,
 			     size_t size)
 {
@@ -91,6 +107,8 @@ static struct error *deliver(struct source_sink *sink, unsigned int stream, cons
 				recorder->setup.source->name);
 		if (unlikely(record->type != HPROF_RECORD_SAMPLE))
 			TRY(announce(recorder, record));
+		else if (unlikely(recorder->blocked))
+			TRY(look_ahead(recorder, (const void *)record));
 		last_ns = record->time_ns;
 		at += record->size;
 	}
@@ -261,6 +279,7 @@ static struct error *replay_due(struct recorder *recorder)
 		if (writer_chunk_is_full(recorder->writer))
 			TRY(flush(recorder, WRITER_END_CHUNK));
 	}
+	recorder->blocked = blocked;
 	if (!blocked && !recorder->stopped)
 		recorder->replay.time_ns = MAX(recorder->replay.time_ns, limit_ns);
 	return NULL;
@@ -327,7 +346,10 @@ struct error *recorder_step(struct recorder *recorder, uint64_t deadline_ns)
 
 static struct error *await_jobs(struct recorder *recorder)
 {
-	while ((recorder->images.jobs || recorder->embedder.jobs) && !recorder->hurry) {
+	const struct images *images = &recorder->images;
+
+	while ((images->jobs > images->foreseen_jobs || recorder->embedder.jobs) &&
+	       !recorder->hurry) {
 		TRY(wait_a_tick(recorder));
 		if (writer_chunk_is_full(recorder->writer))
 			TRY(flush(recorder, WRITER_END_CHUNK));
@@ -392,6 +414,7 @@ struct error *recorder_finish(struct recorder *recorder, struct recorder_summary
 	uint64_t end_ns = monotonic_ns();
 
 	TRY(stop_source(recorder));
+	resolver_wind_down(recorder->setup.resolver);
 	TRY(replay_rest(recorder, end_ns));
 	TRY(complete_images(recorder));
 	write_last_notes(recorder);

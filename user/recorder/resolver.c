@@ -62,11 +62,12 @@ struct resolver {
 	pthread_mutex_t lock; /* for all that follows, and for each worker's task and counts */
 	pthread_cond_t work_changed, watch_changed;
 	struct task_queue urgent, ordinary;
+	struct task_queue foreseen; /* files that no sample has needed yet */
 	STAILQ_HEAD(, outcome) outcomes;
 	size_t unanswered;
 	LIST_HEAD(, worker) workers;
 	pthread_t watchdog;
-	bool has_watchdog, watchdog_asleep, closing;
+	bool has_watchdog, watchdog_asleep, winding_down, closing;
 };
 
 struct census {
@@ -113,13 +114,19 @@ static bool wait_until(struct resolver *resolver, pthread_cond_t *condition, uin
 
 static bool has_queued(const struct resolver *resolver)
 {
-	return !TAILQ_EMPTY(&resolver->urgent) || !TAILQ_EMPTY(&resolver->ordinary);
+	return !TAILQ_EMPTY(&resolver->urgent) || !TAILQ_EMPTY(&resolver->ordinary) ||
+	       (!TAILQ_EMPTY(&resolver->foreseen) && !resolver->winding_down);
 }
 
 static struct task *dequeue(struct resolver *resolver)
 {
-	struct task_queue *queue =
-		TAILQ_EMPTY(&resolver->urgent) ? &resolver->ordinary : &resolver->urgent;
+	struct task_queue *queue = &resolver->urgent;
+
+	if (TAILQ_EMPTY(queue))
+		queue = &resolver->ordinary;
+	if (TAILQ_EMPTY(queue) && !resolver->winding_down)
+		queue = &resolver->foreseen;
+
 	struct task *task = TAILQ_FIRST(queue);
 
 	if (task)
@@ -369,6 +376,7 @@ struct error *resolver_open(const struct resolver_options *options, struct resol
 		resolver->context.options.patience_ns = DEFAULT_PATIENCE_NS;
 	TAILQ_INIT(&resolver->urgent);
 	TAILQ_INIT(&resolver->ordinary);
+	TAILQ_INIT(&resolver->foreseen);
 	STAILQ_INIT(&resolver->outcomes);
 	TRY(spawner_start(&resolver->spawner));
 	resolver->event_fd = take_fd(&event_fd);
@@ -401,7 +409,9 @@ struct error *resolver_submit(struct resolver *resolver, const struct resolver_j
 	task->job = *job;
 	task->job.path = memcpy(task->path, job->path ?: "", path_size);
 
-	struct task_queue *queue = job->urgent ? &resolver->urgent : &resolver->ordinary;
+	struct task_queue *queue = job->urgent			     ? &resolver->urgent
+				   : job->kind == RESOLVER_LOAD_FILE ? &resolver->foreseen
+								     : &resolver->ordinary;
 
 	pthread_mutex_lock(&resolver->lock);
 	TAILQ_INSERT_TAIL(queue, task, link);
@@ -419,13 +429,21 @@ void resolver_hurry(struct resolver *resolver, uint32_t owner)
 	struct task *task;
 
 	pthread_mutex_lock(&resolver->lock);
-	TAILQ_FOREACH(task, &resolver->ordinary, link)
-	if (task->job.owner == owner && task->job.kind == RESOLVER_LOAD_FILE)
+	TAILQ_FOREACH(task, &resolver->foreseen, link)
+	if (task->job.owner == owner)
 		break;
 	if (task) {
-		TAILQ_REMOVE(&resolver->ordinary, task, link);
+		TAILQ_REMOVE(&resolver->foreseen, task, link);
 		TAILQ_INSERT_TAIL(&resolver->urgent, task, link);
+		pthread_cond_signal(&resolver->work_changed);
 	}
+	pthread_mutex_unlock(&resolver->lock);
+}
+
+void resolver_wind_down(struct resolver *resolver)
+{
+	pthread_mutex_lock(&resolver->lock);
+	resolver->winding_down = true;
 	pthread_mutex_unlock(&resolver->lock);
 }
 
@@ -477,6 +495,7 @@ static bool dismiss_threads(struct resolver *resolver)
 
 	pthread_mutex_lock(&resolver->lock);
 	resolver->closing = true;
+	TAILQ_CONCAT(&resolver->ordinary, &resolver->foreseen, link);
 	for (struct task *task; (task = dequeue(resolver)); free(task))
 		free(task->outcome);
 	LIST_FOREACH(worker, &resolver->workers, link)

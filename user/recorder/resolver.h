@@ -87,11 +87,14 @@ MUST_CHECK struct error *resolver_open(const struct resolver_options *options,
 /* Before the first job. It starts threads. The source must outlive them: see resolver_close(). */
 void resolver_use_source(struct resolver *resolver, struct source *source);
 
-/* Every job gets exactly one result, within the time limit. */
+/* Every job gets exactly one result, within the time limit, but see resolver_wind_down(). */
 MUST_CHECK struct error *resolver_submit(struct resolver *resolver, const struct resolver_job *job);
 
 /* Makes an owner's RESOLVER_LOAD_FILE urgent, if it is still waiting. It walks the queue. */
 void resolver_hurry(struct resolver *resolver, uint32_t owner);
+
+/* From now on, a RESOLVER_LOAD_FILE starts only if it is urgent, or once it is made so. */
+void resolver_wind_down(struct resolver *resolver);
 
 /*
  * A process has mapped anonymous code. This finds the way to its perf map at once, since it may
