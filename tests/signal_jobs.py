@@ -22,6 +22,7 @@ JOBS = {
     "signals unblocks-directly": {},
     "signals alternate-stack": {"in_handler": MAIN + r"alternate_stack;(?:[^;]+;)+"},
     "signals cramped-stack": {},
+    "signals large-handlers": {"in_large_frame": MAIN + r"large_handlers;(?:[^;]+;)+"},
     "signals jumps-out-of-waits": {},
     "signals catches-faults": {},
     "waits never-interrupted": {},

@@ -268,7 +268,7 @@ static void choose_stack(struct thread *thread, const stack_t *wanted)
 	thread->job_stack =
 		wanted->ss_flags & SS_DISABLE ? (stack_t){ .ss_flags = SS_DISABLE } : *wanted;
 	if (thread->job_stack.ss_size < frame + HANDLER_BYTES)
-		sys(sigaltstack, &((stack_t){ thread->signal_stack, 0, THREAD_SIGNAL_STACK }),
+		sys(sigaltstack, &((stack_t){ thread->signal_stack, 0, thread->signal_stack_size }),
 		    NULL);
 	else if (wanted->ss_size < ROOMY_STACK)
 		keep_samples_off_stack();

@@ -18,6 +18,9 @@
 
 #define MAX_MAIN_STACK GIB
 
+#define SIGNAL_STACK (8 * MIB)
+#define FRUGAL_SIGNAL_STACK (256 * KIB)
+
 /* The loader's: just above the frame of _start. */
 extern void *main_stack_top __asm__("__libc_stack_end");
 
@@ -28,21 +31,42 @@ static struct thread *threads;
 static pthread_key_t exit_key;
 static bool sampling;
 
+static bool is_limited(int resource)
+{
+	struct rlimit limit = { 0 };
+
+	sys(prlimit64, 0, resource, NULL, &limit);
+	return limit.rlim_cur != RLIM_INFINITY;
+}
+
+/*
+ * A handler of the job's with SA_ONSTACK runs on the signal stack even if the job never gave it
+ * one, and expects the room of an ordinary stack. That costs only address space.
+ */
+static size_t signal_stack_size(void)
+{
+	return is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA) ? FRUGAL_SIGNAL_STACK
+								: SIGNAL_STACK;
+}
+
 /* From the lowest address: a guard, the signal stack, the work stack, the struct. */
 static struct thread *create_thread(void)
 {
+	size_t stack_size = signal_stack_size();
 	size_t guard = getauxval(AT_PAGESZ);
-	size_t size = guard + THREAD_SIGNAL_STACK + THREAD_WORK_STACK + sizeof(struct thread);
-	uint8_t *memory =
-		sys_map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1);
+	size_t size = guard + stack_size + THREAD_WORK_STACK + sizeof(struct thread);
+	uint8_t *memory = sys_map(size, PROT_READ | PROT_WRITE,
+				  MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1);
 
 	if (!memory)
 		return NULL;
+	sys(madvise, memory, size, MADV_NOHUGEPAGE);
 	sys(mprotect, memory, guard, PROT_NONE);
 
 	struct thread *thread = (void *)(memory + size - sizeof(*thread));
 
 	thread->signal_stack = memory + guard;
+	thread->signal_stack_size = stack_size;
 	thread->work_stack_top = (uint8_t *)thread;
 	thread->in_use = true;
 	thread->next = load_acquire(&threads);

@@ -10,7 +10,6 @@
 #include "runtime/driver.h"
 
 #define THREAD_WORK_STACK (32 * KIB)
-#define THREAD_SIGNAL_STACK (256 * KIB)
 
 struct thread {
 	struct thread *next;
@@ -35,6 +34,7 @@ struct thread {
 	struct timer_state timers;
 
 	uint8_t *signal_stack, *work_stack_top;
+	size_t signal_stack_size;
 	struct channel channel;
 	struct capture capture;
 	union {

@@ -129,6 +129,12 @@ WAIT(msgsnd)
 WAIT(aio_suspend)
 WAIT(aio_suspend64)
 
+/* In shared memory, older kernels undo one of these and fail it at any signal. */
+WAIT(fallocate)
+WAIT(fallocate64)
+WAIT(posix_fallocate)
+WAIT(posix_fallocate64)
+
 IO(read)
 IO(__read_chk)
 IO(readv)

@@ -170,6 +170,26 @@ static void cramped_stack(void)
 	}
 }
 
+WORKER(in_large_frame)
+
+OWN_FRAME static void use_megabytes(int number)
+{
+	volatile char bytes[2 << 20];
+
+	for (long at = sizeof(bytes) - 1; at >= 0; at -= 4096)
+		bytes[at] = number;
+	in_large_frame();
+}
+
+/* With no alternate stack of the job's, these handlers expect the ordinary one. */
+static void large_handlers(void)
+{
+	handle(SIGUSR1, use_megabytes, SA_ONSTACK);
+	handle(SIGURG, use_megabytes, 0);
+	raise(SIGUSR1);
+	raise(SIGURG);
+}
+
 static sigjmp_buf escape;
 
 static void jump_out(int number)
@@ -210,6 +230,7 @@ const struct job jobs[] = {
 	{ "unblocks-directly", unblocks_directly },
 	{ "alternate-stack", alternate_stack },
 	{ "cramped-stack", cramped_stack },
+	{ "large-handlers", large_handlers },
 	{ "jumps-out-of-waits", jumps_out_of_waits },
 	{ "catches-faults", catches_faults },
 	{},

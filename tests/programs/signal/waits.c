@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Jobs that wait, in the calls that a signal would end early. */
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/select.h>
 #include <sys/socket.h>
 
@@ -61,6 +63,8 @@ static void never_interrupted(void)
 		for (int i = 0; i < 3; i++)
 			wait_in_one_way(way);
 	}
+	WORK(0.7);
+	CHECK(!posix_fallocate(memfd_create("shared", 0), 0, 16 << 20));
 }
 
 static int pipe_fds[2];
