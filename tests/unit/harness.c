@@ -4,6 +4,7 @@
 
 #include <ftw.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +20,8 @@ struct kept_path {
 
 static char scratch_root[PATH_MAX];
 static struct kept_path *kept_paths;
+static FILE *skips;
+static char *skipped;
 
 static char *kept_join(const char *dir, const char *name)
 {
@@ -61,6 +64,32 @@ const char *scratch_file(const char *name, const void *data, size_t size)
 	return path;
 }
 
+void add_test_unless(const char *obstacle, TCase *tests, const TTest *test)
+{
+	if (!obstacle) {
+		tcase_add_test(tests, test);
+		return;
+	}
+	printf("skipped %s: %s\n", test->name, obstacle);
+	fprintf(skips, "ok - %s # SKIP %s\n", test->name, obstacle);
+	fflush(NULL);
+}
+
+/* libcheck knows no skips, so they follow what it has logged. */
+static bool log_skips(const char *text)
+{
+	const char *path = getenv("CK_TAP_LOG_FILE_NAME");
+
+	if (!path)
+		return true;
+
+	FILE *log = fopen(path, "ae");
+
+	if (log)
+		fputs(text, log);
+	return log && !fclose(log);
+}
+
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
 {
 	(void)status;
@@ -73,6 +102,7 @@ int main(void)
 {
 	const char *tmp = getenv("TMPDIR");
 	SRunner *runner;
+	size_t skipped_size;
 	int ran, failed;
 
 	snprintf(scratch_root, sizeof(scratch_root), "%s/hprof-unit-XXXXXX", tmp ? tmp : "/tmp");
@@ -82,11 +112,16 @@ int main(void)
 	}
 	setenv("CK_DEFAULT_TIMEOUT", TIMEOUT_SECONDS, 0);
 
+	skips = open_memstream(&skipped, &skipped_size);
+	if (!skips)
+		abort();
 	runner = srunner_create(test_suite());
+	fclose(skips);
 	srunner_run_all(runner, CK_ENV);
 	ran = srunner_ntests_run(runner);
 	failed = srunner_ntests_failed(runner);
 	srunner_free(runner);
+	failed += !log_skips(skipped);
 
 	nftw(scratch_root, remove_entry, MAX_OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS);
 	return ran && !failed ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -11,6 +11,9 @@
 /* Each test_NAME.c defines this; the harness has main(). */
 Suite *test_suite(void);
 
+/* Adds the test, or with an `obstacle`, which says why it cannot run here, counts it as skipped. */
+void add_test_unless(const char *obstacle, TCase *tests, const TTest *test);
+
 /* The running test's own directory: empty at first, and removed when the program ends. */
 const char *scratch_dir(void);
 

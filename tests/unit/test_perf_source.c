@@ -274,6 +274,20 @@ START_TEST(a_detuned_period_covers_every_round_cycle)
 }
 END_TEST
 
+START_TEST(a_small_count_meets_every_event_of_a_loop_as_long)
+{
+	for (uint64_t count = 2; count < 200; count++) {
+		for (unsigned int variant = 0; variant < 200; variant++) {
+			uint64_t period = perf_detune(count, variant), turn = 1;
+
+			while (turn * period % count)
+				turn++;
+			ck_assert_msg(turn == count, "-c %lu became %lu", count, period);
+		}
+	}
+}
+END_TEST
+
 static bool perf_events_allowed(void)
 {
 	const struct perf_event_attr idle = { .type = PERF_TYPE_SOFTWARE,
@@ -290,22 +304,21 @@ Suite *test_suite(void)
 	TCase *rates = tcase_create("rates");
 
 	tcase_add_test(rates, a_detuned_period_covers_every_round_cycle);
+	tcase_add_test(rates, a_small_count_meets_every_event_of_a_loop_as_long);
 	suite_add_tcase(suite, rates);
-	if (!perf_events_allowed()) {
-		puts("perf events are not allowed here, so the tests that need them are left out");
-		return suite;
-	}
 
+	const char *obstacle = perf_events_allowed() ? NULL : "perf events are not allowed here";
 	TCase *opening = tcase_create("opening"), *running = tcase_create("running");
 
-	tcase_add_test(opening, a_refusal_leaves_the_request_as_it_was);
+	add_test_unless(obstacle, opening, a_refusal_leaves_the_request_as_it_was);
 	suite_add_tcase(suite, opening);
 	tcase_add_checked_fixture(running, NULL, tear_down);
-	tcase_add_test(running, a_command_gives_its_exec_its_mappings_and_its_stacks);
-	tcase_add_test(running, weights_add_up_to_a_known_count);
-	tcase_add_test(running, what_a_congested_sink_misses_is_counted_and_loses_no_mapping);
-	tcase_add_test(running, lost_mappings_leave_a_gap_though_no_record_follows);
-	tcase_add_test(running, idle_streams_move_on);
+	add_test_unless(obstacle, running, a_command_gives_its_exec_its_mappings_and_its_stacks);
+	add_test_unless(obstacle, running, weights_add_up_to_a_known_count);
+	add_test_unless(obstacle, running,
+			what_a_congested_sink_misses_is_counted_and_loses_no_mapping);
+	add_test_unless(obstacle, running, lost_mappings_leave_a_gap_though_no_record_follows);
+	add_test_unless(obstacle, running, idle_streams_move_on);
 	suite_add_tcase(suite, running);
 	return suite;
 }

@@ -13,6 +13,8 @@
 /* The kernel runs no timer faster. */
 #define MIN_CLOCK_PERIOD_NS 10000
 
+#define MIN_DETUNED_HZ 100
+
 /* The kernel's list reads "0-3,8". Without /sys, the CPUs are taken to have no gaps. */
 static struct error *find_cpus(struct perf_source *perf)
 {
@@ -258,6 +260,17 @@ static bool is_prime(uint64_t number)
 	return true;
 }
 
+/* Never 2, which divides too many loops. */
+static uint64_t nearest_other_prime(uint64_t number)
+{
+	for (uint64_t distance = 1;; distance++) {
+		if (is_prime(number + distance))
+			return number + distance;
+		if (number > distance + 2 && is_prime(number - distance))
+			return number - distance;
+	}
+}
+
 /*
  * The kernel has no jitter, and cannot change the period of a counter that was inherited. So the
  * rate is moved by 1/(n + the golden ratio) of itself. No fraction comes close to such a number,
@@ -270,12 +283,16 @@ uint64_t perf_detune(uint64_t rate, unsigned int variant)
 	const unsigned int least_n = 48, n = least_n + variant / 2 % least_n;
 	uint64_t shift = (uint64_t)((double)rate / (n + golden_ratio));
 
-	if (rate < least_n || rate > UINT64_C(1) << 40)
+	if (rate < 2 || rate > UINT64_C(1) << 40)
 		return rate;
-	rate = variant % 2 ? rate + shift : rate - shift;
-	while (!is_prime(rate))
-		rate++;
-	return rate;
+	if (!shift)
+		return nearest_other_prime(rate);
+
+	uint64_t moved = variant % 2 ? rate + shift : rate - shift;
+
+	while (!is_prime(moved) || moved == rate)
+		moved++;
+	return moved;
 }
 
 /* Each run and each CPU has its own rate, so that no rhythm meets the same one twice. */
@@ -284,9 +301,11 @@ static void settle_rates(struct perf_source *perf, unsigned int event)
 	const struct perf_event_attr *attributes = &perf->attributes[event];
 	uint64_t rate = attributes->sample_period, most = max_rate_hz();
 	unsigned int variant = monotonic_ns();
+	/* The kernel steers towards a frequency too loosely to hold so slow a beat. */
+	bool fixed = perf->request.fixed_period || (attributes->freq && rate < MIN_DETUNED_HZ);
 
 	vector_for_each(cpu, &perf->cpus) {
-		uint64_t own = perf->request.fixed_period ? rate : perf_detune(rate, variant++);
+		uint64_t own = fixed ? rate : perf_detune(rate, variant++);
 
 		if (attributes->freq)
 			own = MIN(own, most);
