@@ -167,6 +167,15 @@ class Unprivileged:
         return result
 
 
+def test_the_summary_points_past_the_copy(program, tmp_path):
+    def said(*flags):
+        return support.run(*RECORD, "-g", "-F", "1000", "-o", tmp_path / "run", "--",
+                           program("stacks/deep.c", *flags), "3").stderr
+
+    assert "--source signal" in said("-DFRAME_BYTES=1048576")
+    assert "--source signal" not in said()
+
+
 @pytest.fixture
 def unprivileged():
     if sysctl("paranoid") != 2:

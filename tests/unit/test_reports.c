@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "profile_rig.h"
+#include "recording/stops.h"
 
 #define MS UINT64_C(1000000)
 
@@ -270,8 +271,33 @@ START_TEST(cut_stacks_name_their_image_and_remedy)
 	expect_value(info, "stacks.stops.copy_ended", "1");
 	expect_value(info, "stacks.cuts.0.image", "\"app\"");
 	expect_text(run(report, path), "Stacks: 80.00% complete (20.00% by way of a frame pointer");
-	expect_text(buffer_text(&rig.out), "20.00% cut in app: the module had no unwind table");
+	expect_text(buffer_text(&rig.out), "20.00% cut in app: there was no unwind table");
 	expect_text(buffer_text(&rig.out), "; record for longer");
+}
+END_TEST
+
+START_TEST(generated_code_gets_a_remedy_of_its_own)
+{
+	begin();
+	put_cut("f", HPROF_STOP_NO_RULE);
+	expect_text(run(report, finish_recording()), "have its runtime keep one");
+	ck_assert(strstr(stop_advice(HPROF_STOP_NO_RULE, "perf", false).remedy, "build it"));
+	ck_assert(!strstr(stop_advice(HPROF_STOP_COPY_ENDED, "signal", false).remedy, "signal"));
+}
+END_TEST
+
+START_TEST(a_generated_function_is_one_however_often_it_was_compiled)
+{
+	begin();
+	put_stack("hot", 1);
+	put_stack("again", 1);
+	writer_put_symbol(rig.writer, USER_IMAGE,
+			  &(struct symbol){ offset_of("again") - 1, FUNCTION_SIZE, "hot" });
+
+	SCOPED(drop_json) json_t *flat = parse_json(run(report, "--json", finish_recording()));
+
+	expect_value(flat, "events.0.rows.0.function", "\"hot\"");
+	expect_value(flat, "events.0.rows.0.samples", "2");
 }
 END_TEST
 
@@ -411,6 +437,8 @@ Suite *test_suite(void)
 	tcase_add_test(tests, samples_that_never_reached_the_file_are_a_loss);
 	tcase_add_test(tests, a_ledger_that_does_not_add_up_is_pointed_out);
 	tcase_add_test(tests, cut_stacks_name_their_image_and_remedy);
+	tcase_add_test(tests, generated_code_gets_a_remedy_of_its_own);
+	tcase_add_test(tests, a_generated_function_is_one_however_often_it_was_compiled);
 	tcase_add_test(tests, wall_time_adds_up_across_a_rename);
 	tcase_add_test(tests, a_directory_is_the_sum_of_its_recordings);
 	tcase_add_test(tests, namesakes_are_told_apart);

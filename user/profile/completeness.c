@@ -2,54 +2,21 @@
 /* Counts stacks by why they end. */
 #include "profile/completeness.h"
 
-static const struct {
-	const char *key, *cause, *remedy;
-} stop_names[HPROF_STOPS] = {
-	[HPROF_STOP_NOT_WALKED] = { "not_walked", NULL, NULL },
-	[HPROF_STOP_ROOT] = { "root", NULL, NULL },
-	[HPROF_STOP_NO_MAPPING] = { "no_mapping", "an address is in no known code",
-				    "build hand-written and generated code with frame pointers or "
-				    "call-frame information" },
-	[HPROF_STOP_NO_TABLE] = { "no_table", "the image could not be read in time",
-				  "keep it readable to the recorder, on a local disk" },
-	[HPROF_STOP_NO_RULE] = { "no_rule", "no call-frame information and no frame pointer",
-				 "build it with -fasynchronous-unwind-tables or "
-				 "-fno-omit-frame-pointer, or install its debug file" },
-	[HPROF_STOP_BAD_RULE] = { "bad_rule", "call-frame information that cannot be followed",
-				  "check the .cfi directives of its assembly code" },
-	[HPROF_STOP_UNREADABLE] = { "unreadable", "the stack could not be read",
-				    "it was paged out or being switched, or the call-frame "
-				    "information is wrong" },
-	[HPROF_STOP_COPY_ENDED] = { "copy_ended",
-				    "the stack is larger than the kernel's copy of it",
-				    "record with --source signal or with the module, which walk "
-				    "the stack in place" },
-	[HPROF_STOP_NO_PROGRESS] = { "no_progress", "the walk stopped moving towards the root",
-				     "check the .cfi directives of code that switches stacks" },
-	[HPROF_STOP_DEPTH] = { "depth", "the stack is deeper than the limit",
-			       "its innermost frames are right, so read self costs" },
-};
-
-const char *stop_key(enum hprof_stop stop)
+static bool is_generated(const struct profile *profile, uint32_t image)
 {
-	return stop_names[stop].key;
+	return image && profile->images.items[image].kind == IMAGE_JIT;
 }
 
 static void explain(const struct profile *profile, struct cut_stacks *cut)
 {
 	const char *problem = cut->image ? profile->images.items[cut->image].problem : NULL;
+	struct stop_advice advice = stop_advice(cut->stop, profile->runs.items[0].about.source,
+						is_generated(profile, cut->image));
 
-	cut->cause = stop_names[cut->stop].cause;
-	cut->remedy = stop_names[cut->stop].remedy;
 	if (cut->stop == HPROF_STOP_NO_TABLE && problem)
-		cut->cause = problem;
-	/* The module copies a stack only where it cannot walk it. */
-	if (cut->stop == HPROF_STOP_COPY_ENDED &&
-	    !strcmp(profile->runs.items[0].about.source, "module")) {
-		cut->cause =
-			"the module had no unwind table yet, and the stack is larger than its copy";
-		cut->remedy = "record for longer, as tables arrive within the first moments";
-	}
+		advice = (struct stop_advice){ problem, "then record again" };
+	cut->cause = advice.cause;
+	cut->remedy = advice.remedy;
 }
 
 /* What the path from the root to a node has. */
@@ -112,13 +79,15 @@ struct error *completeness_measure(const struct profile *profile, const struct s
 		completeness->user += samples;
 
 		struct cut_stacks cut = { .image = path.outermost_image, .stop = cost->stop };
-		uint64_t place = map_get(&places, cut.image, cut.stop);
+		/* Each process has generated code of its own, and all of it has one remedy. */
+		uint32_t culprit = is_generated(profile, cut.image) ? UINT32_MAX : cut.image;
+		uint64_t place = map_get(&places, culprit, cut.stop);
 
 		if (!place) {
 			explain(profile, &cut);
 			place = completeness->cuts.count + 1;
 			TRY_ALLOC(vector_push(&completeness->cuts, cut) &&
-				  map_put(&places, cut.image, cut.stop, place));
+				  map_put(&places, culprit, cut.stop, place));
 		}
 		completeness->cuts.items[place - 1].samples += samples;
 	}

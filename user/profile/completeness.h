@@ -3,6 +3,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "recording/stops.h"
 
 struct cut_stacks {
 	uint32_t image; /* of the outermost frame that is in a known image, or 0 */
@@ -20,9 +21,6 @@ struct completeness {
 	uint64_t user_exact;		/* those of them that are complete with no guess */
 	VECTOR(struct cut_stacks) cuts; /* most first */
 };
-
-/* Its name in JSON. */
-const char *stop_key(enum hprof_stop stop);
 
 MUST_CHECK struct error *completeness_measure(const struct profile *profile,
 					      const struct selection *selection,

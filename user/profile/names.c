@@ -53,6 +53,11 @@ static void put_name_and_offset(struct buffer *to, const struct profile_function
 	buffer_printf(to, "%s@0x%" PRIx64, function->label, function->offset);
 }
 
+static bool is_generated(const struct profile *profile, const struct profile_function *function)
+{
+	return profile->images.items[function->image].kind == IMAGE_JIT;
+}
+
 static struct error *relabel_namesakes(struct profile *profile,
 				       void (*put_label)(struct buffer *to,
 							 const struct profile_function *function))
@@ -63,8 +68,9 @@ static struct error *relabel_namesakes(struct profile *profile,
 	interned_for_each(function, &profile->functions) {
 		uintptr_t key = (uintptr_t)function->label;
 
-		TRY_ALLOC(!function->symbol || map_put(&uses, key, function->image,
-						       map_get(&uses, key, function->image) + 1));
+		TRY_ALLOC(!function->symbol || function->superseded ||
+			  map_put(&uses, key, function->image,
+				  map_get(&uses, key, function->image) + 1));
 	}
 	interned_for_each(function, &profile->functions) {
 		if (!function->symbol ||
@@ -139,11 +145,29 @@ static size_t next_unnamed(uint32_t *skip, size_t at)
 	return at;
 }
 
+/* A runtime compiles a hot function again and again. All of its code goes to the last version. */
+static struct error *merge_versions(struct profile *profile, struct map *versions, uint32_t *number)
+{
+	struct profile_function *function = &profile->functions.items[*number];
+	uintptr_t key = (uintptr_t)function->symbol;
+
+	if (!key || !is_generated(profile, function))
+		return NULL;
+
+	uint32_t last = map_get(versions, key, function->image);
+
+	TRY_ALLOC(last || map_put(versions, key, function->image, *number));
+	function->superseded = last;
+	*number = last ?: *number;
+	return NULL;
+}
+
 struct error *profile_name_frames(struct profile *profile)
 {
 	size_t count;
 	SCOPED(drop_memory) uint32_t *order = profile_sort_frames(profile, &count);
 	SCOPED(drop_memory) uint32_t *skip = calloc(count + 1, sizeof(*skip));
+	SCOPED(map_free) struct map versions = { 0 };
 
 	TRY_ALLOC(order && skip && vector_reserve(&profile->scopes, count + 1));
 	profile->scopes.count = count + 1;
@@ -152,14 +176,16 @@ struct error *profile_name_frames(struct profile *profile)
 	for (size_t number = profile->functions.count; number-- > 1;) {
 		const struct profile_function *function = &profile->functions.items[number];
 		size_t at = first_at_or_after(profile, order, count, function);
+		uint32_t owner = number;
 
+		TRY(merge_versions(profile, &versions, &owner));
 		while ((at = next_unnamed(skip, at)) < count) {
 			const struct profile_frame *frame = &profile->frames.items[order[at]];
 
 			if (frame->image != function->image ||
 			    frame->offset - function->offset >= function->size)
 				break;
-			profile->scopes.items[order[at]].function = number;
+			profile->scopes.items[order[at]].function = owner;
 			skip[at] = at + 1;
 		}
 	}

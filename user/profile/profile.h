@@ -74,6 +74,7 @@ struct profile_function {
 	uint32_t image;
 	bool inlined;
 
+	bool superseded;   /* generated code: a later function of this name has its frames */
 	const char *label; /* the name, with what it takes to tell it from others in its image */
 };
 

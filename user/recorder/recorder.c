@@ -409,6 +409,16 @@ static struct error *stop_source(struct recorder *recorder)
 	return recorder->setup.source->ops->stop(recorder->setup.source);
 }
 
+static void count_cuts(const uint64_t *stops, struct recorder_summary *summary)
+{
+	summary->commonest_cut = HPROF_STOP_ROOT + 1;
+	for (enum hprof_stop stop = summary->commonest_cut; stop < HPROF_STOPS; stop++) {
+		summary->incomplete_stacks += stops[stop];
+		if (stops[stop] > stops[summary->commonest_cut])
+			summary->commonest_cut = stop;
+	}
+}
+
 struct error *recorder_finish(struct recorder *recorder, struct recorder_summary *summary)
 {
 	uint64_t end_ns = monotonic_ns();
@@ -422,13 +432,13 @@ struct error *recorder_finish(struct recorder *recorder, struct recorder_summary
 	TRY(await_output(recorder, 0));
 	*summary = (struct recorder_summary){
 		.samples = recorder->replay.samples,
-		.incomplete_stacks = recorder->replay.incomplete_stacks,
 		.bytes = recorder->output.written,
 		.gaps = recorder->replay.gaps,
 		.ledger = ledgers_sum(&recorder->ledgers),
 		.files_left_out = recorder->embedder.files_left_out,
 		.first_left_out = recorder->embedder.first_left_out,
 	};
+	count_cuts(recorder->replay.stops, summary);
 	return NULL;
 }
 

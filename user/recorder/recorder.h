@@ -22,7 +22,8 @@ struct recorder_setup {
 
 struct recorder_summary {
 	uint64_t samples, incomplete_stacks, bytes;
-	uint64_t gaps; /* in the records of tasks and mappings */
+	enum hprof_stop commonest_cut; /* if there are incomplete stacks */
+	uint64_t gaps;		       /* in the records of tasks and mappings */
 	struct ledger_sum ledger;
 	unsigned int files_left_out; /* in spite of `embed` */
 	const char *first_left_out;  /* why, or NULL; it lasts as long as the recorder */

@@ -130,7 +130,7 @@ replay_stack(struct replay *replay, unsigned int stream, struct thread *thread,
 	if (*blocked)
 		return NULL;
 	replay->samples++;
-	replay->incomplete_stacks += place.stop > HPROF_STOP_ROOT;
+	replay->stops[place.stop]++;
 	if (replay->off_cpu_events >> sample->event & 1)
 		return waits_begin(&replay->waits, thread, sample, &place);
 

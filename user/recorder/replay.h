@@ -23,7 +23,8 @@ struct replay {
 	uint64_t time_ns;      /* everything older has been replayed */
 	struct error *failure; /* of a thread's end, which cannot return one */
 
-	uint64_t samples, incomplete_stacks;
+	uint64_t samples;
+	uint64_t stops[HPROF_STOPS]; /* samples with a stack, by why it ends */
 	uint64_t gaps;
 	struct map unmapped; /* the processes that a gap has left to be rescanned; 0 for all */
 };

@@ -7,6 +7,10 @@
 
 #include "base/message.h"
 #include "base/text.h"
+#include "recording/stops.h"
+
+/* Fewer cut stacks than this, or than one in a hundred, change no conclusion. */
+#define MIN_CUTS_TO_EXPLAIN 10
 
 static void put_counted(struct buffer *line, const char *before, uint64_t count, const char *after)
 {
@@ -76,6 +80,20 @@ static void warn_of_files_left_out(const struct recorder_summary *summary)
 			summary->first_left_out ?: "out of memory");
 }
 
+/* Other remedies depend on the image, which takes a report to find. */
+static void explain_cuts(const struct source *source, const struct recorder_summary *summary)
+{
+	enum hprof_stop stop = summary->commonest_cut;
+	struct stop_advice advice = stop_advice(stop, source->name, false);
+
+	if (summary->incomplete_stacks < MAX(summary->samples / 100, MIN_CUTS_TO_EXPLAIN))
+		return;
+	message("some stacks are cut, mostly for this reason: %s; %s", advice.cause,
+		stop == HPROF_STOP_COPY_ENDED || stop == HPROF_STOP_DEPTH
+			? advice.remedy
+			: "the report names each image at fault, and the remedy");
+}
+
 void summary_say(const struct session_options *options, const struct source *source,
 		 const struct recorder_summary *summary, const char *moved_to)
 {
@@ -86,6 +104,7 @@ void summary_say(const struct session_options *options, const struct source *sou
 		return;
 	if (source->note)
 		message("%s", source->note);
+	explain_cuts(source, summary);
 	put_samples(&line, options, source, summary);
 	put_losses(&line, summary);
 	put_file(&line, options->output, summary->bytes, moved_to);
