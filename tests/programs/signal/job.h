@@ -23,10 +23,18 @@
 #define CHECK(condition) \
 	((condition) ? (void)0 : err(EXIT_FAILURE, "line %d: %s", __LINE__, #condition))
 
-#define WORKER(name)                     \
-	OWN_FRAME static void name(void) \
-	{                                \
-		WORK(1);                 \
+/* A thread that often reads its CPU clock is preempted there, and may never meet a tick. */
+#ifdef __x86_64__
+#define STEPS_PER_LOOK 30000000
+#else
+#define STEPS_PER_LOOK 3000000
+#endif
+
+#define WORKER(name)                        \
+	OWN_FRAME static void name(void)    \
+	{                                   \
+		FOR_TURNS(1)                \
+		COUNT_DOWN(STEPS_PER_LOOK); \
 	}
 
 WORKER(afterwards)
