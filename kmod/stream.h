@@ -27,7 +27,12 @@ static inline void hprof_stream_commit(struct hprof_stream *stream, u32 size, u3
 	hprof_ring_commit(&stream->ring, size);
 	if (unlikely(used + size >= stream->ring.size / 4) && !READ_ONCE(stream->filled)) {
 		WRITE_ONCE(stream->filled, true);
-		irq_work_queue(&stream->wake);
+		/*
+		 * A CPU still switches tasks once it is offline, but would never run the work, and
+		 * irq_work_sync() would spin. The flush timer wakes that ring's reader.
+		 */
+		if (cpu_online(smp_processor_id()))
+			irq_work_queue(&stream->wake);
 	}
 }
 
