@@ -119,6 +119,9 @@ static struct hprof_layout *splice(const struct hprof_layout *old, struct mm_str
 		append(&builder, old->ranges[i], 0, start);
 		later += old->ranges[i].end > end;
 	}
+	/* A full layout has no room for the upper part of a range that is split. */
+	if (layout->count + later > HPROF_MAX_RANGES)
+		later--;
 	for (i = 0; i < count && layout->count + later < HPROF_MAX_RANGES; i++)
 		append(&builder, ranges[i], start, end);
 	for (i = old_count - later; i < old_count; i++)
