@@ -35,9 +35,10 @@ def steps(guest, program, tmp_path_factory):
     witness = program(sources / "steps.c", sources / "tracee.c", f"--sysroot={sysroot}",
                       "-D_GNU_SOURCE", f"-I{support.ROOT}/user",
                       support.BUILD / "arm64/obj/arm64/libhprof.a",
-                      *(f"-L{path}" for path in libraries), f"-Wl,-rpath-link,{':'.join(libraries)}",
+                      *(f"-L{path}" for path in libraries),
+                      f"-Wl,-rpath-link,{':'.join(libraries)}",
                       "-lelf", "-lzstd", "-lz", "-llzma", "-lxxhash", arch="arm64")
-    script = f"for name in {' '.join(BUILDS)}; do ./steps ./$name > out/$name 2> out/$name.log; done"
+    script = "\n".join(f"./steps ./{name} > out/{name} 2> out/{name}.log" for name in BUILDS)
     return guest(MACHINE, script, add=[witness, *programs], cpus=1,
                  **{"cpu-model": "max,pauth-impdef=on", "no-module": True}).out
 

@@ -40,12 +40,13 @@ static void follow_calls(uint64_t last_pc, uint64_t last_sp)
 {
 	uint64_t pc = tracee.copy->pc, sp = tracee.copy->address;
 	uint64_t back = return_address(last_sp - sp);
-	const struct call *last = calls.count ? &calls.items[calls.count - 1] : NULL;
+	struct call last =
+		calls.count ? calls.items[calls.count - 1] : (struct call){ UINT64_MAX, 0 };
 
-	if (last && (sp > last->sp || (sp == last->sp && pc == last->return_address)))
+	if (sp > last.sp || (sp == last.sp && pc == last.return_address))
 		calls.count--;
 	else if (back - last_pc - 1 < MAX_INSTRUCTION && back != pc &&
-		 (!last || back != last->return_address || sp != last->sp) &&
+		 (back != last.return_address || sp != last.sp) &&
 		 !vector_push(&calls, (struct call){ sp, back }))
 		die("malloc");
 }
