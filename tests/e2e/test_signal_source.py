@@ -218,12 +218,13 @@ def test_a_setgid_program_is_refused(record, tmp_path):
 
 @pytest.mark.parametrize("options, remedy", [
     (["-p", os.getpid()], "start it under hprof record"),
+    (["-e", "wall", "-p", "1"], "use --off-cpu"),
     (["-a", "--", "true"], "use hprofd"),
     (["--off-cpu", "-g", "--", "true"], "use -e wall"),
     (["-e", "cpu-clock:k", "--", "true"], "leave out :k"),
     (["-e", "cpu-clock", "-e", "page-faults", "--", "true"], "record once for each"),
     (["-F", "50000", "--", "true"], "lower -F"),
-], ids=["pid", "machine", "off-cpu", "kernel", "events", "rate"])
+], ids=["pid", "wall-pid", "machine", "off-cpu", "kernel", "events", "rate"])
 def test_a_refusal_gives_the_remedy(options, remedy, tmp_path):
     assert remedy in support.run("hprof", "record", "--source", "signal", *options, cwd=tmp_path,
                                  status=1).stderr

@@ -168,6 +168,40 @@ void launch_release(struct launch *launch)
 	launch->released = true;
 }
 
+/* Whether a shell has stopped and continued us. Without one, the kernel drops the signal. */
+static bool stop_until_continued(void)
+{
+	sigset_t resume, before;
+
+	sigemptyset(&resume);
+	sigaddset(&resume, SIGCONT);
+	sigprocmask(SIG_BLOCK, &resume, &before);
+	raise(SIGTSTP);
+
+	bool continued = sigtimedwait(&resume, NULL, &(struct timespec){ 0 }) == SIGCONT;
+
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	return continued;
+}
+
+/* An editor that suspends itself stops alone, and the shell takes the terminal back only from us.
+ */
+static void stop_with_command(pid_t command)
+{
+	SCOPED(drop_fd) int terminal = open(_PATH_TTY, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	pid_t group = getpgid(command);
+
+	/* A parent in our own group is a script, which would not know to resume us. */
+	if (getpgid(getppid()) == getpgrp())
+		return;
+	if (terminal < 0 || tcgetpgrp(terminal) != group || !stop_until_continued() ||
+	    group == getpgrp())
+		return;
+	if (tcgetpgrp(terminal) == getpgrp())
+		tcsetpgrp(terminal, group);
+	killpg(group, SIGCONT);
+}
+
 bool launch_reap(struct launch *launch)
 {
 	int status;
@@ -176,8 +210,13 @@ bool launch_reap(struct launch *launch)
 		return true;
 	if (!launch->released)
 		shutdown(launch->gate, SHUT_WR);
-	if (waitpid(launch->pid, &status, launch->released ? WNOHANG : 0) <= 0)
+	if (waitpid(launch->pid, &status, launch->released ? WNOHANG | WUNTRACED : 0) <= 0)
 		return false;
+	if (WIFSTOPPED(status)) {
+		stop_with_command(launch->pid);
+		return false;
+	}
+	launch->interrupted = WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
 	launch->pid = 0;
 	launch->status =
 		WIFSIGNALED(status) ? EXIT_BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
@@ -191,6 +230,18 @@ struct error *launch_failure(const struct launch *launch, const char *path)
 	if (recv(launch->gate, &code, sizeof(code), MSG_DONTWAIT) != sizeof(code))
 		return NULL;
 	return cannot_run(path, code);
+}
+
+void launch_share_interruption(const struct launch *launch)
+{
+	sigset_t interrupt;
+
+	if (!launch->interrupted)
+		return;
+	sigemptyset(&interrupt);
+	sigaddset(&interrupt, SIGINT);
+	raise(SIGINT);
+	sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
 }
 
 void launch_free(struct launch *launch)

@@ -23,7 +23,8 @@ struct launch {
 	pid_t pid; /* 0 unless the command has been forked and not reaped */
 	int gate;
 	bool released;
-	int status; /* once reaped: as a shell reports it */
+	int status;	  /* once reaped: as a shell reports it */
+	bool interrupted; /* SIGINT ended it */
 };
 
 /* Call it first. It blocks `signals`, and readies this process for holding many files. */
@@ -37,10 +38,16 @@ MUST_CHECK struct error *launch_fork(struct launch *launch, const char *path, ch
 				     char **settings);
 void launch_release(struct launch *launch);
 
-/* Whether the command has ended by now. One that was never released ends without running. */
+/*
+ * Whether the command has ended by now. One that was never released ends without running. If it
+ * has stopped while it holds the terminal, this process stops too, until the shell resumes it.
+ */
 bool launch_reap(struct launch *launch);
 
 /* After the end: why the command could not be executed, or NULL. */
 MUST_CHECK struct error *launch_failure(const struct launch *launch, const char *path);
+
+/* Dies of SIGINT if the command did: only then does a shell end its script or loop at Ctrl-C. */
+void launch_share_interruption(const struct launch *launch);
 
 void launch_free(struct launch *launch);

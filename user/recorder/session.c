@@ -32,6 +32,7 @@ struct session {
 	struct loop *loop;
 	struct recorder *recorder;
 	bool created;
+	bool ctrl_c;	    /* the terminal has sent SIGINT */
 	uint64_t ending_ns; /* when the recording was told to end, or 0 */
 };
 
@@ -91,6 +92,7 @@ static void take_signal(struct session *session, const struct signalfd_siginfo *
 		return;
 	}
 	forward(session, signal);
+	session->ctrl_c |= number == SIGINT && signal->ssi_code == SI_KERNEL;
 
 	/* A command that is being profiled decides for itself whether a signal ends it. */
 	if (number == SIGUSR1 || number == SIGUSR2 ||
@@ -291,6 +293,8 @@ static int run(struct session *session)
 	stop_watching(session);
 	await_command(session);
 	launch_free(&session->launch);
+	if (session->ctrl_c)
+		launch_share_interruption(&session->launch);
 	return session->launch.released && session->launch.status ? session->launch.status : status;
 }
 

@@ -42,6 +42,9 @@ static const struct {
 
 static struct error *check_target(const struct source_request *request)
 {
+	if ((request->system_wide || request->pid) && request->events[0].kind == EVENT_WALL)
+		return error_new(
+			"-e wall needs a command that hprof record starts; for what is running already, use --off-cpu, with the module");
 	if (request->system_wide)
 		return error_new(
 			"the signal source samples only a command that it starts; for the whole machine, use hprofd or --source perf, as root");
