@@ -286,16 +286,19 @@ END_TEST
 START_TEST(a_malformed_record_is_refused)
 {
 	static const struct hprof_sample samples[] = {
-		{ .record = { 0, HPROF_RECORD_WATERMARK } },
-		{ .record = { 48, HPROF_RECORD_SAMPLE } },
-		{ .record = { 36, HPROF_RECORD_WATERMARK } },
-		{ .record = { 40, HPROF_RECORD_SAMPLE }, .user_frames = 1 },
-		{ .record = { 40, HPROF_RECORD_SAMPLE }, .event = 2 },
-		{ .record = { 40, HPROF_RECORD_SAMPLE }, .stop = HPROF_STOPS },
-		{ .record = { 40, HPROF_RECORD_SAMPLE }, .kept_frames = HPROF_MAX_USER_FRAMES + 1 },
-		{ .record = { 40, HPROF_RECORD_SAMPLE, HPROF_SAMPLE_COPY } },
-		{ .record = { 40, HPROF_RECORD_MAP } },
-		{ .record = { 16, HPROF_RECORD_FORK } },
+		{ .record = { .size = 0, .type = HPROF_RECORD_WATERMARK } },
+		{ .record = { .size = 48, .type = HPROF_RECORD_SAMPLE } },
+		{ .record = { .size = 36, .type = HPROF_RECORD_WATERMARK } },
+		{ .record = { .size = 40, .type = HPROF_RECORD_SAMPLE }, .user_frames = 1 },
+		{ .record = { .size = 40, .type = HPROF_RECORD_SAMPLE }, .event = 2 },
+		{ .record = { .size = 40, .type = HPROF_RECORD_SAMPLE }, .stop = HPROF_STOPS },
+		{ .record = { .size = 40, .type = HPROF_RECORD_SAMPLE },
+		  .kept_frames = HPROF_MAX_USER_FRAMES + 1 },
+		{ .record = { .size = 40,
+			      .type = HPROF_RECORD_SAMPLE,
+			      .flags = HPROF_SAMPLE_COPY } },
+		{ .record = { .size = 40, .type = HPROF_RECORD_MAP } },
+		{ .record = { .size = 16, .type = HPROF_RECORD_FORK } },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(samples); i++) {
