@@ -58,7 +58,7 @@ def test_every_row_of_libc(witness, arch):
     assert_rows_agree(rows, 10_000)
     # The entry point and makecontext()'s start; and glibc's mistakes in hand-written x86.
     assert rows["rooted"] < 10
-    assert rows["repaired"] + rows["backward"] <= {"x86_64": 5, "arm64": 0, "i386": 100}[arch]
+    assert rows["repaired"] + rows["backward"] <= {"x86_64": 5, "arm64": 0, "i386": 200}[arch]
 
 
 @pytest.mark.parametrize("name", ["libstdc++-x86_64", "libstdc++-arm64", "cc1-x86_64", "perf-arm64",

@@ -335,6 +335,11 @@ START_TEST(leaves_are_inferred)
 	assert_rule_has(13, "sp,inferred 7+32 ");
 	assert_rule(18, "sp,inferred 7+8 33=[32-8]");
 
+	start_image(EM_X86_64);
+	put_code(0, BYTES(0x88, 0x26, 0x0f, 0xb6, 0xc5, 0xc3)); /* %ah and %ch are not SP and FP */
+	compile();
+	assert_rule(0, "sp,inferred 7+8 33=[32-8]");
+
 	start_image(EM_AARCH64);
 	/* stp x30, x19, [sp, #-16]!; ldp x30, x19, [sp], #16; ret; and a linker's veneer */
 	put_code(0, BYTES(0xfe, 0x4f, 0xbf, 0xa9, 0xfe, 0x4f, 0xc1, 0xa8, 0xc0, 0x03, 0x5f, 0xd6,

@@ -153,6 +153,20 @@ static void read_modrm(struct decoding *decoding)
 		decoding->displacement = (int32_t)cursor_u32(code);
 }
 
+/* Without REX, the numbers of SP and FP stand for %ah and %ch where an operand is a byte. */
+static void drop_byte_registers(struct decoding *decoding)
+{
+	unsigned int opcode = decoding->opcode;
+	bool all_bytes = opcode < TWO_BYTE && opcode % 2 == 0;
+
+	if (decoding->rex)
+		return;
+	if (all_bytes)
+		decoding->reg = NONE;
+	if (all_bytes || (opcode | 8) == (TWO_BYTE | 0xbe)) /* movzx and movsx */
+		decoding->rm = NONE;
+}
+
 static unsigned int extension(const struct decoding *decoding)
 {
 	return decoding->modrm >> 3 & 7;
@@ -188,6 +202,8 @@ static void read_operands(struct decoding *decoding)
 		decoding->rm = extended(decoding, decoding->opcode, REX_B);
 	else if (!strchr(".bz", decoding->form))
 		read_modrm(decoding);
+	if (decoding->form != 'r')
+		drop_byte_registers(decoding);
 
 	size_t size = immediate_size(decoding);
 
