@@ -2,6 +2,7 @@
 """`hprof record` and hprofd as commands: options, the output file, and the command's own life."""
 
 import os
+import pathlib
 import random
 import resource
 import signal
@@ -92,6 +93,20 @@ def test_an_earlier_file_is_kept_and_named(tmp_path):
 def test_an_unwritable_output_is_found_before_the_command_runs(output):
     assert output in record("-o", output, "touch", "ran", status=1).stderr
     assert not os.listdir()
+
+
+def test_a_signal_ends_the_wait_for_a_pipes_reader():
+    os.mkfifo("pipe")
+    job = start("-o", "pipe", "true")
+    children = pathlib.Path(f"/proc/{job.pid}/task/{job.pid}/children")
+    while not children.read_text():  # it has taken over its signals by then
+        assert job.poll() is None
+    job.terminate()
+    try:
+        job.communicate(timeout=support.TIMEOUT_SECONDS)
+    finally:
+        job.kill()
+    assert job.returncode == -signal.SIGTERM
 
 
 def test_a_full_disk_ends_the_recording_but_not_the_command(program):

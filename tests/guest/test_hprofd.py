@@ -35,6 +35,8 @@ rmmod other_abi
 
 insmod hprof.ko
 step nobody su nobody -c 'hprofd --system-wide -d 1 -o /tmp/nobody'
+mknod /tmp/disk b 7 0
+step disk hprofd --system-wide -d 1 -o /tmp/disk
 record no-event -e cache-misses -d 1
 
 cp shares elder
@@ -89,6 +91,7 @@ def leaves(recording, process):
     ("absent", "insmod hprof.ko"),
     ("other-abi", "ABI version 999"),
     ("nobody", "run as root"),
+    ("disk", "name a file"),
     ("no-event", "cpu-clock"),
     ("second", "stop it"),
 ])

@@ -112,6 +112,9 @@ struct error *file_create(const char *path, unsigned int mode, int *fd, char **m
 	struct stat status;
 
 	*moved_to = NULL;
+	if (!stat(path, &status) && S_ISBLK(status.st_mode))
+		return error_new("%s is a disk, whose contents would be lost; name a file with -o",
+				 path);
 	if (names_descriptor(path) || (!stat(path, &status) && !S_ISREG(status.st_mode)))
 		flags = O_WRONLY | O_CLOEXEC | O_NOCTTY | O_APPEND;
 	else if (lstat(path, &status))

@@ -156,8 +156,19 @@ static struct error *create_output(struct session *session)
 {
 	const char *path = session->options->output;
 	struct stat status;
+	sigset_t blocked;
 
-	TRY(file_create(path, RECORDING_MODE, &session->output_fd, &session->moved_to));
+	/* A named pipe waits for its reader, who may never come. There is nothing to undo yet. */
+	sigprocmask(SIG_SETMASK,
+		    !stat(path, &status) && S_ISFIFO(status.st_mode) ? &session->launch.signal_mask
+								     : NULL,
+		    &blocked);
+
+	struct error *error =
+		file_create(path, RECORDING_MODE, &session->output_fd, &session->moved_to);
+
+	sigprocmask(SIG_SETMASK, &blocked, NULL);
+	TRY(error);
 	if (isatty(session->output_fd))
 		return error_new(
 			"%s is a terminal, and a recording is not text; name a file with -o", path);
