@@ -52,11 +52,13 @@ daemon terminated
 stop terminated TERM
 daemon killed
 stop killed KILL
-# io_uring lets go of a dead process's files a moment after its death.
-tries=0
-until rmmod hprof 2> /dev/null; do [ $((tries += 1)) -lt 100 ]; sleep 0.1; done
+rmmod hprof
 insmod hprof.ko
 HPROF_NO_IO_URING=1 record plain-reads -e cpu-clock:u -d 0.3
+mkdir /tmp/small
+mount -t tmpfs -o size=8k small /tmp/small
+step full hprofd --system-wide -e cpu-clock:u -F 10000 -d 1.5 -o /tmp/small/full
+cp /tmp/small/full out/
 kill $elder
 
 record busy --embed -- sh -c '
@@ -120,6 +122,12 @@ def test_an_older_process_keeps_the_names_of_its_deleted_binary(out):
 def test_a_killed_daemon_leaves_a_readable_file(out):
     assert "sixty" in leaves(out / "killed", "elder")
     assert len(support.run("hprof", "info", out / "killed").stderr.splitlines()) == 1
+
+
+def test_a_full_disk_is_a_failure_and_what_fitted_is_intact(out):
+    status, said = outcome(out, "full")
+    assert status == 1 and "No space left" in said
+    assert "is cut short" in support.run("hprof", "info", out / "full").stderr
 
 
 def test_the_status_is_the_commands(out):

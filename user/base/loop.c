@@ -71,16 +71,15 @@ static struct io_uring_sqe *next_entry(struct loop *loop)
 
 static struct error *queue_on_ring(struct loop *loop, struct loop_request *request)
 {
-	const uint64_t file_position = -1;
 	struct io_uring_sqe *entry = next_entry(loop);
 	unsigned int size = MIN(request->size, GIB);
 
 	if (!entry)
 		return error_new("io_uring takes no more requests; set HPROF_NO_IO_URING=1");
 	if (request->operation == READ)
-		io_uring_prep_read(entry, request->fd, request->bytes, size, file_position);
+		io_uring_prep_read(entry, request->fd, request->bytes, size, LOOP_NO_OFFSET);
 	else if (request->operation == WRITE)
-		io_uring_prep_write(entry, request->fd, request->bytes, size, file_position);
+		io_uring_prep_write(entry, request->fd, request->bytes, size, request->offset);
 	else
 		io_uring_prep_poll_add(entry, request->fd, POLLIN);
 	io_uring_sqe_set_data(entry, request);
@@ -119,8 +118,9 @@ struct error *loop_read(struct loop *loop, struct loop_request *request, int fd,
 }
 
 struct error *loop_write(struct loop *loop, struct loop_request *request, int fd, const void *bytes,
-			 size_t size)
+			 size_t size, int64_t offset)
 {
+	request->offset = offset;
 	return submit(loop, request, WRITE, fd, (void *)bytes, size);
 }
 
@@ -176,8 +176,11 @@ static int wait_with_poll(struct loop *loop, struct timespec wait)
 			continue;
 		if (request->operation == READ)
 			result = read(request->fd, request->bytes, request->size);
-		else if (request->operation == WRITE)
+		else if (request->operation == WRITE && request->offset == LOOP_NO_OFFSET)
 			result = write(request->fd, request->bytes, request->size);
+		else if (request->operation == WRITE)
+			result =
+				pwrite(request->fd, request->bytes, request->size, request->offset);
 		if (result < 0 && (errno == EAGAIN || errno == EINTR))
 			continue;
 		complete(loop, request, result < 0 ? -errno : result);

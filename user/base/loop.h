@@ -24,6 +24,7 @@ struct loop_request {
 	int operation, fd;
 	void *bytes;
 	size_t size;
+	int64_t offset;
 };
 
 /* `requests` is the most that will be in flight at once; more only cost time. */
@@ -33,9 +34,14 @@ bool loop_uses_io_uring(const struct loop *loop);
 MUST_CHECK struct error *loop_read(struct loop *loop, struct loop_request *request, int fd,
 				   void *bytes, size_t size);
 
-/* At the file's position, so one write to a file at a time. */
+#define LOOP_NO_OFFSET INT64_C(-1)
+
+/*
+ * Give an offset wherever the file has them. After a short write, as on a full disk, io_uring
+ * may leave the file's own position behind, and what came next would overwrite it unnoticed.
+ */
 MUST_CHECK struct error *loop_write(struct loop *loop, struct loop_request *request, int fd,
-				    const void *bytes, size_t size);
+				    const void *bytes, size_t size, int64_t offset);
 
 /* Completes once, when `fd` is readable or hung up. */
 MUST_CHECK struct error *loop_await(struct loop *loop, struct loop_request *request, int fd);

@@ -6,9 +6,12 @@
 
 static struct error *write_rest(struct output *output)
 {
+	int64_t offset =
+		output->start < 0 ? LOOP_NO_OFFSET : output->start + (int64_t)output->written;
+
 	return loop_write(output->loop, &output->request, output->fd,
-			  output->sending.bytes + output->sent,
-			  output->sending.size - output->sent);
+			  output->sending.bytes + output->sent, output->sending.size - output->sent,
+			  offset);
 }
 
 static struct error *write_failed(const struct output *output, int code)
@@ -40,6 +43,7 @@ static struct error *wrote(struct loop_request *request, long result)
 void output_init(struct output *output, struct loop *loop, int fd, const char *path)
 {
 	*output = (struct output){ .loop = loop, .fd = fd, .path = path, .request.done = wrote };
+	output->start = lseek(fd, 0, SEEK_CUR);
 }
 
 struct error *output_send(struct output *output)

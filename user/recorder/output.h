@@ -9,6 +9,7 @@ struct output {
 	struct loop *loop;
 	int fd;
 	const char *path;
+	int64_t start; /* in the file; negative for a pipe */
 
 	struct buffer pending; /* the caller appends here, then calls output_send() */
 	uint64_t written;
