@@ -39,6 +39,7 @@ static struct {
 	size_t results_taken;
 	const char *module; /* that is loaded now */
 	unsigned int rescans;
+	uint64_t stopped_ns;
 	struct buffer asked;		  /* the files that were to be read */
 	struct resolver_result *withheld; /* that of the file /slow */
 } rig;
@@ -146,6 +147,12 @@ static struct error *rig_nothing(struct source *source UNUSED)
 	return NULL;
 }
 
+static struct error *rig_stop(struct source *source UNUSED)
+{
+	rig.stopped_ns = monotonic_ns();
+	return NULL;
+}
+
 static struct error *rig_rescan(struct source *source UNUSED, pid_t pid UNUSED)
 {
 	rig.rescans++;
@@ -169,7 +176,7 @@ static void rig_open(void)
 	static const struct source_ops ops = { .attach = rig_attach,
 					       .start = rig_nothing,
 					       .tick = rig_nothing,
-					       .stop = rig_nothing,
+					       .stop = rig_stop,
 					       .rescan = rig_rescan,
 					       .release_file = rig_release,
 					       .read_ledger = rig_ledger };

@@ -164,6 +164,18 @@ START_TEST(a_reused_pid_keeps_nothing_of_its_namesake)
 }
 END_TEST
 
+START_TEST(the_run_ends_when_sampling_does)
+{
+	struct recording_summary summary;
+
+	rig_finish();
+	lseek(rig.fd, 0, SEEK_SET);
+	expect_success(recording_read(rig.fd, "recording", &(struct recording_visitor){ 0 }, NULL,
+				      &summary));
+	ck_assert_uint_le(summary.end_ns, rig.stopped_ns);
+}
+END_TEST
+
 START_TEST(a_gap_makes_names_unknown_until_a_rescan)
 {
 	struct hprof_task gap = { HEADER(gap, GAP, 10), 0, 0 };
@@ -172,8 +184,8 @@ START_TEST(a_gap_makes_names_unknown_until_a_rescan)
 	sample(0, 11, 5, FRAMES(A));
 	watermark(0, 20);
 	watermark(1, 20);
-	while (!rig.rescans)
-		expect_success(recorder_step(rig.recorder, UINT64_MAX));
+	rig_step();
+	ck_assert_uint_eq(rig.rescans, 1);
 	map(0, 21, 5, A, "main");
 	sample(0, 22, 5, FRAMES(A));
 	ck_assert_str_eq(rig_finish(), "job: ?|job: main|");
@@ -322,6 +334,7 @@ Suite *test_suite(void)
 	tcase_add_test(tests, a_late_stream_holds_the_others_back);
 	tcase_add_test(tests, a_child_inherits_and_then_goes_its_own_way);
 	tcase_add_test(tests, a_reused_pid_keeps_nothing_of_its_namesake);
+	tcase_add_test(tests, the_run_ends_when_sampling_does);
 	tcase_add_test(tests, a_gap_makes_names_unknown_until_a_rescan);
 	tcase_add_test(tests, kept_frames_are_resolved_anew_in_another_space);
 	tcase_add_test(tests, kept_frames_and_waits_outlast_a_segment);

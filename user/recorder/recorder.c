@@ -24,6 +24,9 @@
 #define MAX_QUEUED (128 * MIB)
 #define MAX_QUEUED_PER_STREAM (4 * MIB)
 
+/* A first gap is mended at once. A recorder that stays behind must not spend its time scanning. */
+#define RESCAN_NS (900 * NS_PER_MS)
+
 #define MAX_PRELOAD_NS (2 * NS_PER_S)
 
 struct recorder {
@@ -38,8 +41,9 @@ struct recorder {
 	struct output output;
 	struct loop_request results;
 
-	uint64_t tick_ns, flush_ns; /* when the next is due */
-	pid_t preloading;	    /* until sampling starts: this process, or a fork of it */
+	uint64_t tick_ns, flush_ns, rescan_ns; /* when the next is due */
+	uint64_t stopped_ns;		       /* what is written later does not lengthen the run */
+	pid_t preloading; /* until sampling starts: this process, or a fork of it */
 	bool sampling, stopped;
 	bool blocked; /* the oldest sample waits for an image */
 	bool segment_has_ledger, gap_noted;
@@ -204,7 +208,8 @@ static struct error *flush(struct recorder *recorder, enum writer_flush how)
 				  !recorder->segment_has_ledger));
 		recorder->segment_has_ledger = true;
 	}
-	TRY(writer_flush(recorder->writer, how, monotonic_ns(), &recorder->output.pending));
+	TRY(writer_flush(recorder->writer, how, recorder->stopped_ns ?: monotonic_ns(),
+			 &recorder->output.pending));
 	if (how == WRITER_END_SEGMENT) {
 		recorder->images.segment++;
 		recorder->segment_has_ledger = false;
@@ -295,13 +300,14 @@ static void note_gaps(struct recorder *recorder)
 	recorder->gap_noted = true;
 }
 
-static struct error *rescan_after_gaps(struct recorder *recorder)
+static struct error *rescan_after_gaps(struct recorder *recorder, uint64_t now_ns)
 {
 	struct source *source = recorder->setup.source;
 	struct map *unmapped = &recorder->replay.unmapped;
 
-	if (!unmapped->count || !source->ops->rescan)
+	if (!unmapped->count || !source->ops->rescan || now_ns < recorder->rescan_ns)
 		return NULL;
+	recorder->rescan_ns = now_ns + RESCAN_NS;
 	if (map_get(unmapped, 0, 0)) {
 		TRY(source->ops->rescan(source, 0));
 	} else {
@@ -315,7 +321,6 @@ static struct error *rescan_after_gaps(struct recorder *recorder)
 static struct error *keep_house(struct recorder *recorder, uint64_t now_ns)
 {
 	note_gaps(recorder);
-	TRY(rescan_after_gaps(recorder));
 	TRY(replay_expire(&recorder->replay));
 	TRY(images_name_generated(&recorder->images, now_ns));
 	TRY(images_expire(&recorder->images, now_ns));
@@ -336,6 +341,7 @@ struct error *recorder_step(struct recorder *recorder, uint64_t deadline_ns)
 		TRY(source->ops->tick(source));
 	}
 	TRY(replay_due(recorder));
+	TRY(rescan_after_gaps(recorder, now_ns));
 	if (!recorder->sink.congested && embedder_write_piece(&recorder->embedder, false))
 		TRY(flush(recorder, WRITER_END_CHUNK));
 	if (now_ns < recorder->flush_ns)
@@ -406,6 +412,7 @@ static struct error *stop_source(struct recorder *recorder)
 {
 	recorder->sampling = false;
 	recorder->stopped = true;
+	recorder->stopped_ns = monotonic_ns();
 	return recorder->setup.source->ops->stop(recorder->setup.source);
 }
 

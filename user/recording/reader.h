@@ -30,7 +30,7 @@ struct recording_visitor {
 struct recording_summary {
 	uint32_t version;
 	uint64_t file_size;
-	uint64_t end_ns; /* when the last whole chunk was flushed */
+	uint64_t end_ns; /* when sampling stopped, or the last whole chunk was flushed */
 	bool finished;	 /* its recorder ended it */
 	uint64_t skipped_bytes;
 
