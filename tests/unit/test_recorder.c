@@ -243,6 +243,21 @@ START_TEST(a_wait_never_takes_the_end_of_another)
 }
 END_TEST
 
+static struct error *see_note(void *context UNUSED, const char *text)
+{
+	buffer_printf(&seen.text, "%s", text);
+	return NULL;
+}
+
+START_TEST(attaching_says_that_earlier_waits_are_missing)
+{
+	rig.request.pid = _i ? 5 : 0;
+	rig_finish();
+	rig_read(&(struct recording_visitor){ .note = see_note });
+	ck_assert_int_eq(!!strstr(buffer_text(&seen.text), "began before the recording"), _i);
+}
+END_TEST
+
 START_TEST(a_module_never_takes_its_predecessors_name)
 {
 	sample(0, 10, 5, FRAMES(MODULE_AT));
@@ -340,6 +355,7 @@ Suite *test_suite(void)
 	tcase_add_test(tests, kept_frames_and_waits_outlast_a_segment);
 	tcase_add_test(tests, a_wait_is_split_at_its_wakeup);
 	tcase_add_test(tests, a_wait_never_takes_the_end_of_another);
+	tcase_add_loop_test(tests, attaching_says_that_earlier_waits_are_missing, 0, 2);
 	tcase_add_test(tests, a_module_never_takes_its_predecessors_name);
 	tcase_add_test(tests, the_end_waits_for_no_image_without_samples);
 	tcase_add_test(tests, one_slow_table_does_not_delay_the_asking_for_others);

@@ -399,6 +399,10 @@ static void write_last_notes(struct recorder *recorder)
 		writer_put_note(
 			recorder->writer,
 			"the recorder was interrupted while it read images, so names and embedded files may be missing");
+	if (recorder->replay.off_cpu_events && recorder->setup.request->pid)
+		writer_put_note(
+			recorder->writer,
+			"waits that began before the recording are not in it; to see them all, start the program under hprof record");
 	if (!recorder->replay.waits.unpaired)
 		return;
 	buffer_printf(&note,
