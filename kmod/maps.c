@@ -85,7 +85,7 @@ void hprof_maps_fork(struct hprof_session *session, struct task_struct *parent,
 {
 	struct hprof_maps *maps = session->maps;
 
-	if (!maps || !hprof_maps_have_spaces(maps) || !child->mm || child->mm == parent->mm)
+	if (!hprof_maps_have_spaces(maps) || !child->mm || child->mm == parent->mm)
 		return;
 	if (hprof_space_fork(&maps->spaces, parent->mm, child->mm))
 		hprof_emit_gap(session, child->tgid);
@@ -119,8 +119,7 @@ int hprof_maps_create(struct hprof_session *session, struct hprof_config *config
 	INIT_DELAYED_WORK(&maps->tidying, tidy);
 	maps->session = session;
 	maps->buffers = alloc_percpu(struct hprof_map_buffer);
-	/* The fork hook may be running. It has no use for a half-made one. */
-	smp_store_release(&session->maps, maps);
+	session->maps = maps;
 	if (!maps->buffers || hprof_stacks_create(session))
 		return hprof_refuse(config, -ENOMEM, HPROF_NO_EVENT, "no memory to track mappings");
 

@@ -14,7 +14,7 @@ int hprof_maps_create(struct hprof_session *session, struct hprof_config *config
 void hprof_maps_stop(struct hprof_session *session);
 void hprof_maps_destroy(struct hprof_session *session);
 
-/* The fork tracepoint, for a followed child. */
+/* The fork tracepoint, for a followed child, between creation and destruction. */
 void hprof_maps_fork(struct hprof_session *session, struct task_struct *parent,
 		     struct task_struct *child);
 

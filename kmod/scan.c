@@ -113,9 +113,10 @@ static int put_mappings(struct batch *batch, struct mm_struct *mm, u32 pid)
 {
 	struct hprof_maps *maps = batch->maps;
 	u64 start = batch->scan->next_address, end = U64_MAX;
-	VMA_ITERATOR(iterator, mm, start);
 	struct vm_area_struct *vma;
 	u32 count = 0;
+
+	VMA_ITERATOR(iterator, mm, start);
 
 	for_each_vma(iterator, vma) {
 		struct hprof_map *map = next_record(batch, HPROF_MAX_MAP_SIZE);

@@ -15,8 +15,8 @@
 #include "stream.h"
 #include "user_memory.h"
 
-#define hprof_unwind_open(walk) hprof_user_open()
-#define hprof_unwind_close(walk) hprof_user_close()
+#define hprof_unwind_open(walk) ((void)(walk), hprof_user_open())
+#define hprof_unwind_close(walk) ((void)(walk), hprof_user_close())
 #define hprof_unwind_read_slowly read_resident
 
 static bool read_resident(struct hprof_unwind *walk, u64 address, unsigned int size, u64 *word);
@@ -210,20 +210,20 @@ static noinline u32 append_copy(struct hprof_walker *walker, struct hprof_sample
 /* How many of the outermost frames are those of the stored stack. Every one is compared. */
 static __always_inline u32 count_kept(const struct hprof_walker *walker)
 {
-	const u64 *end = walker->walk.frames + walker->walk.count, *new = end;
+	const u64 *end = walker->walk.frames + walker->walk.count, *now = end;
 	const u64 *old = walker->stored + walker->stored_count;
 	const u64 *limit = end - min(walker->walk.count, walker->stored_count);
 
-	while (new - limit >= 4 && !((new[-1] ^ old[-1]) | (new[-2] ^ old[-2]) |
-				     (new[-3] ^ old[-3]) | (new[-4] ^ old[-4]))) {
-		new -= 4;
+	while (now - limit >= 4 && !((now[-1] ^ old[-1]) | (now[-2] ^ old[-2]) |
+				     (now[-3] ^ old[-3]) | (now[-4] ^ old[-4]))) {
+		now -= 4;
 		old -= 4;
 	}
-	while (new != limit &&new[-1] == old[-1]) {
-		new --;
+	while (now != limit && now[-1] == old[-1]) {
+		now--;
 		old--;
 	}
-	return end - new;
+	return end - now;
 }
 
 /* Appends the frames that have changed, as append_copy() does. */

@@ -23,11 +23,12 @@ static __always_inline void hprof_user_close(void)
 }
 
 /* clang-format off */
-#define HPROF_LDTR(reg, value, address)				\
-	asm volatile("1:	ldtr	" reg ", [%1]\n"	\
-		     "2:\n"					\
-		     _ASM_EXTABLE_UACCESS_ERR(1b, 2b, %x1)	\
-		     : "=r" (value), "+r" (address))
+#define HPROF_LDTR(reg, value, address) ({				\
+	asm volatile("1:	ldtr	" reg ", [%1]\n"		\
+		     "2:\n"						\
+		     _ASM_EXTABLE_UACCESS_ERR(1b, 2b, /* address */%x1)	\
+		     : "=r" (value), "+r" (address));			\
+})
 /* clang-format on */
 
 /*

@@ -25,11 +25,12 @@ static __always_inline void hprof_user_close(void)
 }
 
 /* clang-format off */
-#define HPROF_MOV(reg, value, address)						\
-	asm volatile("1:	mov	(%1), " reg "\n"				\
-		     "2:\n"							\
-		     _ASM_EXTABLE_TYPE_REG(1b, 2b, EX_TYPE_EFAULT_REG, %1)	\
-		     : "=r" (value), "+r" (address))
+#define HPROF_MOV(reg, value, address) ({						\
+	asm volatile("1:	mov	(%1), " reg "\n"					\
+		     "2:\n"								\
+		     _ASM_EXTABLE_TYPE_REG(1b, 2b, EX_TYPE_EFAULT_REG, /* address */%1)	\
+		     : "=r" (value), "+r" (address));					\
+})
 /* clang-format on */
 
 /* A guard page follows TASK_SIZE_MAX, so a word that starts below it cannot reach the kernel. */

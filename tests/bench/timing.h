@@ -14,7 +14,8 @@ static inline int64_t now_ns(void)
 	return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
-/* What a profiler does once for each program, such as reading its tables, is no cost of a sample. */
+/* What a profiler does once for each program, such as reading its tables, is no cost of a sample.
+ */
 static inline int64_t start_after_pause(void)
 {
 	nanosleep(&(struct timespec){ .tv_nsec = 200000000 }, NULL);

@@ -52,8 +52,8 @@ def recorded(built, guest):
             export STACKS_DELAY_MS={TABLE_DELAY_MS}
             hprof record --source module -g -F 2000 -o out/kinds.hprof -- sh kinds/run
         """
-        run = guest(machine, script, add=[root], icount=ICOUNT_SHIFT, native=machine.arch == "arm64",
-                    **{"cpu-model": CPU_MODELS.get(machine.arch)})
+        run = guest(machine, script, add=[root], icount=ICOUNT_SHIFT,
+                    native=machine.arch == "arm64", **{"cpu-model": CPU_MODELS.get(machine.arch)})
         return run.out, support.folded(run.out / "kinds.hprof", "--sysroot", root.parents[1])
 
     return record

@@ -37,7 +37,8 @@ static void a_file_is_described(void)
 	EXPECT(!map_at(data) && !fstat(fd, &status));
 	EXPECT(map->start == (uintptr_t)code && map->end == map->start + PAGE);
 	EXPECT(map->offset == 2 * PAGE && map->file_size == 4 * PAGE && !map->record.flags);
-	EXPECT(map->file_mtime_ns == status.st_mtim.tv_sec * 1000000000ULL + status.st_mtim.tv_nsec);
+	EXPECT(map->file_mtime_ns ==
+	       status.st_mtim.tv_sec * 1000000000ULL + status.st_mtim.tv_nsec);
 	EXPECT(map->file >= HPROF_FILE_FIRST && !strcmp(path_of(map), "/mnt/a b"));
 }
 
@@ -52,7 +53,8 @@ static void mprotect_and_mremap_are_mappings(void)
 	before = *await_map(code + PAGE);
 	EXPECT(before.offset == PAGE && before.end - before.start == PAGE);
 	after = *await_map(mremap(code + PAGE, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, target));
-	EXPECT(after.start == (uintptr_t)target && after.offset == PAGE && after.file == before.file);
+	EXPECT(after.start == (uintptr_t)target && after.offset == PAGE &&
+	       after.file == before.file);
 }
 
 static void anonymous_memory_and_devices_are_no_files(void)
@@ -60,12 +62,15 @@ static void anonymous_memory_and_devices_are_no_files(void)
 	int zero = open("/dev/zero", O_RDWR);
 	const struct {
 		int flags, fd;
-	} kinds[] = { { MAP_PRIVATE | MAP_ANONYMOUS, -1 }, { MAP_SHARED | MAP_ANONYMOUS, -1 },
-		      { MAP_PRIVATE, zero }, { MAP_SHARED, zero } };
+	} kinds[] = { { MAP_PRIVATE | MAP_ANONYMOUS, -1 },
+		      { MAP_SHARED | MAP_ANONYMOUS, -1 },
+		      { MAP_PRIVATE, zero },
+		      { MAP_SHARED, zero } };
 
 	follow_self();
 	for (size_t i = 0; i < COUNT(kinds); i++) {
-		void *code = mmap(NULL, PAGE, PROT_READ | PROT_EXEC, kinds[i].flags, kinds[i].fd, 0);
+		void *code =
+			mmap(NULL, PAGE, PROT_READ | PROT_EXEC, kinds[i].flags, kinds[i].fd, 0);
 
 		EXPECT(await_map(code)->file == HPROF_FILE_NONE);
 	}
@@ -86,7 +91,8 @@ static void exec_maps_its_program_and_its_vdso(void)
 	await_child(child);
 	EXPECT(!ioctl(rig.device, HPROF_IOC_STOP));
 	read_rings();
-	for_each_record(hprof_map, map, HPROF_RECORD_MAP) {
+	for_each_record(hprof_map, map, HPROF_RECORD_MAP)
+	{
 		EXPECT(map->pid == (uint32_t)child);
 		if (!strcmp(path_of(map), "/lab/other"))
 			program = map->file;
@@ -186,8 +192,7 @@ static void a_lost_record_leaves_no_pin(void)
 	EXPECT(!munmap(map_code(fd, 0), PAGE) && !close(fd));
 	EVENTUALLY(!umount("/mnt"));
 	read_rings();
-	for_each_record(hprof_task, task, HPROF_RECORD_GAP)
-		gap = true;
+	for_each_record(hprof_task, task, HPROF_RECORD_GAP) gap = true;
 	EXPECT(gap);
 }
 
@@ -200,7 +205,8 @@ static void an_overlay_has_its_own_path_and_the_contents_underneath(void)
 	for (size_t i = 0; i < COUNT(folders); i++)
 		mkdir(folders[i], 0755);
 	close(create_file("lower/a", "below"));
-	EXPECT(!mount("none", "merged", "overlay", 0, "lowerdir=lower,upperdir=upper,workdir=work"));
+	EXPECT(!mount("none", "merged", "overlay", 0,
+		      "lowerdir=lower,upperdir=upper,workdir=work"));
 	follow_self();
 	below = visit("/mnt/merged/a");
 	EXPECT(has_text(below.file, "below"));
@@ -251,8 +257,8 @@ static int count_names(uint16_t type, pid_t pid)
 {
 	int count = 0;
 
-	for_each_record(hprof_name, name, type)
-		count += name->pid == (uint32_t)pid && name->record.flags == HPROF_RECORD_SCANNED;
+	for_each_record(hprof_name, name, type) count +=
+		name->pid == (uint32_t)pid && name->record.flags == HPROF_RECORD_SCANNED;
 	return count;
 }
 
@@ -260,14 +266,16 @@ static int count_maps(pid_t pid)
 {
 	int count = 0;
 
-	for_each_record(hprof_map, map, HPROF_RECORD_MAP)
-		count += map->pid == (uint32_t)pid;
+	for_each_record(hprof_map, map, HPROF_RECORD_MAP) count += map->pid == (uint32_t)pid;
 	return count;
 }
 
 static void a_scan_spans_calls_and_agrees_with_proc(void)
 {
-	enum { THREADS = 2700, MAPPINGS = 3000 };
+	enum {
+		THREADS = 2700,
+		MAPPINGS = 3000
+	};
 	int fd = create_file("/mnt/a", "a"), listed = 0;
 	char *stacks = malloc(THREADS * PAGE), line[512], rights[5];
 	const struct hprof_map *map;

@@ -28,14 +28,13 @@
 
 #define EXPECT(condition) ((condition) ? (void)0 : fail(__LINE__, #condition))
 #define REFUSED(call, code) EXPECT((call) == -1 && errno == (code))
-#define EVENTUALLY(condition)                                      \
+#define EVENTUALLY(condition)                                   \
 	for (int naps = 0; !(condition); naps++, usleep(10000)) \
 	EXPECT(naps < PATIENCE && #condition)
 
-#define for_each_record(kind, item, type_number)                              \
-	for (const struct kind *item = (void *)rig.log;                       \
-	     (char *)item < rig.log + rig.used;                               \
-	     item = (const void *)((const char *)item + item->record.size))   \
+#define for_each_record(kind, item, type_number)                                           \
+	for (const struct kind *item = (void *)rig.log; (char *)item < rig.log + rig.used; \
+	     item = (const void *)((const char *)item + item->record.size))                \
 		if (item->record.type == (type_number))
 
 struct check {
@@ -116,9 +115,10 @@ static const struct hprof_map *map_at(const void *address)
 	const struct hprof_map *last = NULL;
 	uint32_t pid = getpid();
 
-	for_each_record(hprof_map, map, HPROF_RECORD_MAP)
-		if (map->pid == pid && (uintptr_t)address - map->start < map->end - map->start)
-			last = map;
+	for_each_record(hprof_map, map,
+			HPROF_RECORD_MAP) if (map->pid == pid && (uintptr_t)address - map->start <
+									 map->end - map->start)
+		last = map;
 	return last;
 }
 
@@ -216,4 +216,7 @@ static int run_checks(const struct check *checks, size_t count, char **names)
 	return 0;
 }
 
-#define CHECK(function) { #function, function }
+#define CHECK(function)             \
+	{                           \
+#function, function \
+	}

@@ -23,7 +23,8 @@ asm(".pushsection .rodata\nspin_code: mov %rsp, %rdx\nmov %rdi, %rsp\n"
     "spin_loop: dec %rsi\njnz spin_loop\n"
     "spin_done: mov %rdx, %rsp\nret\nspin_end:\n.popsection");
 #endif
-__attribute__((visibility("hidden"))) extern const char spin_code[], spin_loop[], spin_done[], spin_end[];
+__attribute__((visibility("hidden"))) extern const char spin_code[], spin_loop[], spin_done[],
+	spin_end[];
 
 struct table {
 	struct hprof_unwind_table head;
@@ -100,8 +101,7 @@ static bool take(const struct hprof_sample *sample)
 static void catch_up(void)
 {
 	read_rings();
-	for_each_record(hprof_sample, sample, HPROF_RECORD_SAMPLE)
-		take(sample);
+	for_each_record(hprof_sample, sample, HPROF_RECORD_SAMPLE) take(sample);
 }
 
 /* Replaces the code by that of a new file, at the same address if there was one. */
@@ -120,8 +120,7 @@ static void begin(uint32_t ring_bytes)
 {
 	open_session(HPROF_CONFIG_STACKS, getpid(), ring_bytes);
 	scan(0);
-	for_each_record(hprof_map, map, HPROF_RECORD_MAP)
-		upload(map->file, NULL, 0);
+	for_each_record(hprof_map, map, HPROF_RECORD_MAP) upload(map->file, NULL, 0);
 	load_code();
 	EXPECT(!ioctl(rig.device, HPROF_IOC_START));
 }
@@ -143,9 +142,9 @@ static void spin(const void *sp)
 		EXPECT(tries < 100 * PATIENCE);                                   \
 		spin(sp);                                                         \
 		read_rings();                                                     \
-		for_each_record(hprof_sample, sample, HPROF_RECORD_SAMPLE)        \
-			if (take(sample) && ++taken)                              \
-				EXPECT(condition);                                \
+		for_each_record(hprof_sample, sample,                             \
+				HPROF_RECORD_SAMPLE) if (take(sample) && ++taken) \
+			EXPECT(condition);                                        \
 	}
 
 #define ENDS(reason, frames) (!seen.copy && sample->stop == (reason) && seen.count == (frames))
@@ -195,8 +194,8 @@ static void a_copy_starts_after_an_untouched_page(void)
 	begin(0);
 	stack = lay_stack(500);
 	EXPECT(!madvise(stack, PAGE, MADV_DONTNEED));
-	SAMPLE(stack + 1,
-	       seen.copy && seen.copy->address == (uintptr_t)stack + PAGE && seen.copy->size >= PAGE);
+	SAMPLE(stack + 1, seen.copy && seen.copy->address == (uintptr_t)stack + PAGE &&
+				  seen.copy->size >= PAGE);
 }
 
 static void only_changed_frames_are_sent(void)
@@ -255,10 +254,20 @@ static void depth_is_bounded(void)
 static void a_wild_stack_pointer_ends_the_stack(void)
 {
 	static const uint64_t wild[] = {
-		PAGE,		    0x10001,		0x00007ffffffff000, 0x0000800000000000,
-		0x0000fffffffffff4, 0x0040000000000000, 0x8000000000000000, 0xdeadbeefdeadbeef,
-		0xffff000000100000, 0xffff800080010000, 0xffff888000100000, 0xffffffff81000000,
-		0xffffffffff600000, 0xfffffffffffffff0,
+		PAGE,
+		0x10001,
+		0x00007ffffffff000,
+		0x0000800000000000,
+		0x0000fffffffffff4,
+		0x0040000000000000,
+		0x8000000000000000,
+		0xdeadbeefdeadbeef,
+		0xffff000000100000,
+		0xffff800080010000,
+		0xffff888000100000,
+		0xffffffff81000000,
+		0xffffffffff600000,
+		0xfffffffffffffff0,
 	};
 
 	begin_with_table();
@@ -349,9 +358,8 @@ static void thousands_of_mappings_leave_the_walk_whole(void)
 
 static bool has_gap(void)
 {
-	for_each_record(hprof_task, gap, HPROF_RECORD_GAP)
-		if (gap->pid == (uint32_t)getpid())
-			return true;
+	for_each_record(hprof_task, gap,
+			HPROF_RECORD_GAP) if (gap->pid == (uint32_t)getpid()) return true;
 	return false;
 }
 
@@ -499,7 +507,8 @@ static void short_processes_leave_nothing_behind(void)
 		usleep(20000);
 		scan(0);
 		read_rings();
-		for_each_record(hprof_map, map, HPROF_RECORD_MAP) {
+		for_each_record(hprof_map, map, HPROF_RECORD_MAP)
+		{
 			close(open_file(map->file));
 			upload(map->file, NULL, 0);
 			release_file(map->file, map->record.time_ns);
