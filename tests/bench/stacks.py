@@ -71,8 +71,9 @@ def entry_offset(path):
 def with_perf_dwarf(name):
     """perf does not say why a stack ends, so one counts as whole if it ends at an entry point."""
     data = OUT / "perf.data"
+    # With a shell in between, perf 6.1 confuses the mappings before and after an exec.
     support.run("perf", "record", "--no-buildid-cache", "-e", "cpu-clock", "--call-graph", "dwarf",
-                "-o", data, "--", *repeated(name), cwd=OUT)
+                "-o", data, "--", *real_programs.COMMANDS[name], cwd=OUT)
     script = support.run("perf", "script", "-i", data, "-F", "ip,dso", "--no-inline",
                          "--max-stack", 2048).stdout
     data.unlink()
