@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/jiffies.h>
 #include <linux/pid_namespace.h>
 #include <linux/slab.h>
 
@@ -7,6 +8,7 @@
 #include "tasks.h"
 
 #define KNOWN_FLAGS (HPROF_CONFIG_STACKS | HPROF_CONFIG_NO_JITTER | HPROF_CONFIG_FROM_EXEC)
+#define LAST_READS_MS 200
 
 /* Held while a session is created or closed, so that the next one finds the counters free. */
 static DEFINE_MUTEX(owner_lock);
@@ -197,10 +199,26 @@ void hprof_session_stop(struct hprof_session *session)
 	mutex_unlock(&session->lock);
 }
 
+/*
+ * io_uring may leave a killed recorder's reads to a worker, and they hold the module. Whoever has
+ * waited for the process expects rmmod to succeed. Others may have rings open, so this is bounded.
+ */
+static void await_last_reads(struct hprof_session *session)
+{
+	unsigned long deadline = jiffies + msecs_to_jiffies(LAST_READS_MS);
+
+	while (kref_read(&session->references) > 1 && time_before(jiffies, deadline))
+		schedule_timeout_uninterruptible(1);
+}
+
 void hprof_session_close(struct hprof_session *session)
 {
+	kref_get(&session->references);
 	mutex_lock(&owner_lock);
 	dismantle(session);
 	owner_pid = 0;
 	mutex_unlock(&owner_lock);
+	if (current->flags & PF_EXITING)
+		await_last_reads(session);
+	hprof_session_put(session);
 }

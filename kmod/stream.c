@@ -176,6 +176,16 @@ static __poll_t stream_poll(struct file *file, poll_table *table)
 	return is_readable(cpu) ? EPOLLIN | EPOLLRDNORM : 0;
 }
 
+/* io_uring cancels a dead process's read when it is next woken: see await_last_reads(). */
+static int stream_flush(struct file *file, fl_owner_t owner)
+{
+	struct hprof_cpu *cpu = file->private_data;
+
+	if (current->flags & PF_EXITING)
+		wake_up_all(&cpu->stream.readers);
+	return 0;
+}
+
 static int stream_release(struct inode *inode, struct file *file)
 {
 	struct hprof_cpu *cpu = file->private_data;
@@ -188,6 +198,7 @@ static const struct file_operations stream_operations = {
 	.owner = THIS_MODULE,
 	.read_iter = stream_read_iter,
 	.poll = stream_poll,
+	.flush = stream_flush,
 	.release = stream_release,
 };
 

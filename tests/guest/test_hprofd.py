@@ -52,9 +52,7 @@ daemon terminated
 stop terminated TERM
 daemon killed
 stop killed KILL
-# io_uring lets go of a dead process's files a moment after its death.
-tries=0
-until rmmod hprof 2> /dev/null; do [ $((tries += 1)) -lt 100 ]; sleep 0.1; done
+rmmod hprof
 insmod hprof.ko
 HPROF_NO_IO_URING=1 record plain-reads -e cpu-clock:u -d 0.3
 mkdir /tmp/small
