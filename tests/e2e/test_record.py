@@ -225,3 +225,8 @@ def test_recording_a_process_ends_with_it():
     job.communicate()
     assert job.returncode == 0
     assert {stack[0] for stack in support.folded("hprof.data")} == {"sh"}
+
+
+def test_a_run_too_short_for_a_sample_says_what_to_do():
+    record("-e", "cpu-clock", "-c", "100G", "true")
+    assert "0 samples; record for longer" in support.run("hprof", "report").stdout

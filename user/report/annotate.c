@@ -193,7 +193,7 @@ static struct error *print_overview(struct output *output, struct annotate_view 
 		TRY(print_hot_places(output, view, annotation));
 		rest -= annotation->costs->self.weight;
 	}
-	if (rest) {
+	if (rest && view->annotations.count) {
 		output_end_line(output);
 		output_paragraph(output, STYLE_FAINT, 0,
 				 "%*s  elsewhere; --top N shows more functions", PERCENT_WIDTH,

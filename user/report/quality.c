@@ -96,9 +96,15 @@ struct error *quality_print_event(struct output *output, const struct profile *p
 	SCOPED(completeness_free) struct completeness stacks = { 0 };
 
 	TRY(completeness_measure(profile, selection, &stacks));
-	output_printf(output, STYLE_HEADING, "%s: %s, %s%s", event->name,
-		      as_count_of(total.samples, event->off_cpu ? "wait" : "sample").text,
-		      as_weight(total.weight, event->unit).text, event->is_time ? "" : " events");
+	output_printf(output, STYLE_HEADING, "%s: %s", event->name,
+		      as_count_of(total.samples, event->off_cpu ? "wait" : "sample").text);
+	if (total.samples)
+		output_printf(output, STYLE_HEADING, ", %s%s",
+			      as_weight(total.weight, event->unit).text,
+			      event->is_time ? "" : " events");
+	else if (!selection->threads && !all && !event->off_cpu)
+		output_printf(output, STYLE_PLAIN,
+			      "; record for longer, or raise the rate with -F");
 	if (selection->threads)
 		output_printf(output, STYLE_PLAIN, " (the chosen threads: %s of the recording)",
 			      as_percent(total.weight, all).text);
