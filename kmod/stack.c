@@ -165,22 +165,32 @@ static u64 stack_extent(u64 sp)
 	return min3(main_top - sp, hprof_thread_pointer() - sp, (u64)HPROF_MAX_STACK_COPY);
 }
 
-/* Fills @copy with at most @room bytes of the stack, from where the walk stopped. */
+/*
+ * Fills @copy with at most @room bytes of the stack, from where the walk stopped. A large frame has
+ * pages that were never touched. The copy has them as zeros, but neither starts nor ends with one.
+ */
 static void copy_stack(struct hprof_unwind *walk, struct hprof_stack_copy *copy, u32 room)
 {
-	u64 size, untouched;
+	u64 size, at = 0;
 
 	hprof_unwind_to_copy(walk, copy);
 	size = min_t(u64, room, stack_extent(copy->address));
-	copy->size = hprof_user_copy(copy->bytes, copy->address, size);
+	while (at < size) {
+		u64 address = copy->address + at;
+		u64 piece = min_t(u64, size - at, PAGE_SIZE - offset_in_page(address));
 
-	/* A function may have moved SP into a page that it has yet to touch. */
-	untouched = PAGE_SIZE - offset_in_page(copy->address);
-	while (!copy->size && untouched < size) {
-		copy->address += untouched;
-		size -= untouched;
-		copy->size = hprof_user_copy(copy->bytes, copy->address, size);
-		untouched = PAGE_SIZE;
+		if (!hprof_user_page_is_untouched(address)) {
+			if (hprof_user_copy(copy->bytes + at, address, piece) != piece)
+				break;
+			at += piece;
+			copy->size = at;
+		} else if (at) {
+			memset(copy->bytes + at, 0, piece);
+			at += piece;
+		} else {
+			copy->address += piece;
+			size -= piece;
+		}
 	}
 	copy->size = round_down(copy->size, sizeof(u32));
 	memset(copy->bytes + copy->size, 0, copy->size % sizeof(u64));

@@ -11,4 +11,7 @@
  */
 size_t hprof_user_copy(void *to, u64 address, size_t size);
 
+/* True if nothing is at @address, in memory or in swap. Interrupts are off. */
+bool hprof_user_page_is_untouched(u64 address);
+
 #endif /* HPROF_USER_MEMORY_H */

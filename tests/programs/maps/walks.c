@@ -198,6 +198,20 @@ static void a_copy_starts_after_an_untouched_page(void)
 				  seen.copy->size >= PAGE);
 }
 
+static void a_copy_has_untouched_pages_as_zeros(void)
+{
+	struct frame *stack;
+	uint8_t expected[1000 * FRAME];
+
+	begin(0);
+	stack = lay_stack(1000);
+	memcpy(expected, stack, sizeof(expected));
+	memset(expected + PAGE, 0, 2 * PAGE);
+	EXPECT(!madvise((char *)stack + PAGE, 2 * PAGE, MADV_DONTNEED));
+	SAMPLE(stack, seen.copy && seen.copy->size >= sizeof(expected) &&
+			      !memcmp(seen.copy->bytes, expected, sizeof(expected)));
+}
+
 static void only_changed_frames_are_sent(void)
 {
 	struct frame *stack;
@@ -528,6 +542,7 @@ int main(int argc, char **argv)
 	static const struct check checks[] = {
 		CHECK(a_stack_is_copied_until_its_table_comes),
 		CHECK(a_copy_starts_after_an_untouched_page),
+		CHECK(a_copy_has_untouched_pages_as_zeros),
 		CHECK(only_changed_frames_are_sent),
 		CHECK(stacks_are_right_after_a_loss),
 		CHECK(depth_is_bounded),
