@@ -138,13 +138,14 @@ def figures(run, out):
         stats = support.run("perf", "report", "--stats", "--force", "-i", recording).stdout
         samples = numbers("SAMPLE events", stats)[0]
     [largest] = numbers("maxrss", (out / f"{run.name}.time").read_text())
+    paused = PAUSE_NS // PERIOD if run.is_hprof else 0  # perf seldom samples an idle CPU
     with_stacks = run.is_hprof and run.profiler.endswith("-g")
     return {
         # Neither dropped samples nor those outside the workload's run earn any credit.
-        "instructions": (elapsed - alone) / min(samples - PAUSE_NS / PERIOD, elapsed / PERIOD),
+        "instructions": (elapsed - alone) / min(samples - paused, elapsed / PERIOD),
         "bytes": recording.stat().st_size / samples,
         "samples": samples,
-        "periods": (PAUSE_NS + elapsed) // PERIOD,
+        "periods": paused + elapsed // PERIOD,
         "peaks": [kib / 1024 for kib in numbers("VmHWM", log)],
         "largest": largest / 1024,
         "whole": whole_stacks(recording, run.workload) if with_stacks else None,
