@@ -8,7 +8,7 @@
 
 #define SELF_TEST_MS 500
 
-#ifndef CONFIG_ARM64
+#if !defined(CONFIG_ARM64) && !defined(CONFIG_X86_64)
 static int no_native_driver(struct hprof_verdict *verdict)
 {
 	return hprof_unfit(verdict, -ENODEV, "there is no driver for this architecture");
@@ -72,11 +72,18 @@ static int probe(const struct hprof_backend *backend)
 	return error;
 }
 
+static int probe_unasked(const struct hprof_backend *backend)
+{
+	if (backend->only_by_name)
+		return hprof_unfit(&last_verdict, -EPERM, "%s", backend->only_by_name);
+	return probe(backend);
+}
+
 static void choose_best(void)
 {
 	int i;
 
-	for (i = 0; probe(backends[i]); i++)
+	for (i = 0; probe_unasked(backends[i]); i++)
 		explain("not %s, because %s; ", backends[i]->name, last_verdict.why_not);
 	chosen = backends[i];
 	explain("%s %s", i ? chosen->name : "it", chosen->merit);

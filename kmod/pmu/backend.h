@@ -18,7 +18,8 @@ struct hprof_verdict {
 
 struct hprof_backend {
 	const char *name;
-	const char *merit; /* completes "it ..." */
+	const char *merit;	  /* completes "it ..." */
+	const char *only_by_name; /* why `auto` passes it over, or NULL */
 	/* Takes what the backend needs, and proves that overflows arrive. Sleeps. */
 	int (*probe)(struct hprof_verdict *verdict);
 	void (*remove)(void);
