@@ -40,6 +40,8 @@ static __always_inline bool hprof_user_read(u64 address, unsigned int size, u64 
 
 	if (unlikely(address >= limit))
 		return false;
+	/* Without five-level paging it is a constant, and too wide for the mask's instruction. */
+	OPTIMIZER_HIDE_VAR(limit);
 	address = array_index_nospec(address, limit);
 	if (size == sizeof(u32))
 		HPROF_MOV("%k0", *word, address);
