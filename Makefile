@@ -8,6 +8,7 @@
 #   make model                             the ring protocol, checked by spin
 #   make e2e [ARGS=...]                    the commands, on this machine (ARGS go to pytest)
 #   make guest [ARGS=...]                  the module, in QEMU guests
+#   make test-debug-kernel [T=NAME]        the module under KASAN, lockdep and kmemleak (slow)
 #   make lint [FILES=...]                  formatting and static checks
 #   make bench [T=ROW]                     what a sample costs, beside perf
 #   make bench-stacks [T=PROGRAM]          how many stacks of real programs are whole

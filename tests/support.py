@@ -72,7 +72,10 @@ class Machine:
         return f"{self.arch}-{self.kernel}"
 
 
+DEBUG_MACHINE = Machine("x86_64", "debug")
 MACHINES = [Machine(arch, kernel) for arch in TRIPLETS for kernel in KERNELS]
+if os.environ.get("HPROF_DEBUG_KERNEL"):
+    MACHINES = [DEBUG_MACHINE]
 
 
 def run_in_guest(machine, script, out, *, status=0, add=(), packages=(), modules=(), **options):

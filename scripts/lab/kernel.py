@@ -7,10 +7,11 @@ import struct
 import subprocess
 from pathlib import Path
 
-from . import debian, host
+from . import debian, debug_kernel, host
 
 # What follows "linux-image" in the name of each series' meta-package.
 SERIES = {"6.1": "", "6.12": "-6.12"}
+DEBUG = "debug"
 
 # The x86 boot protocol: Documentation/arch/x86/boot.rst.
 SETUP_SECTORS_FIELD = 0x1f1
@@ -24,9 +25,15 @@ class Kernel:
     def __init__(self, arch: str, series: str) -> None:
         self.arch = arch
         self.series = series
-        self.root = host.cached(f"linux-{series}-{arch}", host.ARCH, self._fetch)
-        self.image = self.root / "image"
-        self.headers = self.root / "headers"
+        if series == DEBUG:
+            self.headers = self.module_directory = debug_kernel.built(arch)
+            # Compressed: with KASAN the ELF file stops before it has a console.
+            self.image = self.headers / "arch/x86/boot/bzImage"
+        else:
+            root = host.cached(f"linux-{series}-{arch}", host.ARCH, self._fetch)
+            self.image = root / "image"
+            self.headers = root / "headers"
+            [self.module_directory] = (root / "lib" / "modules").iterdir()
 
     def _fetch(self, root: Path) -> None:
         archive = debian.Archive(self.arch)
@@ -48,7 +55,7 @@ class Kernel:
 
     def modules(self, names: list[str]) -> dict[str, bytes]:
         """These modules of Debian's and those they need, in loading order, less the built-in."""
-        [directory] = (self.root / "lib" / "modules").iterdir()
+        directory = self.module_directory
         built_in = set(map(_module_name, (directory / "modules.builtin").read_text().split()))
         paths = {_module_name(line): directory / line
                  for line in (directory / "modules.order").read_text().split()}

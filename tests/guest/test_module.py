@@ -97,6 +97,7 @@ def script(backend):
         dmesg | grep 'hprof:' > out/log
 
         insmod hprof.ko
+        [ -d /sys/kernel/security ] || exit 0
         mount -t securityfs none /sys/kernel/security
         echo confidentiality > /sys/kernel/security/lockdown
         ./driver out/locked 2> out/lockdown || true
@@ -169,6 +170,8 @@ def test_the_device_is_for_root(lab):
 
 
 def test_a_locked_down_kernel_refuses_even_root(lab):
+    if lab.machine == support.DEBUG_MACHINE:
+        pytest.skip("the debug kernel has no lockdown")
     assert "Operation not permitted" in lab.text("lockdown")
 
 
