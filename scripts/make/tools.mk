@@ -25,6 +25,7 @@ $(BUILD)/obj/linker: FORCE
 	$(call remember,$(RELEASE_LD) $(ALL_LIBS))
 
 $(BUILD)/bin/%: LIBS = $(ALL_LIBS)
+$(BUILD)/bin/hprof: LIBS = $(ALL_LIBS) '-Wl,--export-dynamic-symbol=hprof_workload_*'
 $(BUILD)/bin/hprofd: LIBS = $(DAEMON_LIBS)
 $(BUILD)/bin/%: $(RELEASE)/user/cmd/%.o $(RELEASE)/libhprof.a $(BUILD)/obj/linker
 	@mkdir -p $(@D)

@@ -35,7 +35,7 @@ def start(*arguments, **options):
 
 @pytest.mark.parametrize("arguments, remedy", [
     ("", "give a command"),
-    ("-e cycels true", "use one of cycles"),
+    ("-e cycels true", "use cycles"),
     ("-e cycles,cycles true", "name it once"),
     ("-F 0 true", "from 1 to 100,000"),
     ("-F 100001 true", "from 1 to 100,000"),

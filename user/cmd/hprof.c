@@ -14,6 +14,8 @@ static const struct command {
 	{ "report", command_report, "show where the time went: by function, line, thread or call" },
 	{ "info", command_info, "say what a recording holds, and what was lost" },
 	{ "export", command_export, "write a recording for other tools, such as flame graphs" },
+	{ "list", command_list, "show this CPU's events, and what can sample them" },
+	{ "doctor", command_doctor, "explain this machine, or test each source on it" },
 };
 
 /* What people type who come from other profilers. */

@@ -20,8 +20,8 @@
 
 const char record_options_help[] =
 	"  -a, --system-wide       every process and the kernel, on every CPU\n"
-	"  -e, --event EVENT,...   cycles, instructions, cache-misses, cpu-clock, rNNN and\n"
-	"                          others, with :u or :k (default: cycles, else cpu-clock)\n"
+	"  -e, --event EVENT,...   cycles, cpu-clock, PAPI_L2_DCM, rNNN, or any in `hprof\n"
+	"                          list`, with :u or :k (default: cycles, else cpu-clock)\n"
 	"  -F, --freq HZ           samples a second on a busy CPU (default 4000)\n"
 	"  -c, --count PERIOD      events between samples, instead of -F\n"
 	"      --fixed-period      do not vary the period from one sample to the next\n"

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-#define EVENT_NAME_SIZE 64
+#define EVENT_NAME_SIZE 256
 #define EVENT_DEFAULT_HZ 4000
 
 enum event_kind {
@@ -30,7 +30,11 @@ struct event {
 	bool is_default;
 };
 
-/* perf's generic names, rNNN and `wall`, each with :u or :k. Leaves the rate unset. */
+/*
+ * perf's generic names, PAPI's presets, vendors' names, rNNN and `wall`, each with :u or :k. Leaves
+ * the rate unset. The code is ENOENT for an unknown name, and EOPNOTSUPP for an event that exists
+ * but cannot be sampled as it is.
+ */
 MUST_CHECK struct error *event_parse(const char *text, struct event *event);
 
 /* Cycles. */

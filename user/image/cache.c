@@ -238,3 +238,18 @@ int image_cache_open(const struct image_id *id, enum image_cache_part part)
 		futimens(fd, NULL);
 	return fd;
 }
+
+struct error *image_cache_check(char folder[PATH_MAX], uint64_t *capacity)
+{
+	TRY(read_capacity(capacity));
+	if (!*capacity)
+		return error_new(
+			"the cache is off, so a rebuild costs a recording its lines; unset HPROF_CACHE_SIZE");
+	if (!find_folder(folder))
+		return error_new("there is no home for the cache; name a folder in HPROF_CACHE");
+	if (!make_own_folder(folder) || access(folder, W_OK))
+		return error_new(
+			"the cache %s is not a folder of yours that you can write to; name another in HPROF_CACHE",
+			folder);
+	return NULL;
+}

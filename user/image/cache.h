@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <limits.h>
+
 #include "base/error.h"
 #include "image/identity.h"
 
@@ -25,3 +27,6 @@ MUST_CHECK struct error *image_cache_store(const struct image_id *id, enum image
 
 /* A descriptor for reading, or -1. The caller still checks the file's identity. */
 int image_cache_open(const struct image_id *id, enum image_cache_part part);
+
+/* Finds the folder and makes it, as a store would. The error says why nothing would be stored. */
+MUST_CHECK struct error *image_cache_check(char folder[PATH_MAX], uint64_t *capacity);

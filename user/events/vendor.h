@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Vendors' names, through libpfm4. The first call of any of these loads it: its tables take some
+ * 40,000 relocations, which a run that names no such event does not pay for. One thread at a time.
+ */
+#pragma once
+
+#include "events/event.h"
+
+/* Why this CPU has no vendors' names, as a clause; NULL if it has. */
+const char *vendor_problem(void);
+
+/* libpfm4's name for this CPU's core PMU, such as "skx"; NULL if it has none. */
+const char *vendor_pmu(void);
+
+/*
+ * Sets `type` and `config`, and any exclusions that the name asks for. The code is ENOENT for an
+ * unknown name, and EOPNOTSUPP for an event that those fields cannot express.
+ */
+MUST_CHECK struct error *vendor_encode(const char *name, struct event *event);
+
+typedef struct error *vendor_visitor(void *context, const char *name, const char *description);
+
+/* Visits each event of the core PMUs, as EVENT:MASK for each unit mask that it has. */
+MUST_CHECK struct error *vendor_for_each(vendor_visitor *visit, void *context);
