@@ -2,10 +2,19 @@
 """Fixtures of the end-to-end and guest tests. Plain helpers are imported from support.py."""
 
 import functools
+import signal
 
 import pytest
 
 import support
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ordinary_signals():
+    """In the background or under nohup these start out ignored, and a shell cannot trap them."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session", autouse=True)
