@@ -60,13 +60,13 @@ static void fork_as(unsigned int stream, uint64_t time, uint32_t pid, uint32_t p
 	emit(stream, &fork.record);
 }
 
-static void send_sample(unsigned int stream, struct hprof_sample head, const __u64 *frames,
+static void send_sample(unsigned int stream, const struct hprof_sample *head, const __u64 *frames,
 			size_t count)
 {
 	__u64 room[32];
 	struct hprof_sample *sample = (void *)room;
 
-	*sample = head;
+	*sample = *head;
 	sample->record.type = HPROF_RECORD_SAMPLE;
 	sample->record.size = sizeof(*sample) + count * sizeof(*frames);
 	sample->tid = sample->pid;
@@ -82,7 +82,7 @@ static void sample_keeping(unsigned int stream, uint64_t time, uint32_t pid, uin
 			   const __u64 *frames, size_t count)
 {
 	send_sample(stream,
-		    (struct hprof_sample){
+		    &(struct hprof_sample){
 			    .record.time_ns = time, .pid = pid, .weight = 2, .kept_frames = kept },
 		    frames, count);
 }
@@ -96,10 +96,10 @@ static void sample(unsigned int stream, uint64_t time, uint32_t pid, const __u64
 static void leave_cpu(uint64_t time, uint64_t switches, uint16_t flags)
 {
 	send_sample(0,
-		    (struct hprof_sample){ .record = { .flags = flags, .time_ns = time },
-					   .pid = 5,
-					   .weight = switches,
-					   .event = WAIT_EVENT },
+		    &(struct hprof_sample){ .record = { .flags = flags, .time_ns = time },
+					    .pid = 5,
+					    .weight = switches,
+					    .event = WAIT_EVENT },
 		    FRAMES(KERNEL_AT, A));
 }
 
@@ -124,7 +124,8 @@ static uint64_t fill_segment(uint64_t time)
 {
 	for (int i = 0; i < 130000; i++)
 		send_sample(
-			1, (struct hprof_sample){ .record.time_ns = ++time, .pid = 5, .weight = 1 },
+			1,
+			&(struct hprof_sample){ .record.time_ns = ++time, .pid = 5, .weight = 1 },
 			FRAMES(0x1000000 + i));
 	return time + 1;
 }
@@ -282,7 +283,7 @@ static void sample_with_copy(uint64_t time, uint64_t pc)
 	__u64 room[(sizeof(struct hprof_sample) + sizeof(struct hprof_stack_copy)) / 8] = { 0 };
 	struct hprof_sample *sample = (void *)room;
 
-	*sample = (struct hprof_sample){
+	*sample = &(struct hprof_sample){
 		.record = { sizeof(room), HPROF_RECORD_SAMPLE, HPROF_SAMPLE_COPY, time },
 		.pid = 5,
 		.tid = 5,

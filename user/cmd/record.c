@@ -6,23 +6,7 @@
 #include "base/message.h"
 #include "cmd/commands.h"
 #include "cmd/record_options.h"
-
-enum {
-	SOURCE_MODULE,
-	SOURCE_PERF,
-	SOURCE_SIGNAL,
-	SOURCES
-};
-
-/* The best first. */
-static const struct {
-	const char *name;
-	struct error *(*open)(struct source_request *request, struct source **source);
-} sources[SOURCES] = {
-	[SOURCE_MODULE] = { "module", module_source_open },
-	[SOURCE_PERF] = { "perf", perf_source_open },
-	[SOURCE_SIGNAL] = { "signal", signal_source_open },
-};
+#include "source/probe.h"
 
 static void print_help(void)
 {
@@ -45,16 +29,16 @@ static bool asks_for(const struct source_request *request, enum event_kind kind)
 }
 
 /* Most users have no module, or no right to it, and need not hear of that at every run. */
-static bool is_expected(int source, const struct error *refusal)
+static bool is_expected(const struct error *refusal)
 {
-	return source == SOURCE_MODULE && (refusal->code == ENOENT || refusal->code == EACCES);
+	return refusal->code == ENOENT || refusal->code == EACCES;
 }
 
 static struct error *open_best_source(struct source_request *request, struct source **source)
 {
 	const struct session_options *session =
 		container_of(request, struct session_options, request);
-	struct error *refusals[SOURCES];
+	struct error *refusals[SOURCE_KINDS];
 	int refused = 0;
 
 	if (asks_for(request, EVENT_WALL))
@@ -62,21 +46,26 @@ static struct error *open_best_source(struct source_request *request, struct sou
 	if (asks_for(request, EVENT_OFF_CPU)) {
 		struct error *refusal = module_source_open(request, source);
 
-		if (!refusal || !is_expected(SOURCE_MODULE, refusal))
+		if (!refusal || !is_expected(refusal))
 			return refusal;
 		error_free(refusal);
 		return error_new(
 			"--off-cpu needs the module, and root; without them, use -g -e wall, which samples blocked threads too");
 	}
 
-	while (refused < SOURCES && (refusals[refused] = sources[refused].open(request, source)))
+	while (refused < SOURCE_KINDS &&
+	       (refusals[refused] = source_kinds[refused].open(request, source)))
 		refused++;
 	for (int i = 0; i < refused; i++) {
-		if (refused == SOURCES || !(session->quiet || is_expected(i, refusals[i])))
-			message("not using source %s: %s", sources[i].name, refusals[i]->message);
+		bool expected =
+			source_kinds[i].open == module_source_open && is_expected(refusals[i]);
+
+		if (refused == SOURCE_KINDS || !(session->quiet || expected))
+			message("not using source %s: %s", source_kinds[i].name,
+				refusals[i]->message);
 		error_free(refusals[i]);
 	}
-	return refused < SOURCES ? NULL : error_new("no source can record this");
+	return refused < SOURCE_KINDS ? NULL : error_new("no source can record this");
 }
 
 int command_record(int argc, char **argv)
@@ -92,9 +81,9 @@ int command_record(int argc, char **argv)
 			"nothing to record; give a command after --, a process with -p, or -a");
 	if (!options.source || !strcasecmp(options.source, "auto"))
 		session->open_source = open_best_source;
-	for (int i = 0; options.source && i < SOURCES; i++)
-		if (!strcasecmp(options.source, sources[i].name))
-			session->open_source = sources[i].open;
+	for (int i = 0; options.source && i < SOURCE_KINDS; i++)
+		if (!strcasecmp(options.source, source_kinds[i].name))
+			session->open_source = source_kinds[i].open;
 	if (!session->open_source)
 		return message_usage("unknown source '%s'; use auto, module, perf or signal",
 				     options.source);
