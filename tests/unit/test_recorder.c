@@ -283,7 +283,7 @@ static void sample_with_copy(uint64_t time, uint64_t pc)
 	__u64 room[(sizeof(struct hprof_sample) + sizeof(struct hprof_stack_copy)) / 8] = { 0 };
 	struct hprof_sample *sample = (void *)room;
 
-	*sample = &(struct hprof_sample){
+	*sample = (struct hprof_sample){
 		.record = { sizeof(room), HPROF_RECORD_SAMPLE, HPROF_SAMPLE_COPY, time },
 		.pid = 5,
 		.tid = 5,
