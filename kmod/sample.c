@@ -3,6 +3,7 @@
 #include <linux/sched/task_stack.h>
 #include <linux/timekeeping.h>
 
+#include "compat/sched.h"
 #include "sample.h"
 #include "stack.h"
 #include "stream.h"
@@ -25,7 +26,7 @@ static __always_inline struct origin origin_of(struct pt_regs *regs)
 
 static bool has_user_side(void)
 {
-	return current->mm && !(current->flags & (PF_KTHREAD | PF_IO_WORKER));
+	return current->mm && !(current->flags & NO_USER_SIDE);
 }
 
 static __always_inline void write_leaf(struct hprof_sample *sample, struct origin origin,

@@ -24,7 +24,6 @@ static bool read_resident(struct hprof_unwind *walk, u64 address, unsigned int s
 #include <hprof/unwind.h>
 
 #define CACHED_RULES 8192
-#define NO_USER_SIDE (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)
 #define ROOT_FRAME_BYTES 64 /* of the main stack, above where the program found its SP */
 #define STALE_INTERVAL HZ
 

@@ -32,7 +32,8 @@ const char record_options_help[] =
 	"      --embed             put the sampled binaries and their debug files in FILE\n"
 	"      --tag KEY=VALUE     store a label with the run\n"
 	"  -m, --mmap-pages SIZE   each ring's size, in pages or with K, M or G\n"
-	"  -o, --output FILE       default " DEFAULT_RECORDING "; an earlier FILE moves to FILE.old\n"
+	"  -o, --output FILE       default " DEFAULT_RECORDING
+	"; an earlier FILE moves to FILE.old\n"
 	"  -q, --quiet             say nothing unless something fails or is lost\n"
 	"  -h, --help, --version\n";
 
