@@ -24,30 +24,33 @@ void space_leave(struct space **slot, struct images *images)
 }
 
 /* Makes the space the caller's alone, with room for a mapping that splits another in two. */
-static struct error *prepare_change(struct space **slot, struct images *images)
+static struct space *prepare_change(struct space **slot, struct images *images)
 {
 	struct space *old = *slot;
 	size_t count = old ? old->mappings.count : 0;
 
 	if (old && old->users == 1) {
-		TRY_ALLOC(vector_reserve(&old->mappings, count + 2));
 		old->version = ++last_version;
+		return vector_reserve(&old->mappings, count + 2) ? old : NULL;
+	}
+
+	struct space *copy = malloc(sizeof(*copy));
+	struct mapping *items = calloc(count + 2, sizeof(*items));
+
+	if (!copy || !items) {
+		free(copy);
+		free(items);
 		return NULL;
 	}
-
-	SCOPED(drop_memory) struct space *copy = calloc(1, sizeof(*copy));
-
-	TRY_ALLOC(copy && vector_reserve(&copy->mappings, count + 2));
 	for (size_t i = 0; i < count; i++) {
-		copy->mappings.items[i] = old->mappings.items[i];
-		images_hold(old->mappings.items[i].image);
+		items[i] = old->mappings.items[i];
+		images_hold(items[i].image);
 	}
-	copy->mappings.count = count;
-	copy->version = ++last_version;
-	copy->users = 1;
+	*copy = (struct space){ { items, count, count + 2 },
+				.version = ++last_version,
+				.users = 1 };
 	space_leave(slot, images);
-	*slot = take(copy);
-	return NULL;
+	return *slot = copy;
 }
 
 /* The index of the first mapping that ends after the address. */
@@ -91,9 +94,11 @@ struct error *space_map(struct space **slot, struct images *images, const struct
 {
 	if (mapping->start >= mapping->end || changes_nothing(*slot, mapping))
 		return NULL;
-	TRY(prepare_change(slot, images));
 
-	struct space *space = *slot;
+	struct space *space = prepare_change(slot, images);
+
+	TRY_ALLOC(space);
+
 	struct mapping *items = space->mappings.items, pieces[3];
 	size_t first = first_after(space, mapping->start), end = first, count = 0;
 
@@ -123,8 +128,10 @@ struct error *space_map(struct space **slot, struct images *images, const struct
 struct error *space_replace_image(struct space **slot, struct images *images,
 				  const struct recorded_image *from, struct recorded_image *to)
 {
-	TRY(prepare_change(slot, images));
-	vector_for_each(mapping, &(*slot)->mappings) {
+	struct space *space = prepare_change(slot, images);
+
+	TRY_ALLOC(space);
+	vector_for_each(mapping, &space->mappings) {
 		if (mapping->image != from)
 			continue;
 		images_hold(to);

@@ -28,15 +28,15 @@ static inline uint64_t space_version(const struct space *space)
 
 struct space *space_share(struct space *space);
 
-/* Leaves NULL in `space`. */
-void space_leave(struct space **space, struct images *images);
+/* Leaves NULL in `slot`. */
+void space_leave(struct space **slot, struct images *images);
 
 /* Replaces what the mapping overlaps. The space takes holds of its own on the image. */
-MUST_CHECK struct error *space_map(struct space **space, struct images *images,
+MUST_CHECK struct error *space_map(struct space **slot, struct images *images,
 				   const struct mapping *mapping);
 
 /* Gives every mapping of one image to another. */
-MUST_CHECK struct error *space_replace_image(struct space **space, struct images *images,
+MUST_CHECK struct error *space_replace_image(struct space **slot, struct images *images,
 					     const struct recorded_image *from,
 					     struct recorded_image *to);
 
