@@ -36,7 +36,7 @@ static int check_event(struct hprof_session *session, struct hprof_config *confi
 {
 	const struct hprof_event *event = &config->events[index];
 
-	if (event->reserved || event->flags & ~(EXCLUSIONS | HPROF_EVENT_FREQUENCY))
+	if (event->config1 || event->flags & ~(EXCLUSIONS | HPROF_EVENT_FREQUENCY))
 		return hprof_refuse(config, -EINVAL, index,
 				    "the event has options that this module does not know");
 	if (event->type == HPROF_TYPE_OFF_CPU) {

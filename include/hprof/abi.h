@@ -3,9 +3,10 @@
  * The interface of /dev/hprof. Opening it takes CAP_PERFMON, CAP_SYS_PTRACE and
  * CAP_DAC_READ_SEARCH, and fails with EPERM without them or on a kernel that is locked down.
  *
- * A descriptor carries at most one session:
- *	INFO, CONFIGURE, OPEN_RING for each CPU, SCAN, START, ..., STOP, read to EOF, LEDGER
- * Closing the descriptor stops and ends the session. Its rings stay readable until they are closed.
+ * A descriptor carries at most one session, and up to HPROF_MAX_SESSIONS run side by side:
+ *	INFO, CONFIGURE, OPEN_RING for each CPU, SCAN, START, ..., STOP, read to EOF, LEDGER,
+ *THREADS Closing the descriptor stops and ends the session. Its rings stay readable until they are
+ *closed.
  *
  * Every request is a struct that begins with its own size. Structs only grow, and the numbers of
  * the ioctls do not depend on them. A longer struct is refused with E2BIG unless the rest is zero,
@@ -21,6 +22,7 @@
 
 #define HPROF_DEVICE "/dev/hprof"
 #define HPROF_ABI_VERSION 1
+#define HPROF_MAX_SESSIONS 32
 #define HPROF_TEXT_SIZE 384 /* of a terminated line for the user, without a full stop */
 
 #define HPROF_IOCTL(number) _IO(0xb7, 0x80 + (number))
@@ -35,7 +37,7 @@ struct hprof_info {
 	__u32 abi_version;
 	__u32 flags;
 	__u32 cpu_count; /* one more than the highest number that a CPU can have */
-	__u32 owner_pid; /* of the process that configured the present session, or 0 */
+	__u32 owner_pid; /* of the process that configured the oldest session, or 0 */
 	__u32 reserved;
 	char owner_name[HPROF_NAME_SIZE];
 	char backend[HPROF_NAME_SIZE];	  /* "native", "shared" or "timer" */
@@ -48,17 +50,22 @@ struct hprof_info {
  * samples from START. A refusal fills in `reason` and `refused_event`, and leaves the descriptor
  * free for another try:
  *	EOPNOTSUPP	this machine or backend cannot sample that event, or cannot log mappings
- *	ENOSPC		the events do not fit on the counters together
- *	EBUSY		someone holds the counters, or there is another session
- *	ESRCH		there is no such process
+ *	EBUSY		others hold the counters that the events need, or there are too many
+ *sessions ESRCH		there is no such process EBADF		`cgroup_fd` is no directory
+ *of the cgroup2 file system
  *	EXDEV		the caller is outside the initial PID namespace, whose IDs records use
  *	EINVAL, ENOMEM	a value out of range; no memory for the rings
+ *
+ * Events that do not fit on the counters together take turns, unless another session holds some.
  */
 #define HPROF_IOC_CONFIGURE HPROF_IOCTL(1)
 
 #define HPROF_EVENT_EXCLUDE_USER 0x1
 #define HPROF_EVENT_EXCLUDE_KERNEL 0x2
 #define HPROF_EVENT_FREQUENCY 0x4 /* `rate` is in samples a second on a busy CPU, not a period */
+#define HPROF_EVENT_ADDRESS 0x8	  /* samples carry the address of their data, where it is known */
+#define HPROF_EVENT_PRECISE_SHIFT 4
+#define HPROF_EVENT_PRECISE (3 << HPROF_EVENT_PRECISE_SHIFT) /* perf's `precise_ip` */
 
 /* The `type` of the event that samples every wait. Its other fields are 0. */
 #define HPROF_TYPE_OFF_CPU 0xffffffffU
@@ -67,18 +74,25 @@ struct hprof_info {
 #define HPROF_MIN_CLOCK_PERIOD 10000 /* ns */
 #define HPROF_MAX_PERIOD (1ULL << 40)
 
-/* `type` and `config` are those of perf_event_attr. Every backend has cpu-clock and task-clock. */
+/*
+ * `type`, `config` and `config1` are those of perf_event_attr. Every backend has cpu-clock and
+ * task-clock. Only `shared` has precise events, `config1`, and events that name one PMU of a hybrid
+ * CPU, which run on that PMU's CPUs alone.
+ */
 struct hprof_event {
 	__u32 type;
 	__u32 flags;
 	__u64 config;
 	__u64 rate;
-	__u64 reserved;
+	__u64 config1;
 };
 
 #define HPROF_CONFIG_STACKS 0x1
 #define HPROF_CONFIG_NO_JITTER 0x2
 #define HPROF_CONFIG_FROM_EXEC 0x4 /* `pid` is followed only from its next exec */
+#define HPROF_CONFIG_COUNT 0x8	   /* no samples or mappings, only ledgers. Every `rate` is 0 */
+#define HPROF_CONFIG_CGROUP 0x10   /* only tasks in or below `cgroup_fd` are sampled. No `pid` */
+#define HPROF_CONFIG_PAUSED 0x20   /* START leaves the counters standing until RESUME */
 
 #define HPROF_MIN_RING_BYTES (256U << 10)
 #define HPROF_MAX_RING_BYTES (1U << 30)
@@ -93,6 +107,11 @@ struct hprof_config {
 	__u32 refused_event; /* out: the index of the event at fault, or HPROF_NO_EVENT */
 	struct hprof_event events[HPROF_MAX_EVENTS];
 	char reason[HPROF_TEXT_SIZE]; /* out */
+	__u64 cpu_mask; /* 0 for every CPU, else those to count on, as for sched_setaffinity() */
+	__u32 cpu_mask_size;
+	__u32 cgroup_fd;
+	__u32 multiplexed; /* out: a bit for each event that takes turns */
+	__u32 reserved;
 };
 
 /*
@@ -187,6 +206,31 @@ struct hprof_upload {
 	__u32 file;
 	__u64 table;
 	__u64 table_size;
+};
+
+/*
+ * Between START and STOP (else EINVAL), these stop and start the counters, which keep their place
+ * in their periods. Task and mapping records go on. They take no argument; repeating one is
+ * harmless.
+ */
+#define HPROF_IOC_PAUSE HPROF_IOCTL(10)
+#define HPROF_IOC_RESUME HPROF_IOCTL(11)
+
+/*
+ * Hands over what no ring has told of threads yet, as THREAD_LEDGER records. Start with `next` at
+ * 0, and call again with the same struct until `done`. It works at any time, and after STOP it
+ * leaves nothing out. The buffer has at least HPROF_MIN_READ bytes.
+ */
+#define HPROF_IOC_THREADS HPROF_IOCTL(12)
+
+struct hprof_read_threads {
+	__u32 size;
+	__u32 capacity;
+	__u64 buffer;
+	__u32 used; /* out */
+	__u32 done; /* out */
+	__u32 next;
+	__u32 reserved;
 };
 
 #endif /* HPROF_ABI_H */

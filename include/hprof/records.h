@@ -32,6 +32,7 @@ enum hprof_record_type {
 	HPROF_RECORD_WAKEUP, /* struct hprof_switch: a blocked thread became runnable */
 	HPROF_RECORD_SWITCH_IN,	  /* struct hprof_switch: a thread's time off the CPU ends */
 	HPROF_RECORD_KERNEL_CODE, /* a kernel module came or went: the kernel's symbols are stale */
+	HPROF_RECORD_THREAD_LEDGER, /* struct hprof_thread_ledger */
 };
 
 struct hprof_record {
@@ -62,6 +63,8 @@ enum hprof_stop {
 #define HPROF_SAMPLE_COPY 0x1 /* a struct hprof_stack_copy follows the frames */
 #define HPROF_SAMPLE_IDLE 0x2
 #define HPROF_SAMPLE_PREEMPTED 0x4 /* off-CPU: the thread stays runnable */
+#define HPROF_SAMPLE_ADDRESS 0x8 /* the record's last 8 bytes, after all else, are a data address \
+				  */
 
 /*
  * A frame is an address inside the instruction that is running: the interrupted address, or a
@@ -169,7 +172,12 @@ enum hprof_loss {
 /*
  * What became of one event's overflows, on one CPU or in all:
  *	overflows = stored + coalesced + the sum of lost
- * In events, a free-running witness equals the weights + lost_weight + remainder + other_weight.
+ * In events, and leaving out what an estimate of throttling adds to `lost_weight`:
+ *	count + head_start = the samples' weights + lost_weight + remainder + other_weight
+ * A thread's own counter may overflow on one CPU and stop on another, so that holds in all.
+ *
+ * An event that takes turns on a counter has counted for `running_ns` of `enabled_ns`. Nothing here
+ * or in a sample is scaled. Both are 0 for an event that always has a counter.
  */
 struct hprof_ledger {
 	__u64 interrupts;
@@ -179,6 +187,23 @@ struct hprof_ledger {
 	__u64 remainder;    /* counted since the last overflow, once stopped */
 	__u64 other_weight; /* counted in tasks that are not being profiled */
 	__u64 backoffs;	    /* times that the storm guard lengthened the period */
+	__u64 count;	    /* as read off the counter. It lags while that runs */
+	__u64 head_start;   /* cut from threads' first periods, so that brief threads are sampled */
+	__u64 enabled_ns, running_ns;
+};
+
+/*
+ * What samples cannot tell of one thread and event. A thread may have any number of these records,
+ * which add up, and the last may follow its EXIT. Their times say nothing.
+ */
+struct hprof_thread_ledger {
+	struct hprof_record record;
+	__u32 pid, tid;
+	__u32 event;
+	__u32 reserved;
+	__u64 count; /* exact if the session follows a process; else HPROF_UNKNOWN */
+	__u64 lost[HPROF_LOSS_SLOTS]; /* throttling is no thread's */
+	__u64 lost_weight;
 };
 
 #endif /* HPROF_RECORDS_H */

@@ -110,7 +110,7 @@ static void bad_events_are_named(void)
 	REFUSED(EINVAL, 0, config.events[0].flags |= 0x100);
 	REFUSED(EINVAL, 0,
 		config.events[0].flags |= HPROF_EVENT_EXCLUDE_USER | HPROF_EVENT_EXCLUDE_KERNEL);
-	REFUSED(EINVAL, 0, config.events[0].reserved = 1);
+	REFUSED(EINVAL, 0, config.events[0].config1 = 1);
 	REFUSED(EINVAL, 0, config.events[0].type = HPROF_TYPE_OFF_CPU);
 	REFUSED(EINVAL, 2, (config.event_count = 3, config.events[1] = config.events[2] = off_cpu));
 	REFUSED(EOPNOTSUPP, 0, config.events[0].type = PERF_TYPE_TRACEPOINT);

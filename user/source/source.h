@@ -2,6 +2,7 @@
 /* A source of the records in <hprof/records.h>: the module, perf events or the signal sampler. */
 #pragma once
 
+#include <sched.h>
 #include <sys/types.h>
 
 #include <hprof/records.h>
@@ -21,6 +22,13 @@ struct source_request {
 	bool system_wide;
 	pid_t pid;
 	const char *program; /* the path of the command's executable, or NULL */
+
+	/* A source that cannot honour one of these refuses the request. */
+	const cpu_set_t *cpus; /* NULL for all, else those to sample on */
+	size_t cpus_size;
+	const char *cgroup;  /* with `system_wide`: NULL, or a directory of cgroup2 to sample in */
+	bool paused;	     /* start() samples nothing until set_paused() says so */
+	bool data_addresses; /* samples carry them, where their event has any */
 };
 
 struct source_sink {
@@ -51,6 +59,9 @@ struct source_ops {
 				pid_t command);
 	struct error *(*start)(struct source *source);
 
+	/* Between start() and stop(). Only samples pause: task and mapping records go on. */
+	struct error *(*set_paused)(struct source *source, bool paused);
+
 	/* Called about ten times a second, to deliver what has not woken the loop, and watermarks.
 	 */
 	struct error *(*tick)(struct source *source);
@@ -75,6 +86,9 @@ struct source_ops {
 	/* The totals so far, for a part below ledger_parts. They are exact after stop(). */
 	struct error *(*read_ledger)(struct source *source, unsigned int part, unsigned int event,
 				     struct hprof_ledger *ledger);
+
+	/* Optional: gives deliver_scan() the THREAD_LEDGER records that no stream has carried. */
+	struct error *(*collect_threads)(struct source *source);
 
 	void (*close)(struct source *source);
 };
