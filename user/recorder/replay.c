@@ -177,6 +177,8 @@ static struct error *replay_other(struct replay *replay, const struct hprof_reco
 	case HPROF_RECORD_KERNEL_CODE:
 		kernel_code_changed(&replay->kernel);
 		return NULL;
+	case HPROF_RECORD_THREAD_LEDGER:
+		return NULL;
 	case HPROF_RECORD_GAP:
 		replay->gaps++;
 		TRY_ALLOC(map_put(&replay->unmapped, ((const struct hprof_task *)record)->pid, 0,

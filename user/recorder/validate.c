@@ -4,10 +4,17 @@
 
 #include <string.h>
 
-bool validate_copy(const struct hprof_sample *sample, size_t room)
+bool validate_sample_tail(const struct hprof_sample *sample, size_t room)
 {
 	const struct hprof_stack_copy *copy = sample_copy(sample);
 
+	if (sample->record.flags & HPROF_SAMPLE_ADDRESS) {
+		if (room < sizeof(__u64))
+			return false;
+		room -= sizeof(__u64);
+	}
+	if (!(sample->record.flags & HPROF_SAMPLE_COPY))
+		return true;
 	return room >= sizeof(*copy) && copy->size <= room - sizeof(*copy);
 }
 
@@ -19,7 +26,7 @@ static bool validate_map(const struct hprof_map *map)
 	       memchr((const char *)map + map->path_at, '\0', size - map->path_at);
 }
 
-bool validate_other(const struct hprof_record *record)
+bool validate_other(const struct hprof_record *record, unsigned int event_count)
 {
 	switch (record->type) {
 	case HPROF_RECORD_MAP:
@@ -35,6 +42,9 @@ bool validate_other(const struct hprof_record *record)
 	case HPROF_RECORD_WAKEUP:
 	case HPROF_RECORD_SWITCH_IN:
 		return record->size >= sizeof(struct hprof_switch);
+	case HPROF_RECORD_THREAD_LEDGER:
+		return record->size >= sizeof(struct hprof_thread_ledger) &&
+		       ((const struct hprof_thread_ledger *)record)->event < event_count;
 	default:
 		return record->size >= sizeof(*record);
 	}

@@ -13,8 +13,15 @@ static inline const struct hprof_stack_copy *sample_copy(const struct hprof_samp
 	return (const void *)(sample->frames + sample->kernel_frames + sample->user_frames);
 }
 
-bool validate_copy(const struct hprof_sample *sample, size_t room);
-bool validate_other(const struct hprof_record *record);
+/* With HPROF_SAMPLE_ADDRESS. */
+static inline uint64_t sample_address(const struct hprof_sample *sample)
+{
+	return ((const __u64 *)sample)[sample->record.size / sizeof(__u64) - 1];
+}
+
+/* `room` is what follows the frames. */
+bool validate_sample_tail(const struct hprof_sample *sample, size_t room);
+bool validate_other(const struct hprof_record *record, unsigned int event_count);
 
 static inline bool validate_sample(const struct hprof_sample *sample, unsigned int event_count)
 {
@@ -28,8 +35,8 @@ static inline bool validate_sample(const struct hprof_sample *sample, unsigned i
 	    sample->stop >= HPROF_STOPS || sample->kernel_frames > HPROF_MAX_KERNEL_FRAMES ||
 	    sample->user_frames + sample->kept_frames > HPROF_MAX_USER_FRAMES)
 		return false;
-	return !(sample->record.flags & HPROF_SAMPLE_COPY) ||
-	       validate_copy(sample, sample->record.size - size);
+	return !(sample->record.flags & (HPROF_SAMPLE_COPY | HPROF_SAMPLE_ADDRESS)) ||
+	       validate_sample_tail(sample, sample->record.size - size);
 }
 
 /* Whether `room` bytes begin with a whole record. Unknown types pass: they are skipped later. */
@@ -40,5 +47,5 @@ static inline bool validate_record(const struct hprof_record *record, size_t roo
 		return false;
 	if (likely(record->type == HPROF_RECORD_SAMPLE))
 		return validate_sample((const void *)record, event_count);
-	return validate_other(record);
+	return validate_other(record, event_count);
 }
