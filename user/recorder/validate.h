@@ -14,7 +14,7 @@ static inline const struct hprof_stack_copy *sample_copy(const struct hprof_samp
 }
 
 /* With HPROF_SAMPLE_ADDRESS. */
-static inline uint64_t sample_address(const struct hprof_sample *sample)
+static inline __u64 sample_address(const struct hprof_sample *sample)
 {
 	return ((const __u64 *)sample)[sample->record.size / sizeof(__u64) - 1];
 }
