@@ -2,7 +2,8 @@
 #
 #   make                                   the tools, and the module for the running kernel
 #   make demo                              profile a real program in an emulated arm64 machine
-#   make test                              the next five, installing what they lack
+#   make test [FULL=1]                     the next five, installing what they lack. FULL=1 adds
+#                                          the slow tests, and every kernel to every guest test
 #   make unit [T=NAME]                     libcheck suites, under ASan and UBSan
 #   make fuzz [T=NAME] [SECONDS=N]         libFuzzer targets
 #   make model                             the ring protocol, checked by spin

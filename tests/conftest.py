@@ -6,7 +6,23 @@ import signal
 
 import pytest
 
+import quick
 import support
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only the tests that quick.py chooses")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: left out of `make test`, unless FULL=1")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        chosen = quick.choose(items)
+        config.hook.pytest_deselected(items=list(set(items) - set(chosen)))
+        items[:] = chosen
 
 
 @pytest.fixture(scope="session", autouse=True)

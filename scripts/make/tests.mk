@@ -51,7 +51,8 @@ SIDE_BY_SIDE := --numprocesses=$(shell nproc) --maxprocesses=4 --dist=loadfile
 
 e2e guest: tools
 	@$(PYTHON) -m pytest --junitxml=$(RESULTS)/pytest.xml \
-		$(if $(T),$(T:%=tests/$@/test_%.py),$(SIDE_BY_SIDE) tests/$@) $(ARGS)
+		$(if $(T),$(T:%=tests/$@/test_%.py),$(SIDE_BY_SIDE) tests/$@) \
+		$(if $(QUICK),--quick) $(ARGS)
 
 model:
 	@$(PYTHON) -m pytest --junitxml=$(RESULTS)/pytest.xml tests/model $(ARGS)
@@ -66,4 +67,4 @@ test-debug-kernel: tools
 
 test:
 	@scripts/setup test
-	@scripts/test unit fuzz model e2e guest
+	@QUICK=$(if $(FULL),,1) scripts/test unit fuzz model e2e guest
