@@ -68,10 +68,25 @@ static struct error *open_best_source(struct source_request *request, struct sou
 	return refused < SOURCE_KINDS ? NULL : error_new("no source can record this");
 }
 
+int record_run(struct record_options *options)
+{
+	struct session_options *session = &options->session;
+
+	if (!options->source || !strcasecmp(options->source, "auto"))
+		session->open_source = open_best_source;
+	for (int i = 0; options->source && i < SOURCE_KINDS; i++)
+		if (!strcasecmp(options->source, source_kinds[i].name))
+			session->open_source = source_kinds[i].open;
+	if (!session->open_source)
+		return message_usage("unknown source '%s'; use auto, module, perf or signal",
+				     options->source);
+	return session_run(session);
+}
+
 int command_record(int argc, char **argv)
 {
 	SCOPED(record_options_free) struct record_options options = { 0 };
-	struct session_options *session = &options.session;
+	const struct session_options *session = &options.session;
 	int status = record_options_parse(argc, argv, "hprof record", print_help, &options);
 
 	if (status != RECORD_GO_ON)
@@ -79,13 +94,5 @@ int command_record(int argc, char **argv)
 	if (!session->labels.command && !session->request.pid && !session->request.system_wide)
 		return message_usage(
 			"nothing to record; give a command after --, a process with -p, or -a");
-	if (!options.source || !strcasecmp(options.source, "auto"))
-		session->open_source = open_best_source;
-	for (int i = 0; options.source && i < SOURCE_KINDS; i++)
-		if (!strcasecmp(options.source, source_kinds[i].name))
-			session->open_source = source_kinds[i].open;
-	if (!session->open_source)
-		return message_usage("unknown source '%s'; use auto, module, perf or signal",
-				     options.source);
-	return session_run(session);
+	return record_run(&options);
 }

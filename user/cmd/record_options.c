@@ -9,17 +9,18 @@
 
 #include <hprof/abi.h>
 
-#include "base/clock.h"
 #include "base/message.h"
 #include "base/text.h"
 #include "cmd/commands.h"
+#include "cmd/option_values.h"
 
-#define MAX_SECONDS 1e9
 #define MAX_TAGS 256
 #define MAX_TAG_BYTES 4096
 
 const char record_options_help[] =
 	"  -a, --system-wide       every process and the kernel, on every CPU\n"
+	"  -C, --cpu LIST          only these CPUs, such as 0,2-5; without -p it implies -a\n"
+	"  -G, --cgroup NAME       only this cgroup and those below it; it implies -a\n"
 	"  -e, --event EVENT,...   cycles, cpu-clock, PAPI_L2_DCM, rNNN, or any in `hprof\n"
 	"                          list`, with :u or :k (default: cycles, else cpu-clock)\n"
 	"  -F, --freq HZ           samples a second on a busy CPU (default 4000)\n"
@@ -28,6 +29,7 @@ const char record_options_help[] =
 	"  -g, --call-graph MODE   whole call stacks; no frame pointers are needed, and every\n"
 	"                          MODE of perf's means the same\n"
 	"      --off-cpu           also time every wait, with the stack that waited (module)\n"
+	"      --data              also the address of the data, where the event has one\n"
 	"  -d, --duration SECONDS  stop recording after that long\n"
 	"      --embed             put the sampled binaries and their debug files in FILE\n"
 	"      --tag KEY=VALUE     store a label with the run\n"
@@ -39,6 +41,7 @@ const char record_options_help[] =
 
 enum {
 	OPTION_CALL_GRAPH = UCHAR_MAX + 1,
+	OPTION_DATA,
 	OPTION_EMBED,
 	OPTION_FIXED_PERIOD,
 	OPTION_OFF_CPU,
@@ -50,7 +53,10 @@ enum {
 static const struct option long_options[] = {
 	{ "all-cpus", no_argument, NULL, 'a' },
 	{ "call-graph", required_argument, NULL, OPTION_CALL_GRAPH },
+	{ "cgroup", required_argument, NULL, 'G' },
 	{ "count", required_argument, NULL, 'c' },
+	{ "cpu", required_argument, NULL, 'C' },
+	{ "data", no_argument, NULL, OPTION_DATA },
 	{ "duration", required_argument, NULL, 'd' },
 	{ "embed", no_argument, NULL, OPTION_EMBED },
 	{ "event", required_argument, NULL, 'e' },
@@ -108,52 +114,11 @@ static struct error *parse_events(const char *list, struct source_request *reque
 	return NULL;
 }
 
-static struct error *parse_count(const char *flag, const char *text, uint64_t most, uint64_t *count)
-{
-	SCOPED(buffer_free) struct buffer limit = { 0 };
-
-	if (text_to_count(text, count) && *count && *count <= most)
-		return NULL;
-	return error_new("%s takes a whole number from 1 to %s, not '%s'", flag,
-			 text_put_count(&limit, most), text);
-}
-
 static struct error *parse_frequency(const char *text, uint64_t *frequency_hz)
 {
 	*frequency_hz = HPROF_MAX_FREQUENCY;
-	return strcasecmp(text, "max") ? parse_count("-F", text, HPROF_MAX_FREQUENCY, frequency_hz)
+	return strcasecmp(text, "max") ? option_count("-F", text, HPROF_MAX_FREQUENCY, frequency_hz)
 				       : NULL;
-}
-
-static struct error *parse_pid(const char *text, pid_t *pid)
-{
-	uint64_t number;
-
-	if (*pid || strchr(text, ','))
-		return error_new("-p takes one process; give their common parent, or use -a");
-	TRY(parse_count("-p", text, INT_MAX, &number));
-	*pid = (pid_t)number;
-	return NULL;
-}
-
-static struct error *parse_duration(const char *text, uint64_t *duration_ns)
-{
-	char *unit;
-	double seconds = strtod(text, &unit);
-
-	if (!strcmp(unit, "ms"))
-		seconds /= 1000;
-	else if (!strcmp(unit, "m"))
-		seconds *= 60;
-	else if (!strcmp(unit, "h"))
-		seconds *= 3600;
-	else if (*unit && strcmp(unit, "s") != 0)
-		seconds = 0;
-	if (!(seconds > 0 && seconds <= MAX_SECONDS))
-		return error_new("-d takes a time such as 10, 0.5, 200ms, 5m or 2h, not '%s'",
-				 text);
-	*duration_ns = MAX((uint64_t)(seconds * NS_PER_S), 1);
-	return NULL;
 }
 
 static struct error *parse_ring_size(const char *text, size_t *bytes)
@@ -218,9 +183,13 @@ static struct error *take_option(struct parser *parser, int option, const char *
 
 	switch (option) {
 	case 'c':
-		return parse_count("-c", value, HPROF_MAX_PERIOD, &parser->period);
+		return option_count("-c", value, HPROF_MAX_PERIOD, &parser->period);
+	case 'C':
+		return option_cpus(value, &parser->options->cpus, &request->cpus_size);
+	case 'G':
+		return option_cgroup(value, &parser->options->cgroup);
 	case 'd':
-		return parse_duration(value, &session->duration_ns);
+		return option_duration("-d", value, &session->duration_ns);
 	case 'e':
 		return parse_events(value, request);
 	case 'F':
@@ -228,7 +197,7 @@ static struct error *take_option(struct parser *parser, int option, const char *
 	case 'm':
 		return parse_ring_size(value, &request->ring_bytes);
 	case 'p':
-		return parse_pid(value, &request->pid);
+		return option_pid(value, &request->pid);
 	case OPTION_CALL_GRAPH:
 		return parse_call_graph(value, &request->stacks);
 	case OPTION_TAG:
@@ -243,6 +212,7 @@ static struct error *take_option(struct parser *parser, int option, const char *
 		request->system_wide |= option == 'a';
 		request->stacks |= option == 'g';
 		request->fixed_period |= option == OPTION_FIXED_PERIOD;
+		request->data_addresses |= option == OPTION_DATA;
 		session->quiet |= option == 'q';
 		session->embed |= option == OPTION_EMBED;
 		parser->off_cpu |= option == OPTION_OFF_CPU;
@@ -286,6 +256,18 @@ static struct error *complete_events(struct parser *parser)
 	return NULL;
 }
 
+static struct error *complete_target(const struct record_options *options,
+				     struct source_request *request)
+{
+	request->cpus = options->cpus;
+	request->cgroup = options->cgroup;
+	if (request->pid && (request->system_wide || request->cgroup))
+		return error_new("%s and -p both say what to profile; give one of them",
+				 request->cgroup ? "-G" : "-a");
+	request->system_wide |= request->cgroup || (request->cpus && !request->pid);
+	return NULL;
+}
+
 static struct error *complete(struct parser *parser, char **command)
 {
 	struct session_options *session = &parser->options->session;
@@ -293,8 +275,7 @@ static struct error *complete(struct parser *parser, char **command)
 	session->labels =
 		(struct run_labels){ *command ? command : NULL, parser->options->tags.items,
 				     parser->options->tags.count };
-	if (parser->request->system_wide && parser->request->pid)
-		return error_new("-a and -p both say what to profile; give one of them");
+	TRY(complete_target(parser->options, parser->request));
 	if (!strcmp(session->output, "-")) {
 		if (*command)
 			return error_new("standard output is the command's; name a file with -o");
@@ -329,7 +310,8 @@ int record_options_parse(int argc, char **argv, const char *program, void (*prin
 	optind = 0;
 	while (!error) {
 		int word = MAX(optind, 1);
-		int option = getopt_long(argc, argv, "+:ac:d:e:F:ghm:o:p:q", long_options, NULL);
+		int option =
+			getopt_long(argc, argv, "+:ac:C:d:e:F:gG:hm:o:p:q", long_options, NULL);
 
 		if (option == -1)
 			break;
@@ -353,4 +335,6 @@ void record_options_free(struct record_options *options)
 	vector_for_each(tag, &options->tags)
 		free((char *)tag->key);
 	vector_free(&options->tags);
+	free(options->cpus);
+	free(options->cgroup);
 }

@@ -14,10 +14,15 @@ struct record_options {
 	struct session_options session;
 	const char *source; /* as typed, or NULL */
 	VECTOR(struct recording_tag) tags;
+	cpu_set_t *cpus;
+	char *cgroup;
 };
 
 /* Returns RECORD_GO_ON, or an exit status once it has printed the help or a complaint. */
 int record_options_parse(int argc, char **argv, const char *program, void (*print_help)(void),
 			 struct record_options *options);
+
+/* Chooses the source as `hprof record` does, and records. Returns the exit status. */
+int record_run(struct record_options *options);
 
 void record_options_free(struct record_options *options);

@@ -245,6 +245,11 @@ static struct error *await_preload(struct recorder *recorder)
 	return NULL;
 }
 
+static uint64_t flush_interval_ns(const struct recorder *recorder)
+{
+	return MIN(recorder->setup.flush_ns ?: FLUSH_NS, FLUSH_NS);
+}
+
 struct error *recorder_start(struct recorder *recorder, pid_t command)
 {
 	struct source *source = recorder->setup.source;
@@ -259,7 +264,7 @@ struct error *recorder_start(struct recorder *recorder, pid_t command)
 	TRY(source->ops->start(source));
 	recorder->sampling = true;
 	recorder->tick_ns = monotonic_ns() + TICK_NS;
-	recorder->flush_ns = monotonic_ns() + FLUSH_NS;
+	recorder->flush_ns = monotonic_ns() + flush_interval_ns(recorder);
 	return NULL;
 }
 
@@ -346,7 +351,7 @@ struct error *recorder_step(struct recorder *recorder, uint64_t deadline_ns)
 		TRY(flush(recorder, WRITER_END_CHUNK));
 	if (now_ns < recorder->flush_ns)
 		return NULL;
-	recorder->flush_ns = now_ns + FLUSH_NS;
+	recorder->flush_ns = now_ns + flush_interval_ns(recorder);
 	return keep_house(recorder, now_ns);
 }
 

@@ -16,6 +16,7 @@ struct recorder_setup {
 	struct resolver *resolver;
 	const struct run_labels *labels;
 	bool embed;
+	uint64_t flush_ns; /* 0, or how often to flush if that is more than once a second */
 	int fd;
 	const char *path;
 };

@@ -212,6 +212,7 @@ static struct error *begin(struct session *session, const sigset_t *signals)
 		.resolver = session->resolver,
 		.labels = &options->labels,
 		.embed = options->embed,
+		.flush_ns = options->live_ns,
 		.fd = session->output_fd,
 		.path = options->output,
 	};
@@ -229,7 +230,8 @@ static struct error *record(struct session *session)
 
 	if (session->program)
 		launch_release(&session->launch);
-	else if (!options->duration_ns && !options->quiet && isatty(STDERR_FILENO))
+	else if (!options->duration_ns && !options->quiet && !options->live_ns &&
+		 isatty(STDERR_FILENO))
 		message("recording; press Ctrl-C to stop");
 	while (!session->ending_ns && monotonic_ns() < end_ns && !process_is_gone(session))
 		TRY(recorder_step(session->recorder, end_ns));
@@ -241,7 +243,8 @@ static struct error *record(struct session *session)
 		return error_os(errno, "cannot write %s", options->output);
 	if (session->program && !session->launch.pid)
 		TRY(launch_failure(&session->launch, session->program));
-	summary_say(options, session->source, &summary, session->moved_to);
+	if (!options->live_ns)
+		summary_say(options, session->source, &summary, session->moved_to);
 	return NULL;
 }
 

@@ -10,6 +10,7 @@ struct session_options {
 	struct run_labels labels;
 	const char *output;
 	uint64_t duration_ns; /* 0 for no limit */
+	uint64_t live_ns;     /* for a live view: how often to flush. No summary is said */
 	bool embed, quiet;
 };
 
