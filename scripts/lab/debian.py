@@ -28,20 +28,36 @@ Dir::State::status "{state}/status";
 Dir::Cache "{state}";
 Dir::Cache::pkgcache "pkgcache.bin";
 """
+OTHER_SUITE_CONFIG = """
+Dir::Etc::sourcelist "{state}/sources.list";
+Dir::Etc::sourceparts "-";
+"""
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
 class Archive:
-    """The packages of one architecture."""
+    """The packages of one architecture, in the host's release or in another `suite`."""
 
-    def __init__(self, arch: str) -> None:
+    def __init__(self, arch: str, suite: str | None = None) -> None:
         self.arch = DEBIAN_ARCH[arch]
-        self.state = host.CACHE / f"apt-{self.arch}"
+        self.suite = suite
+        self.state = host.CACHE / "-".join(filter(None, ("apt", suite, self.arch)))
+
+    def _write_config(self) -> None:
+        config = APT_CONFIG
+        if self.suite:
+            config += OTHER_SUITE_CONFIG
+            mirror = Archive(host.ARCH).mirror()
+            suites = sorted({self.suite, self.suite.removesuffix("-backports")})
+            (self.state / "sources.list").write_text("".join(
+                f"deb [signed-by={KEYRING}] {mirror} {suite} main\n" for suite in suites))
+        (self.state / "config").write_text(config.format(arch=self.arch, state=self.state))
 
     def _update(self) -> None:
         for directory in ("lists/partial", "archives/partial"):
             (self.state / directory).mkdir(parents=True, exist_ok=True)
         (self.state / "status").touch()
-        (self.state / "config").write_text(APT_CONFIG.format(arch=self.arch, state=self.state))
+        self._write_config()
         try:
             host.run("apt-get", "-c", self.state / "config", "update")
         except host.LabError as error:
@@ -58,6 +74,12 @@ class Archive:
                     pass  # Debian replaces point releases, so the lists may just be stale.
             self._update()
             return host.run(*command, cwd=cwd)
+
+    def mirror(self) -> str:
+        mirrors = self._apt("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian")
+        if not mirrors:
+            raise host.LabError("none of this machine's apt sources is a mirror of Debian")
+        return mirrors.split()[0]
 
     def dependency(self, package: str, pattern: str) -> str:
         """The direct dependency of `package` whose name matches."""

@@ -28,6 +28,7 @@ class Guest:
     memory: int = 1536
     icount: int | None = None
     native: bool = False
+    acpi: bool = False
     append: str = ""
     timeout: int = 900
     add: list[Path] = dataclasses.field(default_factory=list)

@@ -1,16 +1,32 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Debian's kernels, each with its modules and with headers that work where they are unpacked."""
 
+import dataclasses
+import gzip
 import lzma
 import re
 import struct
 import subprocess
 from pathlib import Path
 
-from . import debian, debug_kernel, host
+from . import debian, debug_kernel, host, toolchain
 
-# What follows "linux-image" in the name of each series' meta-package.
-SERIES = {"6.1": "", "6.12": "-6.12"}
+
+@dataclasses.dataclass(frozen=True)
+class Series:
+    meta: str = "linux-headers-{arch}"  # the package that depends on its current headers
+    suite: str | None = None  # unless it is the host's
+    packages: tuple[str, ...] = ("linux-image-{release}-unsigned",)
+
+
+SERIES = {
+    "5.10": Series(suite="bullseye"),
+    "6.1": Series(),
+    "6.12": Series("linux-headers-6.12-{arch}"),
+    "newest": Series("linux-headers-{arch}/trixie-backports", "trixie-backports",
+                     ("linux-base-{release}", "linux-binary-unsigned-{release}",
+                      "linux-modules-{release}")),
+}
 DEBUG = "debug"
 
 # The x86 boot protocol: Documentation/arch/x86/boot.rst.
@@ -18,7 +34,12 @@ SETUP_SECTORS_FIELD = 0x1f1
 PAYLOAD_FIELDS = 0x248
 SECTOR = 512
 SIZE_TRAILER = 4
+
+# An EFI program that unpacks the kernel: drivers/firmware/efi/libstub/zboot-header.S.
+ZBOOT_MAGIC = b"MZ\0\0zimg"
+
 XZ_MAGIC = b"\xfd7zXZ\0"
+GZIP_MAGIC = b"\x1f\x8b"
 
 
 class Kernel:
@@ -36,22 +57,26 @@ class Kernel:
             [self.module_directory] = (root / "lib" / "modules").iterdir()
 
     def _fetch(self, root: Path) -> None:
-        archive = debian.Archive(self.arch)
-        meta = f"linux-headers{SERIES[self.series]}-{archive.arch}"
-        headers = archive.dependency(meta, r"linux-headers-\S+")
+        series = SERIES[self.series]
+        archive = debian.Archive(self.arch, series.suite)
+        headers = archive.dependency(series.meta.format(arch=archive.arch), r"linux-headers-\S+")
         common = archive.dependency(headers, r"linux-headers-\S+-common")
         kbuild = archive.dependency(headers, r"linux-kbuild-\S+")
         release = headers.removeprefix("linux-headers-")
-        archive.unpack([headers, common, f"linux-image-{release}-unsigned"], root)
-        debian.Archive(host.ARCH).unpack([kbuild], root)
+        archive.unpack([headers, common,
+                        *(name.format(release=release) for name in series.packages)], root)
+        debian.Archive(host.ARCH, series.suite).unpack([kbuild], root)
 
         (root / "headers").symlink_to(f"usr/src/{headers}")
         makefile = root / "headers" / "Makefile"
         beside = "$(dir $(realpath $(lastword $(MAKEFILE_LIST))))../"
         makefile.write_text(makefile.read_text().replace("/usr/src/", beside))
+        if series.suite:
+            toolchain.install(series.suite, self.arch, kbuild, root)
 
-        image = (root / "boot" / f"vmlinuz-{release}").read_bytes()
-        (root / "image").write_bytes(_vmlinux(image) if self.arch == "x86_64" else image)
+        packed = [*root.glob("boot/vmlinuz-*"), *root.glob("lib/modules/*/vmlinuz*")][0]
+        unpack = _vmlinux if self.arch == "x86_64" else _arm64_image
+        (root / "image").write_bytes(unpack(packed.read_bytes()))
 
     def modules(self, names: list[str]) -> dict[str, bytes]:
         """These modules of Debian's and those they need, in loading order, less the built-in."""
@@ -81,7 +106,19 @@ def _vmlinux(bzimage: bytes) -> bytes:
     """The ELF file inside, which QEMU can boot, sparing the guest seconds of decompression."""
     offset, length = struct.unpack_from("<II", bzimage, PAYLOAD_FIELDS)
     start = (bzimage[SETUP_SECTORS_FIELD] + 1) * SECTOR + offset
-    payload = bzimage[start:start + length - SIZE_TRAILER]
+    return _decompress(bzimage[start:start + length - SIZE_TRAILER])
+
+
+def _arm64_image(vmlinuz: bytes) -> bytes:
+    if not vmlinuz.startswith(ZBOOT_MAGIC):
+        return vmlinuz
+    start, length = struct.unpack_from("<II", vmlinuz, len(ZBOOT_MAGIC))
+    return _decompress(vmlinuz[start:start + length])
+
+
+def _decompress(payload: bytes) -> bytes:
+    if payload.startswith(GZIP_MAGIC):
+        return gzip.decompress(payload)
     if payload.startswith(XZ_MAGIC):
         return lzma.decompress(payload)
     return subprocess.check_output(["zstd", "--decompress"], input=payload)

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import BinaryIO
 
-from . import host
+from . import debian, host
 from .guest import Guest, write_initramfs
 from .kernel import Kernel
 
@@ -26,6 +26,12 @@ MACHINES = {
 # no_timer_check: on a busy host the x86 kernel would find its timer too slow, and panic.
 KERNEL_PARAMETERS = "loglevel=5 panic=-1 oops=panic no_timer_check cryptomgr.notests"
 
+# In Linux 6.1 the second takes the interrupt on ACPI machines.
+WITHOUT_PMU_DRIVER = "initcall_blacklist=armv8_pmu_driver_init,arm_pmu_acpi_init"
+
+UEFI_PACKAGE = "qemu-efi-aarch64"
+UEFI_IMAGE = "usr/share/qemu-efi-aarch64/QEMU_EFI.fd"
+
 KERNEL_TROUBLE = re.compile(
     r"WARNING: (CPU:|possible|suspicious|inconsistent|kernel stack|can't)|BUG[: ]|Oops"
     r"|Internal error|Unable to handle|general protection fault|Kernel panic|Call [Tt]race:"
@@ -34,11 +40,16 @@ KERNEL_TROUBLE = re.compile(
 )
 
 
+def _uefi() -> Path:
+    return host.cached(UEFI_PACKAGE, None, lambda root: debian.Archive(host.ARCH).unpack(
+        [UEFI_PACKAGE], root)) / UEFI_IMAGE
+
+
 def _command_line(guest: Guest, kernel: Kernel, initramfs: Path) -> list[str]:
     emulator, machine, cpu, console = MACHINES[guest.arch]
     parameters = f"console={console} {KERNEL_PARAMETERS} {guest.append}"
     if guest.native and guest.arch == "arm64":
-        parameters += " initcall_blacklist=armv8_pmu_driver_init"
+        parameters += f" {WITHOUT_PMU_DRIVER}"
     words = [
         "setpriv", "--pdeathsig", "KILL", emulator, "-accel", "tcg", "-machine", machine,
         "-cpu", guest.cpu_model or cpu, "-m", str(guest.memory),
@@ -51,6 +62,8 @@ def _command_line(guest: Guest, kernel: Kernel, initramfs: Path) -> list[str]:
     for port in PORTS:
         words += ["-chardev", f"file,id={port},path={port}",
                   "-device", f"virtserialport,chardev={port}"]
+    if guest.acpi and guest.arch == "arm64":
+        words += ["-bios", str(_uefi())]
     if guest.icount is not None:
         words += ["-icount", f"shift={guest.icount},sleep=off"]
     return words
