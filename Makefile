@@ -10,6 +10,7 @@
 #   make e2e [ARGS=...]                    the commands, on this machine (ARGS go to pytest)
 #   make guest [ARGS=...]                  the module, in QEMU guests
 #   make test-debug-kernel [T=NAME]        the module under KASAN, lockdep and kmemleak (slow)
+#   make test-kernels [T=NAME]             the module on an older and a newer kernel (slow)
 #   make lint [FILES=...]                  formatting and static checks
 #   make bench [T=ROW]                     what a sample costs, beside perf
 #   make bench-stacks [T=PROGRAM]          how many stacks of real programs are whole
@@ -34,6 +35,7 @@ include scripts/make/toolchain.mk
 include scripts/make/tools.mk
 include scripts/make/module.mk
 include scripts/make/tests.mk
+include scripts/make/kernels.mk
 
 demo:
 	@scripts/setup vm

@@ -74,8 +74,8 @@ class Machine:
 
 DEBUG_MACHINE = Machine("x86_64", "debug")
 MACHINES = [Machine(arch, kernel) for arch in TRIPLETS for kernel in KERNELS]
-if os.environ.get("HPROF_DEBUG_KERNEL"):
-    MACHINES = [DEBUG_MACHINE]
+if os.environ.get("HPROF_MACHINES"):
+    MACHINES = [Machine(*name.split("-")) for name in os.environ["HPROF_MACHINES"].split()]
 
 
 def run_in_guest(machine, script, out, *, status=0, add=(), packages=(), modules=(), **options):

@@ -3,16 +3,18 @@
 #define HPROF_COMPAT_FS_H
 
 #include <linux/fs.h>
-#include <linux/version.h>
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 7, 0)
-/* Stable kernels have gained some of the accessors, so these take their names as macros. */
+#ifndef HPROF_HAS_INODE_GET_MTIME
 #define inode_get_mtime(inode) ((inode)->i_mtime)
-#define file_user_path(file) (&(file)->f_path)
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 6, 0)
+#ifndef HPROF_HAS_INODE_GET_CTIME
 #define inode_get_ctime(inode) ((inode)->i_ctime)
+#endif
+
+/* Without it, the `f_path` of a file on an overlay is the one that the user sees. */
+#ifndef HPROF_HAS_FILE_USER_PATH
+#define file_user_path(file) (&(file)->f_path)
 #endif
 
 #endif /* HPROF_COMPAT_FS_H */

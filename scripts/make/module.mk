@@ -32,7 +32,8 @@ TEST_MODULE_DIR = $(MODULE_DIR)/tests/guest/modules
 
 test-modules: module-sources
 	@printf '%s\n' 'obj-m := $(TEST_MODULES:=.o)' \
-		'ccflags-y := -Werror -I$(abspath include)' > $(TEST_MODULE_DIR)/Makefile
+		'ccflags-y := -Werror -I$(abspath include)' \
+		'include $(abspath kmod/compat/features.mk)' > $(TEST_MODULE_DIR)/Makefile
 	+@$(call kbuild,$(TEST_MODULE_DIR))
 
 ifeq ($(KERNEL_RELEASE),)

@@ -31,7 +31,7 @@ $(BUILD)/fuzz/fuzz_%: $(FUZZ)/tests/fuzz/fuzz_%.o $(FUZZ)/libsupport.a $(FUZZ)/l
 	@mkdir -p $(@D)
 	$(call say,LD,$@)$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(ALL_LIBS) -o $@
 
-.PHONY: unit fuzz model e2e guest test test-debug-kernel
+.PHONY: unit fuzz model e2e guest test
 
 # Each target leaves TAP or JUnit files here, for scripts/test to add up.
 RESULTS = $(abspath $(BUILD))/results/$@
@@ -56,14 +56,6 @@ e2e guest: tools
 
 model:
 	@$(PYTHON) -m pytest --junitxml=$(RESULTS)/pytest.xml tests/model $(ARGS)
-
-DEBUG_KERNEL_TESTS := tests/debug $(patsubst %,tests/guest/test_%.py,module module_maps hprofd stacks)
-
-test-debug-kernel: tools
-	@scripts/setup test
-	@HPROF_DEBUG_KERNEL=1 $(PYTHON) -m pytest --junitxml=$(RESULTS)/pytest.xml \
-		$(if $(T),$(wildcard $(T:%=tests/debug/test_%.py) $(T:%=tests/guest/test_%.py)), \
-			$(DEBUG_KERNEL_TESTS)) $(ARGS)
 
 test:
 	@scripts/setup test
