@@ -40,8 +40,14 @@ static struct error *see_run(void *context, const struct recording_run *run)
 
 	counts->runs++;
 	counts->events = run->event_count;
-	for (size_t i = 0; i < run->event_count; i++)
+	for (size_t i = 0; i < run->event_count; i++) {
+		require(run->events[i].precise <= MAX_PRECISE &&
+			!(run->events[i].off_cpu && run->events[i].data_addresses));
 		see_text(counts, run->events[i].unit);
+		see_text(counts, run->events[i].part_of);
+	}
+	see_text(counts, run->cpus);
+	see_text(counts, run->cgroup);
 	for (size_t i = 0; i < run->command_count; i++)
 		see_text(counts, run->command[i]);
 	for (size_t i = 0; i < run->tag_count; i++)
@@ -109,6 +115,13 @@ static struct error *see_ledger(void *context, const struct recording_ledger *le
 	return require(ledger->event < ((struct counts *)context)->events);
 }
 
+static struct error *see_thread_ledger(void *context, const struct recording_thread_ledger *ledger)
+{
+	require(ledger->event < ((struct counts *)context)->events);
+	see_text(context, ledger->thread.process_name);
+	return see_text(context, ledger->thread.name);
+}
+
 static struct error *see_blob(void *context, const struct recording_blob *blob)
 {
 	((struct counts *)context)->text += chunk_checksum(blob->bytes, blob->size);
@@ -120,8 +133,19 @@ static struct error *see_blob(void *context, const struct recording_blob *blob)
 static void read_file(const void *bytes, size_t size)
 {
 	static const struct recording_visitor visitor = {
-		see_run,   see_segment, see_image,   see_symbol, see_mapping, see_thread,
-		see_frame, see_stack,	see_samples, see_ledger, see_blob,    see_text,
+		see_run,
+		see_segment,
+		see_image,
+		see_symbol,
+		see_mapping,
+		see_thread,
+		see_frame,
+		see_stack,
+		see_samples,
+		see_ledger,
+		see_blob,
+		see_text,
+		.thread_ledger = see_thread_ledger,
 	};
 	SCOPED(drop_fd) int fd = memfd_create("recording", MFD_CLOEXEC);
 	struct recording_summary summary;

@@ -96,7 +96,7 @@ static void take_step(struct script *script)
 		next_name(script, name);
 		script->thread = writer_put_thread(
 			script->writer,
-			&(struct recording_thread){ offset, size, name, name, !offset });
+			&(struct recording_thread){ offset, size, name, name, .idle = !offset });
 		break;
 	case 4:
 		writer_put_image(
@@ -120,8 +120,8 @@ static void take_step(struct script *script)
 
 static struct error *write_recording(struct script *script, int fd)
 {
-	static const struct recording_event events[] = { { "cpu-clock", "ns", 1, 0, false },
-							 { "off-cpu", "ns", 0, 0, true } };
+	static const struct recording_event events[] = { { "cpu-clock", "ns", .frequency_hz = 1 },
+							 { "off-cpu", "ns", .off_cpu = true } };
 	const struct recording_run run = { .architecture = next(script) % 2 ? "x86_64" : "aarch64",
 					   .stacks = true,
 					   .events = events,
@@ -131,8 +131,8 @@ static struct error *write_recording(struct script *script, int fd)
 
 	TRY(writer_open(&run, &writer));
 	script->writer = writer;
-	script->thread =
-		writer_put_thread(writer, &(struct recording_thread){ 1, 1, "", "", false });
+	script->thread = writer_put_thread(
+		writer, &(struct recording_thread){ 1, 1, "", "", .idle = false });
 	while (script->at < script->size)
 		take_step(script);
 	TRY(writer_flush(writer, script->size % 2 ? WRITER_END_CHUNK : WRITER_END_RECORDING, 1,

@@ -42,14 +42,15 @@ static inline void expect_success(struct error *error)
 
 static inline void switch_to(const char *process, uint32_t pid, const char *name, uint32_t tid)
 {
-	rig.thread = writer_put_thread(rig.writer,
-				       &(struct recording_thread){ pid, tid, process, name, !pid });
+	rig.thread = writer_put_thread(
+		rig.writer, &(struct recording_thread){ pid, tid, process, name, .idle = !pid });
 }
 
 static inline void begin_recording(const char *architecture, size_t event_count, bool stacks)
 {
-	static const struct recording_event events[] = { { "cpu-clock", "ns", 4000, 0, false },
-							 { "off-cpu", "ns", 0, 0, true } };
+	static const struct recording_event events[] = {
+		{ "cpu-clock", "ns", .frequency_hz = 4000 }, { "off-cpu", "ns", .off_cpu = true }
+	};
 	const struct recording_run run = {
 		.host = "host",
 		.cpu_model = "model",

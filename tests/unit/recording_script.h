@@ -24,6 +24,9 @@ enum topic {
 	LEDGERS,
 	BLOBS,
 	NOTES,
+	FIXTURE_TOPICS,
+	EXTRAS = FIXTURE_TOPICS, /* of runs and threads: fields that the fixture lacks */
+	ACCOUNTS,
 	TOPICS
 };
 
@@ -77,6 +80,13 @@ static inline struct error *see_run(void *context, const struct recording_run *r
 		buffer_printf(to, "|'%s'", run->command[i]);
 	for (size_t i = 0; i < run->tag_count; i++)
 		buffer_printf(to, "|%s=%s", run->tags[i].key, run->tags[i].value);
+
+	to = &((struct transcript *)context)->of[EXTRAS];
+	buffer_printf(to, "%s|%s|%u|%u|%u", run->cpus, run->cgroup, run->part, run->page_size,
+		      run->cache_line_size);
+	for (const struct recording_event *e = run->events; e < run->events + run->event_count; e++)
+		buffer_printf(to, "|%d,%d,%s,%d", e->data_addresses, e->precise, e->part_of,
+			      e->factor);
 	return NULL;
 }
 
@@ -117,6 +127,8 @@ static inline struct error *see_thread(void *context, const struct recording_thr
 
 	hash = mix_bytes(hash, thread->process_name, strlen(thread->process_name));
 	hash = mix_bytes(hash, thread->name, strlen(thread->name));
+	buffer_printf(&((struct transcript *)context)->of[EXTRAS], "%lu %lu\n", thread->start_ns,
+		      thread->process_start_ns);
 	TRY_ALLOC(vector_push(&((struct transcript *)context)->threads, hash));
 	return NULL;
 }
@@ -192,6 +204,27 @@ static inline struct error *see_ledger(void *context, const struct recording_led
 		      totals->coalesced, totals->lost_weight, totals->remainder,
 		      totals->other_weight, totals->backoffs);
 	buffer_put(to, totals->lost, sizeof(totals->lost));
+	buffer_put(&((struct transcript *)context)->of[ACCOUNTS], totals, sizeof(*totals));
+	return NULL;
+}
+
+static inline struct error *see_thread_ledger(void *context,
+					      const struct recording_thread_ledger *ledger)
+{
+	struct buffer *to = &((struct transcript *)context)->of[ACCOUNTS];
+	const struct recording_thread *thread = &ledger->thread;
+
+	buffer_printf(to, "%u %u %s %s %d %lu %lu %u %lu %lu", thread->pid, thread->tid,
+		      thread->process_name, thread->name, thread->idle, thread->start_ns,
+		      thread->process_start_ns, ledger->event, ledger->count, ledger->lost_weight);
+	buffer_put(to, ledger->lost, sizeof(ledger->lost));
+	return NULL;
+}
+
+static inline struct error *see_pause(void *context, const struct recording_pause *pause)
+{
+	buffer_printf(&((struct transcript *)context)->of[ACCOUNTS], "%lu %d\n", pause->time_ns,
+		      pause->paused);
 	return NULL;
 }
 
@@ -210,8 +243,9 @@ static inline struct error *see_note(void *context, const char *text)
 }
 
 static const struct recording_visitor transcriber = {
-	see_run,   see_segment, see_image,   see_symbol, see_mapping, see_thread,
-	see_frame, see_stack,	see_samples, see_ledger, see_blob,    see_note,
+	see_run,    see_segment, see_image,	    see_symbol,	 see_mapping,
+	see_thread, see_frame,	 see_stack,	    see_samples, see_ledger,
+	see_blob,   see_note,	 see_thread_ledger, see_pause,	 NULL,
 };
 
 static inline struct error *transcribe(const void *bytes, size_t size, struct transcript *seen,
@@ -294,9 +328,21 @@ static inline void script_begin(struct script *script, uint64_t seed)
 	script->run.event_count = below(script, 4) ? 1 + below(script, 3) : HPROF_MAX_EVENTS;
 	script->run.command_count = below(script, ARRAY_SIZE(command) + 1);
 	script->run.tag_count = below(script, ARRAY_SIZE(tags) + 1);
-	for (size_t i = 0; i < script->run.event_count; i++)
-		script->events[i] = (struct recording_event){ "event", "ns", 0, any_number(script),
-							      i % 3 == 2 };
+	script->run.cpus = any_name(script);
+	script->run.cgroup = any_name(script);
+	script->run.part = any_number(script);
+	script->run.page_size = any_number(script);
+	script->run.cache_line_size = any_number(script);
+	for (size_t i = 0; i < script->run.event_count; i++) {
+		struct recording_event *event = &script->events[i];
+
+		*event = (struct recording_event){ "event", "ns", .off_cpu = i % 3 == 2,
+						   .data_addresses = i % 3 == 1 };
+		event->period = any_number(script);
+		event->precise = below(script, 4);
+		event->part_of = any_name(script);
+		event->factor = (int32_t)any_number(script);
+	}
 	must(writer_open(&script->run, &script->writer));
 	must(see_run(&script->written, &script->run));
 }
@@ -331,6 +377,19 @@ static inline void script_description(struct script *script)
 	must(see_mapping(&script->written, &mapping));
 }
 
+static inline struct recording_thread any_thread(struct script *script)
+{
+	struct recording_thread thread = { .pid = any_number(script) };
+
+	thread.tid = any_number(script);
+	thread.process_name = any_name(script);
+	thread.name = any_name(script);
+	thread.idle = below(script, 2);
+	thread.start_ns = any_number(script);
+	thread.process_start_ns = any_number(script);
+	return thread;
+}
+
 static inline void script_aside(struct script *script)
 {
 	struct recording_ledger ledger = { .cpu = below(script, 2) ? RECORDING_ALL_CPUS : 0 };
@@ -347,6 +406,17 @@ static inline void script_aside(struct script *script)
 	writer_put_ledger(script->writer, &ledger);
 	must(see_ledger(&script->written, &ledger));
 
+	struct recording_thread_ledger own = { any_thread(script), ledger.event,
+					       ledger.totals.count,
+					       .lost_weight = ledger.totals.lost_weight };
+	struct recording_pause pause = { script->now_ns, below(script, 2) };
+
+	memcpy(own.lost, ledger.totals.lost, sizeof(own.lost));
+	writer_put_thread_ledger(script->writer, &own);
+	must(see_thread_ledger(&script->written, &own));
+	writer_put_pause(script->writer, &pause);
+	must(see_pause(&script->written, &pause));
+
 	blob.kind = below(script, RECORDING_BLOB_KINDS);
 	writer_put_blob(script->writer, &blob);
 	must(see_blob(&script->written, &blob));
@@ -356,15 +426,11 @@ static inline void script_aside(struct script *script)
 
 static inline uint32_t script_thread(struct script *script)
 {
-	struct recording_thread thread = { 0 };
-
 	if (script->written.threads.count && below(script, 30))
 		return below(script, 4) ? 1 : 1 + below(script, script->written.threads.count);
-	thread.pid = any_number(script);
-	thread.tid = any_number(script);
-	thread.process_name = any_name(script);
-	thread.name = any_name(script);
-	thread.idle = below(script, 2);
+
+	struct recording_thread thread = any_thread(script);
+
 	must(see_thread(&script->written, &thread));
 	return writer_put_thread(script->writer, &thread);
 }
@@ -414,6 +480,8 @@ static inline void script_sample(struct script *script)
 		sample.runnable_ns = any_number(script);
 		sample.stop = below(script, HPROF_STOPS);
 	}
+	if (script->events[sample.event].data_addresses && below(script, 4))
+		sample.data_address = any_number(script);
 	writer_put_sample(script->writer, &sample);
 	note_sample(&script->written, &sample, stack_hash);
 }

@@ -374,7 +374,7 @@ END_TEST
 /* The fixture is never rewritten. The digests are of what its writer was given. */
 START_TEST(the_version_1_fixture_opens_whole)
 {
-	static const uint64_t digests[TOPICS] = {
+	static const uint64_t digests[FIXTURE_TOPICS] = {
 		0x9c274eeca4eb1fcd, 0x272869bfaa71bb10, 0x24ca768ee89905b, 0x7603d0479ee09acd,
 		0x6b773ab45810e1c8, 0xe335a85f5e7e1b1e, 0x3786142ee75d18f, 0x6e5d1ef778a1a55e,
 	};
@@ -385,7 +385,7 @@ START_TEST(the_version_1_fixture_opens_whole)
 	must(file_read(FIXTURE, MIB, &file));
 	must(transcribe(file.bytes, file.size, &seen, &summary));
 	ck_assert(summary.finished && summary.version == 1 && !*summary.warning);
-	for (int topic = 0; topic < TOPICS; topic++)
+	for (int topic = 0; topic < FIXTURE_TOPICS; topic++)
 		ck_assert_uint_eq(mix_bytes(0, seen.of[topic].bytes, seen.of[topic].size),
 				  digests[topic]);
 }

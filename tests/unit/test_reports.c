@@ -303,9 +303,10 @@ END_TEST
 
 static void put_wait(const char *stack, uint64_t end_ms, uint64_t blocked_ms, uint64_t runnable_ms)
 {
-	put_sample(stack, (struct recording_sample){ end_ms * MS, (blocked_ms + runnable_ms) * MS,
-						     runnable_ms * MS, .event = WAIT_EVENT,
-						     .stop = HPROF_STOP_ROOT });
+	put_sample(stack,
+		   (struct recording_sample){ end_ms * MS, (blocked_ms + runnable_ms) * MS,
+					      .runnable_ns = runnable_ms * MS, .event = WAIT_EVENT,
+					      .stop = HPROF_STOP_ROOT });
 }
 
 START_TEST(wall_time_adds_up_across_a_rename)

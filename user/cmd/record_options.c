@@ -274,7 +274,7 @@ static struct error *complete(struct parser *parser, char **command)
 
 	session->labels =
 		(struct run_labels){ *command ? command : NULL, parser->options->tags.items,
-				     parser->options->tags.count };
+				     .tag_count = parser->options->tags.count };
 	TRY(complete_target(parser->options, parser->request));
 	if (!strcmp(session->output, "-")) {
 		if (*command)

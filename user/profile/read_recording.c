@@ -207,8 +207,12 @@ static struct error *on_samples(void *context, const struct recording_sample *sa
 			.thread = loader->threads.items[sample->thread],
 			.event = loader->events.items[sample->event],
 			.stop = sample->stop,
-			.amount = { 1, sample->weight, MIN(sample->runnable_ns, sample->weight) },
+			.amount = { 1, sample->weight, 0 },
 		};
+
+		if (loader->profile->events.items[cost.event].off_cpu)
+			cost.amount.runnable_ns = MIN(sample->runnable_ns, sample->weight);
+
 		struct error *error = profile_add_cost(loader->profile, &cost);
 
 		if (error)

@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "base/cpu_list.h"
 #include "base/file.h"
 
 /* The first processor's entry is all that is needed, and the rest is slow to produce. */
@@ -43,12 +44,26 @@ void describe_cpu(const char *cpuinfo, struct buffer *to)
 	}
 }
 
+static uint32_t machine_size(int name)
+{
+	long size = sysconf(name);
+
+	return MAX(size, 0);
+}
+
+bool describe_has_addresses(const struct source_request *request, unsigned int event)
+{
+	return request->data_addresses && request->events[event].kind == EVENT_COUNTER &&
+	       !event_is_cpu_clock(&request->events[event]);
+}
+
 struct error *describe_run(const struct source *source, const struct source_request *request,
 			   const struct run_labels *labels, struct writer **writer)
 {
 	SCOPED(buffer_free) struct buffer cpuinfo = { 0 };
 	SCOPED(buffer_free) struct buffer cpu_model = { 0 };
 	SCOPED(buffer_free) struct buffer recorder = { 0 };
+	SCOPED(buffer_free) struct buffer cpus = { 0 };
 	struct recording_event events[HPROF_MAX_EVENTS];
 	struct utsname system;
 	size_t words = 0;
@@ -69,9 +84,11 @@ struct error *describe_run(const struct source *source, const struct source_requ
 			.frequency_hz = event->frequency_hz,
 			.period = event->period,
 			.off_cpu = event->kind == EVENT_OFF_CPU,
+			.data_addresses = describe_has_addresses(request, i),
 		};
 	}
 
+	const uint64_t now_ns = monotonic_ns(), start_ns = labels->start_ns ?: now_ns;
 	const struct recording_run run = {
 		.host = system.nodename,
 		.cpu_model = buffer_text(&cpu_model),
@@ -83,15 +100,21 @@ struct error *describe_run(const struct source *source, const struct source_requ
 		.cpu_count = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1),
 		.stacks = request->stacks,
 		.system_wide = request->system_wide,
-		.start_ns = monotonic_ns(),
-		.start_wall_ns = clock_ns(CLOCK_REALTIME),
+		.start_ns = start_ns,
+		.start_wall_ns = clock_ns(CLOCK_REALTIME) - (now_ns - start_ns),
 		.events = events,
 		.event_count = request->event_count,
 		.command = (const char *const *)labels->command,
 		.command_count = words,
 		.tags = labels->tags,
 		.tag_count = labels->tag_count,
+		.cpus = cpu_list_put(&cpus, request->cpus, request->cpus_size),
+		.cgroup = request->cgroup,
+		.part = labels->part,
+		.page_size = machine_size(_SC_PAGESIZE),
+		.cache_line_size = machine_size(_SC_LEVEL1_DCACHE_LINESIZE),
 	};
 
+	TRY_ALLOC(!cpus.failed);
 	return writer_open(&run, writer);
 }

@@ -10,9 +10,14 @@ struct run_labels {
 	char **command; /* with NULL after the last word; or NULL */
 	const struct recording_tag *tags;
 	size_t tag_count;
+	uint32_t part;	   /* among the files of a rotation, from 1; else 0 */
+	uint64_t start_ns; /* 0 for now */
 };
 
-/* Opens a writer for a run that starts now. */
+/* Whether the recording keeps the data addresses of this event's samples. */
+bool describe_has_addresses(const struct source_request *request, unsigned int event);
+
+/* Opens a writer for the run. */
 MUST_CHECK struct error *describe_run(const struct source *source,
 				      const struct source_request *request,
 				      const struct run_labels *labels, struct writer **writer);

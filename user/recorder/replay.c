@@ -2,16 +2,21 @@
 /* The path of a sample from a source's record to the writer. */
 #include "recorder/replay.h"
 
+#include "recorder/describe.h"
 #include "recorder/validate.h"
 
 /* Between looks at the writer's limits. */
 #define RECORDS_AT_A_TIME 256
+
+/* Only replay_stack() looks beyond a sample's frames. */
+#define SAMPLE_HAS_TAIL (HPROF_SAMPLE_COPY | HPROF_SAMPLE_ADDRESS)
 
 static void thread_ends(struct tasks *tasks, struct thread *thread)
 {
 	struct replay *replay = container_of(tasks, struct replay, tasks);
 	struct error *error = waits_end_thread(&replay->waits, thread, replay->time_ns);
 
+	thread_ledgers_remember(&replay->thread_ledgers, thread);
 	if (replay->failure)
 		error_free(error);
 	else
@@ -25,8 +30,10 @@ struct error *replay_init(struct replay *replay, struct images *images,
 	replay->tasks = (struct tasks){ .images = images, .thread_ends = thread_ends };
 	replay->waits = (struct waits){ .tasks = &replay->tasks, .stacks = &replay->stacks };
 	kernel_init(&replay->kernel, images);
-	for (unsigned int i = 0; i < request->event_count; i++)
+	for (unsigned int i = 0; i < request->event_count; i++) {
 		replay->off_cpu_events |= (uint32_t)(request->events[i].kind == EVENT_OFF_CPU) << i;
+		replay->address_events |= (uint32_t)describe_has_addresses(request, i) << i;
+	}
 
 	TRY_ALLOC(replay->last_paths = calloc(stream_count, sizeof(*replay->last_paths)));
 	replay->stream_count = stream_count;
@@ -74,11 +81,13 @@ static struct error *find_place(struct replay *replay, unsigned int stream,
 }
 
 static inline void write_sample(struct replay *replay, struct thread *thread,
-				const struct hprof_sample *sample, uint32_t stack, uint8_t stop)
+				const struct hprof_sample *sample, uint32_t stack, uint8_t stop,
+				uint64_t data_address)
 {
 	const struct recording_sample resolved = {
 		.time_ns = sample->record.time_ns,
 		.weight = sample->weight,
+		.data_address = data_address,
 		.thread = tasks_number(&replay->tasks, thread),
 		.stack = stack,
 		.coalesced = sample->coalesced,
@@ -95,7 +104,7 @@ static inline bool is_branch(const struct replay *replay, const struct call_path
 			     const struct thread *thread, const struct hprof_sample *sample)
 {
 	return sample->stop == HPROF_STOP_ROOT && !sample->kernel_frames &&
-	       !(sample->record.flags & HPROF_SAMPLE_COPY) &&
+	       !(sample->record.flags & SAMPLE_HAS_TAIL) &&
 	       !(replay->off_cpu_events >> sample->event & 1) &&
 	       stacks_can_branch(&replay->stacks, thread->process->space, last, sample->kept_frames,
 				 sample->kept_frames + sample->user_frames);
@@ -108,9 +117,17 @@ static inline struct error *replay_branch(struct replay *replay, struct call_pat
 
 	TRY(stacks_branch(&replay->stacks, thread->process->space, last, sample->kept_frames,
 			  sample->frames, sample->user_frames, &stack));
-	write_sample(replay, thread, sample, stack, HPROF_STOP_ROOT);
+	write_sample(replay, thread, sample, stack, HPROF_STOP_ROOT, 0);
 	replay->samples++;
 	return NULL;
+}
+
+static uint64_t data_address_of(const struct replay *replay, const struct hprof_sample *sample)
+{
+	if (sample->record.flags & HPROF_SAMPLE_ADDRESS &&
+	    replay->address_events >> sample->event & 1)
+		return sample_address(sample);
+	return 0;
 }
 
 __attribute__((noinline)) static struct error *
@@ -137,7 +154,7 @@ replay_stack(struct replay *replay, unsigned int stream, struct thread *thread,
 	TRY(stacks_follow(&replay->stacks, place.user_space, place.user, &stack));
 	if (sample->kernel_frames)
 		TRY(stacks_follow(&replay->stacks, place.kernel_space, place.kernel, &stack));
-	write_sample(replay, thread, sample, stack, place.stop);
+	write_sample(replay, thread, sample, stack, place.stop, data_address_of(replay, sample));
 	return NULL;
 }
 
@@ -154,7 +171,7 @@ static inline struct error *replay_sample(struct replay *replay, unsigned int st
 		if (patient)
 			return NULL;
 	}
-	if (sample->stop != HPROF_STOP_NOT_WALKED || sample->record.flags & HPROF_SAMPLE_COPY ||
+	if (sample->stop != HPROF_STOP_NOT_WALKED || sample->record.flags & SAMPLE_HAS_TAIL ||
 	    sample->kernel_frames + sample->user_frames != 1 || replay->off_cpu_events)
 		return replay_stack(replay, stream, thread, sample, patient, blocked);
 
@@ -163,9 +180,17 @@ static inline struct error *replay_sample(struct replay *replay, unsigned int st
 	uint32_t stack;
 
 	TRY(stacks_single(&replay->stacks, space, sample->frames[0], &stack));
-	write_sample(replay, thread, sample, stack, HPROF_STOP_NOT_WALKED);
+	write_sample(replay, thread, sample, stack, HPROF_STOP_NOT_WALKED, 0);
 	replay->samples++;
 	return NULL;
+}
+
+static void remember_namesake(struct replay *replay, const struct hprof_fork *fork)
+{
+	const struct thread *namesake = tasks_find(&replay->tasks, fork->pid, fork->tid);
+
+	if (namesake && namesake->exit_ns)
+		thread_ledgers_remember(&replay->thread_ledgers, namesake);
 }
 
 static struct error *replay_other(struct replay *replay, const struct hprof_record *record)
@@ -178,7 +203,11 @@ static struct error *replay_other(struct replay *replay, const struct hprof_reco
 		kernel_code_changed(&replay->kernel);
 		return NULL;
 	case HPROF_RECORD_THREAD_LEDGER:
-		return NULL;
+		return thread_ledgers_replay(&replay->thread_ledgers, &replay->tasks,
+					     (const void *)record);
+	case HPROF_RECORD_FORK:
+		remember_namesake(replay, (const void *)record);
+		break;
 	case HPROF_RECORD_GAP:
 		replay->gaps++;
 		TRY_ALLOC(map_put(&replay->unmapped, ((const struct hprof_task *)record)->pid, 0,

@@ -5,6 +5,7 @@
 #include "recorder/kernel.h"
 #include "recorder/late.h"
 #include "recorder/order.h"
+#include "recorder/thread_ledgers.h"
 #include "recorder/waits.h"
 
 struct replay {
@@ -15,7 +16,7 @@ struct replay {
 	struct waits waits;
 	struct late_walker late;
 
-	uint32_t off_cpu_events; /* a bit for each */
+	uint32_t off_cpu_events, address_events; /* a bit for each */
 	unsigned int stream_count;
 	struct call_path *last_paths; /* for each stream: what `kept_frames` refers to */
 	struct call_path user_path, kernel_path;
@@ -27,6 +28,8 @@ struct replay {
 	uint64_t stops[HPROF_STOPS]; /* samples with a stack, by why it ends */
 	uint64_t gaps;
 	struct map unmapped; /* the processes that a gap has left to be rescanned; 0 for all */
+
+	struct thread_ledgers thread_ledgers;
 };
 
 MUST_CHECK struct error *replay_init(struct replay *replay, struct images *images,

@@ -120,15 +120,22 @@ struct thread *tasks_add_stranger(struct tasks *tasks, uint32_t pid, uint32_t ti
 	return thread;
 }
 
-uint32_t tasks_define(struct tasks *tasks, struct thread *thread)
+struct recording_thread tasks_describe(const struct thread *thread)
 {
-	const struct recording_thread description = {
+	return (struct recording_thread){
 		.pid = thread->pid,
 		.tid = thread->tid,
 		.process_name = thread->process->name,
 		.name = thread->name,
 		.idle = thread->pid == IDLE_PID,
+		.start_ns = thread->start_ns,
+		.process_start_ns = thread->process->start_ns,
 	};
+}
+
+uint32_t tasks_define(struct tasks *tasks, struct thread *thread)
+{
+	const struct recording_thread description = tasks_describe(thread);
 
 	thread->number = writer_put_thread(tasks->images->writer, &description);
 	thread->numbered_in = tasks->images->segment;
@@ -201,6 +208,9 @@ static struct error *replay_fork(struct tasks *tasks, const struct hprof_fork *f
 
 	TRY_ALLOC(thread);
 	thread->numbered_in = 0;
+	thread->start_ns = fork->record.time_ns;
+	if (is_process)
+		thread->process->start_ns = thread->start_ns;
 	if (!parent || creator == thread)
 		return NULL;
 	if (parent != thread->process || creator)

@@ -12,6 +12,7 @@ struct process {
 	struct space *space;
 	struct recorded_image *generated; /* or NULL */
 	struct list threads;
+	uint64_t start_ns; /* of its fork, or 0 */
 };
 
 struct thread {
@@ -22,7 +23,7 @@ struct thread {
 	struct wait *wait; /* if it has ever been sampled off the CPU */
 	struct link sibling;
 	struct link grave;
-	uint64_t exit_ns;
+	uint64_t start_ns, exit_ns; /* each 0 unless it was seen */
 };
 
 struct tasks {
@@ -45,6 +46,9 @@ static inline struct thread *tasks_find(const struct tasks *tasks, uint32_t pid,
 /* For a thread that was sampled but never announced. NULL if memory ran out. */
 struct thread *tasks_add_stranger(struct tasks *tasks, uint32_t pid, uint32_t tid,
 				  uint64_t time_ns);
+
+/* Its names last as long as the thread. */
+struct recording_thread tasks_describe(const struct thread *thread);
 
 uint32_t tasks_define(struct tasks *tasks, struct thread *thread);
 

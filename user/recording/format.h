@@ -27,6 +27,7 @@
 #define MAX_RUN_STRINGS (1 << 20) /* words of the command, or tags */
 #define MAX_CPUS 65536
 #define MAX_LANE_BITS 12
+#define MAX_PRECISE 3
 
 struct chunk_header {
 	uint16_t version, flags;
@@ -54,6 +55,8 @@ enum column {
 	COLUMN_SAMPLE_WEIGHT_MIDDLE,
 	COLUMN_SAMPLE_WEIGHT_HIGH,
 	COLUMN_SAMPLE_TIME,
+	COLUMN_SAMPLE_PAGE,
+	COLUMN_SAMPLE_IN_PAGE,
 	COLUMNS
 };
 
@@ -69,9 +72,12 @@ enum record_type {
 	RECORD_LEDGER,
 	RECORD_BLOB,
 	RECORD_NOTE,
+	RECORD_THREAD_LEDGER,
+	RECORD_PAUSE,
 };
 
 #define RUN_STACKS 0x1
 #define RUN_SYSTEM_WIDE 0x2
 #define EVENT_OFF_CPU 0x1
+#define EVENT_DATA_ADDRESSES 0x2
 #define THREAD_IDLE 0x1

@@ -18,6 +18,12 @@ struct recording_event {
 	const char *name, *unit;
 	uint64_t frequency_hz, period; /* what was asked for: at least one is 0 */
 	bool off_cpu;		       /* its samples carry runnable_ns */
+	bool data_addresses;	       /* they carry data_address; never with off_cpu */
+	uint8_t precise;	       /* perf's precise_ip */
+
+	/* "", or the metric to which it adds its weights times `factor`. */
+	const char *part_of;
+	int32_t factor;
 };
 
 struct recording_tag {
@@ -36,6 +42,10 @@ struct recording_run {
 	const char *const *command;
 	const struct recording_tag *tags;
 	size_t event_count, command_count, tag_count;
+	const char *cpus;   /* those that were sampled, as in "0-3,8", or "" for all */
+	const char *cgroup; /* the only one that was sampled, or "" */
+	uint32_t part;	    /* among the files of a rotation, from 1; else 0 */
+	uint32_t page_size, cache_line_size; /* 0 if unknown */
 };
 
 /* An image is described again when more is known of it. The last description holds. */
@@ -58,6 +68,9 @@ struct recording_thread {
 	uint32_t pid, tid;
 	const char *process_name, *name;
 	bool idle;
+
+	/* These tell apart the owners of a reused ID. Each is 0 if its fork was not seen. */
+	uint64_t start_ns, process_start_ns;
 };
 
 struct recording_frame {
@@ -74,7 +87,10 @@ struct recording_stack {
 struct recording_sample {
 	uint64_t time_ns; /* nearly always at or after the last sample's */
 	uint64_t weight;
-	uint64_t runnable_ns;	/* off-CPU: the part of the weight spent waiting for a CPU */
+	union { /* as its event says, so that other samples pay for no address */
+		uint64_t runnable_ns;  /* the part of the weight spent waiting for a CPU */
+		uint64_t data_address; /* 0 if unknown */
+	};
 	uint32_t thread, stack; /* stack 0 has no frame */
 	uint32_t coalesced;
 	uint16_t cpu;
@@ -87,6 +103,21 @@ struct recording_sample {
 struct recording_ledger {
 	uint32_t cpu, event;
 	struct hprof_ledger totals;
+};
+
+/* What samples cannot tell of a thread. Those of one thread and event add up. */
+struct recording_thread_ledger {
+	struct recording_thread thread; /* it has no number, and perhaps no samples */
+	uint32_t event;
+	uint64_t count; /* any of these may be HPROF_UNKNOWN */
+	__u64 lost[HPROF_LOSS_SLOTS];
+	uint64_t lost_weight;
+};
+
+/* Sampling stops or goes on. One that changes nothing is harmless. */
+struct recording_pause {
+	uint64_t time_ns;
+	bool paused;
 };
 
 enum recording_blob_kind {

@@ -108,6 +108,24 @@ static struct error *read_ledger(struct reader *reader, struct cursor *body)
 	return check_body(body, "a ledger") ?: VISIT(reader, ledger, &ledger);
 }
 
+static struct error *read_thread_ledger(struct reader *reader, struct cursor *body)
+{
+	struct recording_thread_ledger ledger;
+
+	decode_thread_ledger(body, &ledger);
+	if (ledger.event >= reader->samples.layout.event_count)
+		cursor_fail(body);
+	return check_body(body, "a thread's ledger") ?: VISIT(reader, thread_ledger, &ledger);
+}
+
+static struct error *read_pause(struct reader *reader, struct cursor *body)
+{
+	struct recording_pause pause;
+
+	decode_pause(body, &pause);
+	return check_body(body, "a pause") ?: VISIT(reader, pause, &pause);
+}
+
 static struct error *read_blob(struct reader *reader, struct cursor *body)
 {
 	struct recording_blob blob;
@@ -228,6 +246,10 @@ static struct error *read_record(struct reader *reader, uint64_t type, struct cu
 		return read_blob(reader, body);
 	case RECORD_NOTE:
 		return read_note(reader, body);
+	case RECORD_THREAD_LEDGER:
+		return read_thread_ledger(reader, body);
+	case RECORD_PAUSE:
+		return read_pause(reader, body);
 	default:
 		return NULL;
 	}
@@ -287,7 +309,7 @@ static struct error *read_chunk(struct reader *reader, const struct scanned_chun
 		TRY(next_record(records, &type, &body));
 		TRY(read_record(reader, type, &body));
 	}
-	return NULL;
+	return VISIT(reader, chunk, chunk->header.end_ns);
 }
 
 /* A chunk with a right checksum and wrong contents was made so, and is not mere damage. */

@@ -25,6 +25,11 @@ struct recording_visitor {
 	struct error *(*ledger)(void *context, const struct recording_ledger *ledger);
 	struct error *(*blob)(void *context, const struct recording_blob *blob);
 	struct error *(*note)(void *context, const char *text);
+	struct error *(*thread_ledger)(void *context, const struct recording_thread_ledger *ledger);
+	struct error *(*pause)(void *context, const struct recording_pause *pause);
+
+	/* After its contents, with the time of its flush. */
+	struct error *(*chunk)(void *context, uint64_t end_ns);
 };
 
 struct recording_summary {

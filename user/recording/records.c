@@ -18,6 +18,14 @@ void encode_name(struct buffer *to, const char *text)
 	buffer_put_u8(to, 0);
 }
 
+/* A part with a size of its own can grow. */
+static void put_sized(struct buffer *to, const struct buffer *part)
+{
+	buffer_put_varint(to, part->size);
+	buffer_put(to, part->bytes, part->size);
+	to->failed |= part->failed;
+}
+
 static void encode_event(struct buffer *to, const struct recording_event *event)
 {
 	SCOPED(buffer_free) struct buffer body = { 0 };
@@ -26,11 +34,12 @@ static void encode_event(struct buffer *to, const struct recording_event *event)
 	encode_name(&body, event->unit);
 	buffer_put_varint(&body, event->frequency_hz);
 	buffer_put_varint(&body, event->period);
-	buffer_put_varint(&body, event->off_cpu ? EVENT_OFF_CPU : 0);
-
-	buffer_put_varint(to, body.size);
-	buffer_put(to, body.bytes, body.size);
-	to->failed |= body.failed;
+	buffer_put_varint(&body, (event->off_cpu ? EVENT_OFF_CPU : 0) |
+					 (event->data_addresses ? EVENT_DATA_ADDRESSES : 0));
+	buffer_put_varint(&body, event->precise);
+	encode_name(&body, event->part_of);
+	buffer_put_varint(&body, zigzag_encode((int64_t)event->factor));
+	put_sized(to, &body);
 }
 
 static void decode_event(struct cursor *from, struct recording_event *event)
@@ -41,7 +50,17 @@ static void decode_event(struct cursor *from, struct recording_event *event)
 	event->unit = cursor_string(&body);
 	event->frequency_hz = cursor_varint(&body);
 	event->period = cursor_varint(&body);
-	event->off_cpu = cursor_varint(&body) & EVENT_OFF_CPU;
+
+	uint64_t flags = cursor_varint(&body);
+
+	event->off_cpu = flags & EVENT_OFF_CPU;
+	event->data_addresses = flags & EVENT_DATA_ADDRESSES && !event->off_cpu;
+	event->part_of = "";
+	if (cursor_left(&body)) {
+		event->precise = decode_at_most(&body, MAX_PRECISE);
+		event->part_of = cursor_string(&body);
+		event->factor = (int32_t)zigzag_decode(decode_u32(&body));
+	}
 	if (body.failed)
 		cursor_fail(from);
 }
@@ -72,6 +91,11 @@ void encode_run(struct buffer *to, const struct recording_run *run)
 		encode_name(to, run->tags[i].key);
 		encode_name(to, run->tags[i].value);
 	}
+	encode_name(to, run->cpus);
+	encode_name(to, run->cgroup);
+	buffer_put_varint(to, run->part);
+	buffer_put_varint(to, run->page_size);
+	buffer_put_varint(to, run->cache_line_size);
 }
 
 static struct error *decode_count(struct cursor *from, const char *what, int limit, size_t *count)
@@ -83,6 +107,18 @@ static struct error *decode_count(struct cursor *from, const char *what, int lim
 				   what);
 	*count = value;
 	return NULL;
+}
+
+static void decode_optional_fields(struct cursor *from, struct recording_run *run)
+{
+	run->cpus = run->cgroup = "";
+	if (!cursor_left(from))
+		return;
+	run->cpus = cursor_string(from);
+	run->cgroup = cursor_string(from);
+	run->part = decode_u32(from);
+	run->page_size = decode_u32(from);
+	run->cache_line_size = decode_u32(from);
 }
 
 struct error *decode_run(struct cursor *from, struct decoded_run *decoded)
@@ -123,6 +159,7 @@ struct error *decode_run(struct cursor *from, struct decoded_run *decoded)
 		tag.value = cursor_string(from);
 		TRY_ALLOC(vector_push(&decoded->tags, tag));
 	}
+	decode_optional_fields(from, run);
 	run->events = decoded->events;
 	run->command = decoded->command.items;
 	run->tags = decoded->tags.items;
@@ -215,6 +252,8 @@ void encode_thread(struct buffer *to, const struct recording_thread *thread)
 	buffer_put_varint(to, thread->idle ? THREAD_IDLE : 0);
 	encode_name(to, thread->process_name);
 	encode_name(to, thread->name);
+	buffer_put_varint(to, thread->process_start_ns);
+	buffer_put_varint(to, thread->start_ns - thread->process_start_ns);
 }
 
 void decode_thread(struct cursor *from, struct recording_thread *thread)
@@ -224,6 +263,11 @@ void decode_thread(struct cursor *from, struct recording_thread *thread)
 	thread->idle = cursor_varint(from) & THREAD_IDLE;
 	thread->process_name = cursor_string(from);
 	thread->name = cursor_string(from);
+	thread->start_ns = thread->process_start_ns = 0;
+	if (!cursor_left(from))
+		return;
+	thread->process_start_ns = cursor_varint(from);
+	thread->start_ns = thread->process_start_ns + cursor_varint(from);
 }
 
 /* One is added, so that HPROF_UNKNOWN takes one byte. */
@@ -237,26 +281,45 @@ static uint64_t decode_figure(struct cursor *from)
 	return cursor_varint(from) - 1;
 }
 
+static void encode_losses(struct buffer *to, const __u64 *lost)
+{
+	size_t causes = HPROF_LOSS_SLOTS;
+
+	while (causes && !lost[causes - 1])
+		causes--;
+	buffer_put_varint(to, causes);
+	for (size_t cause = 0; cause < causes; cause++)
+		encode_figure(to, lost[cause]);
+}
+
+/* `lost` is all zeros. */
+static void decode_losses(struct cursor *from, __u64 *lost)
+{
+	size_t causes = decode_at_most(from, HPROF_LOSS_SLOTS);
+
+	for (size_t cause = 0; cause < causes; cause++)
+		lost[cause] = decode_figure(from);
+}
+
 void encode_ledger(struct buffer *to, const struct recording_ledger *ledger)
 {
 	const struct hprof_ledger *totals = &ledger->totals;
-	size_t causes = HPROF_LOSS_SLOTS;
 
-	while (causes && !totals->lost[causes - 1])
-		causes--;
 	buffer_put_varint(to, ledger->cpu);
 	buffer_put_varint(to, ledger->event);
 	encode_figure(to, totals->interrupts);
 	encode_figure(to, totals->overflows);
 	encode_figure(to, totals->stored);
 	encode_figure(to, totals->coalesced);
-	buffer_put_varint(to, causes);
-	for (size_t cause = 0; cause < causes; cause++)
-		encode_figure(to, totals->lost[cause]);
+	encode_losses(to, totals->lost);
 	encode_figure(to, totals->lost_weight);
 	encode_figure(to, totals->remainder);
 	encode_figure(to, totals->other_weight);
 	encode_figure(to, totals->backoffs);
+	encode_figure(to, totals->count);
+	encode_figure(to, totals->head_start);
+	encode_figure(to, totals->enabled_ns);
+	encode_figure(to, totals->running_ns);
 }
 
 void decode_ledger(struct cursor *from, struct recording_ledger *ledger)
@@ -271,15 +334,56 @@ void decode_ledger(struct cursor *from, struct recording_ledger *ledger)
 	totals->overflows = decode_figure(from);
 	totals->stored = decode_figure(from);
 	totals->coalesced = decode_figure(from);
-
-	size_t causes = decode_at_most(from, HPROF_LOSS_SLOTS);
-
-	for (size_t cause = 0; cause < causes; cause++)
-		totals->lost[cause] = decode_figure(from);
+	decode_losses(from, totals->lost);
 	totals->lost_weight = decode_figure(from);
 	totals->remainder = decode_figure(from);
 	totals->other_weight = decode_figure(from);
 	totals->backoffs = decode_figure(from);
+	if (!cursor_left(from)) {
+		totals->count = totals->head_start = HPROF_UNKNOWN;
+		return;
+	}
+	totals->count = decode_figure(from);
+	totals->head_start = decode_figure(from);
+	totals->enabled_ns = decode_figure(from);
+	totals->running_ns = decode_figure(from);
+}
+
+void encode_thread_ledger(struct buffer *to, const struct recording_thread_ledger *ledger)
+{
+	SCOPED(buffer_free) struct buffer thread = { 0 };
+
+	encode_thread(&thread, &ledger->thread);
+	put_sized(to, &thread);
+	buffer_put_varint(to, ledger->event);
+	encode_figure(to, ledger->count);
+	encode_losses(to, ledger->lost);
+	encode_figure(to, ledger->lost_weight);
+}
+
+void decode_thread_ledger(struct cursor *from, struct recording_thread_ledger *ledger)
+{
+	struct cursor thread = cursor_part(from, cursor_varint(from));
+
+	*ledger = (struct recording_thread_ledger){ .event = decode_u32(from) };
+	ledger->count = decode_figure(from);
+	decode_losses(from, ledger->lost);
+	ledger->lost_weight = decode_figure(from);
+	decode_thread(&thread, &ledger->thread);
+	if (thread.failed)
+		cursor_fail(from);
+}
+
+void encode_pause(struct buffer *to, const struct recording_pause *pause)
+{
+	buffer_put_varint(to, pause->time_ns);
+	buffer_put_varint(to, pause->paused);
+}
+
+void decode_pause(struct cursor *from, struct recording_pause *pause)
+{
+	pause->time_ns = cursor_varint(from);
+	pause->paused = cursor_varint(from);
 }
 
 void encode_blob(struct buffer *to, const struct recording_blob *blob)

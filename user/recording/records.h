@@ -38,6 +38,12 @@ void decode_thread(struct cursor *from, struct recording_thread *thread);
 void encode_ledger(struct buffer *to, const struct recording_ledger *ledger);
 void decode_ledger(struct cursor *from, struct recording_ledger *ledger);
 
+void encode_thread_ledger(struct buffer *to, const struct recording_thread_ledger *ledger);
+void decode_thread_ledger(struct cursor *from, struct recording_thread_ledger *ledger);
+
+void encode_pause(struct buffer *to, const struct recording_pause *pause);
+void decode_pause(struct cursor *from, struct recording_pause *pause);
+
 void encode_blob(struct buffer *to, const struct recording_blob *blob);
 
 /* False for a kind of blob that this version does not know. */

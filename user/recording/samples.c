@@ -10,6 +10,11 @@
 #define CHANGED_STOP 0x2
 #define HAS_COALESCED 0x4
 #define HAS_RUNNABLE 0x8
+#define HAS_ADDRESS 0x10
+
+/* Where an address is split, whatever the machine's pages are. */
+#define PAGE_BITS 12
+#define IN_PAGE_MASK ((1 << PAGE_BITS) - 1)
 
 static uint32_t bits_to_number(uint64_t count)
 {
@@ -21,8 +26,10 @@ struct lane_layout lane_layout_of(const struct recording_run *run)
 	struct lane_layout layout = { .event_count = run->event_count,
 				      .event_bits = bits_to_number(run->event_count) };
 
-	for (size_t event = 0; event < run->event_count; event++)
+	for (size_t event = 0; event < run->event_count; event++) {
 		layout.off_cpu_events |= (uint32_t)run->events[event].off_cpu << event;
+		layout.address_events |= (uint32_t)run->events[event].data_addresses << event;
+	}
 	layout.lane_bits = MIN(layout.event_bits + bits_to_number(run->cpu_count), MAX_LANE_BITS);
 	return layout;
 }
@@ -43,11 +50,25 @@ void sample_encoder_reset(struct sample_encoder *encoder, uint32_t stack_count)
 	encoder->stack_high_end = encoder->stack_high;
 	encoder->weight_high_end = encoder->weight_high;
 	encoder->time_end = encoder->time;
+	encoder->page_end = encoder->page;
+	encoder->in_page_end = encoder->in_page;
 	encoder->last_tick = 0;
 	encoder->earliest_ns = UINT64_MAX;
 	encoder->top_stack = encoder->first_top_stack = stack_count;
 	encoder->lane_mask = (1 << encoder->layout.lane_bits) - 1;
 	memset(encoder->lanes, 0, sizeof(struct lane) << encoder->layout.lane_bits);
+	if (encoder->layout.address_events)
+		memset(encoder->last_pages, 0, sizeof(uint64_t) << encoder->layout.lane_bits);
+}
+
+static inline void put_address(struct sample_encoder *encoder, const struct lane *lane,
+			       uint64_t address)
+{
+	uint64_t *last = &encoder->last_pages[lane - encoder->lanes], page = address >> PAGE_BITS;
+
+	encoder->page_end = varint_encode(encoder->page_end, zigzag_encode(page - *last));
+	encoder->in_page_end = varint_encode(encoder->in_page_end, address & IN_PAGE_MASK);
+	*last = page;
 }
 
 static inline void put_changes(struct sample_encoder *encoder, struct lane *lane,
@@ -67,7 +88,10 @@ static inline void put_changes(struct sample_encoder *encoder, struct lane *lane
 		changes |= HAS_COALESCED;
 		to = varint_encode(to, sample->coalesced);
 	}
-	if (sample->runnable_ns) {
+	if (sample->data_address && encoder->layout.address_events >> sample->event & 1) {
+		changes |= HAS_ADDRESS;
+		put_address(encoder, lane, sample->data_address);
+	} else if (sample->runnable_ns) {
 		changes |= HAS_RUNNABLE;
 		to = varint_encode(to, sample->runnable_ns);
 	}
@@ -131,6 +155,10 @@ void sample_encoder_finish(const struct sample_encoder *encoder, struct chunk_bu
 			 encoder->weight_high_end - encoder->weight_high);
 	chunk_add_column(chunk, COLUMN_SAMPLE_TIME, encoder->time,
 			 encoder->time_end - encoder->time);
+	chunk_add_column(chunk, COLUMN_SAMPLE_PAGE, encoder->page,
+			 encoder->page_end - encoder->page);
+	chunk_add_column(chunk, COLUMN_SAMPLE_IN_PAGE, encoder->in_page,
+			 encoder->in_page_end - encoder->in_page);
 
 	buffer_put_varint(body, encoder->count);
 	buffer_put_varint(body, SAMPLE_TICK_NS);
@@ -151,13 +179,26 @@ struct error *sample_decoder_begin(struct sample_decoder *decoder, struct cursor
 	decoder->top_stack = decode_at_most(body, MAX_SEGMENT_STACKS);
 	decoder->last_tick = 0;
 	memset(decoder->lanes, 0, sizeof(struct lane) << decoder->layout.lane_bits);
+	memset(decoder->last_pages, 0, sizeof(uint64_t) << decoder->layout.lane_bits);
 	return NULL;
 }
 
-static void decode_changes(struct cursor *from, struct lane *lane, struct recording_sample *sample)
+static uint64_t decode_address(struct columns *columns, uint64_t *last_page)
 {
-	uint64_t changes = decode_at_most(from, HAS_RUNNABLE * 2 - 1);
+	*last_page += zigzag_decode(cursor_varint(&columns->of[COLUMN_SAMPLE_PAGE]));
+	return *last_page << PAGE_BITS |
+	       decode_at_most(&columns->of[COLUMN_SAMPLE_IN_PAGE], IN_PAGE_MASK);
+}
 
+static void decode_changes(struct sample_decoder *decoder, struct columns *columns,
+			   struct lane *lane, struct recording_sample *sample)
+{
+	struct cursor *from = &columns->of[COLUMN_SAMPLE_CHANGES];
+	uint64_t changes = decode_at_most(from, HAS_ADDRESS * 2 - 1);
+
+	if (changes &
+	    (decoder->layout.address_events >> sample->event & 1 ? HAS_RUNNABLE : HAS_ADDRESS))
+		cursor_fail(from);
 	if (changes & CHANGED_THREAD)
 		lane->thread = decode_at_most(from, MAX_SEGMENT_THREADS);
 	if (changes & CHANGED_STOP) {
@@ -169,6 +210,9 @@ static void decode_changes(struct cursor *from, struct lane *lane, struct record
 		sample->coalesced = decode_at_most(from, UINT32_MAX);
 	if (changes & HAS_RUNNABLE)
 		sample->runnable_ns = cursor_varint(from);
+	if (changes & HAS_ADDRESS)
+		sample->data_address =
+			decode_address(columns, &decoder->last_pages[lane - decoder->lanes]);
 }
 
 void sample_decoder_next(struct sample_decoder *decoder, struct columns *columns,
@@ -186,7 +230,7 @@ void sample_decoder_next(struct sample_decoder *decoder, struct columns *columns
 	if (sample->event >= layout->event_count)
 		cursor_fail(&of[COLUMN_SAMPLE_LANE]);
 	if (code & LANE_HAS_CHANGES)
-		decode_changes(&of[COLUMN_SAMPLE_CHANGES], lane, sample);
+		decode_changes(decoder, columns, lane, sample);
 	sample->thread = lane->thread;
 	sample->stop = lane->stop;
 

@@ -18,6 +18,8 @@
 #define MAX_LANE_BYTES 3
 #define MAX_CHANGES_BYTES 23
 #define MAX_STACK_HIGH_BYTES 4
+#define MAX_PAGE_BYTES 8
+#define MAX_IN_PAGE_BYTES 2
 
 struct lane {
 	uint64_t tick, interval;
@@ -29,7 +31,7 @@ struct lane {
 /* How lanes are numbered, which follows from the run. */
 struct lane_layout {
 	uint32_t event_count, event_bits;
-	uint32_t off_cpu_events; /* a bit for each */
+	uint32_t off_cpu_events, address_events; /* a bit for each */
 	uint32_t lane_bits;
 };
 
@@ -47,11 +49,13 @@ static inline uint64_t lane_predict_tick(const struct lane *lane, uint64_t weigh
 struct sample_encoder {
 	size_t count;
 	uint8_t *lane_end, *changes_end, *stack_high_end, *weight_high_end, *time_end;
+	uint8_t *page_end, *in_page_end;
 	uint64_t last_tick, earliest_ns;
 	uint32_t top_stack, first_top_stack;
 	uint32_t lane_mask;
 	struct lane_layout layout;
 	struct lane lanes[1 << MAX_LANE_BITS];
+	uint64_t last_pages[1 << MAX_LANE_BITS]; /* apart, so that a lane stays half a cache line */
 
 	uint8_t stack_low[MAX_CHUNK_SAMPLES];
 	uint8_t weight_low[MAX_CHUNK_SAMPLES], weight_middle[MAX_CHUNK_SAMPLES];
@@ -60,6 +64,8 @@ struct sample_encoder {
 	uint8_t stack_high[MAX_CHUNK_SAMPLES * MAX_STACK_HIGH_BYTES];
 	uint8_t weight_high[MAX_CHUNK_SAMPLES * VARINT_MAX_BYTES];
 	uint8_t time[MAX_CHUNK_SAMPLES * VARINT_MAX_BYTES];
+	uint8_t page[MAX_CHUNK_SAMPLES * MAX_PAGE_BYTES];
+	uint8_t in_page[MAX_CHUNK_SAMPLES * MAX_IN_PAGE_BYTES];
 };
 
 /* Begins a chunk, when its segment has `stack_count` stacks. `layout` is set already. */
@@ -78,6 +84,7 @@ struct sample_decoder {
 	uint32_t top_stack;
 	struct lane_layout layout;
 	struct lane lanes[1 << MAX_LANE_BITS];
+	uint64_t last_pages[1 << MAX_LANE_BITS];
 };
 
 MUST_CHECK struct error *sample_decoder_begin(struct sample_decoder *decoder, struct cursor *body);

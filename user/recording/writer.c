@@ -201,6 +201,18 @@ void writer_put_ledger(struct writer *writer, const struct recording_ledger *led
 	put_record(writer, RECORD_LEDGER);
 }
 
+void writer_put_thread_ledger(struct writer *writer, const struct recording_thread_ledger *ledger)
+{
+	encode_thread_ledger(&writer->body, ledger);
+	put_record(writer, RECORD_THREAD_LEDGER);
+}
+
+void writer_put_pause(struct writer *writer, const struct recording_pause *pause)
+{
+	encode_pause(&writer->body, pause);
+	put_record(writer, RECORD_PAUSE);
+}
+
 void writer_put_blob(struct writer *writer, const struct recording_blob *blob)
 {
 	struct recording_blob piece = *blob;

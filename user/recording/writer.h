@@ -24,6 +24,8 @@ void writer_put_image(struct writer *writer, const struct recording_image *image
 void writer_put_symbol(struct writer *writer, uint32_t image, const struct symbol *symbol);
 void writer_put_mapping(struct writer *writer, const struct recording_mapping *mapping);
 void writer_put_ledger(struct writer *writer, const struct recording_ledger *ledger);
+void writer_put_thread_ledger(struct writer *writer, const struct recording_thread_ledger *ledger);
+void writer_put_pause(struct writer *writer, const struct recording_pause *pause);
 void writer_put_blob(struct writer *writer, const struct recording_blob *blob);
 
 /* Something that every reader should be told, such as lost mapping records. */
