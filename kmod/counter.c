@@ -9,88 +9,26 @@
 
 #include "pmu/backend.h"
 #include "session.h"
-
-#define EXCLUSIONS (HPROF_EVENT_EXCLUDE_USER | HPROF_EVENT_EXCLUDE_KERNEL)
+#include "switch.h"
 
 static enum cpuhp_state hotplug_state;
-
-static int check_rate(struct hprof_config *config, u32 index)
-{
-	const struct hprof_event *event = &config->events[index];
-	u64 shortest = hprof_is_clock(event) ? HPROF_MIN_CLOCK_PERIOD : 1;
-
-	if (event->flags & HPROF_EVENT_FREQUENCY) {
-		if (!event->rate || event->rate > HPROF_MAX_FREQUENCY)
-			return hprof_refuse(config, -EINVAL, index,
-					    "the frequency must be between 1 and %u Hz",
-					    HPROF_MAX_FREQUENCY);
-	} else if (event->rate < shortest || event->rate > HPROF_MAX_PERIOD) {
-		return hprof_refuse(config, -EINVAL, index,
-				    "the period must be between %llu and %llu", shortest,
-				    HPROF_MAX_PERIOD);
-	}
-	return 0;
-}
-
-static int check_event(struct hprof_session *session, struct hprof_config *config, u32 index)
-{
-	const struct hprof_event *event = &config->events[index];
-
-	if (event->config1 || event->flags & ~(EXCLUSIONS | HPROF_EVENT_FREQUENCY))
-		return hprof_refuse(config, -EINVAL, index,
-				    "the event has options that this module does not know");
-	if (event->type == HPROF_TYPE_OFF_CPU) {
-		if (event->flags || event->config || event->rate || session->off_cpu_event >= 0)
-			return hprof_refuse(config, -EINVAL, index,
-					    "the off-CPU event comes once, and takes no options");
-		session->off_cpu_event = index;
-		return 0;
-	}
-	if ((event->flags & EXCLUSIONS) == EXCLUSIONS)
-		return hprof_refuse(config, -EINVAL, index,
-				    "the event excludes both user and kernel code");
-	if (!hprof_backend_ops(event))
-		return hprof_backend_refuse(config, index);
-	return check_rate(config, index);
-}
-
-/* Shows each driver all of its events at once. */
-static int check_drivers(struct hprof_config *config)
-{
-	unsigned long checked = 0;
-
-	for (u32 first = 0; first < config->event_count; first++) {
-		const struct hprof_counter_ops *ops = hprof_backend_ops(&config->events[first]);
-		unsigned long events = 0;
-		int error;
-
-		if (!ops || !ops->check || checked & BIT(first))
-			continue;
-		for (u32 i = first; i < config->event_count; i++)
-			if (hprof_backend_ops(&config->events[i]) == ops)
-				events |= BIT(i);
-		error = ops->check(config, events);
-		if (error)
-			return error;
-		checked |= events;
-	}
-	return 0;
-}
 
 /* About one event a nanosecond for the commonest, and few enough to hear soon from the others. */
 static u64 first_guess(const struct hprof_event *event, u64 interval_ns)
 {
+	u32 generic = event->config & PERF_HW_EVENT_MASK;
+
 	if (event->type == PERF_TYPE_SOFTWARE)
 		return 1;
-	if (event->type == PERF_TYPE_HARDWARE && (event->config == PERF_COUNT_HW_CPU_CYCLES ||
-						  event->config == PERF_COUNT_HW_INSTRUCTIONS))
+	if (event->type == PERF_TYPE_HARDWARE &&
+	    (generic == PERF_COUNT_HW_CPU_CYCLES || generic == PERF_COUNT_HW_INSTRUCTIONS))
 		return interval_ns;
 	return interval_ns / 256;
 }
 
-static void init_period(struct hprof_period *period, const struct hprof_event *event, bool jitter)
+static void init_period(struct hprof_period *period, const struct hprof_event *event, u32 flags)
 {
-	u64 events = event->rate, interval_ns = 0;
+	u64 events = flags & HPROF_CONFIG_COUNT ? HPROF_MAX_PERIOD : event->rate, interval_ns = 0;
 
 	if (event->flags & HPROF_EVENT_FREQUENCY) {
 		events = NSEC_PER_SEC / event->rate;
@@ -99,11 +37,15 @@ static void init_period(struct hprof_period *period, const struct hprof_event *e
 			events = first_guess(event, interval_ns);
 		}
 	}
-	hprof_period_init(period, events, interval_ns, jitter, get_random_u64());
+	hprof_period_init(period, events, interval_ns,
+			  !(flags & (HPROF_CONFIG_NO_JITTER | HPROF_CONFIG_COUNT)),
+			  get_random_u64());
 }
 
 static int open_counters(struct hprof_cpu *cpu, struct hprof_config *config)
 {
+	struct hprof_session *session = cpu->session;
+
 	cpu->counters = kcalloc_node(config->event_count, sizeof(*cpu->counters), GFP_KERNEL,
 				     cpu_to_node(cpu->number));
 	if (!cpu->counters)
@@ -118,9 +60,9 @@ static int open_counters(struct hprof_cpu *cpu, struct hprof_config *config)
 		counter->cpu = cpu;
 		counter->event = i;
 		counter->flags = event->flags;
-		if (!ops)
+		if (!ops || !cpumask_test_cpu(cpu->number, session->chosen_cpus))
 			continue;
-		init_period(&counter->period, event, !(config->flags & HPROF_CONFIG_NO_JITTER));
+		init_period(&counter->period, event, config->flags);
 		counter->driver =
 			kzalloc_node(ops->driver_size, GFP_KERNEL, cpu_to_node(cpu->number));
 		if (!counter->driver)
@@ -129,6 +71,8 @@ static int open_counters(struct hprof_cpu *cpu, struct hprof_config *config)
 		error = ops->open(counter, config);
 		if (error)
 			return error;
+		counter->screened = counter->unfiltered || hprof_is_selective(session) ||
+				    config->flags & HPROF_CONFIG_COUNT;
 	}
 	return 0;
 }
@@ -138,8 +82,11 @@ static void close_counters(struct hprof_cpu *cpu)
 	for (u32 i = 0; cpu->counters && i < cpu->session->event_count; i++) {
 		struct hprof_counter *counter = &cpu->counters[i];
 
+		if (counter->ops && counter->ops->read_turns)
+			counter->ops->read_turns(counter, &counter->ledger);
 		if (counter->ops && counter->ops->close)
 			counter->ops->close(counter);
+		counter->ledger.remainder += counter->place.armed - counter->place.left;
 		kfree(counter->driver);
 		counter->ops = NULL;
 		counter->driver = NULL;
@@ -150,9 +97,11 @@ static int start_cpu(void *data)
 {
 	struct hprof_cpu *cpu = data;
 
-	for (u32 i = 0; i < cpu->session->event_count; i++)
-		if (cpu->counters[i].ops)
-			cpu->counters[i].ops->start(&cpu->counters[i]);
+	hprof_for_each_counter(counter, cpu) {
+		if (counter->ops->start)
+			counter->ops->start(counter);
+	}
+	hprof_switch_on(cpu);
 	return 0;
 }
 
@@ -160,9 +109,11 @@ static int stop_cpu(void *data)
 {
 	struct hprof_cpu *cpu = data;
 
-	for (u32 i = 0; i < cpu->session->event_count; i++)
-		if (cpu->counters[i].ops)
-			cpu->counters[i].ops->stop(&cpu->counters[i]);
+	hprof_switch_off(cpu);
+	hprof_for_each_counter(counter, cpu) {
+		if (counter->ops->stop)
+			counter->ops->stop(counter);
+	}
 	return 0;
 }
 
@@ -170,7 +121,7 @@ static int cpu_came_online(unsigned int number, struct hlist_node *node)
 {
 	struct hprof_session *session = container_of(node, struct hprof_session, hotplug);
 
-	if (session->state == HPROF_STARTED)
+	if (session->running && cpumask_test_cpu(number, session->chosen_cpus))
 		start_cpu(per_cpu_ptr(session->cpus, number));
 	return 0;
 }
@@ -180,63 +131,51 @@ static int cpu_goes_offline(unsigned int number, struct hlist_node *node)
 	struct hprof_session *session = container_of(node, struct hprof_session, hotplug);
 	struct hprof_cpu *cpu = per_cpu_ptr(session->cpus, number);
 
-	if (session->state == HPROF_STARTED)
+	if (cpu->running)
 		stop_cpu(cpu);
 	WRITE_ONCE(cpu->offlinings, cpu->offlinings + 1);
 	return 0;
 }
 
-/* Under the hotplug lock, counters run exactly while the state says so and their CPU is online. */
-static void change_state(struct hprof_session *session, enum hprof_state state)
+/* Under the hotplug lock, counters run exactly while the session says so and their CPU is online.
+ */
+void hprof_counters_run(struct hprof_session *session, bool run)
 {
-	bool was_running = session->state == HPROF_STARTED, run = state == HPROF_STARTED;
 	unsigned int number;
 
+	if (run == session->running)
+		return;
 	cpus_read_lock();
-	WRITE_ONCE(session->state, state);
-	if (run != was_running) {
-		for_each_online_cpu(number)
-			smp_call_on_cpu(number, run ? start_cpu : stop_cpu,
-					per_cpu_ptr(session->cpus, number), false);
-	}
+	session->running = run;
+	for_each_cpu_and(number, session->chosen_cpus, cpu_online_mask)
+		smp_call_on_cpu(number, run ? start_cpu : stop_cpu,
+				per_cpu_ptr(session->cpus, number), false);
 	cpus_read_unlock();
 }
 
 int hprof_counters_create(struct hprof_session *session, struct hprof_config *config)
 {
+	int error = cpuhp_state_add_instance_nocalls(hotplug_state, &session->hotplug);
 	unsigned int number;
-	int error;
 
-	session->off_cpu_event = -1;
-	for (u32 i = 0; i < config->event_count; i++) {
-		error = check_event(session, config, i);
-		if (error)
-			return error;
-	}
-	error = check_drivers(config);
-	if (error)
-		return error;
-	error = cpuhp_state_add_instance_nocalls(hotplug_state, &session->hotplug);
 	if (error)
 		return error;
 	for_each_possible_cpu(number) {
-		error = open_counters(per_cpu_ptr(session->cpus, number), config);
+		struct hprof_cpu *cpu = per_cpu_ptr(session->cpus, number);
+
+		hprof_switch_init(cpu);
+		error = open_counters(cpu, config);
 		if (error)
 			return error;
 	}
 	return 0;
 }
 
-void hprof_counters_start(struct hprof_session *session)
-{
-	change_state(session, HPROF_STARTED);
-}
-
-void hprof_counters_stop(struct hprof_session *session)
+void hprof_counters_close(struct hprof_session *session)
 {
 	unsigned int number;
 
-	change_state(session, HPROF_STOPPED);
+	hprof_counters_run(session, false);
 	if (!hlist_unhashed(&session->hotplug))
 		cpuhp_state_remove_instance_nocalls(hotplug_state, &session->hotplug);
 	for_each_possible_cpu(number)
@@ -253,16 +192,27 @@ void hprof_counters_free(struct hprof_session *session)
 
 int hprof_counter_read_ledger(struct hprof_session *session, struct hprof_read_ledger *request)
 {
-	const struct hprof_counter *counter;
+	struct hprof_ledger *ledger = &request->ledger;
+	struct hprof_counter *counter;
 
 	if (request->reserved || request->cpu >= nr_cpu_ids || !cpu_possible(request->cpu) ||
 	    request->event >= session->event_count)
 		return -EINVAL;
 	counter = &per_cpu_ptr(session->cpus, request->cpu)->counters[request->event];
+
+	mutex_lock(&session->lock);
 	/* Until STOP the counter's CPU goes on writing, and the totals may be a sample apart. */
-	request->ledger = data_race(counter->ledger);
-	request->ledger.lost_weight += READ_ONCE(counter->deferred.lost_weight);
-	request->ledger.backoffs = READ_ONCE(counter->period.backoffs);
+	*ledger = data_race(counter->ledger);
+	if (counter->ops && counter->ops->read_turns)
+		counter->ops->read_turns(counter, ledger);
+	mutex_unlock(&session->lock);
+
+	ledger->lost_weight += READ_ONCE(counter->deferred.lost_weight);
+	ledger->backoffs = READ_ONCE(counter->period.backoffs);
+	/* A counter that serves every task alike is not read as they switch. */
+	if (!hprof_is_selective(session))
+		ledger->count =
+			max(ledger->count, READ_ONCE(counter->period.events) + ledger->remainder);
 	return 0;
 }
 

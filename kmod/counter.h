@@ -11,21 +11,48 @@ struct hprof_counter;
 struct hprof_cpu;
 struct hprof_session;
 
-/* How one kind of counter is driven. All but settle() may sleep. */
+/*
+ * How one kind of counter is driven. One that the module owns has load() and unload(), and can so
+ * be saved and restored for each thread. A borrowed one runs on, and has read() instead.
+ */
 struct hprof_counter_ops {
 	size_t driver_size;
-	/* Optional: refuses events that do not exist or do not fit. Has a bit for each of its own.
-	 */
-	int (*check)(struct hprof_config *config, unsigned long events);
+
+	/* These sleep, and all but open() are optional. */
+
+	/* Refuses events that it cannot have. @events has a bit for each of its own. */
+	int (*check)(struct hprof_session *session, struct hprof_config *config,
+		     unsigned long events);
+	/* For an event that needs a hardware counter: a bit for each that can take it. */
+	int (*find_slots)(struct hprof_config *config, u32 event, u32 *slots);
 	/* For every possible CPU, from any. close() follows even if open() fails. */
 	int (*open)(struct hprof_counter *counter, struct hprof_config *config);
 	void (*close)(struct hprof_counter *counter);
-	/* On the counter's CPU, under the hotplug lock. */
+	/* On the counter's CPU under the hotplug lock, before and after all that follows. */
 	void (*start)(struct hprof_counter *counter);
 	void (*stop)(struct hprof_counter *counter);
-	/* Optional, in the context switch: gives this CPU's pending overflows to the outgoing task.
-	 */
-	void (*settle)(void);
+	/* Fills in `enabled_ns` and `running_ns`, for a counter whose turns another arranges. */
+	void (*read_turns)(struct hprof_counter *counter, struct hprof_ledger *ledger);
+
+	/* These run on the counter's CPU with interrupts off, also in the scheduler. */
+
+	/* Counts on `slot` from now on, with @left events, at least one, to the overflow. */
+	void (*load)(struct hprof_counter *counter, s64 left, u64 now_ns);
+	/* Returns the events that were left. It may be overdue. */
+	s64 (*unload)(struct hprof_counter *counter, u64 now_ns);
+	/* Optional: around several loads and unloads, to make them cheaper. */
+	void (*freeze)(u64 now_ns);
+	void (*thaw)(void);
+	/* Events since it was opened. */
+	u64 (*read)(struct hprof_counter *counter);
+	/* Gives an overflow whose interrupt has not come yet to the current task. */
+	void (*settle)(struct hprof_counter *counter);
+};
+
+/* Where a thread, or a CPU, stands in its period while it is not on the counter. */
+struct hprof_place {
+	u64 armed; /* 0 before the first period */
+	s64 left;
 };
 
 /* A sample that an NMI has left for the writer that it interrupted. */
@@ -41,12 +68,19 @@ struct hprof_counter {
 	struct hprof_cpu *cpu;
 	u32 flags; /* HPROF_EVENT_ */
 	u8 event;
+	bool screened;	 /* not every overflow is to be sampled */
 	bool unfiltered; /* it counts in the modes that `flags` exclude */
 	struct hprof_ledger ledger;
 	unsigned long last_context; /* a digest of the registers at the last late interrupt */
 	struct hprof_deferred deferred;
-	const struct hprof_counter_ops *ops; /* NULL for the off-CPU event */
+	const struct hprof_counter_ops *ops; /* NULL for the off-CPU event, and once closed */
 	void *driver;			     /* the state that `ops` keep */
+
+	bool counting; /* for the task that runs */
+	u8 slot;
+	u64 mark; /* what it read when it began to */
+	u64 unloaded_ns;
+	struct hprof_place place; /* unless a thread brings its own */
 };
 
 /* These sleep. */
@@ -54,9 +88,9 @@ int hprof_hotplug_register(void);
 void hprof_hotplug_unregister(void);
 
 int hprof_counters_create(struct hprof_session *session, struct hprof_config *config);
-/* These two change the session's state. */
-void hprof_counters_start(struct hprof_session *session);
-void hprof_counters_stop(struct hprof_session *session);
+void hprof_counters_run(struct hprof_session *session, bool run);
+/* Stops them for good. */
+void hprof_counters_close(struct hprof_session *session);
 void hprof_counters_free(struct hprof_session *session);
 int hprof_counter_read_ledger(struct hprof_session *session, struct hprof_read_ledger *request);
 

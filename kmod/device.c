@@ -12,6 +12,7 @@
 #include "maps.h"
 #include "pmu/backend.h"
 #include "stream.h"
+#include "threads.h"
 
 /* Every request begins with its size. */
 union request {
@@ -23,6 +24,7 @@ union request {
 	struct hprof_read_ledger ledger;
 	struct hprof_file_request file;
 	struct hprof_upload upload;
+	struct hprof_read_threads threads;
 };
 
 /* The sizes of the first version of each struct are the shortest that are accepted. */
@@ -40,6 +42,7 @@ static const struct request_shape {
 	SHAPE(HPROF_IOC_OPEN_FILE, struct hprof_file_request, as_of_ns, false),
 	SHAPE(HPROF_IOC_RELEASE_FILE, struct hprof_file_request, as_of_ns, false),
 	SHAPE(HPROF_IOC_UPLOAD_TABLE, struct hprof_upload, table_size, false),
+	SHAPE(HPROF_IOC_THREADS, struct hprof_read_threads, reserved, true),
 #undef SHAPE
 };
 
@@ -76,13 +79,36 @@ static int describe(struct hprof_info *info)
 
 static int configure(struct file *file, struct hprof_config *config)
 {
-	struct hprof_session *session = hprof_session_create(config);
+	if (!READ_ONCE(file->private_data)) {
+		struct hprof_session *session = hprof_session_create(config);
 
-	if (IS_ERR(session))
-		return PTR_ERR(session);
-	/* SESSION: pairs with dispatch(). There is one session at a time, so this happens once. */
-	smp_store_release(&file->private_data, session);
-	return 0;
+		if (IS_ERR(session))
+			return PTR_ERR(session);
+		/* SESSION: pairs with dispatch(). Another thread may have been quicker. */
+		if (!cmpxchg(&file->private_data, NULL, session))
+			return 0;
+		hprof_session_close(session);
+	}
+	return hprof_refuse(config, -EBUSY, HPROF_NO_EVENT,
+			    "this descriptor has had its session: open another");
+}
+
+static int dispatch_to_maps(struct hprof_session *session, unsigned int command,
+			    union request *request)
+{
+	if (!session->maps)
+		return -EINVAL;
+	switch (command) {
+	case HPROF_IOC_SCAN:
+		return hprof_maps_scan(session, &request->scan);
+	case HPROF_IOC_OPEN_FILE:
+		return hprof_maps_open_file(session, &request->file);
+	case HPROF_IOC_RELEASE_FILE:
+		return hprof_maps_release_file(session, &request->file);
+	case HPROF_IOC_UPLOAD_TABLE:
+		return hprof_maps_upload_table(session, &request->upload);
+	}
+	return -ENOTTY;
 }
 
 static int dispatch(struct file *file, unsigned int command, union request *request)
@@ -100,23 +126,20 @@ static int dispatch(struct file *file, unsigned int command, union request *requ
 	switch (command) {
 	case HPROF_IOC_OPEN_RING:
 		return hprof_stream_open(session, &request->ring);
-	case HPROF_IOC_SCAN:
-		return hprof_maps_scan(session, &request->scan);
 	case HPROF_IOC_START:
 		return hprof_session_start(session);
+	case HPROF_IOC_PAUSE:
+	case HPROF_IOC_RESUME:
+		return hprof_session_pause(session, command == HPROF_IOC_PAUSE);
 	case HPROF_IOC_STOP:
 		hprof_session_stop(session);
 		return 0;
 	case HPROF_IOC_LEDGER:
 		return hprof_counter_read_ledger(session, &request->ledger);
-	case HPROF_IOC_OPEN_FILE:
-		return hprof_maps_open_file(session, &request->file);
-	case HPROF_IOC_RELEASE_FILE:
-		return hprof_maps_release_file(session, &request->file);
-	case HPROF_IOC_UPLOAD_TABLE:
-		return hprof_maps_upload_table(session, &request->upload);
+	case HPROF_IOC_THREADS:
+		return hprof_threads_read(session, &request->threads);
 	}
-	return -ENOTTY;
+	return dispatch_to_maps(session, command, request);
 }
 
 static long device_ioctl(struct file *file, unsigned int command, unsigned long value)

@@ -85,7 +85,7 @@ void hprof_maps_fork(struct hprof_session *session, struct task_struct *parent,
 {
 	struct hprof_maps *maps = session->maps;
 
-	if (!hprof_maps_have_spaces(maps) || !child->mm || child->mm == parent->mm)
+	if (!maps || !hprof_maps_have_spaces(maps) || !child->mm || child->mm == parent->mm)
 		return;
 	if (hprof_space_fork(&maps->spaces, parent->mm, child->mm))
 		hprof_emit_gap(session, child->tgid);

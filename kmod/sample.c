@@ -7,6 +7,7 @@
 #include "sample.h"
 #include "stack.h"
 #include "stream.h"
+#include "threads.h"
 
 #define FLAT_SIZE (sizeof(struct hprof_sample) + sizeof(u64))
 
@@ -17,6 +18,7 @@
 struct origin {
 	struct pt_regs *regs;
 	unsigned long address;
+	u64 data_address; /* or 0 */
 };
 
 static __always_inline struct origin origin_of(struct pt_regs *regs)
@@ -51,7 +53,8 @@ static __always_inline bool write_sample(struct hprof_cpu *cpu, struct hprof_cou
 {
 	struct hprof_ring *ring = &cpu->stream.ring;
 	u32 used = hprof_ring_used(ring), size = FLAT_SIZE;
-	u32 limit = hprof_ring_limit(ring, HPROF_RING_SAMPLE);
+	u32 trailer = origin.data_address ? sizeof(origin.data_address) : 0;
+	u32 limit = hprof_ring_limit(ring, HPROF_RING_SAMPLE) - trailer;
 	struct hprof_sample *sample = hprof_ring_next(ring);
 	bool user_only = counter->flags & HPROF_EVENT_EXCLUDE_KERNEL;
 
@@ -76,9 +79,22 @@ static __always_inline bool write_sample(struct hprof_cpu *cpu, struct hprof_cou
 		/* Every wait is in the scheduler: what tells them apart is who called. */
 		write_leaf(sample, origin, user_only || is_wait);
 	}
+	if (trailer) {
+		sample->record.flags |= HPROF_SAMPLE_ADDRESS;
+		*(u64 *)((void *)sample + size) = origin.data_address;
+		size += trailer;
+	}
 	sample->record.size = size;
 	hprof_stream_commit(&cpu->stream, size, used);
 	return true;
+}
+
+static noinline void lose(struct hprof_counter *counter, enum hprof_loss cause,
+			  struct hprof_overflow overflow)
+{
+	counter->ledger.lost[cause] += 1 + overflow.coalesced;
+	counter->ledger.lost_weight += overflow.weight;
+	hprof_thread_lost(counter, cause, 1 + overflow.coalesced, overflow.weight);
 }
 
 static __always_inline void store(struct hprof_cpu *cpu, struct hprof_counter *counter,
@@ -90,8 +106,7 @@ static __always_inline void store(struct hprof_cpu *cpu, struct hprof_counter *c
 		ledger->stored++;
 		ledger->coalesced += overflow.coalesced;
 	} else {
-		ledger->lost[HPROF_LOSS_RING_FULL] += 1 + overflow.coalesced;
-		ledger->lost_weight += overflow.weight;
+		lose(counter, HPROF_LOSS_RING_FULL, overflow);
 	}
 }
 
@@ -104,6 +119,8 @@ static noinline void defer(struct hprof_counter *counter, struct hprof_overflow 
 	if (READ_ONCE(deferred->waiting)) {
 		counter->ledger.lost[HPROF_LOSS_NESTED] += 1 + overflow.coalesced;
 		deferred->lost_weight += overflow.weight;
+		hprof_thread_lost(counter, HPROF_LOSS_NESTED, 1 + overflow.coalesced,
+				  overflow.weight);
 		return;
 	}
 	deferred->overflow = overflow;
@@ -134,23 +151,49 @@ void hprof_sample_deferred(struct hprof_cpu *cpu)
 	} while (hprof_ring_leave(ring));
 }
 
-static __always_inline void take(struct hprof_counter *counter, struct hprof_overflow overflow,
-				 u64 now_ns, struct pt_regs *regs, bool excluded)
+static bool is_excluded(const struct hprof_counter *counter, struct pt_regs *regs)
+{
+	return counter->unfiltered &&
+	       counter->flags & (regs && user_mode(regs) ? HPROF_EVENT_EXCLUDE_USER
+							 : HPROF_EVENT_EXCLUDE_KERNEL);
+}
+
+/* Accounts for an overflow that is not to be sampled, or returns false. */
+static noinline bool screen_out(struct hprof_counter *counter, struct hprof_overflow overflow,
+				struct pt_regs *regs)
 {
 	struct hprof_cpu *cpu = counter->cpu;
 
-	counter->ledger.interrupts++;
-	if (excluded || !hprof_follows(cpu->session, current)) {
+	if (cpu->session->flags & HPROF_CONFIG_COUNT || is_excluded(counter, regs) ||
+	    !hprof_samples(cpu->session, current)) {
 		counter->ledger.other_weight += overflow.weight;
-		return;
+		return true;
 	}
+	if (!READ_ONCE(cpu->crowded_out))
+		return false;
+	hprof_sample_missed(counter, HPROF_LOSS_TABLE_FULL, 1 + overflow.coalesced,
+			    overflow.weight);
+	return true;
+}
+
+static __always_inline void take(struct hprof_counter *counter, struct hprof_overflow overflow,
+				 u64 now_ns, struct pt_regs *regs, u64 data_address)
+{
+	struct hprof_cpu *cpu = counter->cpu;
+	struct origin origin;
+
+	counter->ledger.interrupts++;
+	if (counter->screened && screen_out(counter, overflow, regs))
+		return;
 	counter->ledger.overflows += 1 + overflow.coalesced;
 	if (unlikely(hprof_ring_entered(&cpu->stream.ring))) {
 		defer(counter, overflow, origin_of(regs).address);
 		return;
 	}
 	hprof_ring_enter(&cpu->stream.ring, now_ns);
-	store(cpu, counter, overflow, origin_of(regs));
+	origin = origin_of(regs);
+	origin.data_address = data_address;
+	store(cpu, counter, overflow, origin);
 	hprof_leave_ring(cpu);
 }
 
@@ -177,26 +220,23 @@ u64 hprof_sample_overflow(struct hprof_counter *counter, u64 late, u64 now_ns, s
 	struct hprof_period *period = &counter->period;
 	u64 was_armed = period->armed;
 	struct hprof_overflow overflow;
-	bool excluded = false;
 
 	if (unlikely(hprof_period_is_late(period, late)))
 		check_progress(counter, regs);
 	overflow = hprof_period_overflow(period, late, now_ns);
-	if (unlikely(counter->unfiltered))
-		excluded = counter->flags & (regs && user_mode(regs) ? HPROF_EVENT_EXCLUDE_USER
-								     : HPROF_EVENT_EXCLUDE_KERNEL);
-	take(counter, overflow, now_ns, regs, excluded);
+	take(counter, overflow, now_ns, regs, 0);
 	return overflow.weight - was_armed + period->armed;
 }
 
 void hprof_sample_measured(struct hprof_counter *counter, u64 events, u64 loaded, u64 now_ns,
-			   struct pt_regs *regs)
+			   struct pt_regs *regs, u64 data_address)
 {
 	struct hprof_period *period = &counter->period;
 
 	if (events > loaded && hprof_period_is_late(period, events - loaded))
 		check_progress(counter, regs);
-	take(counter, hprof_period_measured(period, events, loaded, now_ns), now_ns, regs, false);
+	take(counter, hprof_period_measured(period, events, loaded, now_ns), now_ns, regs,
+	     data_address);
 }
 
 void hprof_sample_missed(struct hprof_counter *counter, enum hprof_loss cause, u64 overflows,
@@ -205,24 +245,6 @@ void hprof_sample_missed(struct hprof_counter *counter, enum hprof_loss cause, u
 	counter->ledger.overflows += overflows;
 	counter->ledger.lost[cause] += overflows;
 	counter->ledger.lost_weight += weight;
-}
-
-void hprof_sample_stopped(struct hprof_counter *counter, s64 left)
-{
-	const struct hprof_period *period = &counter->period;
-	u64 counted = period->armed - left;
-
-	if (left <= 0) {
-		u64 further = -left / period->base;
-		u64 weight = period->armed + further * period->base;
-
-		if (hprof_follows(counter->cpu->session, current))
-			hprof_sample_missed(counter, HPROF_LOSS_STOPPED, 1 + further, weight);
-		else
-			counter->ledger.other_weight += weight;
-		counted -= weight;
-	}
-	counter->ledger.remainder += counted;
 }
 
 /* The weight of this sample is no amount, so none is counted as lost. */
@@ -236,6 +258,6 @@ void hprof_sample_wait(struct hprof_counter *counter, bool preempted)
 			 preempted ? HPROF_SAMPLE_PREEMPTED : 0, true))
 		counter->ledger.stored++;
 	else
-		counter->ledger.lost[HPROF_LOSS_RING_FULL]++;
+		lose(counter, HPROF_LOSS_RING_FULL, (struct hprof_overflow){});
 	hprof_leave_ring(counter->cpu);
 }

@@ -18,14 +18,14 @@ struct pt_regs;
 u64 hprof_sample_overflow(struct hprof_counter *counter, u64 late, u64 now_ns,
 			  struct pt_regs *regs);
 
-/* For a counter that another reloads: it was @loaded with a period, and has counted @events. */
+/*
+ * For a counter that another reloads: it was @loaded with a period, and has counted @events.
+ * @data_address is 0 if there is none.
+ */
 void hprof_sample_measured(struct hprof_counter *counter, u64 events, u64 loaded, u64 now_ns,
-			   struct pt_regs *regs);
+			   struct pt_regs *regs, u64 data_address);
 
-/* Closes the books of a counter that stopped with @left events to go. It may be overdue. */
-void hprof_sample_stopped(struct hprof_counter *counter, s64 left);
-
-/* Counts overflows that never reached the module. */
+/* Counts overflows that belong to no known thread. */
 void hprof_sample_missed(struct hprof_counter *counter, enum hprof_loss cause, u64 overflows,
 			 u64 weight);
 

@@ -57,6 +57,11 @@ void hprof_emit_gap(struct hprof_session *session, u32 pid)
 	hprof_emit(session, &gap.record);
 }
 
+bool hprof_emit_if_room(struct hprof_session *session, struct hprof_record *record)
+{
+	return append(this_cpu_ptr(session->cpus), record, HPROF_RING_SWITCH);
+}
+
 void hprof_emit_switch(struct hprof_session *session, u16 type, const struct task_struct *task)
 {
 	struct hprof_switch change = {
@@ -66,7 +71,7 @@ void hprof_emit_switch(struct hprof_session *session, u16 type, const struct tas
 		.switches = hprof_switches(task),
 	};
 
-	append(this_cpu_ptr(session->cpus), &change.record, HPROF_RING_SWITCH);
+	hprof_emit_if_room(session, &change.record);
 }
 
 static void wake_reader(struct irq_work *work)

@@ -15,6 +15,9 @@ bool hprof_emit(struct hprof_session *session, struct hprof_record *record);
 /* Reports that records of process @pid, or of any if it is 0, are missing. Context as above. */
 void hprof_emit_gap(struct hprof_session *session, u32 pid);
 
+/* With interrupts off, for a record whose loss needs no GAP. */
+bool hprof_emit_if_room(struct hprof_session *session, struct hprof_record *record);
+
 /* For WAKEUP and SWITCH_IN, with interrupts off. The recorder sees a loss by their numbers. */
 void hprof_emit_switch(struct hprof_session *session, u16 type, const struct task_struct *task);
 

@@ -6,10 +6,11 @@
 
 #include "hooks.h"
 #include "maps.h"
-#include "pmu/backend.h"
 #include "sample.h"
 #include "stream.h"
+#include "switch.h"
 #include "tasks.h"
+#include "threads.h"
 
 static_assert(TASK_COMM_LEN == HPROF_NAME_SIZE);
 
@@ -68,6 +69,7 @@ static void on_rename(void *data, struct task_struct *task, const char *name)
 	if (begins) {
 		WRITE_ONCE(session->awaiting_exec, false);
 		set_bit(task->tgid, session->followed);
+		hprof_switch_to_current(session);
 	}
 }
 
@@ -83,9 +85,9 @@ static void on_task_exit(HPROF_EXIT_PARAMETERS(data, task))
 		hprof_emit(data, &exit.record);
 }
 
-static bool has_waits(const struct hprof_session *session, const struct task_struct *task)
+static bool has_waits(const struct hprof_session *session, struct task_struct *task)
 {
-	return task->pid && hprof_follows(session, task);
+	return task->pid && hprof_samples(session, task);
 }
 
 /* A task that is woken before it has left its CPU has not waited. */
@@ -99,14 +101,16 @@ static void on_switch(void *data, bool preempt, struct task_struct *previous,
 		      struct task_struct *next, unsigned int previous_state)
 {
 	struct hprof_session *session = data;
+	struct hprof_cpu *cpu = this_cpu_ptr(session->cpus);
+	bool last = hprof_task_is_dead(previous);
 
-	if (session->settle)
-		session->settle();
+	hprof_switch_tasks(cpu, next);
+	if (unlikely(last))
+		hprof_thread_ended(cpu);
 	if (session->off_cpu_event < 0)
 		return;
-	/* A thread's last switch begins no wait. */
-	if (has_waits(session, previous) && READ_ONCE(previous->__state) != TASK_DEAD)
-		hprof_sample_wait(&this_cpu_ptr(session->cpus)->counters[session->off_cpu_event],
+	if (cpu->running && !last && has_waits(session, previous))
+		hprof_sample_wait(&cpu->counters[session->off_cpu_event],
 				  preempt || task_is_running(previous));
 	if (has_waits(session, next))
 		hprof_emit_switch(session, HPROF_RECORD_SWITCH_IN, next);
@@ -194,21 +198,11 @@ int hprof_tasks_attach(struct hprof_session *session)
 
 int hprof_tasks_start(struct hprof_session *session)
 {
-	int error;
+	int error = 0;
 
-	for (u32 i = 0; i < session->event_count && !session->settle; i++) {
-		const struct hprof_counter_ops *ops = hprof_backend_ops(&session->events[i]);
-
-		session->settle = ops ? ops->settle : NULL;
-	}
-	if (session->off_cpu_event >= 0) {
+	if (session->off_cpu_event >= 0)
 		error = hprof_hook_attach(session, sched_wakeup, on_wakeup);
-		if (error)
-			return error;
-	} else if (!session->settle) {
-		return 0;
-	}
-	return hprof_hook_attach(session, sched_switch, on_switch);
+	return error ?: hprof_hook_attach(session, sched_switch, on_switch);
 }
 
 void hprof_tasks_detach(struct hprof_session *session)

@@ -9,7 +9,7 @@
 int hprof_tasks_create(struct hprof_session *session, struct hprof_config *config);
 /* Task records flow from here on. */
 int hprof_tasks_attach(struct hprof_session *session);
-/* Hooks the context switch, if the session has a use for it. */
+/* Hooks the context switch. */
 int hprof_tasks_start(struct hprof_session *session);
 void hprof_tasks_detach(struct hprof_session *session);
 void hprof_tasks_free(struct hprof_session *session);

@@ -6,9 +6,11 @@ import json
 import struct
 import types
 
-EXCLUDE_USER, EXCLUDE_KERNEL, FREQUENCY = 1, 2, 4
-STACKS, NO_JITTER, FROM_EXEC = 1, 2, 4
-IDLE, PREEMPTED = 2, 4
+EXCLUDE_USER, EXCLUDE_KERNEL, FREQUENCY, ADDRESS, PRECISE = 1, 2, 4, 8, 16
+STACKS, NO_JITTER, FROM_EXEC, COUNT, CGROUP, PAUSED = 1, 2, 4, 8, 16, 32
+IDLE, PREEMPTED, HAS_ADDRESS = 2, 4, 8
+PAUSE, RESUME = 10, 11
+UNKNOWN = 2**64 - 1
 CAUSES = ("ring_full", "throttled", "table_full", "nested", "stopped")
 
 EVENTS = {"cycles": (0, 0), "instructions": (0, 1), "cpu-clock": (1, 0), "task-clock": (1, 1),
@@ -29,6 +31,8 @@ LAYOUTS = {
     9: ("wakeup", "IIQ", "pid tid switches"),
     10: ("switch_in", "IIQ", "pid tid switches"),
     11: ("kernel_code", "", ""),
+    12: ("thread", f"III4xQ{len(CAUSES)}Q{8 * (16 - len(CAUSES))}xQ",
+         f"pid tid event count {' '.join(CAUSES)} lost_weight"),
 }
 
 
@@ -47,7 +51,8 @@ def parse(data):
         body = data[at + 16:at + size].ljust(struct.calcsize(layout), b"\0")
         values = (value.rstrip(b"\0").decode() if isinstance(value, bytes) else value
                   for value in struct.unpack_from("<" + layout, body))
-        yield types.SimpleNamespace(kind=name, flags=flags, time=time,
+        last, = struct.unpack_from("<Q", data, at + size - 8)
+        yield types.SimpleNamespace(kind=name, flags=flags, time=time, last_word=last,
                                     **dict(zip(fields.split(), values)))
         at += size
 
@@ -61,6 +66,18 @@ class Session:
                         for path in sorted(directory.glob(f"{prefix}.[0-9]"))]
         self.records = sorted((record for stream in self.streams for record in stream),
                               key=lambda record: record.time)
+        rest = directory / f"{prefix}.threads"
+        self.left_over = list(parse(rest.read_bytes())) if rest.exists() else []
+
+    def threads(self, index=0):
+        """One event's figures for each thread ID."""
+        totals = collections.defaultdict(collections.Counter)
+        for record in self.of("thread") + self.left_over:
+            if record.event == index:
+                totals[record.tid].update({key: getattr(record, key)
+                                           for key in (*CAUSES, "lost_weight")})
+                totals[record.tid]["count"] += record.count % UNKNOWN
+        return totals
 
     def of(self, kind, **wanted):
         return [record for record in self.records if record.kind == kind
@@ -82,7 +99,7 @@ class Session:
         """Every event that the session accounts for."""
         ledger = self.ledger(index)
         return (self.weight(index) + ledger["lost_weight"] + ledger["remainder"]
-                + ledger["other_weight"])
+                + ledger["other_weight"] - ledger["head_start"])
 
     def check_books(self):
         assert self.errno == 0, self.reason
@@ -97,3 +114,7 @@ class Session:
             assert ledger["stored"] == len(samples)
             assert ledger["coalesced"] == sum(sample.coalesced for sample in samples)
             assert ledger["overflows"] == len(samples) + ledger["coalesced"] + sum(ledger["lost"])
+        for index in {ledger["event"] for ledger in self.ledgers}:
+            for cause in ("ring_full", "nested"):
+                assert self.ledger(index)[cause] == sum(
+                    thread[cause] for thread in self.threads(index).values())

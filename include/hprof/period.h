@@ -25,7 +25,8 @@ struct hprof_period {
 	__u64 base;	   /* the mean period: `wanted` after the back-off */
 	__u64 jitter_mask; /* a period is base - jitter_mask / 2 + (random & jitter_mask) */
 	__u64 random;
-	__u64 window_events, window_start_ns, window_end_ns;
+	__u64 events; /* up to the last overflow */
+	__u64 window_start_events, window_start_ns, window_end_ns;
 	__u32 window_left;
 	__u32 stalls; /* in this window */
 
@@ -54,7 +55,7 @@ static inline void hprof_period_open_window(struct hprof_period *period, __u64 n
 	if (period->jitter && period->base >= 8)
 		period->jitter_mask = ~0ULL >> (__builtin_clzll(period->base) + 3);
 
-	period->window_events = 0;
+	period->window_start_events = period->events;
 	period->window_left = HPROF_PERIOD_WINDOW;
 	period->stalls = 0;
 	period->window_start_ns = now_ns;
@@ -63,13 +64,19 @@ static inline void hprof_period_open_window(struct hprof_period *period, __u64 n
 		period->window_end_ns = now_ns + 2 * HPROF_PERIOD_WINDOW * period->interval_ns;
 }
 
-static inline __u64 hprof_period_draw(struct hprof_period *period)
+/* Marsaglia's xorshift. */
+static inline __u64 hprof_period_random(struct hprof_period *period)
 {
-	/* Marsaglia's xorshift. */
 	period->random ^= period->random << 13;
 	period->random ^= period->random >> 7;
 	period->random ^= period->random << 17;
-	return period->base - period->jitter_mask / 2 + (period->random & period->jitter_mask);
+	return period->random;
+}
+
+static inline __u64 hprof_period_draw(struct hprof_period *period)
+{
+	return period->base - period->jitter_mask / 2 +
+	       (hprof_period_random(period) & period->jitter_mask);
 }
 
 /* With an @interval_ns, @events is only the first guess. Follow with hprof_period_start(). */
@@ -90,13 +97,27 @@ static inline void hprof_period_start(struct hprof_period *period, __u64 now_ns)
 	period->armed = hprof_period_draw(period);
 }
 
+/* The counter has stood still, which says nothing of the pace of events while it runs. */
+static inline void hprof_period_rested(struct hprof_period *period, __u64 rest_ns)
+{
+	period->window_start_ns += rest_ns;
+	if (period->window_end_ns != ~0ULL)
+		period->window_end_ns += rest_ns;
+}
+
+/* Two of these differ by the events that were counted between them. */
+static inline __u64 hprof_period_position(const struct hprof_period *period, __s64 left)
+{
+	return period->events + period->armed - left;
+}
+
 /*
  * The period grows at once, but shrinks by at most half: a CPU that has been idle says little about
  * the rate of events once it is busy.
  */
 static inline void hprof_period_follow_frequency(struct hprof_period *period, __u64 elapsed_ns)
 {
-	__u64 events = period->window_events, ideal;
+	__u64 events = period->events - period->window_start_events, ideal;
 
 	while (events > ~0ULL / period->interval_ns) {
 		events /= 2;
@@ -129,7 +150,7 @@ static inline __u64 hprof_period_measure_pace(struct hprof_period *period, __u64
 	__u64 elapsed_ns = now_ns > period->window_start_ns ? now_ns - period->window_start_ns : 0;
 
 	period->pace_ns = elapsed_ns / interrupts;
-	period->pace_events = period->window_events / interrupts;
+	period->pace_events = (period->events - period->window_start_events) / interrupts;
 	return elapsed_ns;
 }
 
@@ -186,7 +207,7 @@ static inline void hprof_period_stalled(struct hprof_period *period)
 
 static inline void hprof_period_advance(struct hprof_period *period, __u64 weight, __u64 now_ns)
 {
-	period->window_events += weight;
+	period->events += weight;
 	if (__builtin_expect(!--period->window_left || now_ns >= period->window_end_ns, 0))
 		hprof_period_review(period, now_ns);
 	period->armed = hprof_period_draw(period);

@@ -63,8 +63,9 @@ enum hprof_stop {
 #define HPROF_SAMPLE_COPY 0x1 /* a struct hprof_stack_copy follows the frames */
 #define HPROF_SAMPLE_IDLE 0x2
 #define HPROF_SAMPLE_PREEMPTED 0x4 /* off-CPU: the thread stays runnable */
-#define HPROF_SAMPLE_ADDRESS 0x8 /* the record's last 8 bytes, after all else, are a data address \
-				  */
+#define HPROF_SAMPLE_ADDRESS                                                 \
+	0x8 /* the record's last 8 bytes, after all else, are a data address \
+	     */
 
 /*
  * A frame is an address inside the instruction that is running: the interrupted address, or a
@@ -172,9 +173,10 @@ enum hprof_loss {
 /*
  * What became of one event's overflows, on one CPU or in all:
  *	overflows = stored + coalesced + the sum of lost
- * In events, and leaving out what an estimate of throttling adds to `lost_weight`:
+ * In events, over all CPUs, and leaving out what an estimate of throttling adds to `lost_weight`:
  *	count + head_start = the samples' weights + lost_weight + remainder + other_weight
- * A thread's own counter may overflow on one CPU and stop on another, so that holds in all.
+ * That is exact unless the counter runs on in tasks that are not profiled, which `count` leaves
+ *out.
  *
  * An event that takes turns on a counter has counted for `running_ns` of `enabled_ns`. Nothing here
  * or in a sample is scaled. Both are 0 for an event that always has a counter.
@@ -191,6 +193,8 @@ struct hprof_ledger {
 	__u64 head_start;   /* cut from threads' first periods, so that brief threads are sampled */
 	__u64 enabled_ns, running_ns;
 };
+
+#define HPROF_THREAD_ENDED 0x1 /* it has exited, so its ID may be another's by now */
 
 /*
  * What samples cannot tell of one thread and event. A thread may have any number of these records,

@@ -17,8 +17,9 @@
 
 #define HPROF_X86_LONGEST_LOAD 0x7fffffc0 /* Intel's general counters take 32 bits and a sign */
 #define HPROF_X86_MAX_ROUNDS 4
-#define HPROF_X86_PATIENCE_NS 100000000 /* for an NMI that a hypervisor delays */
-#define HPROF_AMD_LATENCY_NS 50000	/* from an overflow to its NMI */
+#define HPROF_X86_PATIENCE_NS 100000000	 /* for an NMI that a hypervisor delays */
+#define HPROF_X86_INSPECTION_NS 10000000 /* between two looks for another's writes */
+#define HPROF_AMD_LATENCY_NS 50000	 /* from an overflow to its NMI */
 
 #define hprof_x86_fence() __asm__ __volatile__("" : : : "memory")
 #define hprof_x86_for_each(slot, slots)                                                   \
@@ -34,12 +35,13 @@ struct hprof_x86_slot {
 
 struct hprof_x86_core {
 	struct hprof_x86_pmu pmu;
-	bool taken;    /* the registers are ours, and have power */
-	bool busy;     /* between begin and end */
-	__u32 active;  /* slots that have been started */
-	__u32 running; /* the same while `taken`, and else none */
-	int owed;      /* NMIs that are yet to come for overflows that have been served */
-	__u64 owed_until_ns, doubt_until_ns;
+	bool taken;	/* the registers are ours, and have power */
+	bool busy;	/* between begin and end */
+	bool disturbed; /* another has written to a control that was ours */
+	__u32 active;	/* slots that have been started */
+	__u32 running;	/* the same while `taken`, and else none */
+	int owed;	/* NMIs that are yet to come for overflows that have been served */
+	__u64 owed_until_ns, doubt_until_ns, inspection_ns;
 	__u64 found_global;
 	struct hprof_x86_slot slots[HPROF_X86_SLOTS];
 };
@@ -92,12 +94,18 @@ static inline __u64 hprof_x86_counted(const struct hprof_x86_core *core, unsigne
 	       hprof_x86_count_mask(&core->pmu, slot);
 }
 
+static inline bool hprof_x86_has_overflowed(const struct hprof_x86_core *core, unsigned int slot)
+{
+	return core->running & 1U << slot &&
+	       hprof_x86_counted(core, slot) >= core->slots[slot].loaded;
+}
+
 static inline __u32 hprof_x86_overflowed(const struct hprof_x86_core *core)
 {
 	__u32 slots = 0;
 
 	hprof_x86_for_each(slot, core->running)
-		if (hprof_x86_counted(core, slot) >= core->slots[slot].loaded)
+		if (hprof_x86_has_overflowed(core, slot))
 			slots |= 1U << slot;
 	return slots;
 }
@@ -230,8 +238,8 @@ static inline int hprof_x86_nmi(struct hprof_x86_core *core, __u64 now_ns, void 
 	return served;
 }
 
-/* Freezes the counters, and serves the overflows of all but the @spared slots. */
-static inline void hprof_x86_begin(struct hprof_x86_core *core, __u32 spared, __u64 now_ns)
+/* Freezes the counters, and serves their overflows. */
+static inline void hprof_x86_begin(struct hprof_x86_core *core, __u64 now_ns)
 {
 	__u32 overflowed;
 	int nmis = 0;
@@ -246,7 +254,7 @@ static inline void hprof_x86_begin(struct hprof_x86_core *core, __u32 spared, __
 	for (__u32 rest = overflowed; rest; rest &= rest - 1)
 		nmis++;
 	hprof_x86_expect(core, hprof_x86_is_intel(core) ? 1 : nmis, now_ns);
-	hprof_x86_serve(core, overflowed & ~spared, now_ns, NULL);
+	hprof_x86_serve(core, overflowed, now_ns, NULL);
 }
 
 /* The counters run only once an NMI can serve them again. */
@@ -308,51 +316,64 @@ static inline void hprof_x86_halt(struct hprof_x86_core *core, unsigned int slot
 	hprof_x86_acknowledge(core, 1U << slot);
 }
 
-static inline void hprof_x86_start(struct hprof_x86_core *core, unsigned int slot, __u64 select,
-				   __u64 events, void *owner, __u64 now_ns)
-{
-	core->slots[slot] = (struct hprof_x86_slot){ owner, select, events, 0 };
-	core->active |= 1U << slot;
-	if (!core->taken)
-		return;
-	hprof_x86_begin(core, 0, now_ns);
-	hprof_x86_launch(core, slot);
-	hprof_x86_end(core);
-}
-
 /* Has another written to the control of this slot, which should be running? */
 static inline bool hprof_x86_is_disturbed(const struct hprof_x86_core *core, unsigned int slot)
 {
-	return core->taken && hprof_x86_read(hprof_x86_control_msr(core, slot)) !=
-				      (hprof_x86_control(core, slot) |
-				       (slot < HPROF_X86_FIXED ? HPROF_X86_ENABLE : 0));
+	return hprof_x86_read(hprof_x86_control_msr(core, slot)) !=
+	       (hprof_x86_control(core, slot) | (slot < HPROF_X86_FIXED ? HPROF_X86_ENABLE : 0));
 }
 
-/* Returns the events that the period had left. It may be overdue. */
-static inline __s64 hprof_x86_stop(struct hprof_x86_core *core, unsigned int slot, __u64 now_ns)
+/* Any number of starts and stops go between this and hprof_x86_thaw(). */
+static inline void hprof_x86_freeze(struct hprof_x86_core *core, __u64 now_ns)
+{
+	if (core->running && now_ns >= core->inspection_ns) {
+		core->inspection_ns = now_ns + HPROF_X86_INSPECTION_NS;
+		hprof_x86_for_each(slot, core->running)
+			core->disturbed |= hprof_x86_is_disturbed(core, slot);
+	}
+	if (core->taken)
+		hprof_x86_begin(core, now_ns);
+}
+
+static inline void hprof_x86_thaw(struct hprof_x86_core *core)
+{
+	if (core->taken)
+		hprof_x86_end(core);
+}
+
+static inline void hprof_x86_start(struct hprof_x86_core *core, unsigned int slot, __u64 select,
+				   __u64 events, void *owner)
+{
+	core->slots[slot] = (struct hprof_x86_slot){ owner, select, events, 0 };
+	core->active |= 1U << slot;
+	if (core->taken)
+		hprof_x86_launch(core, slot);
+}
+
+/* Returns the events that the period had left. One too short for the counter may be overdue. */
+static inline __s64 hprof_x86_stop(struct hprof_x86_core *core, unsigned int slot)
 {
 	core->active &= ~(1U << slot);
-	if (core->taken) {
-		hprof_x86_begin(core, 1U << slot, now_ns);
+	if (core->taken)
 		hprof_x86_halt(core, slot);
-		hprof_x86_end(core);
-	}
 	return core->slots[slot].left;
 }
 
 /* Serves the overflows whose NMI has not come yet. Worth calling if hprof_x86_overflowed(). */
 static inline void hprof_x86_settle(struct hprof_x86_core *core, __u64 now_ns)
 {
-	hprof_x86_begin(core, 0, now_ns);
+	hprof_x86_begin(core, now_ns);
 	hprof_x86_end(core);
 }
 
-/* None of ours runs. Returns the register that shows another's use of the PMU, or 0. */
-static inline __u32 hprof_x86_in_use(const struct hprof_x86_pmu *pmu)
+/* Returns the register that shows a use of the PMU beside @ours, which are slots, or 0. */
+static inline __u32 hprof_x86_in_use(const struct hprof_x86_pmu *pmu, __u32 ours)
 {
-	const __u64 fixed_modes = 0x3333333333333333;
+	__u64 fixed_modes = 0x3333333333333333;
 
-	hprof_x86_for_each(slot, pmu->present & HPROF_X86_GENERAL_SLOTS)
+	hprof_x86_for_each(fixed, ours >> HPROF_X86_FIXED)
+		fixed_modes &= ~(0xfULL << 4 * fixed);
+	hprof_x86_for_each(slot, pmu->present & ~ours & HPROF_X86_GENERAL_SLOTS)
 		if (hprof_x86_read(hprof_x86_select_msr(pmu, slot)) & HPROF_X86_ENABLE)
 			return hprof_x86_select_msr(pmu, slot);
 	if (pmu->present >> HPROF_X86_FIXED &&
@@ -376,13 +397,13 @@ static inline bool hprof_x86_holds_a_count(const struct hprof_x86_pmu *pmu)
  */
 static inline __u32 hprof_x86_take(struct hprof_x86_core *core, __u64 now_ns)
 {
-	__u32 in_use = core->taken ? 0 : hprof_x86_in_use(&core->pmu);
+	__u32 in_use = core->taken ? 0 : hprof_x86_in_use(&core->pmu, 0);
 
 	if (core->taken || in_use)
 		return in_use;
 	if (core->pmu.global_msr)
 		core->found_global = hprof_x86_read(core->pmu.global_msr);
-	hprof_x86_begin(core, 0, now_ns);
+	hprof_x86_begin(core, now_ns);
 	hprof_x86_acknowledge(core, core->pmu.present);
 	hprof_x86_unmask();
 	core->taken = true;
@@ -397,7 +418,7 @@ static inline void hprof_x86_give_back(struct hprof_x86_core *core, __u64 now_ns
 {
 	if (!core->taken)
 		return;
-	hprof_x86_begin(core, 0, now_ns);
+	hprof_x86_begin(core, now_ns);
 	hprof_x86_for_each(slot, core->running)
 		hprof_x86_halt(core, slot);
 	hprof_x86_end(core);

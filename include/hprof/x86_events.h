@@ -158,48 +158,4 @@ static inline const char *hprof_x86_encode(const struct hprof_x86_pmu *pmu,
 			      : "that event needs registers that the native backend does not drive";
 }
 
-/* Which event each slot counts, plus one. Start with zeros. */
-struct hprof_x86_plan {
-	__u8 tenants[HPROF_X86_SLOTS];
-};
-
-/* Kuhn's matching: it moves earlier events aside, and recurses once for each slot at most. */
-static inline bool hprof_x86_evict(struct hprof_x86_plan *plan,
-				   const struct hprof_x86_event *events, unsigned int index,
-				   __u32 *tried)
-{
-	/* From the top, where the counters are that the fewest events can use. */
-	for (int slot = HPROF_X86_SLOTS - 1; slot >= 0; slot--) {
-		unsigned int tenant = plan->tenants[slot];
-
-		if (!(events[index].slots & ~*tried & 1U << slot))
-			continue;
-		*tried |= 1U << slot;
-		if (!tenant || hprof_x86_evict(plan, events, tenant - 1, tried)) {
-			plan->tenants[slot] = index + 1;
-			return true;
-		}
-	}
-	return false;
-}
-
-/* Adds an event to the plan. Fails only if no arrangement has room for it and those before it. */
-static inline bool hprof_x86_place(struct hprof_x86_plan *plan,
-				   const struct hprof_x86_event *events, unsigned int index)
-{
-	__u32 tried = 0;
-
-	return hprof_x86_evict(plan, events, index, &tried);
-}
-
-/* The event has been placed. */
-static inline unsigned int hprof_x86_slot_of(const struct hprof_x86_plan *plan, unsigned int index)
-{
-	unsigned int slot = 0;
-
-	while (plan->tenants[slot] != index + 1)
-		slot++;
-	return slot;
-}
-
 #endif /* HPROF_X86_EVENTS_H */

@@ -23,7 +23,6 @@
 #define PMCR_COUNTERS GENMASK(15, 11)
 
 #define CYCLE_SLOT 31
-#define SLOTS 32
 #define LONGEST_LOAD S32_MAX /* the event counters overflow at 32 bits */
 #define MAX_DRAIN_ROUNDS 4
 #define SELF_TEST_PERIOD 100000
@@ -39,7 +38,7 @@ struct slot {
 struct core_pmu {
 	u32 active; /* a bit for each slot that runs */
 	bool testing, test_passed;
-	struct slot *slots[SLOTS];
+	struct slot *slots[HPROF_SLOTS];
 };
 
 static DEFINE_PER_CPU(struct core_pmu, pmus);
@@ -148,12 +147,14 @@ static irqreturn_t pmu_interrupt(int irq, void *data)
 	return pmu->active ? IRQ_HANDLED : IRQ_NONE;
 }
 
-static void pmu_settle(void)
+static void slot_settle(struct hprof_counter *counter)
 {
-	struct core_pmu *pmu = this_cpu_ptr(&pmus);
+	u32 bit = BIT(counter->slot);
 
-	if (pmu->active)
-		drain(pmu, NULL);
+	if (unlikely(read_sysreg(pmovsset_el0) & bit)) {
+		write_sysreg(bit, pmovsclr_el0);
+		serve(counter->driver, NULL);
+	}
 }
 
 static void launch(u32 number, u32 type, s64 left)
@@ -186,84 +187,54 @@ static s64 halt(u32 number)
 	return -read_slot(number, overflowed);
 }
 
-static void slot_start(struct hprof_counter *counter)
+static void slot_load(struct hprof_counter *counter, s64 left, u64 now_ns)
 {
+	struct core_pmu *pmu = this_cpu_ptr(&pmus);
 	struct slot *slot = counter->driver;
-	unsigned long flags;
-	struct core_pmu *pmu;
 
-	local_irq_save(flags);
-	pmu = this_cpu_ptr(&pmus);
+	slot->number = counter->slot;
 	pmu->slots[slot->number] = slot;
 	pmu->active |= BIT(slot->number);
-	hprof_period_start(&counter->period, ktime_get_mono_fast_ns());
-	launch(slot->number, slot->type, split_load(slot, counter->period.armed, 0));
-	local_irq_restore(flags);
+	launch(slot->number, slot->type, split_load(slot, left, 0));
 }
 
-static void slot_stop(struct hprof_counter *counter)
+static s64 slot_unload(struct hprof_counter *counter, u64 now_ns)
 {
 	struct slot *slot = counter->driver;
-	unsigned long flags;
 
-	local_irq_save(flags);
-	hprof_sample_stopped(counter, halt(slot->number) + slot->beyond);
 	this_cpu_ptr(&pmus)->active &= ~BIT(slot->number);
-	local_irq_restore(flags);
+	return halt(slot->number) + slot->beyond;
 }
 
-static bool is_ours(const struct hprof_event *event)
+static int find_slots(struct hprof_config *config, u32 index, u32 *slots)
 {
-	return hprof_backend_ops(event) == hprof_native_backend.hardware;
-}
+	int number = hprof_pmuv3_event_number(&config->events[index]);
 
-/* The first count of cycles takes the cycle counter, and the other events take theirs in order. */
-static u32 slot_of(const struct hprof_config *config, u32 index)
-{
-	bool cycles_taken = false;
-	u32 next = 0, slot = 0;
-
-	for (u32 i = 0; i <= index; i++) {
-		if (!is_ours(&config->events[i]))
-			continue;
-		if (!cycles_taken &&
-		    hprof_pmuv3_event_number(&config->events[i]) == PMUV3_CPU_CYCLES) {
-			cycles_taken = true;
-			slot = CYCLE_SLOT;
-		} else {
-			slot = next++;
-		}
-	}
-	return slot;
+	*slots = BIT(FIELD_GET(PMCR_COUNTERS, read_sysreg(pmcr_el0))) - 1;
+	if (number == PMUV3_CPU_CYCLES)
+		*slots |= BIT(CYCLE_SLOT);
+	if (number < 0 || !*slots)
+		return hprof_refuse(config, -EOPNOTSUPP, index, "this CPU cannot count that event");
+	return 0;
 }
 
 static int slot_open(struct hprof_counter *counter, struct hprof_config *config)
 {
 	const struct hprof_event *event = &config->events[counter->event];
-	u32 counters = FIELD_GET(PMCR_COUNTERS, read_sysreg(pmcr_el0));
-	int number = hprof_pmuv3_event_number(event);
 	struct slot *slot = counter->driver;
 
-	if (number < 0)
-		return hprof_refuse(config, number, counter->event,
-				    "this CPU cannot count that event");
 	slot->counter = counter;
-	slot->type = number | hprof_pmuv3_filter(event);
-	slot->number = slot_of(config, counter->event);
-	if (slot->number != CYCLE_SLOT && slot->number >= counters)
-		return hprof_refuse(
-			config, -ENOSPC, counter->event,
-			"this CPU counts cycles and %u other events at a time: ask for fewer",
-			counters);
+	slot->type = hprof_pmuv3_event_number(event) | hprof_pmuv3_filter(event);
 	return 0;
 }
 
 static const struct hprof_counter_ops slot_ops = {
 	.driver_size = sizeof(struct slot),
+	.find_slots = find_slots,
 	.open = slot_open,
-	.start = slot_start,
-	.stop = slot_stop,
-	.settle = pmu_settle,
+	.load = slot_load,
+	.unload = slot_unload,
+	.settle = slot_settle,
 };
 
 /* After power-up the registers are unknown. Userspace gets no access to them. */
@@ -284,11 +255,11 @@ static int power_changes(struct notifier_block *block, unsigned long change, voi
 	unsigned int number;
 
 	if (change == CPU_PM_ENTER) {
-		for_each_set_bit(number, &active, SLOTS)
+		for_each_set_bit(number, &active, HPROF_SLOTS)
 			pmu->slots[number]->resting = halt(number);
 	} else if (change == CPU_PM_EXIT || change == CPU_PM_ENTER_FAILED) {
 		reset_pmu(PMCR_ENABLE | PMCR_LONG_CYCLES);
-		for_each_set_bit(number, &active, SLOTS)
+		for_each_set_bit(number, &active, HPROF_SLOTS)
 			launch(number, pmu->slots[number]->type, pmu->slots[number]->resting);
 	}
 	return NOTIFY_OK;

@@ -36,6 +36,11 @@ static inline bool hprof_is_clock(const struct hprof_event *event)
 						     event->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
+static inline bool hprof_needs_pmu(const struct hprof_event *event)
+{
+	return event->type != PERF_TYPE_SOFTWARE && event->type != HPROF_TYPE_OFF_CPU;
+}
+
 /* Explains a failed probe, and returns @error. */
 __printf(3, 4) int hprof_unfit(struct hprof_verdict *verdict, int error, const char *format, ...);
 

@@ -5,12 +5,10 @@
 #include <linux/cpu.h>
 #include <linux/workqueue.h>
 
-#include "pmu/backend.h"
+#include "pmu/shared.h"
 #include "sample.h"
 
 #define THROTTLED (~0ULL) /* perf's MAX_INTERRUPTS */
-#define SELF_TEST_PERIOD 100000
-#define TRIAL_PERIOD (1U << 30)
 
 struct borrowed {
 	struct hprof_counter *counter;
@@ -18,13 +16,19 @@ struct borrowed {
 	u64 count;	  /* at the last overflow */
 	u64 loaded;	  /* the period that is running out */
 	u64 throttled_ns; /* when perf stopped the counter, or 0 */
+	bool maskable;	  /* its interrupt is no NMI, and so may come after a context switch */
+	bool settled;	  /* the overflow that is pending has had its sample */
+
+	struct perf_event *live; /* `event`, while it is enabled */
+	u64 earlier; /* events that it counted before that, less its count at that moment */
+	u64 enabled_ns, running_ns; /* of the events that it has replaced */
 
 	/* perf drops the events of a CPU that goes offline, and makes none under the hotplug lock.
 	 */
 	struct work_struct revive;
 	struct mutex lock;	 /* guards the rest, and `event` against replacement */
 	unsigned int offlinings; /* of the CPU, when `event` was made */
-	bool wanted, running;
+	bool wanted;
 };
 
 static bool is_in_scheduler(const struct perf_event_attr *attr)
@@ -50,6 +54,11 @@ static void count_throttled(struct borrowed *borrowed, u64 counted, u64 now_ns)
 	borrowed->throttled_ns = 0;
 }
 
+static u64 data_address_of(const struct perf_event *event, const struct perf_sample_data *data)
+{
+	return event->attr.sample_type & data->sample_flags & PERF_SAMPLE_ADDR ? data->addr : 0;
+}
+
 /* An NMI on x86, a hard interrupt on arm64, and for software events wherever they happen. */
 static void overflowed(struct perf_event *event, struct perf_sample_data *data,
 		       struct pt_regs *regs)
@@ -60,11 +69,17 @@ static void overflowed(struct perf_event *event, struct perf_sample_data *data,
 	u64 now_ns = ktime_get_mono_fast_ns();
 	unsigned long flags;
 
-	if (!events)
+	if (!events && !borrowed->settled)
 		return;
 	local_irq_save(flags);
-	hprof_sample_measured(counter, events, borrowed->loaded, now_ns,
-			      is_in_scheduler(&event->attr) ? NULL : regs);
+	if (unlikely(borrowed->settled) && events < borrowed->loaded / 2 + 1)
+		events = 0; /* they are the next sample's */
+	else
+		hprof_sample_measured(counter, events, borrowed->loaded, now_ns,
+				      is_in_scheduler(&event->attr) ? NULL : regs,
+				      data_address_of(event, data));
+	borrowed->settled = false;
+	borrowed->maskable = !in_nmi() && event->attr.type != PERF_TYPE_SOFTWARE;
 	if (unlikely(borrowed->throttled_ns)) {
 		count_throttled(borrowed, events, now_ns);
 		hprof_period_resumed(&counter->period, now_ns);
@@ -80,89 +95,42 @@ static void overflowed(struct perf_event *event, struct perf_sample_data *data,
 	local_irq_restore(flags);
 }
 
-static struct perf_event *create_event(const struct hprof_event *event, int cpu, u64 period,
-				       perf_overflow_handler_t handler, void *context)
+/* Brings the count up to date, except where reading would drain PEBS records in the scheduler. */
+static struct perf_event *updated_event(struct borrowed *borrowed)
 {
-	struct perf_event_attr attr = {
-		.size = sizeof(attr),
-		.type = event->type,
-		.config = event->config,
-		.sample_period = period,
-		.disabled = 1,
-		.pinned = 1,
-		.exclude_user = !!(event->flags & HPROF_EVENT_EXCLUDE_USER),
-		.exclude_kernel = !!(event->flags & HPROF_EVENT_EXCLUDE_KERNEL),
-		.exclude_hv = !!(event->flags & HPROF_EVENT_EXCLUDE_KERNEL),
-	};
+	/* LIVE: pairs with run(). */
+	struct perf_event *event = smp_load_acquire(&borrowed->live);
 
-	return perf_event_create_kernel_counter(&attr, cpu, NULL, handler, context);
+	if (event && READ_ONCE(event->oncpu) == smp_processor_id() && !event->attr.precise_ip)
+		event->pmu->read(event);
+	return event;
 }
 
-static int refuse_event(struct hprof_config *config, u32 index, long error)
+static u64 borrowed_read(struct hprof_counter *counter)
 {
-	if (error == -ENOMEM)
-		return error;
-	if (error == -EBUSY)
-		return hprof_refuse(
-			config, -EBUSY, index,
-			"another driver holds the counters, so perf cannot lend them: unload it, or use cpu-clock");
-	return hprof_refuse(
-		config, -EOPNOTSUPP, index,
-		"this machine cannot sample that event (perf says %pe): use cycles or cpu-clock",
-		ERR_PTR(error));
+	struct borrowed *borrowed = counter->driver;
+	struct perf_event *event = updated_event(borrowed);
+
+	return borrowed->earlier + (event ? local64_read(&event->count) : 0);
 }
 
-static void note_overflow(struct perf_event *event, struct perf_sample_data *data,
-			  struct pt_regs *regs)
+static void borrowed_settle(struct hprof_counter *counter)
 {
-	WRITE_ONCE(*(bool *)event->overflow_handler_context, true);
-}
-
-static bool can_borrow(const struct hprof_event *event)
-{
-	if (event->type == PERF_TYPE_SOFTWARE)
-		return event->config < PERF_COUNT_SW_DUMMY;
-	return event->type == PERF_TYPE_HARDWARE || event->type == PERF_TYPE_HW_CACHE ||
-	       event->type == PERF_TYPE_RAW;
-}
-
-static int try_event(struct hprof_config *config, u32 index, int cpu, struct perf_event **out)
-{
-	static bool ignored;
+	struct borrowed *borrowed = counter->driver;
 	struct perf_event *event;
+	u64 events;
 
-	if (!can_borrow(&config->events[index]))
-		return hprof_refuse(
-			config, -EOPNOTSUPP, index,
-			"the module samples hardware, cache, raw and software events only");
-	event = create_event(&config->events[index], cpu, TRIAL_PERIOD, note_overflow, &ignored);
-	if (IS_ERR(event))
-		return refuse_event(config, index, PTR_ERR(event));
-	*out = event;
-	perf_event_enable(event);
-	if (event->state == PERF_EVENT_STATE_ERROR)
-		return hprof_refuse(
-			config, -ENOSPC, index,
-			"no counter is left for that event: ask for fewer, or stop what holds one (perf, or the watchdog: sysctl kernel.nmi_watchdog=0)");
-	return 0;
-}
-
-/* A pinned event that finds no counter goes into the error state, so try them all together. */
-static int borrowed_check(struct hprof_config *config, unsigned long events)
-{
-	struct perf_event *trials[HPROF_MAX_EVENTS] = {};
-	int cpu = cpumask_first(cpu_online_mask), error = 0;
-	unsigned int i;
-
-	for_each_set_bit(i, &events, HPROF_MAX_EVENTS) {
-		error = try_event(config, i, cpu, &trials[i]);
-		if (error)
-			break;
-	}
-	for (i = 0; i < HPROF_MAX_EVENTS; i++)
-		if (trials[i])
-			perf_event_release_kernel(trials[i]);
-	return error;
+	if (!borrowed->maskable || borrowed->settled || borrowed->throttled_ns)
+		return;
+	event = updated_event(borrowed);
+	if (!event || local64_read(&event->hw.period_left) > 0)
+		return;
+	events = local64_read(&event->count) - borrowed->count;
+	if (!events)
+		return;
+	hprof_sample_measured(counter, events, borrowed->loaded, ktime_get_mono_fast_ns(), NULL, 0);
+	borrowed->count += events;
+	borrowed->settled = true;
 }
 
 static bool is_usable(const struct borrowed *borrowed)
@@ -171,35 +139,69 @@ static bool is_usable(const struct borrowed *borrowed)
 	       borrowed->offlinings == READ_ONCE(borrowed->counter->cpu->offlinings);
 }
 
-/* The lock is held. The event has never run. */
+/* The lock is held. The event keeps its count and its place in the period while it is disabled. */
 static void run(struct borrowed *borrowed)
 {
 	struct hprof_counter *counter = borrowed->counter;
 
 	hprof_period_start(&counter->period, ktime_get_ns());
-	borrowed->count = 0;
+	borrowed->count = local64_read(&borrowed->event->count);
+	borrowed->earlier -= borrowed->count;
 	borrowed->throttled_ns = 0;
+	borrowed->settled = false;
 	borrowed->loaded = borrowed->event->hw.sample_period;
-	borrowed->running = true;
+	/* LIVE: on another CPU than the counter's the event is new, so `earlier` has not changed.
+	 */
+	smp_store_release(&borrowed->live, borrowed->event);
 	perf_event_enable(borrowed->event);
 	if (borrowed->event->state == PERF_EVENT_STATE_ERROR)
 		pr_warn("event %u finds no free counter on CPU %u, and is not sampled there\n",
 			counter->event, counter->cpu->number);
 }
 
+/* The lock is held. */
+static void add_turns(struct borrowed *borrowed, u64 *enabled_ns, u64 *running_ns)
+{
+	u64 enabled, running;
+
+	if (!borrowed->event || borrowed->event->attr.pinned)
+		return;
+	perf_event_read_value(borrowed->event, &enabled, &running);
+	*enabled_ns += enabled;
+	*running_ns += running;
+}
+
+static void borrowed_read_turns(struct hprof_counter *counter, struct hprof_ledger *ledger)
+{
+	struct borrowed *borrowed = counter->driver;
+
+	mutex_lock(&borrowed->lock);
+	ledger->enabled_ns = borrowed->enabled_ns;
+	ledger->running_ns = borrowed->running_ns;
+	add_turns(borrowed, &ledger->enabled_ns, &ledger->running_ns);
+	mutex_unlock(&borrowed->lock);
+}
+
 static int replace_event(struct borrowed *borrowed)
 {
 	struct hprof_counter *counter = borrowed->counter;
+	struct hprof_session *session = counter->cpu->session;
 	unsigned int offlinings = READ_ONCE(counter->cpu->offlinings);
-	struct perf_event *event;
+	struct perf_event *event = hprof_borrow(&(struct hprof_loan){
+		.event = &session->events[counter->event],
+		.cpu = counter->cpu->number,
+		.period = session->flags & HPROF_CONFIG_COUNT ? 0 : counter->period.wanted,
+		.takes_turns = session->multiplexed & BIT(counter->event),
+		.handler = overflowed,
+		.context = borrowed,
+	});
 
-	event = create_event(&counter->cpu->session->events[counter->event], counter->cpu->number,
-			     counter->period.wanted, overflowed, borrowed);
 	if (IS_ERR(event))
 		return PTR_ERR(event);
 
 	mutex_lock(&borrowed->lock);
-	if (!borrowed->running) {
+	if (!borrowed->live) {
+		add_turns(borrowed, &borrowed->enabled_ns, &borrowed->running_ns);
 		swap(borrowed->event, event);
 		borrowed->offlinings = offlinings;
 		if (borrowed->wanted && is_usable(borrowed))
@@ -230,8 +232,7 @@ static int borrowed_open(struct hprof_counter *counter, struct hprof_config *con
 	mutex_init(&borrowed->lock);
 	INIT_WORK(&borrowed->revive, revive);
 	error = replace_event(borrowed);
-	/* ENODEV is for a CPU that is offline. */
-	return error && error != -ENODEV ? refuse_event(config, counter->event, error) : 0;
+	return error && error != -ENODEV ? hprof_refuse_loan(config, counter->event, error) : 0;
 }
 
 static void borrowed_close(struct hprof_counter *counter)
@@ -261,59 +262,30 @@ static void borrowed_stop(struct hprof_counter *counter)
 	struct borrowed *borrowed = counter->driver;
 
 	mutex_lock(&borrowed->lock);
-	if (borrowed->running) {
-		u64 remainder;
+	if (borrowed->live) {
+		u64 count, remainder;
 
 		perf_event_disable(borrowed->event);
-		remainder = local64_read(&borrowed->event->count) - borrowed->count;
+		WRITE_ONCE(borrowed->live, NULL);
+		count = local64_read(&borrowed->event->count);
+		borrowed->earlier += count;
+		remainder = count - borrowed->count;
 		counter->ledger.remainder += remainder;
 		if (borrowed->throttled_ns)
 			count_throttled(borrowed, remainder, ktime_get_ns());
 	}
 	borrowed->wanted = false;
-	borrowed->running = false;
 	mutex_unlock(&borrowed->lock);
 }
 
 const struct hprof_counter_ops hprof_shared_ops = {
 	.driver_size = sizeof(struct borrowed),
-	.check = borrowed_check,
+	.check = hprof_check_loans,
 	.open = borrowed_open,
 	.close = borrowed_close,
 	.start = borrowed_start,
 	.stop = borrowed_stop,
-};
-
-static int await_here(void *flag)
-{
-	return hprof_await_overflow(flag);
-}
-
-static int shared_probe(struct hprof_verdict *verdict)
-{
-	static const struct hprof_event cycles = { .type = PERF_TYPE_HARDWARE,
-						   .config = PERF_COUNT_HW_CPU_CYCLES };
-	int cpu = cpumask_first(cpu_online_mask);
-	struct perf_event *event;
-	bool arrived = false;
-
-	event = create_event(&cycles, cpu, SELF_TEST_PERIOD, note_overflow, &arrived);
-	if (IS_ERR(event))
-		return hprof_unfit(verdict, -ENODEV, "perf has no cycle counter to lend (%pe)",
-				   event);
-	snprintf(verdict->holder, sizeof(verdict->holder), "perf (%s)", event->pmu->name ?: "cpu");
-	perf_event_enable(event);
-	smp_call_on_cpu(cpu, await_here, &arrived, false);
-	perf_event_release_kernel(event);
-	if (!arrived)
-		return hprof_unfit(verdict, -ENODEV, "perf's cycle counter raises no interrupt");
-	return 0;
-}
-
-const struct hprof_backend hprof_shared_backend = {
-	.name = "shared",
-	.merit = "borrows counters from perf, and passed its self-test",
-	.probe = shared_probe,
-	.hardware = &hprof_shared_ops,
-	.loads_without_counters = true,
+	.read_turns = borrowed_read_turns,
+	.read = borrowed_read,
+	.settle = borrowed_settle,
 };

@@ -23,11 +23,6 @@ struct self_test {
 	bool passed;
 };
 
-struct placed {
-	u64 select;
-	unsigned int slot;
-};
-
 static struct hprof_x86_pmu pmu; /* of every CPU */
 static DEFINE_PER_CPU(struct hprof_x86_core, cores);
 static DEFINE_PER_CPU(struct self_test, self_tests);
@@ -63,68 +58,64 @@ static int pmu_nmi(unsigned int type, struct pt_regs *regs)
 	return NMI_DONE;
 }
 
-static void pmu_settle(void)
+static void slot_settle(struct hprof_counter *counter)
 {
 	struct hprof_x86_core *core = this_cpu_ptr(&cores);
 
-	if (unlikely(hprof_x86_overflowed(core)))
+	if (unlikely(hprof_x86_has_overflowed(core, counter->slot)))
 		hprof_x86_settle(core, ktime_get_mono_fast_ns());
 }
 
-static void slot_start(struct hprof_counter *counter)
+static void slots_freeze(u64 now_ns)
 {
-	const struct placed *placed = counter->driver;
-	u64 now_ns = ktime_get_ns();
-	unsigned long flags;
-
-	hprof_period_start(&counter->period, now_ns);
-	local_irq_save(flags);
-	hprof_x86_start(this_cpu_ptr(&cores), placed->slot, placed->select, counter->period.armed,
-			counter, now_ns);
-	local_irq_restore(flags);
+	hprof_x86_freeze(this_cpu_ptr(&cores), now_ns);
 }
 
-static void slot_stop(struct hprof_counter *counter)
+static void slots_thaw(void)
 {
-	struct hprof_x86_core *core = per_cpu_ptr(&cores, counter->cpu->number);
-	const struct placed *placed = counter->driver;
-	unsigned long flags;
-	bool disturbed;
+	hprof_x86_thaw(this_cpu_ptr(&cores));
+}
 
-	local_irq_save(flags);
-	disturbed = hprof_x86_is_disturbed(core, placed->slot);
-	hprof_sample_stopped(counter, hprof_x86_stop(core, placed->slot, ktime_get_ns()));
-	local_irq_restore(flags);
-	if (disturbed)
-		pr_warn("another program has reprogrammed the counters of CPU %u, so its samples are wrong\n",
-			counter->cpu->number);
+static void slot_load(struct hprof_counter *counter, s64 left, u64 now_ns)
+{
+	const struct hprof_x86_event *encoded = counter->driver;
+
+	hprof_x86_start(this_cpu_ptr(&cores), counter->slot, encoded->select, left, counter);
+}
+
+static s64 slot_unload(struct hprof_counter *counter, u64 now_ns)
+{
+	return hprof_x86_stop(this_cpu_ptr(&cores), counter->slot);
+}
+
+static int find_slots(struct hprof_config *config, u32 index, u32 *slots)
+{
+	struct hprof_x86_event encoded;
+	const char *why_not = hprof_x86_encode(&pmu, &config->events[index], &encoded);
+
+	if (why_not)
+		return hprof_refuse(config, -EOPNOTSUPP, index,
+				    "%s: load the module with backend=shared", why_not);
+	*slots = encoded.slots;
+	return 0;
 }
 
 static int slot_open(struct hprof_counter *counter, struct hprof_config *config)
 {
-	struct hprof_x86_event events[HPROF_MAX_EVENTS];
-	struct placed *placed = counter->driver;
-	struct hprof_x86_plan plan = {};
+	return hprof_x86_encode(&pmu, &config->events[counter->event], counter->driver)
+		       ? -EOPNOTSUPP
+		       : 0;
+}
 
-	for (u32 i = 0; i < config->event_count; i++) {
-		const char *why_not;
+static void slot_close(struct hprof_counter *counter)
+{
+	struct hprof_x86_core *core = per_cpu_ptr(&cores, counter->cpu->number);
 
-		if (hprof_backend_ops(&config->events[i]) != counter->ops)
-			continue;
-		why_not = hprof_x86_encode(&pmu, &config->events[i], &events[i]);
-		if (why_not)
-			return hprof_refuse(config, -EOPNOTSUPP, i,
-					    "%s: load the module with backend=shared", why_not);
-		if (!hprof_x86_place(&plan, events, i))
-			return hprof_refuse(
-				config, -ENOSPC, i,
-				"no counter that can take that event is left (this CPU has %u general and %u fixed): ask for fewer",
-				hweight32(pmu.usable & HPROF_X86_GENERAL_SLOTS),
-				hweight32(pmu.usable >> HPROF_X86_FIXED));
-	}
-	placed->select = events[counter->event].select;
-	placed->slot = hprof_x86_slot_of(&plan, counter->event);
-	return 0;
+	if (!READ_ONCE(core->disturbed))
+		return;
+	WRITE_ONCE(core->disturbed, false);
+	pr_warn("another program has reprogrammed the counters of CPU %u, so its samples are wrong\n",
+		counter->cpu->number);
 }
 
 /* Runs @step on each online CPU in turn, until one fails. */
@@ -156,13 +147,17 @@ static int check_alike(struct hprof_verdict *verdict)
 	return 0;
 }
 
-/* No counter of ours runs. */
 static int check_free(void *verdict)
 {
 	int error = check_alike(verdict);
-	u32 msr = error ? 0 : hprof_x86_in_use(&pmu);
+	u32 msr;
 
-	return msr ? hprof_x86_name_user(verdict, smp_processor_id(), msr) : error;
+	if (error)
+		return error;
+	local_irq_disable();
+	msr = hprof_x86_in_use(&pmu, this_cpu_ptr(&cores)->running);
+	local_irq_enable();
+	return msr ? hprof_x86_name_user(verdict, smp_processor_id(), msr) : 0;
 }
 
 static int take(void *verdict)
@@ -194,7 +189,8 @@ static int check_and_take(void *verdict)
 }
 
 /* Firmware and tools that write MSRs ask for no reservation, so every session looks for them. */
-static int slots_check(struct hprof_config *config, unsigned long events)
+static int slots_check(struct hprof_session *session, struct hprof_config *config,
+		       unsigned long events)
 {
 	struct hprof_verdict verdict;
 	int error = on_cpus(check_and_take, &verdict);
@@ -206,12 +202,16 @@ static int slots_check(struct hprof_config *config, unsigned long events)
 }
 
 static const struct hprof_counter_ops slot_ops = {
-	.driver_size = sizeof(struct placed),
+	.driver_size = sizeof(struct hprof_x86_event),
 	.check = slots_check,
+	.find_slots = find_slots,
 	.open = slot_open,
-	.start = slot_start,
-	.stop = slot_stop,
-	.settle = pmu_settle,
+	.close = slot_close,
+	.load = slot_load,
+	.unload = slot_unload,
+	.freeze = slots_freeze,
+	.thaw = slots_thaw,
+	.settle = slot_settle,
 };
 
 /* A CPU whose counters cannot be had still comes online, or wakes up. */
@@ -274,15 +274,19 @@ static int test_cpu(void *verdict)
 	select |= pmu.design & HPROF_X86_INTEL ? HPROF_INTEL_CYCLES : HPROF_AMD_INSTRUCTIONS;
 
 	local_irq_disable();
+	hprof_x86_freeze(core, ktime_get_ns());
 	hprof_x86_for_each(slot, pmu.usable)
-		hprof_x86_start(core, slot, select, SELF_TEST_PERIOD, NULL, ktime_get_ns());
+		hprof_x86_start(core, slot, select, SELF_TEST_PERIOD, NULL);
+	hprof_x86_thaw(core);
 	local_irq_enable();
 
 	hprof_await_overflow(&test->passed);
 
 	local_irq_disable();
+	hprof_x86_freeze(core, ktime_get_ns());
 	hprof_x86_for_each(slot, pmu.usable)
-		hprof_x86_stop(core, slot, ktime_get_ns());
+		hprof_x86_stop(core, slot);
+	hprof_x86_thaw(core);
 	local_irq_enable();
 	if (!test->passed)
 		return hprof_unfit(verdict, -ENODEV,

@@ -158,10 +158,13 @@ def test_a_named_backend_has_the_clock_and_perhaps_counters(lab, name):
         assert cycles.errno == errno.EOPNOTSUPP and "use cpu-clock" in cycles.reason
 
 
-def test_events_that_do_not_fit_are_refused(lab):
+def test_events_that_do_not_fit_take_turns(lab):
     """The emulated PMU has the cycle counter and six more."""
-    expected = (errno.EOPNOTSUPP, 0) if lab.backend == "timer" else (errno.ENOSPC, 7)
-    assert (lab["crowd"].errno, lab["crowd"].refused_event) == expected
+    if lab.backend == "timer":
+        assert (lab["crowd"].errno, lab["crowd"].refused_event) == (errno.EOPNOTSUPP, 0)
+    else:
+        lab["crowd"].check_books()
+        assert lab["crowd"].multiplexed == 0xff
 
 
 def test_the_device_is_for_root(lab):
@@ -256,7 +259,8 @@ def test_a_process_is_followed_with_its_threads_and_descendants_only(lab):
     assert {record.tid for record in family.of("exit")} == threads
     assert {record.tid for record in family.records if hasattr(record, "tid")} == threads
     assert family.weight(tid=thread.tid) > 50 * MS < family.weight(tid=grandchild.tid)
-    assert family.ledger()["other_weight"] > 50 * MS
+    # Only a borrowed counter runs on in other tasks.
+    assert (family.ledger()["other_weight"] > 50 * MS) == (lab.backend == "shared")
 
 
 def test_a_running_process_brings_its_children(lab):

@@ -50,11 +50,15 @@ for cpu in {" ".join(CPUS)}; do
     witnessed $cpu ./driver {event("cycles", period=PERIOD, flags=EXCLUDE_KERNEL)} \\
         {event("cycles", period=PERIOD, flags=EXCLUDE_USER)} \\
         {event("instructions", period=PERIOD)} out/$cpu ./load spin 50 calls 50 naps 100
+    witnessed $cpu-threads ./driver {CYCLES} {event("instructions", period=PERIOD)} -p 0 \\
+        out/$cpu-threads ./load family 30 naps 100
     unload $cpu
 done
 
 load sapphire-rapids
-./driver {" ".join([CYCLES] * 10)} out/crowd true
+witnessed crowd ./driver {" ".join([CYCLES] * 12)} out/crowd ./load spin 300
+./driver {CYCLES} out/first ./driver {" ".join([CYCLES] * 8)} out/second \\
+    ./driver {CYCLES} out/third true
 ./driver -e 4,{0x012a},0,{PERIOD} out/offcore true
 echo 1 > $model/deferred
 witnessed stacks hprofd --system-wide -g -e cycles,cpu-clock -F 2000 --embed -o out/stacks.hprof \\
@@ -174,6 +178,33 @@ def test_the_ledger_equals_the_models_count(out, cpu):
 
 
 @pytest.mark.parametrize("cpu", CPUS)
+def test_the_threads_counts_equal_the_models(out, cpu):
+    session = Session(out, f"{cpu}-threads")
+    session.check_books()
+    counts = [thread["count"] for index in range(2) for thread in session.threads(index).values()]
+    assert len(counts) == 8
+    assert sum(counts) == session.counted(0) + session.counted(1)
+    assert sum(counts) == witnessed(out, f"{cpu}-threads")
+
+
+def test_twelve_events_take_turns_on_nine_counters(out):
+    crowd = Session(out, "crowd")
+    crowd.check_books()
+    ledgers = [crowd.ledger(index) for index in range(12)]
+    assert sum(ledger["count"] for ledger in ledgers) == witnessed(out, "crowd")
+    for ledger in ledgers:
+        assert ledger["running_ns"] / ledger["enabled_ns"] == pytest.approx(9 / 12, abs=0.05)
+
+
+def test_sessions_run_side_by_side_until_the_counters_are_taken(out):
+    for name in ("first", "second"):
+        Session(out, name).check_books()
+        assert Session(out, name).ledger()["count"] > 0
+    third = Session(out, "third")
+    assert third.errno == errno.EBUSY and third.reason.count("driver (process") == 2
+
+
+@pytest.mark.parametrize("cpu", CPUS)
 @pytest.mark.parametrize("index, in_kernel", [(0, False), (1, True)], ids=["user", "kernel"])
 def test_samples_fall_in_the_mode_that_was_asked_for(out, cpu, index, in_kernel):
     samples = Session(out, cpu).of("sample", event=index)
@@ -209,10 +240,9 @@ def test_an_nmi_leaves_its_sample_to_the_writer_that_it_interrupts(out):
 
 
 @pytest.mark.parametrize("name, code, remedy", [
-    ("crowd", errno.ENOSPC, "8 general and 3 fixed"),
     ("offcore", errno.EOPNOTSUPP, "backend=shared"),
     ("stolen", errno.EBUSY, "CPU 0 (MSR 0xc0010202)"),
-], ids=["crowd", "offcore", "stolen"])
+], ids=["offcore", "stolen"])
 def test_a_session_is_refused_with_the_remedy(out, name, code, remedy):
     session = Session(out, name)
     assert session.errno == code and remedy in session.reason

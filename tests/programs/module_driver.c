@@ -5,8 +5,16 @@
  *	module_driver [OPTION]... PREFIX [COMMAND...]
  *
  * PREFIX.json gets the module's description of itself, and the refusal or the ledgers. PREFIX.N
- *gets CPU N's stream. Without a command it only describes. -e TYPE,CONFIG,FLAGS,RATE	-f
- *CONFIG_FLAGS		-r RING_BYTES
+ * gets CPU N's stream, and PREFIX.threads what is left to tell of threads at the end. Without a
+ * command it only describes.
+ *
+ *	-e TYPE,CONFIG,FLAGS,RATE
+ *	-f CONFIG_FLAGS
+ *	-r RING_BYTES
+ *	-C MASK		of CPUs, in decimal
+ *	-G DIRECTORY	of a cgroup
+ *	-k		leave the device to the command, for `module_driver -i`
+ *	-i NUMBER	only make that request, which has no argument, of the inherited device
  *	-p PID		follow that process, or the command if PID is 0
  *	-s		read nothing until the session has stopped
  *	-w FILE		read a number from FILE just before START and just before STOP
@@ -27,13 +35,16 @@
 #include <hprof/abi.h>
 
 #define MAX_CPUS 16
+#define INHERITED_DEVICE 99
 #define CHECK(call) checked(call, #call)
 
 static struct hprof_info info = { .size = sizeof(info) };
 static struct hprof_config config = { .size = sizeof(config) };
 static struct pollfd watched[MAX_CPUS + 1]; /* the rings, then the command */
 static FILE *streams[MAX_CPUS], *report;
-static bool follow_command, stall;
+static bool follow_command, stall, bequeath;
+static unsigned long cpu_mask;
+static char buffer[1 << 20];
 static int device, witness = -1;
 static unsigned long wakeups;
 
@@ -61,7 +72,7 @@ static void parse_options(int argc, char **argv)
 	struct hprof_event *event;
 	int option;
 
-	while ((option = getopt(argc, argv, "+e:f:r:p:sw:")) != -1) {
+	while ((option = getopt(argc, argv, "+e:f:r:p:sw:C:G:ki:")) != -1) {
 		switch (option) {
 		case 'e':
 			event = &config.events[config.event_count++];
@@ -85,6 +96,19 @@ static void parse_options(int argc, char **argv)
 		case 'w':
 			witness = CHECK(open(optarg, O_RDONLY));
 			break;
+		case 'C':
+			cpu_mask = atol(optarg);
+			config.cpu_mask = (unsigned long)&cpu_mask;
+			config.cpu_mask_size = sizeof(cpu_mask);
+			break;
+		case 'G':
+			config.cgroup_fd = CHECK(open(optarg, O_RDONLY | O_CLOEXEC));
+			break;
+		case 'k':
+			bequeath = true;
+			break;
+		case 'i':
+			exit(CHECK(ioctl(INHERITED_DEVICE, HPROF_IOCTL(atoi(optarg)))));
 		default:
 			exit(2);
 		}
@@ -111,6 +135,8 @@ static pid_t spawn(char **command, int *gate)
 	child = CHECK(fork());
 	if (!child) {
 		close(ends[1]);
+		if (bequeath)
+			dup2(device, INHERITED_DEVICE);
 		close(device);
 		if (read(ends[0], &byte, 1) == 1)
 			execvp(command[0], command);
@@ -124,7 +150,6 @@ static pid_t spawn(char **command, int *gate)
 /* Returns false once there is no more for now. */
 static bool copy_records(unsigned int cpu)
 {
-	static char buffer[1 << 20];
 	ssize_t size = read(watched[cpu].fd, buffer, sizeof(buffer));
 
 	if (size < 0 && errno == EAGAIN)
@@ -161,6 +186,18 @@ static void read_until_exit(pid_t child)
 	}
 }
 
+static void copy_threads(const char *prefix)
+{
+	struct hprof_read_threads request = { sizeof(request), sizeof(buffer),
+					      (unsigned long)buffer };
+	FILE *file = create(prefix, "threads");
+
+	while (!request.done) {
+		CHECK(ioctl(device, HPROF_IOC_THREADS, &request));
+		fwrite(buffer, 1, request.used, file);
+	}
+}
+
 static void print_ledger(unsigned int cpu, unsigned int event)
 {
 	struct hprof_read_ledger request = { .size = sizeof(request), .cpu = cpu, .event = event };
@@ -170,10 +207,12 @@ static void print_ledger(unsigned int cpu, unsigned int event)
 	fprintf(report,
 		"%s\n{\"cpu\": %u, \"event\": %u, \"interrupts\": %llu, \"overflows\": %llu, "
 		"\"stored\": %llu, \"coalesced\": %llu, \"lost_weight\": %llu, \"remainder\": %llu, "
-		"\"other_weight\": %llu, \"backoffs\": %llu, \"lost\": [",
+		"\"other_weight\": %llu, \"backoffs\": %llu, \"count\": %llu, "
+		"\"head_start\": %llu, \"enabled_ns\": %llu, \"running_ns\": %llu, \"lost\": [",
 		cpu || event ? "," : "", cpu, event, ledger->interrupts, ledger->overflows,
 		ledger->stored, ledger->coalesced, ledger->lost_weight, ledger->remainder,
-		ledger->other_weight, ledger->backoffs);
+		ledger->other_weight, ledger->backoffs, ledger->count, ledger->head_start,
+		ledger->enabled_ns, ledger->running_ns);
 	for (int cause = 0; cause < HPROF_LOSS_SLOTS; cause++)
 		fprintf(report, "%s%llu", cause ? ", " : "", ledger->lost[cause]);
 	fputs("]}", report);
@@ -205,11 +244,12 @@ static void record(const char *prefix, char **command)
 	for (unsigned int cpu = 0; cpu < info.cpu_count; cpu++)
 		while (copy_records(cpu))
 			;
+	copy_threads(prefix);
 	CHECK(waitpid(child, &status, 0));
 	fprintf(report,
 		", \"errno\": 0, \"pid\": %d, \"status\": %d, \"ring_bytes\": %u, \"wakeups\": %lu, "
-		"\"witness\": [%llu, %llu], \"ledgers\": [",
-		child, status, config.ring_bytes, wakeups, before, after);
+		"\"multiplexed\": %u, \"witness\": [%llu, %llu], \"ledgers\": [",
+		child, status, config.ring_bytes, wakeups, config.multiplexed, before, after);
 	for (unsigned int cpu = 0; cpu < info.cpu_count; cpu++)
 		for (unsigned int event = 0; event < config.event_count; event++)
 			print_ledger(cpu, event);

@@ -99,6 +99,25 @@ static void bad_configurations_say_why(void)
 	REFUSED(ENOMEM, HPROF_NO_EVENT, config.ring_bytes = HPROF_MAX_RING_BYTES);
 	REFUSED(ESRCH, HPROF_NO_EVENT, config.pid = 4000000);
 	REFUSED(ESRCH, HPROF_NO_EVENT, config.pid = ~0U);
+	REFUSED(EINVAL, HPROF_NO_EVENT, config.reserved = 1);
+	REFUSED(EINVAL, HPROF_NO_EVENT, config.flags = HPROF_CONFIG_COUNT | HPROF_CONFIG_STACKS);
+	REFUSED(EINVAL, 0, config.flags = HPROF_CONFIG_COUNT);
+}
+
+static void bad_filters_say_why(void)
+{
+	static const unsigned long none, third = 1 << 2;
+
+	REFUSED(EINVAL, HPROF_NO_EVENT,
+		(config.cpu_mask = (unsigned long)&none, config.cpu_mask_size = sizeof(none)));
+	REFUSED(EINVAL, HPROF_NO_EVENT,
+		(config.cpu_mask = (unsigned long)&third, config.cpu_mask_size = sizeof(third)));
+	REFUSED(EINVAL, HPROF_NO_EVENT,
+		(config.cpu_mask = (unsigned long)buffer, config.cpu_mask_size = sizeof(buffer)));
+	REFUSED(EFAULT, HPROF_NO_EVENT, (config.cpu_mask = 1, config.cpu_mask_size = 8));
+	REFUSED(EBADF, HPROF_NO_EVENT,
+		(config.flags = HPROF_CONFIG_CGROUP, config.cgroup_fd = device));
+	REFUSED(EINVAL, HPROF_NO_EVENT, (config.flags = HPROF_CONFIG_CGROUP, config.pid = 1));
 }
 
 static void bad_events_are_named(void)
@@ -137,21 +156,46 @@ static void a_container_is_refused(void)
 	HOLDS(WEXITSTATUS(status) == EXDEV);
 }
 
-static void there_is_one_session(void)
+static void a_descriptor_has_one_session(void)
 {
 	struct hprof_info info = { .size = sizeof(info) };
 	struct hprof_config config = good;
-	int second = open(HPROF_DEVICE, O_RDWR);
 
 	config.ring_bytes = HPROF_MIN_RING_BYTES + 1;
 	WORKS(ioctl(device, HPROF_IOC_CONFIGURE, &config));
 	HOLDS(config.ring_bytes == 2 * HPROF_MIN_RING_BYTES);
 	FAILS(EBUSY, ioctl(device, HPROF_IOC_CONFIGURE, &config));
-	FAILS(EBUSY, ioctl(second, HPROF_IOC_CONFIGURE, &config));
-	HOLDS(strstr(config.reason, "module_requests"));
-	WORKS(ioctl(second, HPROF_IOC_INFO, &info));
+	FAILS(EINVAL, ioctl(device, HPROF_IOC_PAUSE));
+	WORKS(ioctl(device, HPROF_IOC_INFO, &info));
 	HOLDS(info.owner_pid == (__u32)getpid() && !strcmp(info.owner_name, "module_requests"));
-	close(second);
+}
+
+static void sessions_are_limited(void)
+{
+	struct hprof_scan scan = { sizeof(scan), 0, (unsigned long)buffer, sizeof(buffer) };
+	struct hprof_config config = good;
+	int others[HPROF_MAX_SESSIONS];
+
+	config.flags = HPROF_CONFIG_COUNT;
+	config.ring_bytes = HPROF_MIN_RING_BYTES;
+	config.events[0].flags = config.events[0].rate = 0;
+	for (int i = 0; i < HPROF_MAX_SESSIONS; i++) {
+		others[i] = open(HPROF_DEVICE, O_RDWR);
+		FAILS(i + 1 < HPROF_MAX_SESSIONS ? 0 : EBUSY,
+		      ioctl(others[i], HPROF_IOC_CONFIGURE, &config));
+	}
+	HOLDS(strstr(config.reason, "module_requests"));
+	FAILS(EINVAL, ioctl(others[0], HPROF_IOC_SCAN, &scan));
+	for (int i = 0; i < HPROF_MAX_SESSIONS; i++)
+		close(others[i]);
+}
+
+static int read_threads(__u32 capacity, __u32 reserved)
+{
+	struct hprof_read_threads request = { sizeof(request), capacity, (unsigned long)buffer,
+					      .reserved = reserved };
+
+	return ioctl(device, HPROF_IOC_THREADS, &request);
 }
 
 static int open_ring(__u32 flags, __u32 cpu, __u32 reserved)
@@ -204,10 +248,18 @@ static void rings_outlive_the_device(void)
 
 	WORKS(ioctl(device, HPROF_IOC_START));
 	FAILS(EALREADY, ioctl(device, HPROF_IOC_START));
+	WORKS(ioctl(device, HPROF_IOC_PAUSE));
+	WORKS(ioctl(device, HPROF_IOC_PAUSE));
+	WORKS(ioctl(device, HPROF_IOC_RESUME));
+	WORKS(ioctl(device, HPROF_IOC_RESUME));
+	FAILS(EINVAL, read_threads(HPROF_MIN_READ - 1, 0));
+	FAILS(EINVAL, read_threads(HPROF_MIN_READ, 1));
+	WORKS(read_threads(HPROF_MIN_READ, 0));
 	usleep(200000);
 	WORKS(ioctl(device, HPROF_IOC_STOP));
 	WORKS(ioctl(device, HPROF_IOC_STOP));
 	FAILS(EALREADY, ioctl(device, HPROF_IOC_START));
+	FAILS(EINVAL, ioctl(device, HPROF_IOC_RESUME));
 
 	close(device);
 	size = read(ring, buffer, sizeof(buffer));
@@ -225,7 +277,9 @@ int main(void)
 	bad_configurations_say_why();
 	bad_events_are_named();
 	a_container_is_refused();
-	there_is_one_session();
+	bad_filters_say_why();
+	a_descriptor_has_one_session();
+	sessions_are_limited();
 	rings_outlive_the_device();
 	/* The old rings are still open. */
 	WORKS(ioctl(open(HPROF_DEVICE, O_RDWR), HPROF_IOC_CONFIGURE, &config));

@@ -259,7 +259,8 @@ START_TEST(a_counter_that_another_reprograms_is_noticed)
 	sample_cycles(10000);
 	rig.model.fixed_control = 0;
 	memset(rig.model.select, 0, sizeof(rig.model.select));
-	ck_assert(hprof_x86_is_disturbed(&rig.core, rig.tallies[0].slot));
+	hprof_x86_freeze(&rig.core, rig.now_ns);
+	ck_assert(rig.core.disturbed);
 }
 END_TEST
 

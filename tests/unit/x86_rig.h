@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include <hprof/period.h>
+#include <hprof/schedule.h>
 #include <hprof/x86_core.h>
 #include <hprof/x86_events.h>
 
@@ -183,16 +184,18 @@ static inline unsigned int configure(const struct hprof_event *events, unsigned 
 				     bool jitter)
 {
 	struct hprof_x86_event encoded[HPROF_MAX_EVENTS];
-	struct hprof_x86_plan plan = {};
+	__u32 allowed[HPROF_MAX_EVENTS] = {};
+	struct hprof_plan plan;
 
-	for (rig.count = 0; rig.count < count; rig.count++) {
-		REQUIRE(!hprof_x86_encode(&rig.core.pmu, &events[rig.count], &encoded[rig.count]));
-		if (!hprof_x86_place(&plan, encoded, rig.count))
-			break;
+	for (unsigned int i = 0; i < count; i++) {
+		REQUIRE(!hprof_x86_encode(&rig.core.pmu, &events[i], &encoded[i]));
+		allowed[i] = encoded[i].slots;
 	}
+	hprof_plan(&plan, allowed, ~0U);
+	rig.count = plan.multiplexed ? plan.turns[0].next : count;
 	for (unsigned int i = 0; i < rig.count; i++) {
 		rig.tallies[i] =
-			(struct tally){ .event = encoded[i], .slot = hprof_x86_slot_of(&plan, i) };
+			(struct tally){ .event = encoded[i], .slot = plan.turns[0].slots[i] };
 		hprof_period_init(&rig.tallies[i].period, events[i].rate, 0, jitter, draw(~0U));
 	}
 	return rig.count;
@@ -202,16 +205,19 @@ static inline void start(struct tally *tally)
 {
 	hprof_period_start(&tally->period, rig.now_ns);
 	tally->started = true;
-	hprof_x86_start(&rig.core, tally->slot, tally->event.select, tally->period.armed, tally,
-			rig.now_ns);
+	hprof_x86_freeze(&rig.core, rig.now_ns);
+	hprof_x86_start(&rig.core, tally->slot, tally->event.select, tally->period.armed, tally);
+	hprof_x86_thaw(&rig.core);
 }
 
 static inline void stop(struct tally *tally)
 {
 	__s64 left;
 
-	REQUIRE(!hprof_x86_is_disturbed(&rig.core, tally->slot));
-	left = hprof_x86_stop(&rig.core, tally->slot, rig.now_ns);
+	hprof_x86_freeze(&rig.core, rig.now_ns);
+	REQUIRE(!rig.core.disturbed);
+	left = hprof_x86_stop(&rig.core, tally->slot);
+	hprof_x86_thaw(&rig.core);
 	tally->remainder += tally->period.armed - left;
 	tally->started = false;
 }

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Counts that hprof has no hand in, on an arm64 guest with one CPU whose PMU hprof owns. Load it
- * after hprof, which resets the PMU.
+ * after hprof, which resets the PMU. With `free_running=0` it only increments, on any guest.
  *
- * `cycles` reads the last event counter, which runs free and raises no interrupt. Writing N to
- * `increment` raises the software increment of counter 0 exactly N times.
+ * `cycles` reads event counter 0, which hprof takes last. It runs free and raises no interrupt.
+ * Writing N to `increment` raises every counter's software increment exactly N times.
  */
 #include <linux/module.h>
 
@@ -13,13 +13,13 @@
 
 #define CPU_CYCLES 0x11
 
-static unsigned int select_last_counter(void)
-{
-	unsigned int last = (read_sysreg(pmcr_el0) >> 11 & 0x1f) - 1;
+static bool free_running = true;
+module_param(free_running, bool, 0);
 
-	write_sysreg(last, pmselr_el0);
+static void select_first_counter(void)
+{
+	write_sysreg(0, pmselr_el0);
 	isb();
-	return last;
 }
 
 static int get_cycles_text(char *text, const struct kernel_param *parameter)
@@ -27,7 +27,7 @@ static int get_cycles_text(char *text, const struct kernel_param *parameter)
 	u32 cycles;
 
 	local_irq_disable();
-	select_last_counter();
+	select_first_counter();
 	cycles = read_sysreg(pmxevcntr_el0);
 	local_irq_enable();
 	return sprintf(text, "%u\n", cycles);
@@ -39,7 +39,7 @@ static int increment(const char *text, const struct kernel_param *parameter)
 	int error = kstrtouint(text, 10, &count);
 
 	while (!error && count--)
-		write_sysreg(BIT(0), pmswinc_el0);
+		write_sysreg(GENMASK(30, 0), pmswinc_el0);
 	return error;
 }
 
@@ -48,12 +48,12 @@ module_param_call(increment, increment, NULL, NULL, 0200);
 
 static int __init witness_init(void)
 {
-	unsigned int last;
-
+	if (!free_running)
+		return 0;
 	local_irq_disable();
-	last = select_last_counter();
+	select_first_counter();
 	write_sysreg(CPU_CYCLES, pmxevtyper_el0);
-	write_sysreg(BIT(last), pmcntenset_el0);
+	write_sysreg(BIT(0), pmcntenset_el0);
 	local_irq_enable();
 	return 0;
 }
