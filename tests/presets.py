@@ -25,4 +25,4 @@ def check(pmu, listing):
         if [term["factor"] for term in terms] == [1]:
             assert preset["encoding"] == terms[0]["encoding"], name
         else:
-            assert preset["sources"] == [] and "use -e " in preset["problem"], name
+            assert preset["encoding"] is None, name

@@ -43,7 +43,7 @@ END_TEST
 
 static const char *const unknown[] = {
 	"cycels",   "r", "r11g", "r11111111111111111", "cycles:",
-	"cycles:x", "",	 ":u",	 "PAPI_TOT_CYC:p",     "iTLB-stores"
+	"cycles:x", "",	 ":u",	 "PAPI_TOT_CYC:pppp",  "iTLB-stores"
 };
 
 START_TEST(unknown_events_get_a_remedy)
@@ -90,15 +90,12 @@ static const struct {
 	const char *typed, *said;
 	int code;
 } refused[] = {
-	{ "OFFCORE_RESPONSE_0:DMND_DATA_RD", "config1", EOPNOTSUPP },
-	{ "MEM_TRANS_RETIRED:LOAD_LATENCY:ldlat=3", "config1", EOPNOTSUPP },
 	{ "skx_unc_imc0::UNC_M_CAS_COUNT:RD", "uncore", EOPNOTSUPP },
-	{ "INST_RETIRED:ANY_P:precise=2", "precise", EOPNOTSUPP },
 	{ "INST_RETIRED:ANY_P:period=200", "use -c", EOPNOTSUPP },
 	{ "INST_RETIRED:ANY_P:mg", "does not pass on", EOPNOTSUPP },
 	{ "INST_RETIRED:u:ANY_P:k", "both", 0 },
 	{ "INST_RETIRED:ANY_P:c=999", "hprof list INST_RETIRED`", EINVAL },
-	{ "PAPI_L2_DCM", "use -e cache-references,L2_RQSTS:CODE_RD_MISS,", EOPNOTSUPP },
+	{ "PAPI_L2_DCM", "a sum of events", EOPNOTSUPP },
 	{ "PAPI_FSQ_INS", "not defined for this CPU (skx)", EOPNOTSUPP },
 	{ "context-switches:u", "only in the kernel", EOPNOTSUPP },
 	{ "dummy", "counts nothing", EOPNOTSUPP },

@@ -177,7 +177,7 @@ static struct error *no_match(const char *pattern)
 	struct formula formula;
 
 	if (preset)
-		TRY(preset_resolve(preset, &formula));
+		TRY(preset_resolve(preset, NULL, &formula));
 	TRY(catalog_suggest(pattern, &near));
 	return error_new("no event of this CPU matches '%s'; try %s", pattern,
 			 near.size ? buffer_text(&near) : "hprof list without a pattern");

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Walks the generic events, the presets and the vendor's events as one list. */
+/* Walks the generic events, the presets, the kernel's and the vendor's events as one list. */
 #include "events/catalog.h"
 
 #include <linux/perf_event.h>
@@ -18,12 +18,45 @@ struct walk {
 	void *context;
 };
 
-static struct error *visit_vendors(void *context, const char *name, const char *description)
+static struct error *visit_vendors(void *context, const char *name, const char *description,
+				   bool uncore)
 {
 	const struct walk *walk = context;
-	const struct catalog_entry entry = { name, description, .kind = "vendor" };
+	const struct catalog_entry entry = { name, description,
+					     .kind = uncore ? "uncore" : "vendor" };
 
 	return walk->visit(walk->context, &entry);
+}
+
+/* The boxes of an uncore PMU are listed as one, under the name that means them all. */
+static bool is_further_box(const struct pmu *pmu)
+{
+	size_t stem = pmu_stem_length(pmu);
+
+	for (const struct pmu *other = pmu_next(NULL); other != pmu; other = pmu_next(other))
+		if (other->kind == PMU_UNCORE && pmu_stem_length(other) == stem &&
+		    !strncmp(other->name, pmu->name, stem))
+			return true;
+	return false;
+}
+
+static struct error *visit_pmu(const struct pmu *pmu, catalog_visitor *visit, void *context)
+{
+	bool uncore = pmu->kind == PMU_UNCORE;
+	int length = (int)(uncore ? pmu_stem_length(pmu) : strlen(pmu->name));
+
+	if (uncore && is_further_box(pmu))
+		return NULL;
+	vector_for_each(file, &pmu_events(pmu)->list) {
+		char name[EVENT_NAME_SIZE];
+		const struct catalog_entry entry = { name, file->text, uncore ? "uncore" : "kernel",
+						     .alias = file->name };
+
+		snprintf(name, sizeof(name), "%.*s/%s/", length, pmu->name, file->name);
+		if (pmu_file_is_event(file))
+			TRY(visit(context, &entry));
+	}
+	return NULL;
 }
 
 struct error *catalog_for_each(catalog_visitor *visit, void *context)
@@ -45,11 +78,13 @@ struct error *catalog_for_each(catalog_visitor *visit, void *context)
 	}
 	for (const struct preset *preset = presets; preset->name; preset++) {
 		const struct catalog_entry entry = { preset->name, preset->description, "preset",
-						     .formula = preset_formula(preset) };
+						     .formula = preset_formula(preset, NULL) };
 
 		if (entry.formula)
 			TRY(visit(context, &entry));
 	}
+	pmu_for_each(pmu)
+		TRY(visit_pmu(pmu, visit, context));
 	return vendor_for_each(visit_vendors, &(struct walk){ visit, context });
 }
 

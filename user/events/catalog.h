@@ -8,7 +8,7 @@
 /* Valid during a visit. */
 struct catalog_entry {
 	const char *name, *description;
-	const char *kind;	     /* "hardware", "software", "cache", "preset" or "vendor" */
+	const char *kind; /* hardware, software, cache, preset, kernel, vendor or uncore */
 	const char *alias, *formula; /* or NULL */
 };
 

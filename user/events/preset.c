@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "events/cores.h"
 #include "events/vendor.h"
 
 const struct preset *preset_find(const char *name)
@@ -25,12 +26,12 @@ static bool has_word(const char *words, const char *word)
 	return false;
 }
 
-const char *preset_formula(const struct preset *preset)
+const char *preset_formula(const struct preset *preset, const struct pmu *core)
 {
 	for (const struct preset_family *family = preset_families; family->definitions; family++)
 		for (const struct preset_definition *row = family->definitions; row->preset; row++)
 			if (!strcmp(row->preset, preset->name) &&
-			    (!family->pmus || has_word(family->pmus, vendor_pmu())))
+			    (!family->pmus || has_word(family->pmus, core_vendor_pmu(core))))
 				return row->formula;
 	return NULL;
 }
@@ -64,9 +65,10 @@ bool formula_parse(const char *text, struct formula *formula)
 	return false;
 }
 
-struct error *preset_resolve(const struct preset *preset, struct formula *formula)
+struct error *preset_resolve(const struct preset *preset, const struct pmu *core,
+			     struct formula *formula)
 {
-	const char *text = preset_formula(preset);
+	const char *text = preset_formula(preset, core);
 
 	if (text)
 		return formula_parse(text, formula)
@@ -78,5 +80,5 @@ struct error *preset_resolve(const struct preset *preset, struct formula *formul
 				   preset->name, vendor_problem());
 	return error_coded(EOPNOTSUPP,
 			   "%s is not defined for this CPU (%s); use an event from hprof list",
-			   preset->name, vendor_pmu());
+			   preset->name, core_vendor_pmu(core));
 }

@@ -36,11 +36,12 @@ extern const struct preset_family preset_families[];
 /* In any letter case. NULL if there is none. */
 const struct preset *preset_find(const char *name);
 
-/* Its formula on this CPU, or NULL. */
-const char *preset_formula(const struct preset *preset);
+/* Its formula on that kind of core or, with NULL, on this CPU. NULL if it has none. */
+const char *preset_formula(const struct preset *preset, const struct pmu *core);
 
 /* The same, parsed. The code is EOPNOTSUPP if this CPU has none. */
-MUST_CHECK struct error *preset_resolve(const struct preset *preset, struct formula *formula);
+MUST_CHECK struct error *preset_resolve(const struct preset *preset, const struct pmu *core,
+					struct formula *formula);
 
 MUST_CHECK bool formula_parse(const char *text, struct formula *formula);
 

@@ -78,49 +78,100 @@ static bool describe_event(int index, pfm_event_info_t *event)
 	return pfm.get_event_info(index, PFM_OS_NONE, event) == PFM_SUCCESS;
 }
 
-static bool is_uncore(const char *name)
+static pfm_pmu_type_t pmu_type_of(const char *name)
 {
 	pfm_event_info_t event;
 	pfm_pmu_info_t pmu;
 
-	return describe_event(pfm.find_event(name), &event) && describe_pmu(event.pmu, &pmu) &&
-	       pmu.type == PFM_PMU_TYPE_UNCORE;
+	if (!load() || !describe_event(pfm.find_event(name), &event) ||
+	    !describe_pmu(event.pmu, &pmu))
+		return PFM_PMU_TYPE_UNKNOWN;
+	return pmu.type;
+}
+
+bool vendor_is_of_core(const char *name)
+{
+	return pmu_type_of(name) == PFM_PMU_TYPE_CORE;
+}
+
+static int encode(const char *name, struct perf_event_attr *attr)
+{
+	pfm_perf_encode_arg_t request = { .attr = attr, .size = sizeof(request) };
+
+	*attr = (struct perf_event_attr){ 0 };
+	return pfm.get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT,
+					 &request);
+}
+
+/* The library tells a PMU's type only along with an event, and some events need a unit mask. */
+static bool has_type(const pfm_pmu_info_t *pmu, uint32_t type)
+{
+	struct perf_event_attr attr;
+	pfm_event_info_t event;
+	char name[EVENT_NAME_SIZE];
+
+	for (int at = pmu->first_event; describe_event(at, &event); at = pfm.get_event_next(at)) {
+		snprintf(name, sizeof(name), "%s::%s", pmu->name, event.name);
+		if (encode(name, &attr) == PFM_SUCCESS)
+			return attr.type == type;
+	}
+	return false;
+}
+
+const char *vendor_pmu_of_type(uint32_t type)
+{
+	const char *name = NULL;
+	pfm_pmu_info_t pmu;
+
+	for (int number = 0; load() && number < MAX_PMUS; number++)
+		if (is_present_core(number, &pmu) && (!name || pmu.is_dfl) && has_type(&pmu, type))
+			name = pmu.name;
+	return name;
+}
+
+/* An uncore PMU has no privilege levels, for which the library excludes them all. */
+static struct error *use_uncore(const char *name, int code, const struct perf_event_attr *attr,
+				struct event *event)
+{
+	event->pmu = code == PFM_SUCCESS ? pmu_of_type(attr->type) : NULL;
+	if (!event_is_uncore(event))
+		return error_coded(
+			EOPNOTSUPP,
+			"%s is an uncore event whose PMU this kernel does not have; use one that hprof list uncore shows",
+			name);
+	event->type = attr->type;
+	event->config = attr->config;
+	event->config1 = attr->config1;
+	event->config2 = attr->config2;
+	return NULL;
 }
 
 /* What the event asks for that no source would pass on, with the remedy; or NULL. */
 static const char *inexpressible(const struct perf_event_attr *attr)
 {
-	if (attr->config1 || attr->config2)
-		return "needs a second register (config1), which hprof does not program; use another event";
 	if (attr->type == PERF_TYPE_TRACEPOINT)
 		return "is a tracepoint, which hprof does not sample; use another event";
-	if (attr->precise_ip)
-		return "asks for precise sampling, which hprof does not do; leave out precise=";
 	if (attr->sample_period)
 		return "sets a rate of its own; use -c or -F";
 	if (attr->exclusive || attr->exclude_host || !attr->exclude_guest ||
 	    (attr->exclude_user && attr->exclude_kernel))
-		return "has a modifier that hprof does not pass on; use only :u, :k and the counter's own";
+		return "has a modifier that hprof does not pass on; use only :u, :k, :p and the counter's own";
 	return NULL;
 }
 
 struct error *vendor_encode(const char *name, struct event *event)
 {
-	struct perf_event_attr attr = { 0 };
-	pfm_perf_encode_arg_t request = { .attr = &attr, .size = sizeof(request) };
+	struct perf_event_attr attr;
 
 	/* The library would stop at a comma, and take what is before it. */
 	if (!load() || strchr(name, ','))
 		return error_coded(ENOENT, "there is no event %s", name);
-	if (is_uncore(name))
-		return error_coded(
-			EOPNOTSUPP,
-			"%s is an uncore event, which belongs to no thread and cannot be sampled; use an event of the core",
-			name);
 
-	int code = pfm.get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT,
-					     &request);
+	int code = encode(name, &attr);
 
+	if (pmu_type_of(name) == PFM_PMU_TYPE_UNCORE &&
+	    (code == PFM_SUCCESS || code == PFM_ERR_NOTSUPP || code == PFM_ERR_NOTFOUND))
+		return use_uncore(name, code, &attr, event);
 	if (code != PFM_SUCCESS)
 		return error_coded(code == PFM_ERR_NOTFOUND || code == PFM_ERR_ATTR ? ENOENT
 										    : EINVAL,
@@ -130,6 +181,9 @@ struct error *vendor_encode(const char *name, struct event *event)
 		return error_coded(EOPNOTSUPP, "%s %s", name, inexpressible(&attr));
 	event->type = attr.type;
 	event->config = attr.config;
+	event->config1 = attr.config1;
+	event->config2 = attr.config2;
+	event->precise = MAX(event->precise, (unsigned int)attr.precise_ip);
 	event->exclude_user |= attr.exclude_user;
 	event->exclude_kernel |= attr.exclude_kernel;
 	if (event->exclude_user && event->exclude_kernel)
@@ -138,23 +192,25 @@ struct error *vendor_encode(const char *name, struct event *event)
 	return NULL;
 }
 
-static struct error *visit_event(const pfm_event_info_t *event, vendor_visitor *visit,
-				 void *context)
+static struct error *visit_event(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event,
+				 vendor_visitor *visit, void *context)
 {
-	bool has_masks = false;
+	bool uncore = pmu->type == PFM_PMU_TYPE_UNCORE, has_masks = false;
+	char name[EVENT_NAME_SIZE];
+	size_t length = snprintf(name, sizeof(name), "%s%s%s", uncore ? pmu->name : "",
+				 uncore ? "::" : "", event->name);
 
-	for (int i = 0; i < event->nattrs; i++) {
+	for (int i = 0; i < event->nattrs && length < sizeof(name); i++) {
 		pfm_event_attr_info_t mask = { .size = sizeof(mask) };
-		char name[EVENT_NAME_SIZE];
 
 		if (pfm.get_event_attr_info(event->idx, i, PFM_OS_NONE, &mask) != PFM_SUCCESS ||
 		    mask.type != PFM_ATTR_UMASK)
 			continue;
 		has_masks = true;
-		snprintf(name, sizeof(name), "%s:%s", event->name, mask.name);
-		TRY(visit(context, name, mask.desc));
+		snprintf(name + length, sizeof(name) - length, ":%s", mask.name);
+		TRY(visit(context, name, mask.desc, uncore));
 	}
-	return has_masks ? NULL : visit(context, event->name, event->desc);
+	return has_masks ? NULL : visit(context, name, event->desc, uncore);
 }
 
 /* Two PMUs may share a name, which then means the first one's event. */
@@ -165,17 +221,33 @@ static bool is_shadowed(const pfm_event_info_t *event)
 	return describe_event(pfm.find_event(event->name), &meant) && meant.pmu != event->pmu;
 }
 
+/* Dozens of boxes have the same events, and the library numbers them in a row. */
+static bool is_first_box(pfm_pmu_t number, pfm_pmu_info_t *pmu)
+{
+	pfm_pmu_info_t before;
+	pfm_event_info_t ours, theirs;
+
+	if (!describe_pmu(number, pmu) || !pmu->is_present || pmu->type != PFM_PMU_TYPE_UNCORE)
+		return false;
+	return !describe_pmu(number - 1, &before) || !before.is_present ||
+	       !describe_event(pmu->first_event, &ours) ||
+	       !describe_event(before.first_event, &theirs) || ours.name != theirs.name ||
+	       pmu->nevents != before.nevents;
+}
+
 struct error *vendor_for_each(vendor_visitor *visit, void *context)
 {
 	pfm_event_info_t event;
 	pfm_pmu_info_t pmu;
 
 	for (int number = 0; load() && number < MAX_PMUS; number++) {
-		if (!is_present_core(number, &pmu))
+		bool core = is_present_core(number, &pmu);
+
+		if (!core && !is_first_box(number, &pmu))
 			continue;
 		for (int at = pmu.first_event; at >= 0; at = pfm.get_event_next(at))
-			if (describe_event(at, &event) && !is_shadowed(&event))
-				TRY(visit_event(&event, visit, context));
+			if (describe_event(at, &event) && !(core && is_shadowed(&event)))
+				TRY(visit_event(&pmu, &event, visit, context));
 	}
 	return NULL;
 }

@@ -13,13 +13,21 @@ const char *vendor_problem(void);
 /* libpfm4's name for this CPU's core PMU, such as "skx"; NULL if it has none. */
 const char *vendor_pmu(void);
 
+/* The same, for the core PMU whose events it gives that type of perf's. */
+const char *vendor_pmu_of_type(uint32_t type);
+
+/* Whether a core's PMU has that event, whatever its unit masks. */
+bool vendor_is_of_core(const char *name);
+
 /*
- * Sets `type` and `config`, and any exclusions that the name asks for. The code is ENOENT for an
- * unknown name, and EOPNOTSUPP for an event that those fields cannot express.
+ * Sets `type`, the configs, an uncore `pmu`, and any exclusions and precision that the name asks
+ * for. The code is ENOENT for an unknown name, and EOPNOTSUPP for an event that needs more.
  */
 MUST_CHECK struct error *vendor_encode(const char *name, struct event *event);
 
-typedef struct error *vendor_visitor(void *context, const char *name, const char *description);
+typedef struct error *vendor_visitor(void *context, const char *name, const char *description,
+				     bool uncore);
 
-/* Visits each event of the core PMUs, as EVENT:MASK for each unit mask that it has. */
+/* Visits each event as EVENT:MASK for each unit mask; an uncore one after PMU::, in its first box.
+ */
 MUST_CHECK struct error *vendor_for_each(vendor_visitor *visit, void *context);
