@@ -24,7 +24,7 @@ static struct {
 	struct source *source;
 	struct loop *loop;
 	uint64_t *times_ns;
-	uint64_t counts[HPROF_RECORD_KERNEL_CODE + 1], copies, weight, gap_ns;
+	uint64_t counts[HPROF_RECORD_THREAD_LEDGER + 1], copies, weight, gap_ns;
 	pid_t child;
 } run;
 

@@ -8,7 +8,7 @@
 #include <hprof/abi.h>
 
 #include "base/clock.h"
-#include "source/source.h"
+#include "source/request.h"
 
 #define READ_BYTES (2 * (size_t)HPROF_MIN_READ)
 
@@ -26,6 +26,7 @@ struct module_source {
 	struct hprof_info info;
 	struct hprof_config config;
 	bool stopped;
+	struct buffer note;
 
 	struct loop *loop;
 	struct source_sink *sink;
@@ -74,34 +75,43 @@ static struct error *open_device(struct module_source *module)
 	return NULL;
 }
 
-static struct hprof_event event_for_module(const struct event *event)
+static struct hprof_event event_for_module(const struct source_request *request,
+					   const struct event *event)
 {
 	if (event->kind == EVENT_OFF_CPU)
 		return (struct hprof_event){ .type = HPROF_TYPE_OFF_CPU };
 	return (struct hprof_event){
 		.type = event->type,
 		.config = event->config,
+		.config1 = event->config1,
 		.flags = (event->exclude_user ? HPROF_EVENT_EXCLUDE_USER : 0) |
 			 (event->exclude_kernel ? HPROF_EVENT_EXCLUDE_KERNEL : 0) |
-			 (event->period ? 0 : HPROF_EVENT_FREQUENCY),
+			 (event->period ? 0 : HPROF_EVENT_FREQUENCY) |
+			 (request_wants_addresses(request, event) ? HPROF_EVENT_ADDRESS : 0) |
+			 event->precise << HPROF_EVENT_PRECISE_SHIFT,
 		.rate = event->period ? event->period : event->frequency_hz,
 	};
 }
 
-static struct hprof_config config_for(const struct source_request *request)
+static struct hprof_config config_for(const struct source_request *request, int cgroup_fd)
 {
 	struct hprof_config config = {
 		.size = sizeof(config),
 		.flags = (request->stacks ? HPROF_CONFIG_STACKS : 0) |
-			 (request->fixed_period ? HPROF_CONFIG_NO_JITTER : 0),
+			 (request->fixed_period ? HPROF_CONFIG_NO_JITTER : 0) |
+			 (request->paused ? HPROF_CONFIG_PAUSED : 0) |
+			 (request->cgroup ? HPROF_CONFIG_CGROUP : 0),
 		.pid = request->system_wide ? 0 : request->pid,
 		.ring_bytes =
 			request->ring_bytes ? MAX(request->ring_bytes, HPROF_MIN_RING_BYTES) : 0,
 		.event_count = request->event_count,
+		.cpu_mask = (uintptr_t)request->cpus,
+		.cpu_mask_size = request->cpus ? request->cpus_size : 0,
+		.cgroup_fd = MAX(cgroup_fd, 0),
 	};
 
 	for (unsigned int i = 0; i < request->event_count; i++)
-		config.events[i] = event_for_module(&request->events[i]);
+		config.events[i] = event_for_module(request, &request->events[i]);
 
 	/* The command does not exist yet, so this process stands in for it until attach(). */
 	if (!request->system_wide && !request->pid) {
@@ -123,10 +133,59 @@ static struct error *configure(struct module_source *module)
 	return error_coded(errno, "%.*s", HPROF_TEXT_SIZE, config->reason);
 }
 
+static bool is_shared(const struct module_source *module)
+{
+	return !strcmp(module->info.backend, "shared");
+}
+
+static struct error *check_event(const struct module_source *module, const struct event *event)
+{
+	if (event->kind == EVENT_WALL)
+		return error_coded(
+			EOPNOTSUPP,
+			"the module does not sample wall; use --off-cpu, which times every wait exactly");
+	if (event->config2)
+		return error_coded(
+			EOPNOTSUPP,
+			"%s needs config2, which the module does not set; use hprof record --source perf",
+			event->name);
+	if (event->pmu && !is_shared(module))
+		return error_coded(
+			EOPNOTSUPP,
+			"%s is for one kind of core, which the %s backend cannot tell from the others; load the module with backend=shared",
+			event->name, module->info.backend);
+	return NULL;
+}
+
+/* Asks for less of a refused event, if the user has left that to us. */
+static bool give_way(struct source_request *asked, struct event *refused, int code)
+{
+	if (refused->or_less_precise && refused->precise &&
+	    (code == EOPNOTSUPP || code == EINVAL)) {
+		refused->precise--;
+		return true;
+	}
+	if (code != EOPNOTSUPP || !refused->is_default)
+		return false;
+	for (unsigned int i = 0; i < asked->event_count; i++) {
+		if (asked->events[i].is_default && !event_is_cpu_clock(&asked->events[i])) {
+			event_become_clock(&asked->events[i]);
+			return true;
+		}
+	}
+	return false;
+}
+
 static struct error *configure_events(struct module_source *module, struct source_request *request)
 {
+	SCOPED(drop_fd) int cgroup_fd = -1;
+	struct source_request asked = *request;
+
+	TRY(request_open_cgroup(request, &cgroup_fd));
+	if (is_shared(module))
+		TRY(request_spread(request));
 	for (;;) {
-		module->config = config_for(request);
+		module->config = config_for(request, cgroup_fd);
 
 		struct error *error = configure(module);
 		unsigned int refused = module->config.refused_event;
@@ -136,10 +195,14 @@ static struct error *configure_events(struct module_source *module, struct sourc
 
 		struct event *event = &request->events[refused];
 
-		if (error->code != EOPNOTSUPP || !event->is_default || event_is_cpu_clock(event))
+		if (!give_way(&asked, event, error->code))
 			return error_wrap(error, "cannot sample %s", event->name);
 		error_free(error);
-		event_become_clock(event);
+		if (!event->is_default)
+			continue;
+		*request = asked;
+		if (is_shared(module))
+			TRY(request_spread(request));
 	}
 }
 
@@ -242,6 +305,14 @@ static struct error *module_start(struct source *source)
 	return NULL;
 }
 
+static struct error *module_set_paused(struct source *source, bool paused)
+{
+	if (ioctl(module_of(source)->device, paused ? HPROF_IOC_PAUSE : HPROF_IOC_RESUME))
+		return error_os(errno, "cannot %s the module's counters",
+				paused ? "pause" : "resume");
+	return NULL;
+}
+
 static struct error *module_stop(struct source *source)
 {
 	struct module_source *module = module_of(source);
@@ -293,6 +364,28 @@ static struct error *module_read_ledger(struct source *source, unsigned int cpu,
 	return NULL;
 }
 
+static struct error *module_collect_threads(struct source *source)
+{
+	struct module_source *module = module_of(source);
+	SCOPED(drop_memory) void *records = malloc(READ_BYTES);
+	struct hprof_read_threads threads = {
+		.size = sizeof(threads),
+		.capacity = READ_BYTES,
+		.buffer = (uintptr_t)records,
+	};
+
+	TRY_ALLOC(records);
+	while (!threads.done) {
+		if (!ioctl(module->device, HPROF_IOC_THREADS, &threads))
+			TRY(module->sink->deliver_scan(module->sink, records, threads.used));
+		else if (errno == ENOTTY)
+			break;
+		else if (errno != EINTR)
+			return error_os(errno, "cannot read the module's ledgers of threads");
+	}
+	return NULL;
+}
+
 static void module_close(struct source *source)
 {
 	struct module_source *module = module_of(source);
@@ -304,12 +397,14 @@ static void module_close(struct source *source)
 	}
 	free(module->rings);
 	drop_fd(&module->device);
+	buffer_free(&module->note);
 	free(module);
 }
 
 static const struct source_ops module_ops = {
 	.attach = module_attach,
 	.start = module_start,
+	.set_paused = module_set_paused,
 	.tick = module_tick,
 	.stop = module_stop,
 	.rescan = module_rescan,
@@ -317,6 +412,7 @@ static const struct source_ops module_ops = {
 	.release_file = module_release_file,
 	.upload_table = module_upload_table,
 	.read_ledger = module_read_ledger,
+	.collect_threads = module_collect_threads,
 	.close = module_close,
 };
 
@@ -324,10 +420,8 @@ static struct error *prepare(struct module_source *module, struct source_request
 {
 	TRY(open_device(module));
 	for (unsigned int i = 0; i < request->event_count; i++)
-		if (request->events[i].kind == EVENT_WALL)
-			return error_coded(
-				EOPNOTSUPP,
-				"the module does not sample wall; use --off-cpu, which times every wait exactly");
+		TRY(check_event(module, &request->events[i]));
+	TRY(request_check_addresses(request));
 	TRY(configure_events(module, request));
 	if (module->config.flags & HPROF_CONFIG_FROM_EXEC)
 		drop_fd(&module->device);
@@ -340,8 +434,16 @@ static struct error *prepare(struct module_source *module, struct source_request
 		.ledger_parts = module->info.cpu_count,
 		.ledger_by_cpu = true,
 	};
-	for (unsigned int i = 0; i < request->event_count; i++)
-		module->source.samples_kernel |= !request->events[i].exclude_kernel;
+	for (unsigned int i = 0; i < request->event_count; i++) {
+		struct event *event = &request->events[i];
+		const char *shortfall = request_drop_false_precision(event);
+
+		module->source.samples_kernel |= !event->exclude_kernel;
+		if (shortfall && !module->source.note) {
+			buffer_printf(&module->note, "%s %s", event->name, shortfall);
+			module->source.note = buffer_text(&module->note);
+		}
+	}
 	return NULL;
 }
 

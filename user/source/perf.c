@@ -167,25 +167,39 @@ static struct error *attach(struct source *source, struct loop *loop, struct sou
 	return perf_attach(perf, command);
 }
 
+/* A thread that is being created just now can inherit a counter as it was before. */
+static struct error *set_paused(struct source *source, bool paused)
+{
+	struct perf_source *perf = perf_of(source);
+
+	perf->paused = paused;
+	perf->unsettled = !perf->request.system_wide;
+	return perf_enable(perf, !paused);
+}
+
+static bool has_command(const struct perf_source *perf)
+{
+	return !perf->request.system_wide && !perf->request.pid;
+}
+
 static struct error *start(struct source *source)
 {
 	struct perf_source *perf = perf_of(source);
 
-	if (!perf->request.system_wide && !perf->request.pid)
-		return NULL; /* the exec does it */
-	/* A thread that is being created just now can inherit a counter as it was before. */
-	perf->enable_again = !perf->request.system_wide;
-	return perf_enable(perf, true);
+	/* A command's exec starts its counters. */
+	return has_command(perf) ? NULL : set_paused(source, perf->request.paused);
 }
 
 static struct error *tick(struct source *source)
 {
 	struct perf_source *perf = perf_of(source);
 
-	if (perf->enable_again && !perf->stopped)
-		TRY(perf_enable(perf, true));
-	perf->enable_again = false;
-	return sweep(perf);
+	TRY(sweep(perf));
+	if (!perf->unsettled || perf->stopped)
+		return NULL;
+	/* The exec would undo a pause that came before it. */
+	perf->unsettled = has_command(perf) && !perf->decoder.has_seen_exec;
+	return perf_enable(perf, !perf->paused);
 }
 
 static struct error *stop(struct source *source)
@@ -193,8 +207,9 @@ static struct error *stop(struct source *source)
 	struct perf_source *perf = perf_of(source);
 
 	stop_watching(perf);
-	TRY(perf_enable(perf, false));
 	perf->stopped = true;
+	perf->read_ns = 0;
+	TRY(perf_enable(perf, false));
 	TRY(sweep(perf));
 	perf_review(perf);
 	return NULL;
@@ -241,6 +256,7 @@ static void destroy(struct perf_source *perf)
 		perf_ring_close(&cpu->side_band.ring);
 	}
 	vector_free(&perf->cpus);
+	drop_fd(&perf->cgroup_fd);
 	perf_decoder_free(&perf->decoder);
 	buffer_free(&perf->note);
 	free(perf);
@@ -256,6 +272,7 @@ static void close_source(struct source *source)
 static const struct source_ops perf_ops = {
 	.attach = attach,
 	.start = start,
+	.set_paused = set_paused,
 	.tick = tick,
 	.stop = stop,
 	.rescan = rescan,
@@ -271,6 +288,7 @@ struct error *perf_source_open(struct source_request *request, struct source **s
 
 	TRY_ALLOC(perf);
 	perf->request = *request;
+	perf->cgroup_fd = -1;
 	perf->source = (struct source){
 		.ops = &perf_ops,
 		.name = "perf",

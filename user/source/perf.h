@@ -5,11 +5,24 @@
 #include "source/perf_decode.h"
 #include "source/perf_ring.h"
 #include "source/procfs.h"
+#include "source/request.h"
 
 #define PERF_MAX_CPUS 65536
 
 /* In place of an event's index: the counter that reports mappings and tasks. */
 #define PERF_SIDE_BAND HPROF_MAX_EVENTS
+
+/*
+ * And one that starts and stops with the events but never waits for a counter. It times a task on
+ * one CPU, whereas an event's own enabled time runs wherever the task does.
+ */
+#define PERF_STOPWATCH (HPROF_MAX_EVENTS + 1)
+#define PERF_COUNTER_KINDS (HPROF_MAX_EVENTS + 2)
+
+/* What read() gives, summed over counters. */
+struct perf_reading {
+	uint64_t count, enabled_ns, running_ns, lost;
+};
 
 /* A ring, and the stream that it becomes. */
 struct perf_channel {
@@ -34,25 +47,39 @@ struct perf_cpu {
 	VECTOR(struct perf_counter) counters;
 	size_t stack_bytes;
 	uint64_t rates[HPROF_MAX_EVENTS]; /* each attribute's sample_period or sample_freq */
+	struct perf_reading readings[PERF_COUNTER_KINDS];
 };
 
 struct perf_source {
 	struct source source;
 	struct source_request request;
-	struct perf_event_attr attributes[HPROF_MAX_EVENTS + 1];
+	struct perf_event_attr attributes[PERF_COUNTER_KINDS];
 	VECTOR(struct perf_cpu) cpus;
 	bool short_of_memory; /* the rings are smaller than was wanted */
 	bool counts_losses;   /* the kernel has PERF_FORMAT_LOST */
+	bool has_stopwatch;
+	bool unfiltered[HPROF_MAX_EVENTS]; /* its PMU cannot leave out guests or the hypervisor */
+	int cgroup_fd;
 
 	struct loop *loop;
 	struct source_sink *sink;
 	struct perf_decoder decoder;
 	pid_t root; /* the command or the process; 0 for every task */
-	bool enable_again, stopped;
+	bool paused, stopped;
+	bool unsettled; /* some counters may have missed the last start or pause */
 	uint64_t swept_ns;
+	uint64_t read_ns; /* of the CPUs' readings, or 0 */
+	bool read_failed;
+	bool took_turns[HPROF_MAX_EVENTS];
 	struct buffer note;
 	uint8_t spare[PERF_MAX_RECORD];
 };
+
+static inline bool perf_samples_on(const struct perf_source *perf, const struct event *event,
+				   const struct perf_cpu *cpu)
+{
+	return request_has_cpu(&perf->request, cpu->number) && event_runs_on(event, cpu->number);
+}
 
 /* Finds the CPUs, settles the events and opens the rings, or says what stands in the way. */
 MUST_CHECK struct error *perf_plan(struct perf_source *perf);
@@ -69,13 +96,13 @@ uint64_t perf_detune(uint64_t rate, unsigned int variant);
 /* Opens the counters: those of the side band running, unless they wait for the command's exec. */
 MUST_CHECK struct error *perf_attach(struct perf_source *perf, pid_t command);
 
-/* Starts or stops every counter, with those that were inherited from it. */
+/* Starts or stops the counters and their heirs. The side band stops only once `stopped`. */
 MUST_CHECK struct error *perf_enable(struct perf_source *perf, bool enable);
 
 /* Scans all the processes that are followed. */
 MUST_CHECK struct error *perf_scan(struct perf_source *perf);
 
-void perf_ledger(const struct perf_source *perf, const struct perf_cpu *cpu, unsigned int event,
+void perf_ledger(struct perf_source *perf, const struct perf_cpu *cpu, unsigned int event,
 		 struct hprof_ledger *ledger);
 
 /* Once stopped: adds to the note whatever limited the run. */

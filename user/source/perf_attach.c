@@ -17,27 +17,31 @@ static struct error *open_counter(struct perf_source *perf, struct perf_cpu *cpu
 				  unsigned int event, pid_t task, bool on_exec)
 {
 	struct perf_event_attr attributes = perf->attributes[event];
-	bool side_band = event == PERF_SIDE_BAND;
+	bool side_band = event == PERF_SIDE_BAND, samples = event < HPROF_MAX_EVENTS;
 	const struct perf_ring *ring = side_band ? &cpu->side_band.ring : &cpu->samples.ring;
 	uint64_t id;
 
-	attributes.sample_period = side_band ? 0 : cpu->rates[event];
-	attributes.sample_stack_user = side_band ? 0 : cpu->stack_bytes;
+	attributes.sample_period = samples ? cpu->rates[event] : 0;
+	attributes.sample_stack_user = samples ? cpu->stack_bytes : 0;
 	attributes.disabled = on_exec || !side_band;
-	attributes.enable_on_exec = on_exec;
+	attributes.enable_on_exec = on_exec && (side_band || !perf->request.paused);
 
-	SCOPED(drop_fd) int fd = perf_open(attributes, task, cpu->number);
+	/* The side band is of every task, since one may be moved into the cgroup later. */
+	SCOPED(drop_fd)
+	int fd = samples && perf->request.cgroup
+			 ? perf_open_in_cgroup(attributes, perf->cgroup_fd, cpu->number)
+			 : perf_open(attributes, task, cpu->number);
 
 	if (fd < 0 && errno == EMFILE)
 		return error_coded(
 			EMFILE,
 			"each thread takes %zu descriptors, and there are no more; raise "
 			"ulimit -Hn, or start the program under hprof record",
-			perf->cpus.count * (perf->request.event_count + 1));
+			perf->cpus.count * (perf->request.event_count + 1 + perf->has_stopwatch));
 	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ||
 	    ioctl(fd, PERF_EVENT_IOC_ID, &id))
 		return error_os(errno, "cannot open a perf event on CPU %d", cpu->number);
-	if (!side_band)
+	if (samples)
 		TRY_ALLOC(map_put(&perf->decoder.events, id, 0, event + 1));
 	TRY_ALLOC(vector_push(&cpu->counters, (struct perf_counter){ fd, event }));
 	take_fd(&fd);
@@ -49,7 +53,10 @@ static struct error *open_counters(struct perf_source *perf, pid_t task, bool on
 	vector_for_each(cpu, &perf->cpus) {
 		TRY(open_counter(perf, cpu, PERF_SIDE_BAND, task, on_exec));
 		for (unsigned int event = 0; event < perf->request.event_count; event++)
-			TRY(open_counter(perf, cpu, event, task, on_exec));
+			if (perf_samples_on(perf, &perf->request.events[event], cpu))
+				TRY(open_counter(perf, cpu, event, task, on_exec));
+		if (perf->has_stopwatch && request_has_cpu(&perf->request, cpu->number))
+			TRY(open_counter(perf, cpu, PERF_STOPWATCH, task, on_exec));
 	}
 	return NULL;
 }
@@ -148,15 +155,22 @@ struct error *perf_attach(struct perf_source *perf, pid_t command)
 	return perf_scan(perf);
 }
 
+/* Stopping goes backwards, so that a stopwatch never runs for longer than its events. */
 struct error *perf_enable(struct perf_source *perf, bool enable)
 {
 	unsigned long operation = enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
 
-	vector_for_each(cpu, &perf->cpus)
-		vector_for_each(counter, &cpu->counters)
-			if (ioctl(counter->fd, operation, 0))
+	vector_for_each(cpu, &perf->cpus) {
+		for (size_t i = 0, count = cpu->counters.count; i < count; i++) {
+			const struct perf_counter *counter =
+				&cpu->counters.items[enable ? i : count - 1 - i];
+
+			if ((counter->event != PERF_SIDE_BAND || perf->stopped) &&
+			    ioctl(counter->fd, operation, 0))
 				return error_os(errno, "cannot %s the perf events of CPU %d",
 						enable ? "start" : "stop", cpu->number);
+		}
+	}
 	return NULL;
 }
 

@@ -59,6 +59,7 @@ struct sample {
 	bool in_kernel, has_user_side;
 	struct hprof_stack_copy *copy;
 	const uint8_t *stack;
+	uint64_t data_address; /* or 0 */
 };
 
 static void read_kernel_frames(struct cursor *record, struct sample *sample)
@@ -124,13 +125,19 @@ static void put_sample(struct buffer *records, struct sample *sample)
 		head->record.flags |= HPROF_SAMPLE_COPY;
 		head->record.size += sizeof(*sample->copy) + ALIGN_UP(sample->copy->size, 8);
 	}
+	if (sample->data_address) {
+		head->record.flags |= HPROF_SAMPLE_ADDRESS;
+		head->record.size += sizeof(sample->data_address);
+	}
 	buffer_put(records, head, sizeof(*head));
 	buffer_put(records, sample->frames, frame_bytes);
-	if (!sample->has_user_side)
-		return;
-	buffer_put(records, sample->copy, sizeof(*sample->copy));
-	buffer_put(records, sample->stack, sample->copy->size);
-	buffer_put(records, &(uint64_t){ 0 }, -sample->copy->size % 8);
+	if (sample->has_user_side) {
+		buffer_put(records, sample->copy, sizeof(*sample->copy));
+		buffer_put(records, sample->stack, sample->copy->size);
+		buffer_put(records, &(uint64_t){ 0 }, -sample->copy->size % 8);
+	}
+	if (sample->data_address)
+		buffer_put(records, &sample->data_address, sizeof(sample->data_address));
 }
 
 static struct error *decode_sample(struct perf_decoder *decoder, struct perf_stream *stream,
@@ -154,6 +161,7 @@ static struct error *decode_sample(struct perf_decoder *decoder, struct perf_str
 	head.pid = cursor_u32(record);
 	head.tid = cursor_u32(record);
 	head.record.time_ns = advance(stream, cursor_u64(record));
+	sample.data_address = type & PERF_SAMPLE_ADDR ? cursor_u64(record) : 0;
 	head.weight = type & PERF_SAMPLE_PERIOD ? cursor_u64(record) : tally->period;
 	sample.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
 	read_frames(record, type, ip, &sample);
@@ -223,6 +231,7 @@ static void decode_name(struct perf_decoder *decoder, struct perf_stream *stream
 
 	name.record.type =
 		misc & PERF_RECORD_MISC_COMM_EXEC ? HPROF_RECORD_EXEC : HPROF_RECORD_NAME;
+	decoder->has_seen_exec |= name.record.type == HPROF_RECORD_EXEC;
 	name.pid = cursor_u32(record);
 	name.tid = cursor_u32(record);
 	snprintf(name.name, sizeof(name.name), "%s", cursor_string(record));

@@ -8,7 +8,7 @@
 #include "base/map.h"
 #include "source/files.h"
 
-/* Every sample has these. It may also have PERIOD, CALLCHAIN, and REGS_USER with STACK_USER. */
+/* Every sample has these. It may have ADDR, PERIOD, CALLCHAIN, and REGS_USER with STACK_USER. */
 #define PERF_SAMPLE_BASICS \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 
@@ -39,6 +39,7 @@ struct perf_decoder {
 	struct map births; /* tells apart the threads that have had one ID */
 
 	struct map sampled; /* processes that were sampled lately */
+	bool has_seen_exec;
 	struct buffer records;
 };
 

@@ -3,14 +3,17 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
+#include "base/clock.h"
 #include "source/perf.h"
 
-/* Below this share of the counted events or of the time, the note says what is missing. */
+/* Below this share of the counted events, the note says what is missing. */
 #define NOTABLE_SHARE 0.9
 
-struct reading {
-	uint64_t count, running_ns, lost;
-};
+/* An event and its stopwatch are not switched in and out at quite the same moment. */
+#define WHOLE_SHARE 0.99
+
+/* Reading interrupts the threads that are running, so one round serves every CPU's ledger. */
+#define FRESH_NS (50 * NS_PER_MS)
 
 void perf_note(struct perf_source *perf, const char *format, ...)
 {
@@ -25,33 +28,74 @@ void perf_note(struct perf_source *perf, const char *format, ...)
 }
 
 /* Each counter's figures include those of its heirs. */
-static bool read_counters(const struct perf_cpu *cpu, unsigned int event, struct reading *total)
+static bool read_cpu(struct perf_cpu *cpu)
 {
+	memset(cpu->readings, 0, sizeof(cpu->readings));
 	vector_for_each(counter, &cpu->counters) {
-		struct reading reading = { 0 };
+		struct perf_reading reading = { 0 }, *total = &cpu->readings[counter->event];
 
-		if (counter->event != event)
+		if (counter->event == PERF_SIDE_BAND)
 			continue;
 		if (read(counter->fd, &reading, sizeof(reading)) <= 0)
 			return false;
 		total->count += reading.count;
+		total->enabled_ns += reading.enabled_ns;
 		total->running_ns += reading.running_ns;
 		total->lost += reading.lost;
 	}
 	return true;
 }
 
+/* For how long the event was to count on that CPU. */
+static uint64_t wanted_ns(const struct perf_source *perf, const struct perf_cpu *cpu,
+			  unsigned int event)
+{
+	if (!perf_samples_on(perf, &perf->request.events[event], cpu))
+		return 0;
+	return perf->has_stopwatch ? cpu->readings[PERF_STOPWATCH].running_ns
+				   : cpu->readings[event].enabled_ns;
+}
+
+static double share_of_time(const struct perf_source *perf, unsigned int event)
+{
+	uint64_t wanted = 0, running = 0;
+
+	if (perf->request.events[event].type == PERF_TYPE_SOFTWARE)
+		return 1;
+	vector_for_each(cpu, &perf->cpus) {
+		wanted += wanted_ns(perf, cpu, event);
+		running += cpu->readings[event].running_ns;
+	}
+	return wanted ? (double)running / (double)wanted : 1;
+}
+
+static void read_counters(struct perf_source *perf)
+{
+	if (perf->read_ns && (perf->stopped || monotonic_ns() < perf->read_ns + FRESH_NS))
+		return;
+	perf->read_failed = false;
+	vector_for_each(cpu, &perf->cpus)
+		perf->read_failed |= !read_cpu(cpu);
+	perf->read_ns = monotonic_ns();
+	for (unsigned int event = 0; event < perf->request.event_count; event++)
+		perf->took_turns[event] |=
+			!perf->read_failed && share_of_time(perf, event) < WHOLE_SHARE;
+}
+
+/* Twins count twice, and a clock counts on in the mode that is left out. */
+static bool count_is_known(const struct perf_source *perf, const struct event *event)
+{
+	return !perf->read_failed && !perf->decoder.twins &&
+	       !(event_is_cpu_clock(event) && (event->exclude_user || event->exclude_kernel));
+}
+
 static uint64_t count_lost(const struct perf_source *perf, const struct perf_cpu *cpu,
 			   unsigned int event)
 {
 	const struct perf_stream *stream = &cpu->samples.stream;
-	struct reading reading = { 0 };
 
-	/* Reading interrupts the threads that are running. */
-	if (!perf->stopped && !cpu->samples.has_been_full && !stream->lost)
-		return 0;
 	if (perf->counts_losses)
-		return read_counters(cpu, event, &reading) ? reading.lost : HPROF_UNKNOWN;
+		return perf->read_failed ? HPROF_UNKNOWN : cpu->readings[event].lost;
 	/* Before Linux 6.0 there is one figure for the ring, which comes with its next record. */
 	if (stream->overran || (stream->lost && perf->request.event_count > 1))
 		return HPROF_UNKNOWN;
@@ -63,9 +107,11 @@ static uint64_t count_lost(const struct perf_source *perf, const struct perf_cpu
  * throttling, or what was left in the counter of a thread that ended. Only an event that the kernel
  * counts one by one, such as a page fault, is never late.
  */
-void perf_ledger(const struct perf_source *perf, const struct perf_cpu *cpu, unsigned int event,
+void perf_ledger(struct perf_source *perf, const struct perf_cpu *cpu, unsigned int event,
 		 struct hprof_ledger *ledger)
 {
+	read_counters(perf);
+
 	const struct event *asked = &perf->request.events[event];
 	const struct perf_tally *tally = &cpu->samples.stream.tallies[event];
 	bool punctual = asked->type == PERF_TYPE_SOFTWARE && !event_is_cpu_clock(asked);
@@ -82,22 +128,25 @@ void perf_ledger(const struct perf_source *perf, const struct perf_cpu *cpu, uns
 		.lost_weight = all_known && (tally->period || !lost) ? lost * tally->period
 								     : HPROF_UNKNOWN,
 		.remainder = HPROF_UNKNOWN,
+		.count = count_is_known(perf, asked) ? cpu->readings[event].count : HPROF_UNKNOWN,
 	};
+	if (perf->took_turns[event]) {
+		ledger->enabled_ns = wanted_ns(perf, cpu, event);
+		ledger->running_ns = MIN(cpu->readings[event].running_ns, ledger->enabled_ns);
+	}
 }
 
 /* Holds the samples against the kernel's own count. Returns whether any were lost to a ring. */
 static bool review_event(struct perf_source *perf, unsigned int event)
 {
 	const struct event *asked = &perf->request.events[event];
-	struct reading counted = { 0 }, witness = { 0 };
-	uint64_t stored = 0, weight = 0, throttles = 0;
+	uint64_t counted = 0, stored = 0, weight = 0, throttles = 0;
 	bool lost = false;
 
 	vector_for_each(cpu, &perf->cpus) {
 		const struct perf_tally *tally = &cpu->samples.stream.tallies[event];
 
-		read_counters(cpu, event, &counted);
-		read_counters(cpu, PERF_SIDE_BAND, &witness);
+		counted += cpu->readings[event].count;
 		stored += tally->stored;
 		weight += tally->weight;
 		throttles += tally->throttles;
@@ -107,8 +156,7 @@ static bool review_event(struct perf_source *perf, unsigned int event)
 	/* A clock counts on in the mode that is left out, and an idle CPU may skip its timer. */
 	bool comparable = !perf->decoder.twins && !perf->request.system_wide && stored >= 100 &&
 			  !(event_is_cpu_clock(asked) && asked->exclude_user);
-	double sampled = (double)weight / (double)MAX(counted.count, 1);
-	double running = (double)counted.running_ns / (double)MAX(witness.running_ns, 1);
+	double sampled = (double)weight / (double)MAX(counted, 1);
 
 	if (throttles)
 		perf_note(perf,
@@ -121,10 +169,6 @@ static bool review_event(struct perf_source *perf, unsigned int event)
 			  event_is_cpu_clock(asked) && asked->exclude_kernel
 				  ? "in the kernel, or after a thread's last sample"
 				  : "after a thread's last sample, or before a late interrupt");
-	if (asked->type != PERF_TYPE_SOFTWARE && witness.running_ns && !perf->request.pid &&
-	    !perf->request.system_wide && running < NOTABLE_SHARE)
-		perf_note(perf, "%s had a counter for %.0f%% of the time; sample fewer events",
-			  asked->name, 100 * running);
 	return lost;
 }
 
@@ -132,6 +176,7 @@ void perf_review(struct perf_source *perf)
 {
 	bool lost = false;
 
+	read_counters(perf);
 	for (unsigned int event = 0; event < perf->request.event_count; event++)
 		lost |= review_event(perf, event);
 	if (lost)

@@ -53,8 +53,11 @@ static void find_affinity(const struct perf_source *perf, struct affinity *affin
 	    sched_getaffinity(0, sizeof(affinity->mask), affinity->mask))
 		memset(affinity->mask, 0xff, sizeof(affinity->mask));
 	affinity->aside = 0;
-	vector_for_each(cpu, &perf->cpus)
+	vector_for_each(cpu, &perf->cpus) {
+		if (!request_has_cpu(&perf->request, cpu->number))
+			CPU_CLR_S(cpu->number, sizeof(affinity->mask), affinity->mask);
 		affinity->aside += is_aside(affinity, cpu);
+	}
 }
 
 static size_t least_ring_bytes(void)
@@ -92,7 +95,9 @@ static struct error *open_at_size(struct perf_source *perf, const struct affinit
 
 	vector_for_each(cpu, &perf->cpus) {
 		size_t samples = ring_bytes_within(is_aside(affinity, cpu) ? aside : size);
-		size_t side_band = ring_bytes_within(MIN(samples / 4, MAX_SIDE_BAND_BYTES));
+		/* The job runs and maps files on the CPUs that it is not sampled on, too. */
+		size_t usual = request_has_cpu(&perf->request, cpu->number) ? samples : size;
+		size_t side_band = ring_bytes_within(MIN(usual / 4, MAX_SIDE_BAND_BYTES));
 
 		TRY(perf_ring_open(&cpu->samples.ring, cpu->number, samples, samples / 8));
 		TRY(perf_ring_open(&cpu->side_band.ring, cpu->number, side_band, 1));

@@ -36,6 +36,20 @@ static struct error *find_cpus(struct perf_source *perf)
 	return NULL;
 }
 
+static struct error *check_cpus(const struct perf_source *perf)
+{
+	const struct source_request *request = &perf->request;
+
+	for (unsigned int i = 0; i < request->event_count; i++)
+		vector_for_each(cpu, &perf->cpus)
+			if (perf_samples_on(perf, &request->events[i], cpu))
+				return NULL;
+	if (request->events[0].pmu)
+		return error_coded(ENODEV, "%s counts only on CPUs %s; name one of those with -C",
+				   request->events[0].name, request->events[0].pmu->cpus);
+	return error_coded(ENODEV, "none of those CPUs is online; name others with -C");
+}
+
 /* 0, or why the event cannot be opened on some CPU. */
 static int probe(const struct perf_source *perf, struct perf_event_attr attributes, pid_t task)
 {
@@ -88,6 +102,22 @@ static struct error *check_process(struct perf_source *perf, struct perf_event_a
 	return code ? error_os(code, "cannot profile process %d", pid) : NULL;
 }
 
+static struct error *check_cgroup(struct perf_source *perf, struct perf_event_attr idle)
+{
+	TRY(request_open_cgroup(&perf->request, &perf->cgroup_fd));
+	idle.disabled = true;
+
+	SCOPED(drop_fd)
+	int fd = perf_open_in_cgroup(idle, perf->cgroup_fd, perf->cpus.items[0].number);
+
+	if (fd >= 0)
+		return NULL;
+	return error_coded(
+		errno,
+		"perf events cannot keep to the cgroup %s: %m; they need CONFIG_CGROUP_PERF, and no perf_event controller mounted as cgroup v1, or else use the module",
+		perf->request.cgroup);
+}
+
 static struct error *check_rights(struct perf_source *perf)
 {
 	struct perf_event_attr idle = {
@@ -103,6 +133,8 @@ static struct error *check_rights(struct perf_source *perf)
 				   : refusal(code, "use perf events", 2);
 	if (!system_wide && perf->request.pid)
 		TRY(check_process(perf, idle));
+	if (perf->request.cgroup)
+		TRY(check_cgroup(perf, idle));
 
 	idle.read_format = PERF_FORMAT_LOST;
 	perf->counts_losses = !probe(perf, idle, 0);
@@ -122,18 +154,25 @@ static struct perf_event_attr common_attributes(const struct perf_source *perf)
 	return (struct perf_event_attr){
 		.inherit = !perf->request.system_wide,
 		.exclude_hv = true,
-		.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING |
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
 			       (perf->counts_losses ? PERF_FORMAT_LOST : 0),
 	};
 }
 
-static struct perf_event_attr side_band_attributes(const struct perf_source *perf)
+static struct perf_event_attr idle_attributes(const struct perf_source *perf)
 {
 	struct perf_event_attr attributes = common_attributes(perf);
 
 	attributes.type = PERF_TYPE_SOFTWARE;
 	attributes.config = PERF_COUNT_SW_DUMMY;
 	attributes.exclude_kernel = true;
+	return attributes;
+}
+
+static struct perf_event_attr side_band_attributes(const struct perf_source *perf)
+{
+	struct perf_event_attr attributes = idle_attributes(perf);
+
 	attributes.mmap = attributes.mmap2 = attributes.task = true;
 	attributes.comm = attributes.comm_exec = true;
 	attributes.sample_id_all = true;
@@ -142,16 +181,22 @@ static struct perf_event_attr side_band_attributes(const struct perf_source *per
 }
 
 static struct perf_event_attr event_attributes(const struct perf_source *perf,
-					       const struct event *event)
+					       const struct event *event, bool unfiltered)
 {
 	struct perf_event_attr attributes = common_attributes(perf);
 
 	attributes.type = event->type;
 	attributes.config = event->config;
+	attributes.config1 = event->config1;
+	attributes.config2 = event->config2;
+	attributes.precise_ip = event->precise;
+	attributes.exclude_hv = !unfiltered;
 	attributes.exclude_user = event->exclude_user;
 	attributes.exclude_kernel = event->exclude_kernel;
-	attributes.exclude_guest = event->type != PERF_TYPE_SOFTWARE;
+	attributes.exclude_guest = event->type != PERF_TYPE_SOFTWARE && !unfiltered;
 	attributes.sample_type = PERF_SAMPLE_BASICS;
+	if (request_wants_addresses(&perf->request, event))
+		attributes.sample_type |= PERF_SAMPLE_ADDR;
 	if (event->period) {
 		attributes.sample_period = event->period;
 	} else if (event_is_cpu_clock(event)) {
@@ -178,13 +223,33 @@ static uint64_t max_rate_hz(void)
 	return MAX(file_read_number(SYSCTL("max_sample_rate"), 100000), 1);
 }
 
-static int probe_event(const struct perf_source *perf, const struct event *event)
+static int probe_as(const struct perf_source *perf, const struct event *event, bool unfiltered)
 {
-	struct perf_event_attr attributes = event_attributes(perf, event);
+	struct perf_event_attr attributes = event_attributes(perf, event, unfiltered);
 
+	attributes.disabled = true;
 	if (attributes.freq)
 		attributes.sample_freq = 1;
-	return probe(perf, attributes, 0);
+	vector_for_each(cpu, &perf->cpus) {
+		if (!perf_samples_on(perf, event, cpu))
+			continue;
+
+		SCOPED(drop_fd)
+		int fd = perf_open(attributes, perf->request.system_wide ? -1 : 0, cpu->number);
+
+		if (fd < 0)
+			return errno;
+	}
+	return 0;
+}
+
+/* AMD's IBS, which takes over precise events there, has no filters. */
+static int probe_event(const struct perf_source *perf, const struct event *event, bool *unfiltered)
+{
+	int code = probe_as(perf, event, false);
+
+	*unfiltered = (code == EINVAL || code == EOPNOTSUPP) && !probe_as(perf, event, true);
+	return *unfiltered ? 0 : code;
 }
 
 static void limit_rate(struct perf_source *perf, struct event *event)
@@ -198,53 +263,104 @@ static void limit_rate(struct perf_source *perf, struct event *event)
 	}
 }
 
-static struct error *settle_event(struct perf_source *perf, struct event *event, bool demoted)
+/* It stays cycles only if every kind of core can sample them. */
+static struct error *settle_default(const struct perf_source *perf, struct event *event,
+				    bool kernel_allowed)
 {
-	struct event clock = *event;
+	SCOPED(drop_vector) event_vector parts = { 0 };
+	bool unfiltered;
 
-	/* An event keeps the name that it was asked for by, wherever the kernel is left out. */
-	event_become_clock(&clock);
-	event->exclude_kernel |= demoted;
-	clock.exclude_kernel |= demoted;
+	TRY(event_spread(event, &parts));
+	vector_for_each(part, &parts) {
+		part->exclude_kernel |= !kernel_allowed;
+		if (probe_event(perf, part, &unfiltered))
+			event_become_clock(event);
+	}
+	return NULL;
+}
 
-	if (event->is_default && probe_event(perf, event))
-		*event = clock;
-	limit_rate(perf, event);
+static struct error *refuse_event(const struct perf_source *perf, const struct event *event,
+				  int code)
+{
+	struct event imprecise = *event;
+	bool unfiltered;
 
-	int code = probe_event(perf, event);
-
-	if (event_is_cpu_clock(event) &&
-	    event_attributes(perf, event).sample_period < MIN_CLOCK_PERIOD_NS)
-		return error_coded(EINVAL,
-				   "the kernel samples %s at most every %d ns; "
-				   "give a longer period or a lower frequency",
-				   event->name, MIN_CLOCK_PERIOD_NS);
+	imprecise.precise = 0;
+	if (code == ENODATA)
+		return error_coded(
+			code,
+			"on this CPU, %s needs a second event in its group, and hprof makes no groups; use another precise event",
+			event->name);
+	if (event->precise && !probe_event(perf, &imprecise, &unfiltered))
+		return error_coded(
+			EOPNOTSUPP,
+			"this machine cannot sample %s that precisely; use :P, which takes what it has",
+			event->name);
+	if (event->type >= PERF_TYPE_MAX && !event->pmu && code == EINVAL)
+		return error_coded(
+			EOPNOTSUPP,
+			"the kernel does not sample %s, at least not so; count it with hprof stat",
+			event->name);
 	if (code == ENOENT || code == EOPNOTSUPP || code == ENODEV)
 		return error_coded(code,
 				   "this machine has no counter that samples %s; use -e cpu-clock",
 				   event->name);
 	if (code == EBUSY)
 		return error_coded(code, "another profiler owns the counters; use -e cpu-clock");
-	return code ? error_os(code, "the kernel refuses to sample %s", event->name) : NULL;
+	return error_os(code, "the kernel refuses to sample %s", event->name);
+}
+
+static struct error *settle_event(struct perf_source *perf, struct event *event, bool *unfiltered)
+{
+	int code;
+
+	limit_rate(perf, event);
+	if (event_is_cpu_clock(event) &&
+	    event_attributes(perf, event, false).sample_period < MIN_CLOCK_PERIOD_NS)
+		return error_coded(EINVAL,
+				   "the kernel samples %s at most every %d ns; "
+				   "give a longer period or a lower frequency",
+				   event->name, MIN_CLOCK_PERIOD_NS);
+	while ((code = probe_event(perf, event, unfiltered)) && event->or_less_precise &&
+	       event->precise)
+		event->precise--;
+	if (code)
+		return refuse_event(perf, event, code);
+
+	const char *shortfall = request_drop_false_precision(event);
+
+	if (shortfall)
+		perf_note(perf, "%s %s", event->name, shortfall);
+	return NULL;
 }
 
 static struct error *settle_events(struct perf_source *perf)
 {
+	struct source_request *request = &perf->request;
 	bool kernel_allowed = may_sample_kernel(perf), kernel_missed = false;
 
-	for (unsigned int i = 0; i < perf->request.event_count; i++) {
-		struct event *event = &perf->request.events[i];
-
+	for (struct event *event = request->events; event < request->events + request->event_count;
+	     event++) {
 		if (!event->period && !event->frequency_hz)
 			event->frequency_hz = EVENT_DEFAULT_HZ;
+		if (event->is_default)
+			TRY(settle_default(perf, event, kernel_allowed));
+	}
+	TRY(request_spread(request));
+	TRY(check_cpus(perf));
+	for (unsigned int i = 0; i < request->event_count; i++) {
+		struct event *event = &request->events[i];
+
 		if (event->exclude_user && !kernel_allowed)
 			return refusal(EACCES, "sample the kernel", 1);
 
-		bool demoted = !kernel_allowed && !event->exclude_kernel;
-
-		TRY(settle_event(perf, event, demoted));
-		kernel_missed |= demoted;
+		/* An event keeps the name that it was asked for by, though the kernel is left out.
+		 */
+		kernel_missed |= !kernel_allowed && !event->exclude_kernel;
+		event->exclude_kernel |= !kernel_allowed;
+		TRY(settle_event(perf, event, &perf->unfiltered[i]));
 		perf->source.samples_kernel |= !event->exclude_kernel;
+		perf->has_stopwatch |= event->type != PERF_TYPE_SOFTWARE && !request->system_wide;
 	}
 	if (kernel_missed)
 		perf_note(perf, "the kernel is not sampled; that takes "
@@ -325,15 +441,18 @@ struct error *perf_plan(struct perf_source *perf)
 				"perf events cannot sample %s, since they see only running "
 				"threads; use the module, or -e wall with --source signal",
 				perf->request.events[i].name);
+	TRY(request_check_addresses(&perf->request));
 	TRY(find_cpus(perf));
 	TRY(check_rights(perf));
 	TRY(settle_events(perf));
 	TRY(perf_open_rings(perf));
 	for (unsigned int i = 0; i < perf->request.event_count; i++) {
-		perf->attributes[i] = event_attributes(perf, &perf->request.events[i]);
+		perf->attributes[i] =
+			event_attributes(perf, &perf->request.events[i], perf->unfiltered[i]);
 		perf->decoder.sample_types[i] = perf->attributes[i].sample_type;
 		settle_rates(perf, i);
 	}
 	perf->attributes[PERF_SIDE_BAND] = side_band_attributes(perf);
+	perf->attributes[PERF_STOPWATCH] = idle_attributes(perf);
 	return NULL;
 }

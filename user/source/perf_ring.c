@@ -9,12 +9,23 @@
 #include <sys/syscall.h>
 #include <time.h>
 
+static int open_event(struct perf_event_attr *attributes, int target, int cpu, unsigned long flags)
+{
+	attributes->size = sizeof(*attributes);
+	attributes->use_clockid = true;
+	attributes->clockid = CLOCK_MONOTONIC;
+	return (int)syscall(SYS_perf_event_open, attributes, target, cpu, -1,
+			    flags | PERF_FLAG_FD_CLOEXEC);
+}
+
 int perf_open(struct perf_event_attr attributes, pid_t task, int cpu)
 {
-	attributes.size = sizeof(attributes);
-	attributes.use_clockid = true;
-	attributes.clockid = CLOCK_MONOTONIC;
-	return (int)syscall(SYS_perf_event_open, &attributes, task, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	return open_event(&attributes, task, cpu, 0);
+}
+
+int perf_open_in_cgroup(struct perf_event_attr attributes, int cgroup_fd, int cpu)
+{
+	return open_event(&attributes, cgroup_fd, cpu, PERF_FLAG_PID_CGROUP);
 }
 
 /* The ring belongs to an idle event of our own: a profiled thread's would hang up at its exit. */

@@ -39,3 +39,6 @@ size_t perf_ring_release(struct perf_ring *ring);
 
 /* perf_event_open(), on the clock that all rings share. A descriptor, or -1 and errno. */
 int perf_open(struct perf_event_attr attributes, pid_t task, int cpu);
+
+/* The same, for the tasks in and below a cgroup. */
+int perf_open_in_cgroup(struct perf_event_attr attributes, int cgroup_fd, int cpu);
