@@ -53,6 +53,17 @@ def start(*arguments, **options):
     ("-gZ true", "unknown option -Z"),
     ("--frobnicate true", "unknown option --frobnicate"),
     ("-o", "-o needs a value"),
+    ("-C 1-0 true", "such as 0,2-5"),
+    ("-C 60000 true", "there is no CPU 60000"),
+    ("-G no/such/group true", "cgroup"),
+    ("--rotate 10 true", "such as 30s"),
+    ("--switch-output=1x true", "a size such as 100M"),
+    ("--rotate 1B true", "4K at least"),
+    ("--disk-budget 100 true", "with its unit"),
+    ("--rotate 1G --disk-budget 1G true", "must hold two files"),
+    ("--switch-max-files 3 true", "give --rotate too"),
+    ("--paused true", "give --control"),
+    ("--control fifo:ctl,ack true", "use hprof control"),
 ])
 def test_wrong_usage_gets_a_remedy_and_runs_nothing(arguments, remedy):
     assert remedy in record(*arguments.split(), status=2).stderr
@@ -107,19 +118,6 @@ def test_a_signal_ends_the_wait_for_a_pipes_reader():
     finally:
         job.kill()
     assert job.returncode == -signal.SIGTERM
-
-
-def test_a_full_disk_ends_the_recording_but_not_the_command(program):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2048, resource.RLIM_INFINITY))
-
-    job = start("--source", "perf", "sh", "-c",
-                f"{program('shares.c')} 1000 > /dev/null; read line; echo $line", preexec_fn=limit)
-    while "cannot write hprof.data" not in (line := job.stderr.readline()):
-        assert line
-    assert job.communicate("alive\n")[0] == "alive\n"
-    assert job.returncode == 1
-    assert "hprof.data" in support.run("hprof", "info", "hprof.data").stderr
 
 
 def test_a_file_that_cannot_be_embedded_is_told_of_at_once(program, perf_events):

@@ -34,7 +34,11 @@ static struct {
 	struct loop *loop;
 	struct recorder *recorder;
 	struct recorder_summary summary;
-	int fd, results_fd;
+	struct series series;
+	struct rotation rotation;
+	size_t max_backlog; /* 0 for the usual */
+	int fd;		    /* reads the first file */
+	int results_fd;
 	VECTOR(struct resolver_result *) results;
 	size_t results_taken;
 	const char *module; /* that is loaded now */
@@ -193,15 +197,17 @@ static void rig_open(void)
 					       .stacks = true };
 	rig.module = "first_module";
 	rig.results_fd = eventfd(0, EFD_NONBLOCK);
-	rig.fd = open(scratch_path("recording"), O_RDWR | O_CREAT, 0600);
+	expect_success(series_open(&rig.series, scratch_path("recording"), &rig.rotation));
+	rig.fd = open(rig.series.path, O_RDONLY);
 	expect_success(loop_open(4, &rig.loop));
-	expect_success(recorder_open(&(struct recorder_setup){ .loop = rig.loop,
-							       .source = &rig.source,
-							       .request = &rig.request,
-							       .labels = &rig.labels,
-							       .fd = rig.fd,
-							       .path = "recording" },
-				     &rig.recorder));
+	expect_success(recorder_open(
+		&(struct recorder_setup){ .loop = rig.loop,
+					  .source = &rig.source,
+					  .request = &rig.request,
+					  .labels = &rig.labels,
+					  .series = &rig.series,
+					  .max_backlog = rig.max_backlog ?: RECORDER_MAX_BACKLOG },
+		&rig.recorder));
 	expect_success(recorder_start(rig.recorder, 0));
 }
 
@@ -210,6 +216,7 @@ static void rig_close(void)
 	struct resolver_result *result;
 
 	recorder_close(rig.recorder);
+	series_close(&rig.series);
 	buffer_free(&rig.asked);
 	if (rig.withheld)
 		rig_answer(rig.withheld);

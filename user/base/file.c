@@ -62,7 +62,7 @@ struct error *file_write_fd(int fd, const char *name, const void *bytes, size_t 
 	return NULL;
 }
 
-static int rename_without_replacing(const char *from, const char *to)
+int file_rename(const char *from, const char *to)
 {
 	struct stat status;
 
@@ -86,7 +86,7 @@ static struct error *move_aside(const char *path, char **moved_to)
 			buffer_printf(&name, ".%d", copy);
 		TRY_ALLOC(!name.failed);
 
-		int code = rename_without_replacing(path, buffer_text(&name));
+		int code = file_rename(path, buffer_text(&name));
 
 		if (!code) {
 			*moved_to = (char *)take(name.bytes);
@@ -99,8 +99,7 @@ static struct error *move_aside(const char *path, char **moved_to)
 			 MAX_OLD_COPIES);
 }
 
-/* Such as /dev/stdout, which must stay where it is even if it leads to a regular file. */
-static bool names_descriptor(const char *path)
+bool file_names_descriptor(const char *path)
 {
 	return text_starts_with(path, "/dev/std") || text_starts_with(path, "/dev/fd/") ||
 	       text_starts_with(path, "/proc/self/fd/");
@@ -115,7 +114,7 @@ struct error *file_create(const char *path, unsigned int mode, int *fd, char **m
 	if (!stat(path, &status) && S_ISBLK(status.st_mode))
 		return error_new("%s is a disk, whose contents would be lost; name a file with -o",
 				 path);
-	if (names_descriptor(path) || (!stat(path, &status) && !S_ISREG(status.st_mode)))
+	if (file_names_descriptor(path) || (!stat(path, &status) && !S_ISREG(status.st_mode)))
 		flags = O_WRONLY | O_CLOEXEC | O_NOCTTY | O_APPEND;
 	else if (lstat(path, &status))
 		; /* nothing is in the way */

@@ -14,6 +14,12 @@ long file_read_number(const char *path, long otherwise);
 
 MUST_CHECK struct error *file_write_fd(int fd, const char *name, const void *bytes, size_t size);
 
+/* Returns 0 or an errno value: EEXIST instead of replacing anything. */
+MUST_CHECK int file_rename(const char *from, const char *to);
+
+/* Such as /dev/stdout, which must stay where it is even if it leads to a regular file. */
+bool file_names_descriptor(const char *path);
+
 /*
  * Opens `path` for output without destroying anything: a regular file that is there and not empty
  * first moves to PATH.old, or PATH.old.2 and so on. `moved_to`, which the caller frees, is then

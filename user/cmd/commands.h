@@ -5,6 +5,7 @@
 #define DEFAULT_RECORDING "hprof.data"
 
 int command_record(int argc, char **argv);
+int command_control(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_export(int argc, char **argv);

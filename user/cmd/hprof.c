@@ -11,6 +11,7 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "record", command_record, "sample a command or a process, without root" },
+	{ "control", command_control, "start, pause or snapshot a recorder that is running" },
 	{ "report", command_report, "show where the time went: by function, line, thread or call" },
 	{ "info", command_info, "say what a recording holds, and what was lost" },
 	{ "export", command_export, "write a recording for other tools, such as flame graphs" },

@@ -6,6 +6,7 @@
 #include <getopt.h>
 #include <limits.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include <hprof/abi.h>
 
@@ -13,6 +14,8 @@
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/option_values.h"
+#include "cmd/record_rotation.h"
+#include "source/request.h"
 
 #define MAX_TAGS 256
 #define MAX_TAG_BYTES 4096
@@ -36,16 +39,29 @@ const char record_options_help[] =
 	"  -m, --mmap-pages SIZE   each ring's size, in pages or with K, M or G\n"
 	"  -o, --output FILE       default " DEFAULT_RECORDING
 	"; an earlier FILE moves to FILE.old\n"
+	"      --rotate WHEN       begin a new file, FILE.STAMP, after a time such as 10m, a size\n"
+	"                          such as 100M, or at each SIGUSR2 with `signal`; perf's\n"
+	"                          --switch-output[=WHEN] is the same\n"
+	"      --disk-budget SIZE  delete the oldest of those files to stay within SIZE\n"
+	"      --switch-max-files N  or to keep N of them\n"
+	"      --control PATH      make a socket there for `hprof control`\n"
+	"      --paused            take no samples until `hprof control PATH start`\n"
 	"  -q, --quiet             say nothing unless something fails or is lost\n"
 	"  -h, --help, --version\n";
 
 enum {
 	OPTION_CALL_GRAPH = UCHAR_MAX + 1,
+	OPTION_CONTROL,
 	OPTION_DATA,
+	OPTION_DISK_BUDGET,
 	OPTION_EMBED,
 	OPTION_FIXED_PERIOD,
+	OPTION_MAX_FILES,
 	OPTION_OFF_CPU,
+	OPTION_PAUSED,
+	OPTION_ROTATE,
 	OPTION_SOURCE,
+	OPTION_SWITCH_OUTPUT,
 	OPTION_TAG,
 	OPTION_VERSION,
 };
@@ -54,9 +70,11 @@ static const struct option long_options[] = {
 	{ "all-cpus", no_argument, NULL, 'a' },
 	{ "call-graph", required_argument, NULL, OPTION_CALL_GRAPH },
 	{ "cgroup", required_argument, NULL, 'G' },
+	{ "control", required_argument, NULL, OPTION_CONTROL },
 	{ "count", required_argument, NULL, 'c' },
 	{ "cpu", required_argument, NULL, 'C' },
 	{ "data", no_argument, NULL, OPTION_DATA },
+	{ "disk-budget", required_argument, NULL, OPTION_DISK_BUDGET },
 	{ "duration", required_argument, NULL, 'd' },
 	{ "embed", no_argument, NULL, OPTION_EMBED },
 	{ "event", required_argument, NULL, 'e' },
@@ -66,9 +84,13 @@ static const struct option long_options[] = {
 	{ "mmap-pages", required_argument, NULL, 'm' },
 	{ "off-cpu", no_argument, NULL, OPTION_OFF_CPU },
 	{ "output", required_argument, NULL, 'o' },
+	{ "paused", no_argument, NULL, OPTION_PAUSED },
 	{ "pid", required_argument, NULL, 'p' },
 	{ "quiet", no_argument, NULL, 'q' },
+	{ "rotate", required_argument, NULL, OPTION_ROTATE },
 	{ "source", required_argument, NULL, OPTION_SOURCE },
+	{ "switch-max-files", required_argument, NULL, OPTION_MAX_FILES },
+	{ "switch-output", optional_argument, NULL, OPTION_SWITCH_OUTPUT },
 	{ "system-wide", no_argument, NULL, 'a' },
 	{ "tag", required_argument, NULL, OPTION_TAG },
 	{ "version", no_argument, NULL, OPTION_VERSION },
@@ -81,38 +103,6 @@ struct parser {
 	uint64_t frequency_hz, period;
 	bool off_cpu;
 };
-
-static struct error *add_event(struct source_request *request, const struct event *event)
-{
-	for (unsigned int i = 0; i < request->event_count; i++)
-		if (!strcmp(request->events[i].name, event->name))
-			return error_new("event %s is given twice; name it once", event->name);
-	if (request->event_count == HPROF_MAX_EVENTS)
-		return error_new("at most %d events can be sampled at once; record in several runs",
-				 HPROF_MAX_EVENTS);
-	request->events[request->event_count++] = *event;
-	return NULL;
-}
-
-static struct error *parse_events(const char *list, struct source_request *request)
-{
-	SCOPED(drop_memory) char *copy = strdup(list);
-	unsigned int before = request->event_count;
-	char *rest = copy;
-
-	TRY_ALLOC(copy);
-	for (const char *name; (name = strsep(&rest, ", \t\r\n"));) {
-		struct event event;
-
-		if (!*name)
-			continue;
-		TRY(event_parse(name, &event));
-		TRY(add_event(request, &event));
-	}
-	if (request->event_count == before)
-		return error_new("-e needs the name of an event, such as cycles");
-	return NULL;
-}
 
 static struct error *parse_frequency(const char *text, uint64_t *frequency_hz)
 {
@@ -176,6 +166,15 @@ static struct error *parse_tag(const char *text, struct record_options *options)
 	return NULL;
 }
 
+static struct error *check_control_path(const char *path)
+{
+	if (*path && !text_starts_with(path, "fifo:") && !text_starts_with(path, "fd:"))
+		return NULL;
+	return error_new(
+		"--control takes the path of a socket to make, not '%s'; then use hprof control PATH",
+		path);
+}
+
 static struct error *take_option(struct parser *parser, int option, const char *value)
 {
 	struct session_options *session = &parser->options->session;
@@ -191,7 +190,7 @@ static struct error *take_option(struct parser *parser, int option, const char *
 	case 'd':
 		return option_duration("-d", value, &session->duration_ns);
 	case 'e':
-		return parse_events(value, request);
+		return request_add_names(request, value);
 	case 'F':
 		return parse_frequency(value, &parser->frequency_hz);
 	case 'm':
@@ -205,6 +204,18 @@ static struct error *take_option(struct parser *parser, int option, const char *
 	case 'o':
 		session->output = value;
 		return *value ? NULL : error_new("-o needs the name of a file");
+	case OPTION_ROTATE:
+		return rotation_parse("--rotate", value, &session->rotation);
+	case OPTION_SWITCH_OUTPUT:
+		return rotation_parse("--switch-output", value ?: "signal", &session->rotation);
+	case OPTION_DISK_BUDGET:
+		return option_size("--disk-budget", value, &session->rotation.limits.bytes);
+	case OPTION_MAX_FILES:
+		return option_count("--switch-max-files", value, INT_MAX,
+				    &session->rotation.limits.files);
+	case OPTION_CONTROL:
+		session->control = value;
+		return check_control_path(value);
 	case OPTION_SOURCE:
 		parser->options->source = value;
 		return NULL;
@@ -213,6 +224,7 @@ static struct error *take_option(struct parser *parser, int option, const char *
 		request->stacks |= option == 'g';
 		request->fixed_period |= option == OPTION_FIXED_PERIOD;
 		request->data_addresses |= option == OPTION_DATA;
+		request->paused |= option == OPTION_PAUSED;
 		session->quiet |= option == 'q';
 		session->embed |= option == OPTION_EMBED;
 		parser->off_cpu |= option == OPTION_OFF_CPU;
@@ -230,9 +242,9 @@ static struct error *add_off_cpu(struct source_request *request)
 		has_clock |= event_is_cpu_clock(&request->events[i]);
 	event_become_clock(&clock);
 	if (!has_clock)
-		TRY(add_event(request, &clock));
+		TRY(request_add_event(request, &clock));
 	request->stacks = true;
-	return add_event(request, &off_cpu);
+	return request_add_event(request, &off_cpu);
 }
 
 static struct error *complete_events(struct parser *parser)
@@ -268,6 +280,26 @@ static struct error *complete_target(const struct record_options *options,
 	return NULL;
 }
 
+/* Several files are best kept in a folder of their own, which readers take as a whole. */
+static struct error *complete_files(struct record_options *options)
+{
+	struct session_options *session = &options->session;
+	const bool has_slash = text_ends_with(session->output, "/");
+	struct stat status;
+
+	if (session->request.paused && !session->control)
+		return error_new("nothing could end --paused; give --control PATH too");
+	TRY(rotation_complete(&session->rotation));
+	if (!(session->rotation.enabled || session->control) ||
+	    !(has_slash || (!stat(session->output, &status) && S_ISDIR(status.st_mode))))
+		return NULL;
+	buffer_printf(&options->output, "%s%s" DEFAULT_RECORDING, session->output,
+		      has_slash ? "" : "/");
+	session->output = buffer_text(&options->output);
+	TRY_ALLOC(!options->output.failed);
+	return NULL;
+}
+
 static struct error *complete(struct parser *parser, char **command)
 {
 	struct session_options *session = &parser->options->session;
@@ -281,7 +313,17 @@ static struct error *complete(struct parser *parser, char **command)
 			return error_new("standard output is the command's; name a file with -o");
 		session->output = "/dev/stdout";
 	}
+	TRY(complete_files(parser->options));
 	return complete_events(parser);
+}
+
+static void explain_events(const struct session_options *session)
+{
+	SCOPED(buffer_free) struct buffer explanation = { 0 };
+
+	request_explain(&session->request, &explanation);
+	if (explanation.size && !session->quiet)
+		message("%s", buffer_text(&explanation));
 }
 
 static int complain(struct error *error)
@@ -323,11 +365,18 @@ int record_options_parse(int argc, char **argv, const char *program, void (*prin
 			printf("%s %s\n", program, HPROF_VERSION);
 		if (option == 'h' || option == OPTION_VERSION)
 			return fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
+		/* perf wants an equals sign here, and would take `1h` for the command. */
+		if (option == OPTION_SWITCH_OUTPUT && !optarg && optind < argc &&
+		    rotation_is_named(argv[optind]))
+			optarg = argv[optind++];
 		error = take_option(&parser, option, optarg);
 	}
 	if (!error)
 		error = complete(&parser, argv + optind);
-	return error ? complain(error) : RECORD_GO_ON;
+	if (error)
+		return complain(error);
+	explain_events(&options->session);
+	return RECORD_GO_ON;
 }
 
 void record_options_free(struct record_options *options)
@@ -335,6 +384,7 @@ void record_options_free(struct record_options *options)
 	vector_for_each(tag, &options->tags)
 		free((char *)tag->key);
 	vector_free(&options->tags);
+	buffer_free(&options->output);
 	free(options->cpus);
 	free(options->cgroup);
 }

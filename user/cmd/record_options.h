@@ -16,6 +16,7 @@ struct record_options {
 	VECTOR(struct recording_tag) tags;
 	cpu_set_t *cpus;
 	char *cgroup;
+	struct buffer output; /* if it is not as typed */
 };
 
 /* Returns RECORD_GO_ON, or an exit status once it has printed the help or a complaint. */

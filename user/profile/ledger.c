@@ -16,6 +16,8 @@ const struct loss_name loss_names[LOSS_KINDS] = {
 	[HPROF_LOSS_NESTED] = { "nested", "another sample was being taken",
 				"lower the rate with -F, or sample fewer events" },
 	[HPROF_LOSS_STOPPED] = { "stopped", "pending when the counter stopped", NULL },
+	[HPROF_LOSS_DISK_FULL] = { "disk_full", "the disk was full",
+				   "make room, or record with --disk-budget" },
 	[LOSS_OTHER] = { "other", "a cause that this version does not know",
 			 "read the file with the hprof that wrote it" },
 	[LOSS_NOT_IN_FILE] = { "not_in_file", "taken, but missing from the file",

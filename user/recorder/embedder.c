@@ -7,15 +7,38 @@
 
 #define MAX_WAITING_BYTES (256 * MIB)
 
-struct error *embedder_add(struct embedder *embedder, uint32_t image, const struct image_id *id,
-			   enum recording_blob_kind kind, struct resolver_block *block)
+/* Stripping keeps the build ID, so the larger of two files says more. */
+static struct error *claim(struct embedder *embedder, const struct image_id *id,
+			   enum recording_blob_kind kind, size_t size, bool *is_news)
 {
 	uint64_t build = XXH3_64bits(id->bytes, id->size);
 
-	/* Stripping keeps the build ID, so the larger of two files says more. */
-	if (block->size <= map_get(&embedder->sizes, build, kind))
+	*is_news = size > map_get(&embedder->sizes, build, kind);
+	TRY_ALLOC(!*is_news || map_put(&embedder->sizes, build, kind, size));
+	return NULL;
+}
+
+struct error *embedder_write_small(struct embedder *embedder, uint32_t image,
+				   const struct image_id *id, const struct resolver_block *block)
+{
+	bool is_news;
+
+	TRY(claim(embedder, id, RECORDING_BLOB_IMAGE, block->size, &is_news));
+	if (is_news)
+		writer_put_blob(embedder->writer,
+				&(struct recording_blob){ image, RECORDING_BLOB_IMAGE, 0,
+							  block->size, block->bytes, block->size });
+	return NULL;
+}
+
+struct error *embedder_add(struct embedder *embedder, uint32_t image, const struct image_id *id,
+			   enum recording_blob_kind kind, struct resolver_block *block)
+{
+	bool is_news;
+
+	TRY(claim(embedder, id, kind, block->size, &is_news));
+	if (!is_news)
 		return NULL;
-	TRY_ALLOC(map_put(&embedder->sizes, build, kind, block->size));
 	TRY_ALLOC(vector_push(&embedder->blocks, (struct embedded_block){ image, kind, *block }));
 	embedder->waiting_bytes += block->size;
 	*block = (struct resolver_block){ 0 };
@@ -81,9 +104,9 @@ void embedder_take_code(struct embedder *embedder, const struct resolver_result 
 	}
 }
 
-bool embedder_write_piece(struct embedder *embedder, bool at_end)
+bool embedder_write_piece(struct embedder *embedder, bool at_once)
 {
-	if (embedder->waiting_bytes <= (at_end ? 0 : MAX_WAITING_BYTES))
+	if (embedder->waiting_bytes <= (at_once ? 0 : MAX_WAITING_BYTES))
 		return false;
 
 	struct embedded_block *next = &embedder->blocks.items[embedder->next_block];
@@ -109,12 +132,25 @@ bool embedder_write_piece(struct embedder *embedder, bool at_end)
 	return true;
 }
 
-void embedder_free(struct embedder *embedder)
+void embedder_begin_file(struct embedder *embedder)
 {
 	vector_for_each(embedded, &embedder->blocks)
 		resolver_block_free(&embedded->block);
 	vector_free(&embedder->blocks);
 	map_free(&embedder->sizes);
+	embedder->next_block = embedder->block_done = embedder->waiting_bytes = 0;
+	embedder->code_refused = false;
+
+	/* A job's result is matched to its place among these. */
+	if (embedder->jobs)
+		return;
+	embedder->code.count = 0;
+	map_clear(&embedder->code_wanted);
+}
+
+void embedder_free(struct embedder *embedder)
+{
+	embedder_begin_file(embedder);
 	free(embedder->first_left_out);
 	vector_free(&embedder->code);
 	map_free(&embedder->code_wanted);

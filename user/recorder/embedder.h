@@ -43,6 +43,11 @@ MUST_CHECK struct error *embedder_add(struct embedder *embedder, uint32_t image,
 				      const struct image_id *id, enum recording_blob_kind kind,
 				      struct resolver_block *block);
 
+/* The same for an image that is too small to wait. The block stays the caller's. */
+MUST_CHECK struct error *embedder_write_small(struct embedder *embedder, uint32_t image,
+					      const struct image_id *id,
+					      const struct resolver_block *block);
+
 /* A sampled file cannot be embedded, or not with all that belongs to it. */
 void embedder_leave_out(struct embedder *embedder, const struct error *problem);
 
@@ -52,7 +57,10 @@ MUST_CHECK struct error *embedder_want_code(struct embedder *embedder, uint32_t 
 MUST_CHECK struct error *embedder_read_code(struct embedder *embedder, struct resolver *resolver);
 void embedder_take_code(struct embedder *embedder, const struct resolver_result *result);
 
-/* Writes one piece if there is any and, unless this is the end, too much is waiting. */
-bool embedder_write_piece(struct embedder *embedder, bool at_end);
+/* Writes one piece if there is any and, unless `at_once`, too much is waiting. */
+bool embedder_write_piece(struct embedder *embedder, bool at_once);
+
+/* Forgets what was written, and drops what was not. */
+void embedder_begin_file(struct embedder *embedder);
 
 void embedder_free(struct embedder *embedder);

@@ -85,6 +85,16 @@ void images_free(struct images *images)
 	map_free(&images->by_file);
 }
 
+void images_begin_file(struct images *images)
+{
+	map_for_each(entry, &images->by_file) {
+		struct recorded_image *image = map_entry_pointer(entry);
+
+		if (images->embedder->enabled || image->kind == IMAGE_VDSO)
+			image->hit = false;
+	}
+}
+
 void images_hold(struct recorded_image *image)
 {
 	image->holders++;
@@ -116,6 +126,7 @@ static struct error *submit(struct images *images, struct recorded_image *image,
 
 	TRY(resolver_submit(images->resolver, &job));
 	images->jobs++;
+	images->keeping_jobs += kind == RESOLVER_KEEP_FILE;
 	images_hold(image);
 	return NULL;
 }
@@ -276,9 +287,11 @@ static struct error *name_waiting(struct images *images, struct recorded_image *
 /* Once an image is both read and hit, reports will want its lines and instructions. */
 static struct error *keep(struct images *images, struct recorded_image *image)
 {
+	if (images->keeps_nothing)
+		return NULL;
 	if (image->vdso_contents.size)
-		return embedder_add(images->embedder, image->number, &image->id,
-				    RECORDING_BLOB_IMAGE, &image->vdso_contents);
+		return embedder_write_small(images->embedder, image->number, &image->id,
+					    &image->vdso_contents);
 	if (image->kind == IMAGE_FILE && image->id.kind != IMAGE_ID_NONE)
 		return submit(images, image, RESOLVER_KEEP_FILE, false);
 	if (image->kind == IMAGE_FILE && image->problem)
@@ -424,6 +437,7 @@ struct error *images_take_result(struct images *images, struct resolver_result *
 	struct recorded_image *image = map_get_pointer(&images->by_number, result->owner, 0);
 
 	images->jobs--;
+	images->keeping_jobs -= result->kind == RESOLVER_KEEP_FILE;
 	if (result->kind == RESOLVER_LOAD_FILE)
 		TRY(file_read(images, image, result));
 	else if (result->kind == RESOLVER_KEEP_FILE)

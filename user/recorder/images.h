@@ -57,6 +57,8 @@ struct images {
 	uint32_t last_number, segment;
 	unsigned int jobs;	    /* that have no result yet */
 	unsigned int foreseen_jobs; /* those of them that no sample has needed */
+	unsigned int keeping_jobs;  /* those of them that copy a file */
+	bool keeps_nothing;	    /* not even in the cache */
 	struct recorded_image *unknown;
 
 	struct list idle;     /* still pinned, in case they are mapped again soon */
@@ -69,6 +71,9 @@ struct images {
 MUST_CHECK struct error *images_init(struct images *images, struct source *source,
 				     struct resolver *resolver, struct embedder *embedder);
 void images_free(struct images *images);
+
+/* What the next file is to embed must be hit again. */
+void images_begin_file(struct images *images);
 
 /* A new image with one holder, or NULL if memory ran out. */
 struct recorded_image *images_add(struct images *images, enum image_kind kind, const char *path);

@@ -16,6 +16,13 @@ void kernel_free(struct kernel *kernel)
 	space_leave(&kernel->space, kernel->images);
 	space_leave(&kernel->lasting, kernel->images);
 	space_leave(&kernel->pending, kernel->images);
+	error_free(kernel->complaint);
+}
+
+void kernel_begin_file(const struct kernel *kernel)
+{
+	if (kernel->complaint)
+		writer_put_note(kernel->images->writer, kernel->complaint->message);
 }
 
 struct error *kernel_read(struct kernel *kernel)
@@ -79,9 +86,9 @@ static int widest_first(const void *a, const void *b)
 struct error *kernel_take_result(struct kernel *kernel, struct resolver_result *result)
 {
 	kernel->being_read = false;
-	if (result->problem && !kernel->complained) {
-		writer_put_note(kernel->images->writer, result->problem->message);
-		kernel->complained = true;
+	if (result->problem && !kernel->complaint) {
+		kernel->complaint = take(result->problem);
+		kernel_begin_file(kernel);
 	}
 
 	/* Generated code is scattered among the modules, which must win where they overlap. */

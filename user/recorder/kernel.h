@@ -16,11 +16,14 @@ struct kernel {
 	struct space *pending; /* newer than the samples being replayed */
 
 	bool stale, being_read;
-	bool complained;
+	struct error *complaint; /* the first */
 };
 
 void kernel_init(struct kernel *kernel, struct images *images);
 void kernel_free(struct kernel *kernel);
+
+/* Repeats the complaint, if there is one. */
+void kernel_begin_file(const struct kernel *kernel);
 
 /* Starts reading the kernel's symbols, unless that is under way or they are current. */
 MUST_CHECK struct error *kernel_read(struct kernel *kernel);

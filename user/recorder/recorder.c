@@ -3,22 +3,20 @@
 #include "recorder/recorder.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <link.h>
 #include <poll.h>
 #include <sys/auxv.h>
 
 #include "base/clock.h"
-#include "recorder/output.h"
-#include "recorder/replay.h"
+#include "recorder/recorder_state.h"
 #include "recorder/validate.h"
 
 #define TICK_NS (100 * NS_PER_MS)
 /* Checked at each tick, so that no more than a second passes between flushes. */
 #define FLUSH_NS (900 * NS_PER_MS)
 
-/* Past this the disk is too slow, and the source's rings count what they must drop. */
-#define MAX_BACKLOG (16 * MIB)
+/* Even an empty chunk has the run's description. */
+#define PAUSED_FLUSH_NS (60 * NS_PER_S)
 
 /* Past this, samples no longer wait for the tables that would complete their stacks. */
 #define MAX_QUEUED (128 * MIB)
@@ -28,27 +26,6 @@
 #define RESCAN_NS (900 * NS_PER_MS)
 
 #define MAX_PRELOAD_NS (2 * NS_PER_S)
-
-struct recorder {
-	struct recorder_setup setup;
-	struct source_sink sink;
-	struct order order; /* the source's streams, and then one for scans */
-	struct replay replay;
-	struct images images;
-	struct embedder embedder;
-	struct ledgers ledgers;
-	struct writer *writer;
-	struct output output;
-	struct loop_request results;
-
-	uint64_t tick_ns, flush_ns, rescan_ns; /* when the next is due */
-	uint64_t stopped_ns;		       /* what is written later does not lengthen the run */
-	pid_t preloading; /* until sampling starts: this process, or a fork of it */
-	bool sampling, stopped;
-	bool blocked; /* the oldest sample waits for an image */
-	bool segment_has_ledger, gap_noted;
-	unsigned int hurry;
-};
 
 /*
  * Nearly every stack passes through the C library, the loader or the vDSO, which we map too. A
@@ -171,19 +148,25 @@ static struct error *set_up(struct recorder *recorder)
 	recorder->sink = (struct source_sink){ .deliver = deliver, .deliver_scan = deliver_scan };
 	recorder->embedder.enabled = setup->embed;
 	recorder->results.done = take_results;
-	output_init(&recorder->output, setup->loop, setup->fd, setup->path);
 	TRY(images_init(&recorder->images, source, setup->resolver, &recorder->embedder));
 	TRY(replay_init(&recorder->replay, &recorder->images, setup->request,
 			source->stream_count + 1));
 	TRY(order_init(&recorder->order, source->stream_count + 1));
 	TRY(order_add(&recorder->order, source->stream_count, NULL, 0, UINT64_MAX));
-	TRY(ledgers_init(&recorder->ledgers, source, setup->request->event_count));
+	recorder->images.keeps_nothing = setup->live_ns;
 
 	resolver_use_source(setup->resolver, source);
 	if (source->samples_kernel)
 		TRY(await_kernel(recorder));
-	TRY(describe_run(source, setup->request, setup->labels, &recorder->writer));
-	recorder->images.writer = recorder->embedder.writer = recorder->writer;
+	TRY(part_open_first(&recorder->part,
+			    &(struct part_setup){ setup->loop, source, setup->request,
+						  setup->labels, setup->series,
+						  setup->max_backlog }));
+	recorder->paused = setup->request->paused;
+	if (recorder->paused)
+		part_set_pause(&recorder->part,
+			       (struct recording_pause){ recorder->part.start_ns, true });
+	recorder_begin_file(recorder);
 	return take_results(&recorder->results, POLLIN);
 }
 
@@ -199,36 +182,23 @@ struct error *recorder_open(const struct recorder_setup *setup, struct recorder 
 	return error;
 }
 
-static struct error *flush(struct recorder *recorder, enum writer_flush how)
-{
-	if (how == WRITER_END_CHUNK && writer_segment_is_full(recorder->writer))
-		how = WRITER_END_SEGMENT;
-	if (recorder->sampling || recorder->stopped) {
-		TRY(ledgers_write(&recorder->ledgers, recorder->writer,
-				  !recorder->segment_has_ledger));
-		recorder->segment_has_ledger = true;
-	}
-	TRY(writer_flush(recorder->writer, how, recorder->stopped_ns ?: monotonic_ns(),
-			 &recorder->output.pending));
-	if (how == WRITER_END_SEGMENT) {
-		recorder->images.segment++;
-		recorder->segment_has_ledger = false;
-		stacks_forget(&recorder->replay.stacks);
-	}
-	return output_send(&recorder->output);
-}
-
 static struct error *wait_a_tick(struct recorder *recorder)
 {
 	return loop_run(recorder->setup.loop, monotonic_ns() + TICK_NS);
 }
 
-static struct error *await_output(struct recorder *recorder, size_t backlog)
+/* A file that cannot be written is found out before anything runs. */
+static struct error *write_first_chunk(struct recorder *recorder)
 {
-	while (output_backlog(&recorder->output) > backlog) {
-		if (recorder->hurry > 1)
-			return error_new("interrupted while writing %s; what it holds is readable",
-					 recorder->setup.path);
+	struct output *output = &recorder->part.output;
+
+	TRY(recorder_flush(recorder, WRITER_END_CHUNK));
+	while (output_backlog(output)) {
+		if (output_is_stuck(output) && !output->made_room)
+			return output_error(output, output->full);
+		if (recorder->hurry)
+			return error_new("interrupted while writing %s", output->series->path);
+		TRY(output_send(output));
 		TRY(wait_a_tick(recorder));
 	}
 	return NULL;
@@ -247,62 +217,107 @@ static struct error *await_preload(struct recorder *recorder)
 
 static uint64_t flush_interval_ns(const struct recorder *recorder)
 {
-	return MIN(recorder->setup.flush_ns ?: FLUSH_NS, FLUSH_NS);
+	return MIN(recorder->setup.live_ns ?: FLUSH_NS, FLUSH_NS);
 }
 
 struct error *recorder_start(struct recorder *recorder, pid_t command)
 {
+	const uint64_t interval_ns = recorder->setup.series->rotation.interval_ns;
 	struct source *source = recorder->setup.source;
 
-	/* A file that cannot be written is found out before anything runs. */
-	TRY(flush(recorder, WRITER_END_CHUNK));
-	TRY(await_output(recorder, 0));
+	TRY(write_first_chunk(recorder));
 	if (recorder->setup.request->stacks && source->ops->upload_table)
 		recorder->preloading = command ?: getpid();
 	TRY(source->ops->attach(source, recorder->setup.loop, &recorder->sink, command));
 	TRY(await_preload(recorder));
 	TRY(source->ops->start(source));
-	recorder->sampling = true;
+	recorder->sampling = recorder->part.has_ledger = true;
+	recorder->cut_ns = interval_ns ? monotonic_ns() + interval_ns : UINT64_MAX;
 	recorder->tick_ns = monotonic_ns() + TICK_NS;
 	recorder->flush_ns = monotonic_ns() + flush_interval_ns(recorder);
 	return NULL;
 }
 
-static bool is_patient(const struct recorder *recorder)
+struct error *recorder_set_paused(struct recorder *recorder, bool paused)
 {
-	const struct order *order = &recorder->order;
+	struct source *source = recorder->setup.source;
+	const uint64_t before_ns = monotonic_ns();
 
-	return !recorder->hurry &&
-	       order->queued_bytes < MAX_QUEUED + order->stream_count * MAX_QUEUED_PER_STREAM;
+	if (recorder->stopped_ns)
+		return error_new("the recording is ending; start another recorder");
+	if (paused == recorder->paused)
+		return NULL;
+	if (!source->ops->set_paused)
+		return error_new("the %s source cannot pause; record with another --source",
+				 source->name);
+	TRY_ALLOC(vector_reserve(&recorder->pauses, recorder->pauses.count + 1));
+	TRY(source->ops->set_paused(source, paused));
+	recorder->paused = paused;
+
+	/* So that no sample lies inside a pause. */
+	recorder->pauses.items[recorder->pauses.count++] =
+		(struct recording_pause){ paused ? monotonic_ns() : before_ns, paused };
+	return NULL;
 }
 
-static struct error *replay_due(struct recorder *recorder)
+static bool queue_has_room(const struct order *order)
+{
+	return order->queued_bytes < MAX_QUEUED + order->stream_count * MAX_QUEUED_PER_STREAM;
+}
+
+bool recorder_is_patient(const struct recorder *recorder)
+{
+	return !recorder->hurry && queue_has_room(&recorder->order);
+}
+
+static struct error *replay_until(struct recorder *recorder, uint64_t limit_ns)
 {
 	struct order *order = &recorder->order;
-	uint64_t limit_ns = recorder->stopped ? UINT64_MAX : order_complete_ns(order);
 	struct order_run run;
 	bool blocked = false;
 
 	while (!blocked && order_next_run(order, limit_ns, &run)) {
-		TRY(replay_run(&recorder->replay, &run, is_patient(recorder), &blocked));
+		TRY(replay_run(&recorder->replay, &run, recorder_is_patient(recorder), &blocked));
 		order_end_run(order, &run);
-		if (writer_chunk_is_full(recorder->writer))
-			TRY(flush(recorder, WRITER_END_CHUNK));
+		if (writer_chunk_is_full(recorder->part.writer))
+			TRY(recorder_flush(recorder, WRITER_END_CHUNK));
 	}
 	recorder->blocked = blocked;
-	if (!blocked && !recorder->stopped)
+	if (!blocked && limit_ns != UINT64_MAX) {
+		recorder->replayed_ns = limit_ns;
 		recorder->replay.time_ns = MAX(recorder->replay.time_ns, limit_ns);
+	}
 	return NULL;
 }
 
-static void note_gaps(struct recorder *recorder)
+static struct error *replay_pause(struct recorder *recorder)
 {
-	if (!recorder->replay.gaps || recorder->gap_noted)
-		return;
-	writer_put_note(
-		recorder->writer,
-		"records of processes and mappings were lost, so some samples have no names; record with larger rings (-m)");
-	recorder->gap_noted = true;
+	struct recording_pause *first = recorder->pauses.items, pause = *first;
+
+	memmove(first, first + 1, --recorder->pauses.count * sizeof(*first));
+	part_set_pause(&recorder->part, pause);
+	recorder->flushed_ns = 0;
+	return pause.paused ? waits_close_all(&recorder->replay.waits, pause.time_ns) : NULL;
+}
+
+static struct error *replay_due(struct recorder *recorder)
+{
+	uint64_t limit_ns = order_complete_ns(&recorder->order);
+
+	if (recorder->closing > CLOSING_REPLAY)
+		return NULL;
+	if (recorder->stopped_ns)
+		limit_ns = recorder->is_last_file ? UINT64_MAX : recorder->stopped_ns;
+	if (recorder->closing && !recorder->is_last_file)
+		limit_ns = MIN(limit_ns, recorder->part.end_ns);
+
+	while (recorder->pauses.count && recorder->pauses.items[0].time_ns <= limit_ns) {
+		TRY(replay_until(recorder, recorder->pauses.items[0].time_ns));
+		if (recorder->blocked)
+			return NULL;
+		TRY(replay_pause(recorder));
+	}
+	return replay_until(recorder, limit_ns);
 }
 
 static struct error *rescan_after_gaps(struct recorder *recorder, uint64_t now_ns)
@@ -320,107 +335,83 @@ static struct error *rescan_after_gaps(struct recorder *recorder, uint64_t now_n
 			TRY(source->ops->rescan(source, (pid_t)entry->key));
 	}
 	map_clear(unmapped);
+	tasks_bury_the_gone(&recorder->replay.tasks, now_ns);
 	return NULL;
 }
 
+static bool rests(const struct recorder *recorder, uint64_t now_ns)
+{
+	return recorder->paused && !recorder->pauses.count && !recorder->part.output.full &&
+	       recorder->flushed_ns && now_ns < recorder->flushed_ns + PAUSED_FLUSH_NS;
+}
+
+/* A file that is ending has its ledger already, and must not find ever new jobs to wait for. */
 static struct error *keep_house(struct recorder *recorder, uint64_t now_ns)
 {
-	note_gaps(recorder);
+	if (recorder->closing > CLOSING_REPLAY)
+		return NULL;
+	if (!recorder->closing)
+		TRY(ledgers_read(&recorder->part.ledgers));
+	recorder_note_gaps(recorder);
 	TRY(replay_expire(&recorder->replay));
 	TRY(images_name_generated(&recorder->images, now_ns));
 	TRY(images_expire(&recorder->images, now_ns));
-	return flush(recorder, WRITER_END_CHUNK);
+	return rests(recorder, now_ns) ? NULL : recorder_flush(recorder, WRITER_END_CHUNK);
+}
+
+/* What a full disk costs is counted under its own cause, so the rings are still read then. */
+static bool is_congested(const struct recorder *recorder)
+{
+	const struct output *output = &recorder->part.output;
+
+	if (recorder->closing > CLOSING_REPLAY && !queue_has_room(&recorder->order))
+		return true;
+	return output_backlog(output) > recorder->setup.max_backlog && !output->full;
+}
+
+static struct error *wait_for_work(struct recorder *recorder, uint64_t deadline_ns)
+{
+	const bool busy = recorder->busy;
+
+	recorder->busy = false;
+	return loop_run(recorder->setup.loop, busy ? 0 : deadline_ns);
+}
+
+static struct error *write_what_is_due(struct recorder *recorder)
+{
+	TRY(replay_due(recorder));
+	if (recorder->closing < CLOSING_WRITE && !recorder->hurry) {
+		TRY(recorder_embed_piece(recorder));
+		if (writer_chunk_is_full(recorder->part.writer))
+			TRY(recorder_flush(recorder, WRITER_END_CHUNK));
+	}
+	return recorder_tend_file(recorder);
 }
 
 struct error *recorder_step(struct recorder *recorder, uint64_t deadline_ns)
 {
 	struct source *source = recorder->setup.source;
 
-	TRY(loop_run(recorder->setup.loop, MIN(deadline_ns, recorder->tick_ns)));
+	TRY(wait_for_work(recorder, MIN(deadline_ns, recorder->tick_ns)));
 
 	uint64_t now_ns = monotonic_ns();
 
-	recorder->sink.congested = output_backlog(&recorder->output) > MAX_BACKLOG;
+	recorder->sink.congested = is_congested(recorder);
 	if (now_ns >= recorder->tick_ns) {
 		recorder->tick_ns = now_ns + TICK_NS;
 		TRY(source->ops->tick(source));
 	}
-	TRY(replay_due(recorder));
+	TRY(write_what_is_due(recorder));
 	TRY(rescan_after_gaps(recorder, now_ns));
-	if (!recorder->sink.congested && embedder_write_piece(&recorder->embedder, false))
-		TRY(flush(recorder, WRITER_END_CHUNK));
 	if (now_ns < recorder->flush_ns)
 		return NULL;
 	recorder->flush_ns = now_ns + flush_interval_ns(recorder);
 	return keep_house(recorder, now_ns);
 }
 
-static struct error *await_jobs(struct recorder *recorder)
-{
-	const struct images *images = &recorder->images;
-
-	while ((images->jobs > images->foreseen_jobs || recorder->embedder.jobs) &&
-	       !recorder->hurry) {
-		TRY(wait_a_tick(recorder));
-		if (writer_chunk_is_full(recorder->writer))
-			TRY(flush(recorder, WRITER_END_CHUNK));
-	}
-	return NULL;
-}
-
-static struct error *replay_rest(struct recorder *recorder, uint64_t end_ns)
-{
-	TRY(replay_due(recorder));
-	while (recorder->order.queued_bytes) {
-		TRY(wait_a_tick(recorder));
-		TRY(replay_due(recorder));
-	}
-	TRY(replay_end(&recorder->replay, end_ns));
-	return flush(recorder, WRITER_END_CHUNK);
-}
-
-static struct error *complete_images(struct recorder *recorder)
-{
-	/* A reading of a perf map that is under way may be older than the last samples. */
-	TRY(await_jobs(recorder));
-	TRY(images_name_generated(&recorder->images, UINT64_MAX));
-	TRY(embedder_read_code(&recorder->embedder, recorder->setup.resolver));
-	TRY(await_jobs(recorder));
-	while (!recorder->hurry && embedder_write_piece(&recorder->embedder, true)) {
-		TRY(flush(recorder, WRITER_END_CHUNK));
-		TRY(await_output(recorder, MAX_BACKLOG / 4));
-	}
-	return NULL;
-}
-
-static void write_last_notes(struct recorder *recorder)
-{
-	SCOPED(buffer_free) struct buffer note = { 0 };
-
-	note_gaps(recorder);
-	if (recorder->setup.source->note && !recorder->setup.source->note_is_routine)
-		writer_put_note(recorder->writer, recorder->setup.source->note);
-	if (recorder->hurry)
-		writer_put_note(
-			recorder->writer,
-			"the recorder was interrupted while it read images, so names and embedded files may be missing");
-	if (recorder->replay.off_cpu_events && recorder->setup.request->pid)
-		writer_put_note(
-			recorder->writer,
-			"waits that began before the recording are not in it; to see them all, start the program under hprof record");
-	if (!recorder->replay.waits.unpaired)
-		return;
-	buffer_printf(&note,
-		      "the ends of %" PRIu64
-		      " waits were lost, so their time is missing; record with larger rings (-m)",
-		      recorder->replay.waits.unpaired);
-	writer_put_note(recorder->writer, buffer_text(&note));
-}
-
 static struct error *stop_source(struct recorder *recorder)
 {
 	recorder->sampling = false;
-	recorder->stopped = true;
 	recorder->stopped_ns = monotonic_ns();
 	return recorder->setup.source->ops->stop(recorder->setup.source);
 }
@@ -435,26 +426,44 @@ static void count_cuts(const uint64_t *stops, struct recorder_summary *summary)
 	}
 }
 
-struct error *recorder_finish(struct recorder *recorder, struct recorder_summary *summary)
+int recorder_disk_full(const struct recorder *recorder)
 {
-	uint64_t end_ns = monotonic_ns();
+	return recorder->part.output.full;
+}
 
-	TRY(stop_source(recorder));
-	resolver_wind_down(recorder->setup.resolver);
-	TRY(replay_rest(recorder, end_ns));
-	TRY(complete_images(recorder));
-	write_last_notes(recorder);
-	TRY(flush(recorder, WRITER_END_RECORDING));
-	TRY(await_output(recorder, 0));
-	*summary = (struct recorder_summary){
+struct recorder_summary recorder_summarize(const struct recorder *recorder)
+{
+	const struct part *part = &recorder->part;
+	const struct series *series = recorder->setup.series;
+	struct recorder_summary summary = {
 		.samples = recorder->replay.samples,
-		.bytes = recorder->output.written,
+		.bytes = part->earlier_bytes + part->output.written,
 		.gaps = recorder->replay.gaps,
-		.ledger = ledgers_sum(&recorder->ledgers),
+		.ledger = ledgers_sum(&part->ledgers),
 		.files_left_out = recorder->embedder.files_left_out,
 		.first_left_out = recorder->embedder.first_left_out,
+		.path = series->path,
+		.files = series->finished,
+		.files_deleted = series->budget.deleted,
+		.paused = recorder->paused,
+		.stopped = recorder->stopped_ns,
+		.disk_full = part->output.full,
+		.last_file_void = part->is_void,
 	};
-	count_cuts(recorder->replay.stops, summary);
+
+	count_cuts(recorder->replay.stops, &summary);
+	return summary;
+}
+
+struct error *recorder_finish(struct recorder *recorder, struct recorder_summary *summary)
+{
+	TRY(stop_source(recorder));
+	recorder->busy = true;
+	while (recorder->closing != CLOSING_DONE) {
+		TRY(wait_for_work(recorder, monotonic_ns() + TICK_NS));
+		TRY(write_what_is_due(recorder));
+	}
+	*summary = recorder_summarize(recorder);
 	return NULL;
 }
 
@@ -468,13 +477,11 @@ void recorder_close(struct recorder *recorder)
 	if (recorder->sampling)
 		error_free(stop_source(recorder));
 	loop_cancel(recorder->setup.loop, &recorder->results);
-	output_free(&recorder->output);
 	replay_free(&recorder->replay);
 	images_free(&recorder->images);
 	embedder_free(&recorder->embedder);
-	ledgers_free(&recorder->ledgers);
 	order_free(&recorder->order);
-	if (recorder->writer)
-		writer_close(recorder->writer);
+	part_free(&recorder->part);
+	vector_free(&recorder->pauses);
 	free(recorder);
 }

@@ -8,13 +8,12 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/message.h"
+#include "recorder/control.h"
 #include "recorder/launch.h"
 #include "recorder/recorder.h"
 #include "recorder/summary.h"
 
-#define RECORDING_MODE 0600
 #define SPARE_REQUESTS 16 /* of the loop, beside one for each stream */
 
 /* A signal sent to a process and to its group arrives twice, which is no sign of impatience. */
@@ -23,15 +22,17 @@
 struct session {
 	struct session_options *options;
 	struct launch launch;
-	char *program, *moved_to;
-	int signal_fd, process_fd, output_fd;
+	char *program;
+	int signal_fd, process_fd;
 	struct loop_request signalled, process_ended;
 
 	struct resolver *resolver;
 	struct source *source;
 	struct loop *loop;
 	struct recorder *recorder;
-	bool created;
+	struct series series;
+	struct control *control;
+	bool disk_full;	    /* as the user was last told */
 	bool ctrl_c;	    /* the terminal has sent SIGINT */
 	uint64_t ending_ns; /* when the recording was told to end, or 0 */
 };
@@ -57,7 +58,7 @@ static bool is_ignored(int signal)
 }
 
 /* SIGINT counts even if ignored, as it is for whatever a script starts in the background. */
-static sigset_t watched_signals(void)
+static sigset_t watched_signals(const struct session *session)
 {
 	static const int unless_ignored[] = { SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM };
 	sigset_t signals;
@@ -66,6 +67,8 @@ static sigset_t watched_signals(void)
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
 	sigaddset(&signals, SIGCHLD);
+	if (session->options->rotation.on_signal)
+		sigaddset(&signals, SIGUSR2);
 	for (size_t i = 0; i < ARRAY_SIZE(unless_ignored); i++)
 		if (!is_ignored(unless_ignored[i]))
 			sigaddset(&signals, unless_ignored[i]);
@@ -89,6 +92,11 @@ static void take_signal(struct session *session, const struct signalfd_siginfo *
 		if (session->launch.pid && session->launch.released &&
 		    launch_reap(&session->launch))
 			end_recording(session);
+		return;
+	}
+	if (number == SIGUSR2 && session->options->rotation.on_signal) {
+		if (session->recorder && !session->ending_ns)
+			message_outcome(recorder_cut(session->recorder, &(uint32_t){ 0 }));
 		return;
 	}
 	forward(session, signal);
@@ -164,27 +172,18 @@ static struct error *create_output(struct session *session)
 								     : NULL,
 		    &blocked);
 
-	struct error *error =
-		file_create(path, RECORDING_MODE, &session->output_fd, &session->moved_to);
+	struct error *error = series_open(&session->series, path, &session->options->rotation);
 
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
-	TRY(error);
-	if (isatty(session->output_fd))
-		return error_new(
-			"%s is a terminal, and a recording is not text; name a file with -o", path);
-	session->created = !lstat(path, &status) && S_ISREG(status.st_mode);
-	return NULL;
+	return error;
 }
 
-/* A run that never began leaves the folder as it was. */
-static void undo_output(struct session *session)
+static void file_done(void *context, uint32_t number, const char *path)
 {
-	const char *path = session->options->output;
+	struct session *session = context;
 
-	if (session->moved_to && rename(session->moved_to, path))
-		message("the earlier %s is now %s", path, session->moved_to);
-	else if (!session->moved_to && session->created)
-		unlink(path);
+	if (session->control)
+		control_file_done(session->control, number, path);
 }
 
 static struct error *begin(struct session *session, const sigset_t *signals)
@@ -195,10 +194,16 @@ static struct error *begin(struct session *session, const sigset_t *signals)
 	TRY(resolver_open(
 		&(struct resolver_options){ .stacks = request->stacks, .embed = options->embed },
 		&session->resolver));
+	if (options->control)
+		TRY(control_open(options->control, &session->control));
 	if (request->pid)
 		TRY(open_process(session, request->pid));
 	TRY(options->open_source(request, &session->source));
+	if (request->paused && !session->source->ops->set_paused)
+		return error_new("the %s source cannot pause; record with another --source",
+				 session->source->name);
 	TRY(create_output(session));
+	options->labels.part = options->rotation.enabled || options->control;
 	if (session->program)
 		TRY(launch_fork(&session->launch, session->program, options->labels.command,
 				session->source->environment));
@@ -212,14 +217,40 @@ static struct error *begin(struct session *session, const sigset_t *signals)
 		.resolver = session->resolver,
 		.labels = &options->labels,
 		.embed = options->embed,
-		.flush_ns = options->live_ns,
-		.fd = session->output_fd,
-		.path = options->output,
+		.live_ns = options->live_ns,
+		.series = &session->series,
+		.max_backlog = RECORDER_MAX_BACKLOG,
+		.file_done = file_done,
+		.context = session,
 	};
 
 	TRY(recorder_open(&setup, &session->recorder));
 	return recorder_start(session->recorder,
 			      profiles_command(session) ? session->launch.pid : 0);
+}
+
+static void tell_of_disk(struct session *session)
+{
+	const struct series *series = &session->series;
+	const int full = recorder_disk_full(session->recorder);
+
+	/* The next file has room, and the closing line counts what was lost. */
+	if (!!full == session->disk_full || (full == EFBIG && series->rotation.enabled))
+		return;
+	session->disk_full = full;
+	if (full)
+		message("cannot write %s: %s; %s", series->path, strerror(full),
+			budget_is_limited(&series->budget)
+				? "deleting this recording's oldest files, and then waiting for room"
+				: "make room, and the recording will go on");
+	else
+		message("%s can be written again", series->path);
+}
+
+static bool goes_on(const struct session *session, uint64_t end_ns)
+{
+	return !session->ending_ns && monotonic_ns() < end_ns && !process_is_gone(session) &&
+	       !(session->control && control_wants_stop(session->control));
 }
 
 static struct error *record(struct session *session)
@@ -228,28 +259,38 @@ static struct error *record(struct session *session)
 	uint64_t end_ns = options->duration_ns ? monotonic_ns() + options->duration_ns : UINT64_MAX;
 	struct recorder_summary summary;
 
+	if (options->live_ns && session->source->note)
+		message("%s", session->source->note);
 	if (session->program)
 		launch_release(&session->launch);
 	else if (!options->duration_ns && !options->quiet && !options->live_ns &&
 		 isatty(STDERR_FILENO))
-		message("recording; press Ctrl-C to stop");
-	while (!session->ending_ns && monotonic_ns() < end_ns && !process_is_gone(session))
+		message("%s; press Ctrl-C to stop",
+			options->request.paused ? "paused until hprof control says start"
+						: "recording");
+	while (goes_on(session, end_ns)) {
+		if (session->control)
+			TRY(control_serve(session->control, session->loop, session->recorder));
 		TRY(recorder_step(session->recorder, end_ns));
+		tell_of_disk(session);
+	}
 	end_recording(session);
 	TRY(recorder_finish(session->recorder, &summary));
-
-	/* Some file systems report a failed write only now. */
-	if (close(take_fd(&session->output_fd)))
-		return error_os(errno, "cannot write %s", options->output);
 	if (session->program && !session->launch.pid)
 		TRY(launch_failure(&session->launch, session->program));
 	if (!options->live_ns)
-		summary_say(options, session->source, &summary, session->moved_to);
-	return NULL;
+		summary_say(options, session->source, &summary, session->series.moved_to);
+	if (!summary.disk_full)
+		return NULL;
+	return error_coded(summary.disk_full, "%s %s: %s; make room, or record elsewhere with -o",
+			   summary.last_file_void ? "could not write" : "could not write all of",
+			   summary.path, strerror(summary.disk_full));
 }
 
 static void stop_recording(struct session *session)
 {
+	if (session->control)
+		control_stop_serving(session->control);
 	if (session->recorder)
 		recorder_close(take(session->recorder));
 	end_recording(session);
@@ -259,14 +300,14 @@ static void stop_recording(struct session *session)
 
 	if (session->source && source_is_free)
 		session->source->ops->close(session->source);
-	drop_fd(&session->output_fd);
+	series_close(&session->series);
 }
 
 /* A command outlives a recording that ends early or fails: it may be days of someone's work. */
 static void await_command(struct session *session)
 {
 	struct signalfd_siginfo signal;
-	sigset_t signals = watched_signals();
+	sigset_t signals = watched_signals(session);
 	SCOPED(drop_fd) int fd = signalfd(-1, &signals, SFD_CLOEXEC);
 
 	while (!launch_reap(&session->launch)) {
@@ -290,20 +331,27 @@ static void stop_watching(struct session *session)
 
 static int run(struct session *session)
 {
-	sigset_t watched = watched_signals(), blocked = watched;
+	sigset_t watched = watched_signals(session), blocked = watched;
 
 	/* A write that fails is to say so. */
 	sigaddset(&blocked, SIGPIPE);
 	sigaddset(&blocked, SIGXFSZ);
 	launch_init(&session->launch, &blocked);
 
-	int status = message_outcome(begin(session, &watched));
+	struct error *error = begin(session, &watched);
 
-	if (status)
-		undo_output(session);
+	if (error)
+		series_undo(&session->series);
 	else
-		status = message_outcome(record(session));
+		error = record(session);
 	stop_recording(session);
+
+	/* Whoever asked for the end may now start another recorder. */
+	if (session->control)
+		control_close(take(session->control), error ? error->message : NULL);
+
+	int status = message_outcome(error);
+
 	stop_watching(session);
 	await_command(session);
 	launch_free(&session->launch);
@@ -318,7 +366,6 @@ int session_run(struct session_options *options)
 		.options = options,
 		.signal_fd = -1,
 		.process_fd = -1,
-		.output_fd = -1,
 	};
 	char **command = options->labels.command;
 	struct error *error = command ? launch_find(command[0], &session.program) : NULL;
@@ -334,6 +381,5 @@ int session_run(struct session_options *options)
 	int status = run(&session);
 
 	free(session.program);
-	free(session.moved_to);
 	return status;
 }

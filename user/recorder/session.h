@@ -3,12 +3,15 @@
 #pragma once
 
 #include "recorder/describe.h"
+#include "recorder/series.h"
 
 struct session_options {
 	struct source_request request;
 	struct error *(*open_source)(struct source_request *request, struct source **source);
 	struct run_labels labels;
 	const char *output;
+	struct rotation rotation;
+	const char *control;  /* the path of its socket, or NULL */
 	uint64_t duration_ns; /* 0 for no limit */
 	uint64_t live_ns;     /* for a live view: how often to flush. No summary is said */
 	bool embed, quiet;

@@ -23,9 +23,10 @@ static void put_samples(struct buffer *line, const struct session_options *optio
 			const struct source *source, const struct recorder_summary *summary)
 {
 	const struct source_request *request = &options->request;
+	const uint64_t stored =
+		summary->samples - MIN(summary->ledger.samples_dropped, summary->samples);
 
-	put_counted(line, "", summary->samples,
-		    summary->samples == 1 ? " sample of " : " samples of ");
+	put_counted(line, "", stored, stored == 1 ? " sample of " : " samples of ");
 	for (unsigned int i = 0; i < request->event_count; i++)
 		buffer_printf(line, "%s%s", i ? "," : "", request->events[i].name);
 	buffer_printf(line, " (source %s", source->name);
@@ -50,6 +51,8 @@ static void put_losses(struct buffer *line, const struct recorder_summary *summa
 			    " lost");
 	else
 		buffer_printf(line, ledger->more_may_be_lost ? ", losses unknown" : ", 0 lost");
+	if (ledger->lost_to_full_disk)
+		put_counted(line, " (", ledger->lost_to_full_disk, " to a full disk)");
 	if (summary->gaps)
 		buffer_printf(line, ", some mappings lost");
 	if (ledger->lost_to_full_rings || summary->gaps)
@@ -60,12 +63,24 @@ static void put_losses(struct buffer *line, const struct recorder_summary *summa
 		buffer_printf(line, ", slowed by the storm guard");
 }
 
-static void put_file(struct buffer *line, const char *path, uint64_t bytes, const char *moved_to)
+static void put_size(struct buffer *line, uint64_t bytes)
 {
 	if (bytes < MIB)
-		buffer_printf(line, "; wrote %s (%.0f KiB", path, ceil((double)bytes / KIB));
+		buffer_printf(line, "%.0f KiB", ceil((double)bytes / KIB));
 	else
-		buffer_printf(line, "; wrote %s (%.1f MiB", path, (double)bytes / MIB);
+		buffer_printf(line, "%.1f MiB", (double)bytes / MIB);
+}
+
+static void put_files(struct buffer *line, const struct recorder_summary *summary,
+		      const char *moved_to)
+{
+	if (summary->files > 1)
+		put_counted(line, "; wrote ", summary->files, " files (");
+	else
+		buffer_printf(line, "; wrote %s (", summary->path);
+	put_size(line, summary->bytes);
+	if (summary->files_deleted)
+		put_counted(line, "; deleted the oldest ", summary->files_deleted, "");
 	if (moved_to)
 		buffer_printf(line, "; the earlier one is now %s", moved_to);
 	buffer_printf(line, ")");
@@ -107,9 +122,12 @@ void summary_say(const struct session_options *options, const struct source *sou
 	explain_cuts(source, summary);
 	put_samples(&line, options, source, summary);
 	put_losses(&line, summary);
-	put_file(&line, options->output, summary->bytes, moved_to);
-	buffer_printf(&line, "; next: %s %s",
-		      options->request.stacks ? "hprof report" : "hprof-annotate",
-		      options->output[0] == '-' ? "./" : "");
-	message("%s", text_put_shell_word(&line, options->output));
+	if (!summary->last_file_void) {
+		put_files(&line, summary, moved_to);
+		buffer_printf(&line, "; next: %s %s",
+			      options->request.stacks ? "hprof report" : "hprof-annotate",
+			      summary->path[0] == '-' ? "./" : "");
+		text_put_shell_word(&line, summary->path);
+	}
+	message("%s", buffer_text(&line));
 }

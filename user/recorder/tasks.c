@@ -2,6 +2,9 @@
 /* Replays the records of tasks and mappings. */
 #include "recorder/tasks.h"
 
+#include <errno.h>
+#include <signal.h>
+
 #include "base/clock.h"
 
 /* After its EXIT record a thread still closes its files and frees its memory. */
@@ -293,6 +296,17 @@ struct error *tasks_replay(struct tasks *tasks, const struct hprof_record *recor
 		return NULL;
 	default:
 		return NULL;
+	}
+}
+
+void tasks_bury_the_gone(struct tasks *tasks, uint64_t now_ns)
+{
+	map_for_each(entry, &tasks->threads) {
+		struct thread *thread = map_entry_pointer(entry);
+
+		if (!thread->exit_ns && tgkill((pid_t)thread->pid, (pid_t)thread->tid, 0) &&
+		    errno == ESRCH)
+			bury(tasks, thread, now_ns);
 	}
 }
 

@@ -59,6 +59,9 @@ static inline uint32_t tasks_number(struct tasks *tasks, struct thread *thread)
 								     : tasks_define(tasks, thread);
 }
 
+/* After a gap: asks the kernel which threads have ended, as their EXIT records may be lost. */
+void tasks_bury_the_gone(struct tasks *tasks, uint64_t now_ns);
+
 /* Frees the threads that exited well before this time. */
 void tasks_expire(struct tasks *tasks, uint64_t time_ns);
 

@@ -83,6 +83,34 @@ struct error *waits_replay(struct waits *waits, const struct hprof_switch *recor
 	return NULL;
 }
 
+struct error *waits_close_all(struct waits *waits, uint64_t time_ns)
+{
+	map_for_each(entry, &waits->tasks->threads) {
+		struct thread *thread = map_entry_pointer(entry);
+
+		if (thread->wait && thread->wait->open && !thread->exit_ns)
+			TRY(close_wait(waits, thread, time_ns));
+	}
+	return NULL;
+}
+
+struct error *waits_split_all(struct waits *waits, uint64_t time_ns, struct ledgers *ledgers)
+{
+	map_for_each(entry, &waits->tasks->threads) {
+		struct thread *thread = map_entry_pointer(entry);
+		struct wait *wait = thread->wait;
+
+		if (!wait || !wait->open || thread->exit_ns || wait->start_ns >= time_ns)
+			continue;
+		TRY(write_wait(waits, thread, time_ns));
+		ledgers_count_piece(ledgers, wait->sample.cpu, wait->sample.event);
+		wait->sample.stack = 0;
+		wait->start_ns = time_ns;
+		wait->woken_ns = MAX(wait->woken_ns, time_ns);
+	}
+	return NULL;
+}
+
 struct error *waits_end_thread(struct waits *waits, struct thread *thread, uint64_t end_ns)
 {
 	struct wait *wait = thread->wait;

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "recorder/ledgers.h"
 #include "recorder/stacks.h"
 #include "recorder/tasks.h"
 
@@ -26,6 +27,13 @@ MUST_CHECK struct error *waits_begin(struct waits *waits, struct thread *thread,
 
 /* Replays a WAKEUP or SWITCH_IN record. */
 MUST_CHECK struct error *waits_replay(struct waits *waits, const struct hprof_switch *record);
+
+/* Sampling pauses: no wait goes on beyond this time. */
+MUST_CHECK struct error *waits_close_all(struct waits *waits, uint64_t time_ns);
+
+/* A file ends: it gets each wait up to this time, and the next file gets the rest. */
+MUST_CHECK struct error *waits_split_all(struct waits *waits, uint64_t time_ns,
+					 struct ledgers *ledgers);
 
 /* Frees what a thread has. If it is alive and waiting, it has been waiting until `end_ns`. */
 MUST_CHECK struct error *waits_end_thread(struct waits *waits, struct thread *thread,

@@ -25,6 +25,8 @@
 struct writer {
 	struct sample_encoder samples; /* first, so that reaching it takes no instruction */
 	struct stack_encoder stacks;
+	struct sample_tally *tallies, unwanted_tallies[HPROF_MAX_EVENTS];
+	uint32_t last_tallied_cpu, event_count;
 	struct map symbols;
 	uint32_t thread_count;
 
@@ -32,6 +34,7 @@ struct writer {
 	struct buffer records; /* of this chunk */
 	struct buffer body;    /* of the record being made */
 	struct buffer ready;   /* whole chunks that wait for the next flush */
+	struct buffer notes;   /* the records of all so far */
 	ZSTD_CCtx *zstd;
 
 	struct chunk_header next;
@@ -67,7 +70,8 @@ static void begin_segment(struct writer *writer)
 static struct error *check_state(const struct writer *writer)
 {
 	if (writer->out_of_memory || writer->stacks.out_of_memory || writer->run.failed ||
-	    writer->records.failed || writer->body.failed || writer->ready.failed)
+	    writer->records.failed || writer->body.failed || writer->ready.failed ||
+	    writer->notes.failed)
 		return error_no_memory();
 	if (writer->over_limit || writer->stacks.over_limit)
 		return error_coded(
@@ -144,6 +148,8 @@ struct error *writer_open(const struct recording_run *run, struct writer **opene
 			"the command and tags are over the limit of %zu MiB or %d words; run the command from a script",
 			MAX_RUN_SIZE / MIB, MAX_RUN_STRINGS);
 
+	writer->tallies = writer->unwanted_tallies;
+	writer->event_count = run->event_count;
 	writer->samples.layout = lane_layout_of(run);
 	writer->next = (struct chunk_header){
 		.version = FORMAT_VERSION,
@@ -167,6 +173,7 @@ void writer_close(struct writer *writer)
 	buffer_free(&writer->records);
 	buffer_free(&writer->body);
 	buffer_free(&writer->ready);
+	buffer_free(&writer->notes);
 	ZSTD_freeCCtx(writer->zstd);
 	free(writer);
 }
@@ -231,6 +238,8 @@ void writer_put_blob(struct writer *writer, const struct recording_blob *blob)
 void writer_put_note(struct writer *writer, const char *text)
 {
 	encode_name(&writer->body, text);
+	append_record(&writer->notes, RECORD_NOTE, &writer->body);
+	encode_name(&writer->body, text);
 	put_record(writer, RECORD_NOTE);
 }
 
@@ -266,10 +275,22 @@ put_sample_in_next_chunk(struct writer *writer, const struct recording_sample *s
 
 void writer_put_sample(struct writer *writer, const struct recording_sample *sample)
 {
+	const uint32_t cpu = MIN(sample->cpu, writer->last_tallied_cpu);
+	struct sample_tally *tally = &writer->tallies[cpu * writer->event_count + sample->event];
+
+	tally->samples++;
+	tally->coalesced += sample->coalesced;
+	tally->weight += sample->weight;
 	if (likely(writer->samples.count < MAX_CHUNK_SAMPLES))
 		sample_encoder_put(&writer->samples, sample);
 	else
 		put_sample_in_next_chunk(writer, sample);
+}
+
+void writer_tally_samples(struct writer *writer, struct sample_tally *tallies, unsigned int cpus)
+{
+	writer->tallies = tallies;
+	writer->last_tallied_cpu = cpus - 1;
 }
 
 bool writer_chunk_is_full(const struct writer *writer)
@@ -312,4 +333,20 @@ struct error *writer_flush(struct writer *writer, enum writer_flush how, uint64_
 	}
 	begin_chunk(writer);
 	return NULL;
+}
+
+struct writer_position writer_position(const struct writer *writer)
+{
+	return (struct writer_position){ writer->next.sequence, writer->next.segment };
+}
+
+void writer_rewind(struct writer *writer, struct writer_position position, uint64_t now_ns)
+{
+	buffer_free(&writer->ready);
+	writer->next.sequence = position.sequence;
+	writer->next.segment = position.segment + 1;
+	writer->next.end_ns = MAX(writer->next.end_ns, now_ns);
+	begin_segment(writer);
+	begin_chunk(writer);
+	buffer_put(&writer->records, writer->notes.bytes, writer->notes.size);
 }

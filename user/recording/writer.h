@@ -46,6 +46,14 @@ uint32_t writer_intern_stack(struct writer *writer, uint32_t parent, const uint3
 /* Its time is rounded down to a microsecond. */
 void writer_put_sample(struct writer *writer, const struct recording_sample *sample);
 
+struct sample_tally {
+	uint64_t samples, coalesced, weight;
+};
+
+/* From now on adds samples to tallies[cpu * events + event]. The last CPU stands for higher ones.
+ */
+void writer_tally_samples(struct writer *writer, struct sample_tally *tallies, unsigned int cpus);
+
 /* Whether so much is pending that the caller should flush before it adds more. Cheap. */
 bool writer_chunk_is_full(const struct writer *writer);
 
@@ -61,3 +69,16 @@ enum writer_flush {
 /* Appends what is pending to `out`, after the file's header the first time. */
 MUST_CHECK struct error *writer_flush(struct writer *writer, enum writer_flush how, uint64_t now_ns,
 				      struct buffer *out);
+
+struct writer_position {
+	uint32_t sequence, segment;
+};
+
+/* Straight after writer_open() or a flush. */
+struct writer_position writer_position(const struct writer *writer);
+
+/*
+ * For a caller that drops the chunks after that position. What is pending is dropped too, and a new
+ * segment begins there, with every note so far.
+ */
+void writer_rewind(struct writer *writer, struct writer_position position, uint64_t now_ns);
