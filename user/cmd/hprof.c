@@ -13,6 +13,8 @@ static const struct command {
 	{ "record", command_record, "sample a command or a process, without root" },
 	{ "control", command_control, "start, pause or snapshot a recorder that is running" },
 	{ "report", command_report, "show where the time went: by function, line, thread or call" },
+	{ "top", command_top, "show where the time is going now" },
+	{ "stat", command_stat, "count events, and derive IPC and miss rates" },
 	{ "info", command_info, "say what a recording holds, and what was lost" },
 	{ "export", command_export, "write a recording for other tools, such as flame graphs" },
 	{ "list", command_list, "show this CPU's events, and what can sample them" },
@@ -23,14 +25,10 @@ static const struct command {
 static const struct {
 	const char *name, *instead;
 } habits[] = {
-	{ "annotate", "hprof-annotate" },
-	{ "script", "hprof export" },
-	{ "convert", "hprof export" },
-	{ "flamegraph", "hprof export" },
-	{ "evlist", "hprof info" },
-	{ "run", "hprof record" },
-	{ "top", "hprof record, then hprof report" },
-	{ "view", "hprof report" },
+	{ "annotate", "hprof-annotate" }, { "script", "hprof export" },
+	{ "convert", "hprof export" },	  { "flamegraph", "hprof export" },
+	{ "evlist", "hprof info" },	  { "run", "hprof record" },
+	{ "count", "hprof stat" },	  { "view", "hprof report" },
 };
 
 static int print_help(void)

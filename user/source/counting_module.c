@@ -1,0 +1,306 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Counts in a session of the module that takes no samples. Its rings are read only for threads. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+
+#include <hprof/abi.h>
+
+#include "source/counting_parts.h"
+
+#define READ_BYTES (2 * (size_t)HPROF_MIN_READ)
+
+struct module_counting {
+	int device;
+	struct hprof_info info;
+	struct hprof_config config;
+	size_t events[HPROF_MAX_EVENTS]; /* the request's, by the session's */
+	VECTOR(int) rings;
+	bool running;
+	uint64_t bytes[READ_BYTES / sizeof(uint64_t)];
+};
+
+static struct error *open_device(struct module_counting *module)
+{
+	module->info.size = sizeof(module->info);
+	module->device = open(HPROF_DEVICE, O_RDWR | O_CLOEXEC);
+	if (module->device < 0 && (errno == EACCES || errno == EPERM))
+		return error_coded(EACCES, "no permission to open " HPROF_DEVICE
+					   "; run as root, or count with --source perf");
+	if (module->device < 0)
+		return error_coded(ENOENT, "cannot open " HPROF_DEVICE ": %m; load the module with "
+					   "`insmod hprof.ko`, or count with --source perf");
+	if (ioctl(module->device, HPROF_IOC_INFO, &module->info) ||
+	    module->info.abi_version != HPROF_ABI_VERSION)
+		return error_new("the loaded module is of another version; run `rmmod hprof`, and "
+				 "load the hprof.ko that was built with this program");
+	return NULL;
+}
+
+/* The kernel counts its own events as well as the module could, and then takes none of its slots.
+ */
+static bool is_for_module(const struct counting *counting, const struct event *event)
+{
+	if (event->config2)
+		return false;
+	if (counting->request.source == COUNT_BY_MODULE)
+		return counting_needs_core(event) || event_is_cpu_clock(event);
+	return counting_needs_core(event) && counting->module->info.flags & HPROF_INFO_COUNTERS;
+}
+
+/* Of the events that have not been refused yet. */
+static void fill_config(struct counting *counting)
+{
+	const struct count_request *request = &counting->request;
+	struct module_counting *module = counting->module;
+	struct hprof_config *config = &module->config;
+
+	*config = (struct hprof_config){
+		.size = sizeof(*config),
+		.flags = HPROF_CONFIG_COUNT | (request->from_exec ? HPROF_CONFIG_FROM_EXEC : 0) |
+			 (request->cgroup ? HPROF_CONFIG_CGROUP : 0),
+		.pid = request->pid,
+		.ring_bytes = request->per_thread ? 0 : HPROF_MIN_RING_BYTES,
+		.cpu_mask = (uintptr_t)request->cpus,
+		.cpu_mask_size = request->cpus ? request->cpus_size : 0,
+		.cgroup_fd = request->cgroup ? counting->cgroup_fd : 0,
+	};
+	for (size_t i = 0; i < request->event_count && config->event_count < HPROF_MAX_EVENTS;
+	     i++) {
+		const struct event *event = &request->events[i];
+
+		if (counting->counters[i].refusal || !is_for_module(counting, event))
+			continue;
+		module->events[config->event_count] = i;
+		config->events[config->event_count++] = (struct hprof_event){
+			.type = event->type,
+			.flags = (event->exclude_user ? HPROF_EVENT_EXCLUDE_USER : 0) |
+				 (event->exclude_kernel ? HPROF_EVENT_EXCLUDE_KERNEL : 0),
+			.config = event->config,
+			.config1 = event->config1,
+		};
+	}
+}
+
+static struct error *configure(struct counting *counting)
+{
+	struct module_counting *module = counting->module;
+	struct hprof_config *config = &module->config;
+
+	for (fill_config(counting); config->event_count; fill_config(counting)) {
+		if (!ioctl(module->device, HPROF_IOC_CONFIGURE, config))
+			break;
+		if (!config->reason[0])
+			return error_os(errno, "the module refused to count");
+
+		struct error *error = error_coded(errno, "%.*s", HPROF_TEXT_SIZE, config->reason);
+
+		if (error->code != EOPNOTSUPP || config->refused_event >= config->event_count)
+			return error;
+		counter_refuse(&counting->counters[module->events[config->refused_event]], error);
+	}
+	return NULL;
+}
+
+static struct error *take_record(struct counting *counting, const struct hprof_record *record)
+{
+	const struct module_counting *module = counting->module;
+	const struct hprof_thread_ledger *ledger = (const void *)record;
+	const struct hprof_name *name = (const void *)record;
+	const struct hprof_fork *fork = (const void *)record;
+	struct count_naming naming = { .time_ns = record->time_ns };
+
+	if (record->type == HPROF_RECORD_THREAD_LEDGER && record->size >= sizeof(*ledger) &&
+	    ledger->event < module->config.event_count && ledger->count != HPROF_UNKNOWN) {
+		struct count_reading *reading = counting_of_thread(
+			counting, ledger->pid, ledger->tid, module->events[ledger->event]);
+
+		TRY_ALLOC(reading);
+		reading->count += ledger->count;
+	} else if (record->type == HPROF_RECORD_FORK && record->size >= sizeof(*fork)) {
+		naming.tid = fork->tid;
+		naming.parent_tid = fork->parent_tid;
+	} else if ((record->type == HPROF_RECORD_NAME || record->type == HPROF_RECORD_EXEC) &&
+		   record->size >= sizeof(*name)) {
+		naming.tid = name->tid;
+		memcpy(naming.name, name->name, sizeof(naming.name));
+	}
+	TRY_ALLOC(!naming.tid || vector_push(&counting->namings, naming));
+	return NULL;
+}
+
+static struct error *take_records(struct counting *counting, size_t size)
+{
+	for (size_t at = 0; at < size;) {
+		const struct hprof_record *record = (const void *)&counting->module->bytes[at / 8];
+
+		if (size - at < sizeof(*record) || record->size < sizeof(*record) ||
+		    record->size % 8 || record->size > size - at)
+			return error_new(
+				"the module gave a malformed record; check that it is of this version of hprof");
+		TRY(take_record(counting, record));
+		at += record->size;
+	}
+	return NULL;
+}
+
+static struct error *scan_names(struct counting *counting)
+{
+	struct module_counting *module = counting->module;
+	struct hprof_scan scan = { .size = sizeof(scan),
+				   .buffer = (uintptr_t)module->bytes,
+				   .capacity = READ_BYTES };
+
+	while (!scan.done) {
+		if (ioctl(module->device, HPROF_IOC_SCAN, &scan))
+			return error_os(errno, "cannot list the threads");
+		TRY(take_records(counting, scan.used));
+	}
+	return NULL;
+}
+
+static struct error *open_rings(struct counting *counting)
+{
+	struct module_counting *module = counting->module;
+
+	for (unsigned int cpu = 0; cpu < module->info.cpu_count; cpu++) {
+		struct hprof_open_ring request = { sizeof(request), HPROF_RING_NONBLOCK, cpu, 0 };
+		SCOPED(drop_fd) int fd = ioctl(module->device, HPROF_IOC_OPEN_RING, &request);
+
+		if (fd < 0)
+			return error_os(errno, "cannot open the module's ring of CPU %u", cpu);
+		TRY(counting_watch(counting, fd, EPOLLIN));
+		TRY_ALLOC(vector_push(&module->rings, fd));
+		take_fd(&fd);
+	}
+	return counting->request.from_exec ? NULL : scan_names(counting);
+}
+
+struct error *module_counting_open(struct counting *counting)
+{
+	const struct count_request *request = &counting->request;
+	struct module_counting *module = counting->module = calloc(1, sizeof(*module));
+
+	TRY_ALLOC(module);
+	TRY(open_device(module));
+	TRY(configure(counting));
+	if (!module->config.event_count) {
+		module_counting_close(counting);
+		return NULL;
+	}
+	if (request->per_thread)
+		TRY(open_rings(counting));
+	for (unsigned int i = 0; i < module->config.event_count; i++)
+		counting->counters[module->events[i]].source = "module";
+	for (size_t i = 0; i < request->event_count; i++)
+		if (!counting->counters[i].source && is_for_module(counting, &request->events[i]))
+			counter_refuse(
+				&counting->counters[i],
+				error_new(
+					"the module counts %d events at once; count the rest in another run",
+					HPROF_MAX_EVENTS));
+	snprintf(counting->backend, sizeof(counting->backend), "%.*s", HPROF_NAME_SIZE - 1,
+		 module->info.backend);
+	return NULL;
+}
+
+struct error *module_counting_start(struct counting *counting)
+{
+	if (ioctl(counting->module->device, HPROF_IOC_START))
+		return error_os(errno, "cannot start the module's counters");
+	counting->module->running = true;
+	return NULL;
+}
+
+struct error *module_counting_drain(struct counting *counting)
+{
+	struct module_counting *module = counting->module;
+
+	vector_for_each(ring, &module->rings) {
+		ssize_t got;
+
+		/* While the session runs, an empty ring still reads as a watermark. */
+		do {
+			got = read(*ring, module->bytes, READ_BYTES);
+			if (got < 0 && errno != EAGAIN)
+				return error_os(errno, "cannot read the module's rings");
+			TRY(take_records(counting, MAX(got, 0)));
+		} while (got > (module->running ? (ssize_t)(READ_BYTES - HPROF_MIN_READ) : 0));
+	}
+	return NULL;
+}
+
+struct error *module_counting_stop(struct counting *counting)
+{
+	struct module_counting *module = counting->module;
+	struct hprof_read_threads threads = { .size = sizeof(threads),
+					      .capacity = READ_BYTES,
+					      .buffer = (uintptr_t)module->bytes };
+
+	if (ioctl(module->device, HPROF_IOC_STOP))
+		return error_os(errno, "cannot stop the module's counters");
+	module->running = false;
+	while (counting->request.per_thread && !threads.done) {
+		if (ioctl(module->device, HPROF_IOC_THREADS, &threads))
+			return error_os(errno, "cannot read the counts of the threads");
+		TRY(take_records(counting, threads.used));
+	}
+	return NULL;
+}
+
+static struct error *read_ledger(struct counting *counting, unsigned int cpu, unsigned int index)
+{
+	struct hprof_read_ledger request = { .size = sizeof(request), .cpu = cpu, .event = index };
+	const struct hprof_ledger *ledger = &request.ledger;
+	size_t event = counting->module->events[index];
+	bool is_online = false;
+
+	if (ioctl(counting->module->device, HPROF_IOC_LEDGER, &request))
+		return error_os(errno, "cannot read the module's ledger");
+
+	struct count_reading reading = { ledger->count, ledger->enabled_ns, ledger->running_ns,
+					 true };
+
+	if (!counting_has_cpu(counting, (int)cpu) ||
+	    !event_runs_on(&counting->request.events[event], (int)cpu))
+		return NULL;
+	count_reading_add(&counting->totals[event], &reading);
+	vector_for_each(online, &counting->cpus)
+		is_online |= *online == (int)cpu;
+	if (!counting->request.per_cpu || !(is_online || reading.count))
+		return NULL;
+
+	struct count_reading *own = counting_of_cpu(counting, (int)cpu, event);
+
+	TRY_ALLOC(own);
+	*own = reading;
+	return NULL;
+}
+
+struct error *module_counting_read(struct counting *counting)
+{
+	struct module_counting *module = counting->module;
+
+	/* The ledger of a running counter lags, and a pause brings it up to date. */
+	if (module->running &&
+	    (ioctl(module->device, HPROF_IOC_PAUSE) || ioctl(module->device, HPROF_IOC_RESUME)))
+		return error_os(errno, "cannot read the module's counters");
+	for (unsigned int cpu = 0; cpu < module->info.cpu_count; cpu++)
+		for (unsigned int i = 0; i < module->config.event_count; i++)
+			TRY(read_ledger(counting, cpu, i));
+	return NULL;
+}
+
+void module_counting_close(struct counting *counting)
+{
+	struct module_counting *module = take(counting->module);
+
+	if (!module)
+		return;
+	vector_for_each(ring, &module->rings)
+		close(*ring);
+	vector_free(&module->rings);
+	drop_fd(&module->device);
+	free(module);
+}
