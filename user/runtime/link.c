@@ -57,6 +57,11 @@ bool link_is_up(void)
 	       !load_acquire(&recorder.directory->stopped);
 }
 
+bool link_is_paused(void)
+{
+	return load_acquire(&recorder.directory->paused);
+}
+
 bool link_is_reachable(void)
 {
 	struct shmid_ds status = { 0 };

@@ -26,7 +26,10 @@ void link_announce(pid_t parent);
 /* Whether the recorder still wants samples, as far as is known. */
 bool link_is_up(void);
 
-/* The same, after knocking at its door. */
+/* While it is up: whether it wants none for now. */
+bool link_is_paused(void);
+
+/* Whether it is up, after knocking at its door. */
 bool link_probe(void);
 
 /* Whether a program that this process started now could load the runtime and find the recorder. */

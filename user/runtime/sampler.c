@@ -133,9 +133,8 @@ static void guard_against_scans(struct thread *thread, uint64_t weight)
 	}
 }
 
-static void take_sample(struct thread *thread, const struct registers *at)
+static void store_sample(struct thread *thread, const struct registers *at)
 {
-	set_parked(thread, false);
 	take_stack(thread, at);
 
 	struct overflow overflow = thread->driver->weigh(thread);
@@ -147,6 +146,17 @@ static void take_sample(struct thread *thread, const struct registers *at)
 	if (!channel_put_sample(&thread->channel, &thread->sample) &&
 	    ++thread->failures % FAILURES_PER_PROBE == 0)
 		link_probe();
+}
+
+/* Nothing could tell a thread that a pause is over, so its signals go on and their weight is shed.
+ */
+static void take_sample(struct thread *thread, const struct registers *at)
+{
+	set_parked(thread, false);
+	if (link_is_paused())
+		thread->driver->weigh(thread);
+	else
+		store_sample(thread, at);
 	if (!link_is_up()) {
 		sampler_stop(thread);
 	} else if (!thread->driver->rearm(thread)) {

@@ -113,6 +113,23 @@ static struct error *signal_start(struct source *source)
 	return on_timer(&self_of(source)->timed, 0);
 }
 
+static void note_pause(struct signal_source *self, bool paused)
+{
+	__atomic_store_n(&self->tables.directory->paused, paused, __ATOMIC_RELEASE);
+	self->job.paused = paused;
+	self->job.has_paused |= paused;
+}
+
+static struct error *signal_set_paused(struct source *source, bool paused)
+{
+	struct signal_source *self = self_of(source);
+
+	/* The threads that are waiting have their time settled up to now. */
+	TRY(run_round(self));
+	note_pause(self, paused);
+	return NULL;
+}
+
 static struct error *signal_tick(struct source *source UNUSED)
 {
 	return NULL;
@@ -166,7 +183,11 @@ static struct error *signal_read_ledger(struct source *source, unsigned int part
 		.remainder = HPROF_UNKNOWN,
 		.other_weight = totals->counts.own_weight,
 		.backoffs = totals->counts.backoffs,
+		.count = HPROF_UNKNOWN,
 	};
+	/* perf may have given the counter to its other users in turns. */
+	if (self_of(source)->plan.event.type != PERF_TYPE_SOFTWARE)
+		ledger->enabled_ns = ledger->running_ns = HPROF_UNKNOWN;
 	for (int cause = 0; cause < HPROF_LOSS_CAUSES; cause++) {
 		ledger->lost[cause] = totals->counts.lost[cause];
 		ledger->overflows += ledger->lost[cause];
@@ -197,6 +218,7 @@ static void signal_close(struct source *source)
 static const struct source_ops signal_ops = {
 	.attach = signal_attach,
 	.start = signal_start,
+	.set_paused = signal_set_paused,
 	.tick = signal_tick,
 	.stop = signal_stop,
 	.open_file = signal_open_file,
@@ -261,6 +283,7 @@ static struct error *set_up(struct signal_source *self, const struct source_requ
 	directory->settings = self->plan.settings;
 	self->job.settings = &self->plan.settings;
 	self->job.tables = &self->tables;
+	note_pause(self, request->paused);
 	TRY(find_library(self, directory->library));
 	return make_environment(self);
 }

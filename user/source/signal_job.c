@@ -265,8 +265,8 @@ struct error *signal_job_drain(struct signal_job *job, uint64_t now_ns)
 			if (process->ended && (*reader)->tid && (*reader)->tid != (*reader)->pid)
 				put_exit(job, process->pid, (*reader)->tid, now_ns);
 			else if (!process->ended && wall)
-				signal_reader_sample_parked(*reader, now_ns, &job->records,
-							    &job->totals);
+				signal_reader_sample_parked(*reader, now_ns, job->paused,
+							    &job->records, &job->totals);
 		}
 		if (process->ended)
 			TRY_ALLOC(vector_push(&ended, process));

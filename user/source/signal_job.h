@@ -25,6 +25,7 @@ struct signal_job {
 	struct signal_totals totals;
 	struct signal_complaint complaints[SIGNAL_TROUBLES];
 	bool heard; /* from any process */
+	bool paused, has_paused;
 };
 
 /* A message as it arrived. Whoever takes a descriptor leaves -1 in its place. */

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "events/cores.h"
 #include "source/signal_program.h"
 
 #define DEFAULT_RING (512U << 10)
@@ -51,6 +52,9 @@ static struct error *check_target(const struct source_request *request)
 	if (request->pid || !request->program)
 		return error_new(
 			"the signal source cannot enter a process that is running; start it under hprof record, or use --source perf");
+	if (request->cpus)
+		return error_new(
+			"the signal source samples a thread wherever it runs; use --source perf, or keep the command on those CPUs with taskset");
 
 	enum signal_trouble trouble = signal_inspect_program(request->program);
 
@@ -72,11 +76,29 @@ static struct error *check_event(const struct source_request *request)
 		if (request->events[i].kind == EVENT_OFF_CPU)
 			return error_new(
 				"--off-cpu needs the module; use -e wall, which samples blocked threads too");
+	if (request->event_count != 1 && *event->part_of)
+		return error_new(
+			"the signal source samples one event at a time, and %s is several; use --source perf, or one such as -e %s",
+			event->part_of, event->name);
 	if (request->event_count != 1)
 		return error_new(
 			"the signal source samples one event at a time; record once for each");
+	if (!event->is_default && core_event_is_portable(event) && pmu_is_hybrid())
+		return error_new(
+			"the signal source samples one event at a time, and each kind of core has its own %s; use --source perf, or one such as -e %s/%.*s/",
+			event->name, pmu_next(NULL)->name, (int)strcspn(event->name, ":"),
+			event->name);
 	if (event->exclude_user)
-		return error_new("the signal source cannot sample the kernel; leave out :k");
+		return error_new(
+			"%s is counted only in the kernel, which the signal source cannot sample; use the module, or --source perf with sysctl kernel.perf_event_paranoid=1",
+			event->name);
+	if (event->precise && !event->or_less_precise)
+		return error_new(
+			"a signal comes too late to sample %s precisely; use --source perf, or the module with backend=shared",
+			event->name);
+	if (request->data_addresses)
+		return error_new(
+			"the signal source has no data addresses; use --source perf, or the module");
 	return NULL;
 }
 
@@ -101,9 +123,11 @@ static struct error *choose_period(const struct event *event, struct signal_sett
 		return error_new("the signal source takes at most %d samples a second; lower -F",
 				 MAX_HZ);
 	settings->attr = (struct perf_event_attr){
-		.size = PERF_ATTR_SIZE_VER0,
+		.size = PERF_ATTR_SIZE_VER1,
 		.type = event->type,
 		.config = event->config,
+		.config1 = event->config1,
+		.config2 = event->config2,
 		.sample_period = settings->period ?: hz,
 		.freq = !settings->period,
 		.disabled = true,
@@ -148,6 +172,7 @@ struct error *signal_plan(const struct source_request *request, struct signal_pl
 	/* Any thread may have to fall back on timers, which count nothing else. */
 	if (plan->event.is_default)
 		event_become_clock(&plan->event);
+	plan->event.precise = 0;
 	choose_ring(request, &plan->settings);
 	TRY(choose_period(&plan->event, &plan->settings));
 	return choose_driver(plan);
@@ -195,7 +220,8 @@ bool signal_describe(const struct signal_plan *plan, const struct signal_job *jo
 
 	size_t routine_size = job->heard ? note->size : 0;
 
-	describe_coverage(plan, &job->totals, used_ns, note);
+	if (!job->has_paused)
+		describe_coverage(plan, &job->totals, used_ns, note);
 	for (size_t i = 0; i < ARRAY_SIZE(troubles); i++) {
 		const struct signal_complaint *complaint = &job->complaints[i];
 

@@ -59,7 +59,7 @@ struct signal_table {
 struct signal_directory {
 	uint64_t magic, token;
 	struct signal_settings settings;
-	uint32_t stopped;
+	uint32_t stopped, paused;
 	uint32_t full; /* no more entries will come */
 	char socket_name[32];
 	char library[PATH_MAX];

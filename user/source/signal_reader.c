@@ -181,16 +181,24 @@ static bool copy_parked(const struct signal_reader *reader, struct hprof_sample 
 	       !sample->kept_frames;
 }
 
-void signal_reader_sample_parked(struct signal_reader *reader, uint64_t now_ns,
+/* Takes over the time since the last report, from a thread that is waiting. */
+static bool claim_wait(struct signal_reader *reader, uint64_t now_ns, struct hprof_sample *sample,
+		       uint64_t *reported_ns)
+{
+	*reported_ns = __atomic_load_n(&reader->shared->reported_ns, __ATOMIC_ACQUIRE);
+	return !reader->broken && *reported_ns >= reader->opened_ns && *reported_ns <= now_ns &&
+	       now_ns - *reported_ns >= reader->settings->period && copy_parked(reader, sample) &&
+	       __atomic_compare_exchange_n(&reader->shared->reported_ns, reported_ns, now_ns, false,
+					   __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+}
+
+void signal_reader_sample_parked(struct signal_reader *reader, uint64_t now_ns, bool paused,
 				 struct buffer *records, struct signal_totals *totals)
 {
-	uint64_t reported_ns = __atomic_load_n(&reader->shared->reported_ns, __ATOMIC_ACQUIRE);
 	struct hprof_sample *sample = (void *)buffer_room(records, HPROF_MAX_RECORD_SIZE);
+	uint64_t reported_ns;
 
-	if (reader->broken || !sample || reported_ns < reader->opened_ns || reported_ns > now_ns ||
-	    now_ns - reported_ns < reader->settings->period || !copy_parked(reader, sample) ||
-	    !__atomic_compare_exchange_n(&reader->shared->reported_ns, &reported_ns, now_ns, false,
-					 __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+	if (!sample || !claim_wait(reader, now_ns, sample, &reported_ns) || paused)
 		return;
 	sample->record.time_ns = now_ns;
 	sample->weight = now_ns - reported_ns;

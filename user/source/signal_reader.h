@@ -29,6 +29,6 @@ struct signal_reader {
 void signal_reader_drain(struct signal_reader *reader, struct buffer *records,
 			 struct signal_totals *totals);
 
-/* The same for a thread that is waiting, if a sample of the wall clock is due. */
-void signal_reader_sample_parked(struct signal_reader *reader, uint64_t now_ns,
+/* The same for a thread that is waiting, if a sample of the wall clock is due. A pause sheds it. */
+void signal_reader_sample_parked(struct signal_reader *reader, uint64_t now_ns, bool paused,
 				 struct buffer *records, struct signal_totals *totals);
