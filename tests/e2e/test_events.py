@@ -55,6 +55,14 @@ def test_the_list_agrees_with_what_record_does(name, tmp_path):
         assert (source in event["refusals"]) != (source in event["sources"])
 
 
+@pytest.mark.parametrize("flags, said", [("-e context-switches", "--source perf with sysctl"),
+                                         ("-e cycles:pp", "too late"),
+                                         ("-e page-faults --data", "no data addresses")])
+def test_the_signal_source_names_a_source_that_can(flags, said):
+    assert said in support.run("hprof", "record", "--source", "signal", *flags.split(),
+                               "-o", "/dev/null", "true", status=1).stderr
+
+
 def test_patterns_choose_by_part_glob_alias_and_kind():
     assert names("llc-LOAD") == ["LLC-loads", "LLC-load-misses"]
     assert names("?tlb-loads") == ["dTLB-loads", "iTLB-loads"]
@@ -77,7 +85,7 @@ def test_every_finding_that_is_not_ok_has_a_fix():
     found = findings()
     assert {"pmu", "pmu_holder", "virtual_machine", "module", "watchdog", "lockdown", "mlock",
             "perf_event_paranoid", "kptr_restrict", "io_uring", "libc_symbols", "kernel_symbols",
-            "cache"} <= set(found)
+            "cache", "permissions", "precise"} <= set(found)
     for finding in found.values():
         assert (finding["status"] == "ok") == (finding["fix"] is None)
     assert found["libc_symbols"]["status"] == found["cache"]["status"] == "ok"

@@ -2,6 +2,7 @@
 /* The doctor's reading of a machine's settings, and the self-test's verdicts. */
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "cmd/doctor_findings.h"
 #include "cmd/doctor_self_test.h"
 #include "harness.h"
@@ -55,6 +56,48 @@ START_TEST(a_setting_gets_its_status_and_fix)
 }
 END_TEST
 
+#define NO_DRIVER "initcall_blacklist=armv8_pmu_driver_init"
+
+static const struct {
+	const char *release, *command_line;
+	bool acpi;
+	enum finding_status status;
+	const char *fix_ends;
+} boots[] = {
+	{ "6.1.0-30-arm64", "quiet", true, FINDING_NOTE, NO_DRIVER ",arm_pmu_acpi_init" },
+	{ "6.1.0-30-arm64", NO_DRIVER " x=arm_pmu_acpi_init", true, FINDING_WARNING, "acpi_init" },
+	{ "6.1.0-30-arm64", NO_DRIVER ",arm_pmu_acpi_init\n", true, FINDING_OK, NULL },
+	{ "6.1.0-30-arm64", "quiet", false, FINDING_NOTE, NO_DRIVER },
+	{ "6.12.9-arm64", "initcall_blacklist=other", true, FINDING_NOTE, NO_DRIVER },
+	{ "6.12.9-arm64", NO_DRIVER, true, FINDING_OK, NULL },
+};
+
+static void put_file(const char *name, const char *text)
+{
+	scratch_file(name, text, strlen(text));
+}
+
+START_TEST(arm64_is_told_the_parameter_that_frees_its_pmu)
+{
+	static const char *const folders[] = { "proc", "proc/sys", SYSCTL, "sys", "sys/firmware" };
+	SCOPED(findings_free) struct findings findings = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
+		ck_assert(!mkdir(scratch_path(folders[i]), 0700));
+	ck_assert(!boots[_i].acpi || !mkdir(scratch_path("sys/firmware/acpi"), 0700));
+	put_file("proc/cpuinfo", "processor\t: 0\nCPU implementer\t: 0x41\n");
+	put_file("proc/cmdline", boots[_i].command_line);
+	put_file(SYSCTL "osrelease", boots[_i].release);
+	findings_of_settings(&findings, scratch_dir());
+
+	const struct finding *found = findings.list.items;
+
+	ck_assert_str_eq(found->topic, "native");
+	ck_assert_int_eq(found->status, boots[_i].status);
+	ck_assert(!found->fix || text_ends_with(found->fix, boots[_i].fix_ends));
+}
+END_TEST
+
 static const struct measurement sound = {
 	.samples = 1500,
 	.weight = 1500000,
@@ -99,6 +142,8 @@ Suite *test_suite(void)
 	TCase *tests = tcase_create("doctor");
 
 	tcase_add_loop_test(tests, a_setting_gets_its_status_and_fix, 0, ARRAY_SIZE(settings));
+	tcase_add_loop_test(tests, arm64_is_told_the_parameter_that_frees_its_pmu, 0,
+			    ARRAY_SIZE(boots));
 	tcase_add_test(tests, each_fault_of_a_backend_fails_the_self_test);
 	suite_add_tcase(suite, tests);
 	return suite;

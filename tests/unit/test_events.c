@@ -8,6 +8,7 @@
 #include "events/preset.h"
 #include "harness.h"
 #include "recorder/describe.h"
+#include "source/request.h"
 
 static const struct {
 	const char *typed, *name, *unit;
@@ -86,6 +87,37 @@ START_TEST(vendors_names_get_their_codes)
 }
 END_TEST
 
+START_TEST(a_vendors_name_may_set_a_second_register)
+{
+	struct event event;
+
+	setenv("LIBPFM_FORCE_PMU", "skx", true);
+	ck_assert_ptr_null(
+		event_parse("MEM_TRANS_RETIRED:LOAD_LATENCY:ldlat=30:precise=2", &event));
+	ck_assert(event.config == 0x1cd && event.config1 == 30 && event.precise == 2);
+}
+END_TEST
+
+static const char *const sums[][2] = {
+	{ "PAPI_L2_DCM:u,cache-references:u",
+	  "PAPI_L2_DCM:u is sampled as its parts: cache-references:u - L2_RQSTS:CODE_RD_MISS:u" },
+	{ "cycles PAPI_DP_OPS",
+	  "PAPI_DP_OPS is sampled as its parts: FP_ARITH_INST_RETIRED:SCALAR_DOUBLE + 2*" },
+};
+
+START_TEST(a_derived_preset_is_sampled_as_its_terms)
+{
+	SCOPED(buffer_free) struct buffer said = { 0 };
+	struct source_request request = { 0 };
+
+	setenv("LIBPFM_FORCE_PMU", "skx", true);
+	ck_assert_ptr_null(request_add_names(&request, sums[_i][0]));
+	request_explain(&request, &said);
+	ck_assert_msg(strstr(buffer_text(&said), sums[_i][1]), "%s", buffer_text(&said));
+	ck_assert_uint_eq(request.event_count, _i ? 5 : 2);
+}
+END_TEST
+
 static const struct {
 	const char *typed, *said;
 	int code;
@@ -134,6 +166,39 @@ START_TEST(a_name_that_does_not_fit_is_refused)
 	SCOPED(drop_error) struct error *error = event_parse(name, &event);
 
 	ck_assert(error && strstr(error->message, "longer than"));
+}
+END_TEST
+
+START_TEST(a_list_is_not_split_between_slashes)
+{
+	char list[] = " cycles,,cpu/event=1, umask=2/u\r\n\tr11 cpu/a,b", *rest = list;
+
+	ck_assert_str_eq(event_list_next(&rest), "cycles");
+	ck_assert_str_eq(event_list_next(&rest), "cpu/event=1, umask=2/u");
+	ck_assert_str_eq(event_list_next(&rest), "r11");
+	ck_assert_str_eq(event_list_next(&rest), "cpu/a,b");
+	ck_assert_ptr_null(event_list_next(&rest));
+}
+END_TEST
+
+static const struct {
+	const char *typed, *name;
+	unsigned int precise;
+	bool or_less;
+} precisions[] = {
+	{ "cycles:p", "cycles:p", 1, false },	   { "cycles:pup", "cycles:upp", 2, false },
+	{ "r1:pp:k:p", "r1:kppp", 3, false },	   { "cycles:uP", "cycles:uP", 3, true },
+	{ "faults:P", "page-faults:P", 0, false },
+};
+
+START_TEST(precision_is_counted_in_letters)
+{
+	struct event event;
+
+	ck_assert_ptr_null(event_parse(precisions[_i].typed, &event));
+	ck_assert_str_eq(event.name, precisions[_i].name);
+	ck_assert_uint_eq(event.precise, precisions[_i].precise);
+	ck_assert(event.or_less_precise == precisions[_i].or_less);
 }
 END_TEST
 
@@ -188,14 +253,20 @@ Suite *test_suite(void)
 	Suite *suite = suite_create("events");
 	TCase *tests = tcase_create("names");
 
+	/* This machine's own PMUs would give some names more events. */
+	setenv("SYSFS_PATH", "/dev/null", true);
 	tcase_add_loop_test(tests, known_events_get_one_name, 0, ARRAY_SIZE(known));
 	tcase_add_loop_test(tests, unknown_events_get_a_remedy, 0, ARRAY_SIZE(unknown));
 #ifdef __x86_64__
 	tcase_add_loop_test(tests, vendors_names_get_their_codes, 0, ARRAY_SIZE(vendors));
 	tcase_add_loop_test(tests, what_cannot_be_sampled_is_refused_with_the_reason, 0,
 			    ARRAY_SIZE(refused));
+	tcase_add_test(tests, a_vendors_name_may_set_a_second_register);
+	tcase_add_loop_test(tests, a_derived_preset_is_sampled_as_its_terms, 0, ARRAY_SIZE(sums));
 #endif
 	tcase_add_test(tests, a_name_that_does_not_fit_is_refused);
+	tcase_add_test(tests, a_list_is_not_split_between_slashes);
+	tcase_add_loop_test(tests, precision_is_counted_in_letters, 0, ARRAY_SIZE(precisions));
 	tcase_add_test(tests, formulas_are_sums_with_factors);
 	tcase_add_test(tests, every_definition_is_a_formula_of_a_known_preset);
 	tcase_add_loop_test(tests, the_processor_is_named, 0, ARRAY_SIZE(processors));

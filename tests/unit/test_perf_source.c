@@ -25,13 +25,21 @@ static struct {
 	struct loop *loop;
 	uint64_t *times_ns;
 	uint64_t counts[HPROF_RECORD_THREAD_LEDGER + 1], copies, weight, gap_ns;
+	uint64_t on_page, off_page; /* samples, by their data addresses */
+	cpu_set_t cpus;
 	pid_t child;
 } run;
+
+static char touched[64 * KIB] __attribute__((aligned(64 * KIB)));
 
 static void count_sample(const struct hprof_sample *sample)
 {
 	ck_assert_int_eq(sample->pid, run.child);
 	run.weight += sample->weight;
+	CPU_SET(sample->cpu, &run.cpus);
+	if (sample->record.flags & HPROF_SAMPLE_ADDRESS)
+		++*(sample_address(sample) == (uintptr_t)&touched[5] ? &run.on_page
+								     : &run.off_page);
 	if (sample->record.flags & HPROF_SAMPLE_COPY && sample_copy(sample)->size)
 		run.copies++;
 }
@@ -63,12 +71,43 @@ static struct error *deliver_scan(UNUSED struct source_sink *sink, UNUSED const 
 
 static void touch_pages(void)
 {
-	size_t page = getpagesize();
-	char *memory = mmap(NULL, page, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
 	for (int i = 0; i < PAGES; i++) {
-		*(volatile char *)memory = 1;
-		madvise(memory, page, MADV_DONTNEED);
+		*(volatile char *)&touched[5] = 1;
+		madvise(touched, getpagesize(), MADV_DONTNEED);
+	}
+}
+
+static void touch_pages_between_stops(void)
+{
+	for (int i = 0; i < 3; i++) {
+		touch_pages();
+		raise(SIGSTOP);
+	}
+}
+
+/* One that we may run on, counting from 0; or -1. */
+static int nth_cpu(int n)
+{
+	cpu_set_t allowed;
+
+	sched_getaffinity(0, sizeof(allowed), &allowed);
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET(cpu, &allowed) && !n--)
+			return cpu;
+	return -1;
+}
+
+static void touch_pages_on_two_cpus(void)
+{
+	const int cpus[] = { nth_cpu(0), nth_cpu(1) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(cpus); i++) {
+		cpu_set_t one = { 0 };
+
+		CPU_SET(cpus[i], &one);
+		sched_setaffinity(0, sizeof(one), &one);
+		touch_pages();
+		munmap(mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
 	}
 }
 
@@ -132,6 +171,8 @@ static struct hprof_ledger finish(void)
 		sum.stored += part.stored;
 		sum.lost[HPROF_LOSS_RING_FULL] += part.lost[HPROF_LOSS_RING_FULL];
 		sum.lost_weight += part.lost_weight;
+		sum.count += part.count;
+		ck_assert(!part.enabled_ns && !part.running_ns && !part.head_start);
 	}
 	ck_assert_uint_eq(sum.stored, run.counts[HPROF_RECORD_SAMPLE]);
 	return sum;
@@ -149,6 +190,8 @@ static void assert_all_faults_accounted(struct hprof_ledger ledger)
 {
 	ck_assert_uint_ge(run.weight + ledger.lost_weight, PAGES - 2 * run.source->ledger_parts);
 	ck_assert_uint_le(run.weight + ledger.lost_weight, PAGES + 100);
+	ck_assert_uint_ge(ledger.count, run.weight + ledger.lost_weight);
+	ck_assert_uint_le(ledger.count, PAGES + 100);
 }
 
 START_TEST(a_command_gives_its_exec_its_mappings_and_its_stacks)
@@ -173,6 +216,71 @@ START_TEST(weights_add_up_to_a_known_count)
 
 	ck_assert_uint_eq(ledger.lost_weight, 0);
 	assert_all_faults_accounted(ledger);
+}
+END_TEST
+
+START_TEST(only_what_falls_between_pauses_is_counted)
+{
+	begin((struct source_request){ .events[0].period = 3, .paused = true }, "page-faults",
+	      false, touch_pages_between_stops);
+	for (int part = 0; part < 3; part++) {
+		waitpid(run.child, NULL, WUNTRACED);
+		OK(run.source->ops->set_paused(run.source, part != 0));
+		OK(run.source->ops->tick(run.source));
+		kill(run.child, SIGCONT);
+	}
+	read_while_it_runs();
+	assert_all_faults_accounted(finish());
+	ck_assert_uint_eq(run.counts[HPROF_RECORD_EXIT], 1);
+}
+END_TEST
+
+START_TEST(a_command_that_starts_paused_gives_only_its_mappings)
+{
+	begin((struct source_request){ .paused = true }, "cpu-clock", true, run_shell_loop);
+	read_while_it_runs();
+	ck_assert_uint_eq(finish().stored, 0);
+	ck_assert_uint_ge(run.counts[HPROF_RECORD_MAP], 3);
+}
+END_TEST
+
+START_TEST(other_cpus_give_mappings_and_no_samples)
+{
+	cpu_set_t second = { 0 };
+
+	CPU_SET(nth_cpu(1), &second);
+	begin((struct source_request){ .events[0].period = 3,
+				       .cpus = &second,
+				       .cpus_size = sizeof(second) },
+	      "page-faults", false, touch_pages_on_two_cpus);
+	read_while_it_runs();
+	assert_all_faults_accounted(finish());
+	ck_assert(CPU_EQUAL(&run.cpus, &second));
+	ck_assert_uint_eq(run.counts[HPROF_RECORD_MAP], 2);
+}
+END_TEST
+
+static void check_addresses(bool stacks)
+{
+	begin((struct source_request){ .events[0].period = 97,
+				       .data_addresses = true,
+				       .stacks = stacks },
+	      "page-faults", false, touch_pages);
+	read_while_it_runs();
+	ck_assert_uint_eq(finish().stored, run.on_page + run.off_page);
+	ck_assert_uint_gt(run.on_page, 10 * run.off_page);
+	ck_assert(!run.copies == !stacks);
+}
+
+START_TEST(a_fault_gives_its_address)
+{
+	check_addresses(false);
+}
+END_TEST
+
+START_TEST(an_address_follows_the_copy_of_the_stack)
+{
+	check_addresses(true);
 }
 END_TEST
 
@@ -318,6 +426,12 @@ Suite *test_suite(void)
 	add_test_unless(obstacle, running,
 			what_a_congested_sink_misses_is_counted_and_loses_no_mapping);
 	add_test_unless(obstacle, running, lost_mappings_leave_a_gap_though_no_record_follows);
+	add_test_unless(obstacle, running, only_what_falls_between_pauses_is_counted);
+	add_test_unless(obstacle, running, a_command_that_starts_paused_gives_only_its_mappings);
+	add_test_unless(nth_cpu(1) < 0 ? "it takes two CPUs" : obstacle, running,
+			other_cpus_give_mappings_and_no_samples);
+	add_test_unless(obstacle, running, a_fault_gives_its_address);
+	add_test_unless(obstacle, running, an_address_follows_the_copy_of_the_stack);
 	add_test_unless(obstacle, running, idle_streams_move_on);
 	suite_add_tcase(suite, running);
 	return suite;

@@ -41,6 +41,7 @@ MUST_CHECK struct error *findings_gather(struct findings *findings);
 /* Its parts. The first reads only /proc and /sys, under `root`. */
 void findings_of_settings(struct findings *findings, const char *root);
 void findings_of_sources(struct findings *findings);
+void findings_of_counters(struct findings *findings);
 void findings_of_files(struct findings *findings);
 
 /* Also serves as SCOPED(findings_free). */

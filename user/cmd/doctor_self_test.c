@@ -221,7 +221,7 @@ struct check self_test_run(unsigned int index)
 		.result = CHECK_SKIPPED,
 	};
 
-	check.reason = source_probe_name(check.source, check.event, &check.offer);
+	check.reason = source_probe(check.source, check.event, &check.offer);
 	if (check.reason)
 		return check;
 	check.reason = examine(&check, events[index % SELF_TEST_EVENTS].witness);

@@ -160,8 +160,56 @@ static void examine_kernel_addresses(struct findings *findings, const char *root
 			level);
 }
 
+static bool blocks_initcall(const char *command_line, const char *function)
+{
+	static const char parameter[] = "initcall_blacklist=";
+
+	for (const char *at = command_line; (at = strstr(at, parameter)); at++)
+		if (memmem(at, strcspn(at, " \n"), function, strlen(function)))
+			return true;
+	return false;
+}
+
+/* Until Linux 6.2, the ACPI code takes the PMU's interrupt before there is a driver for it. */
+static bool acpi_takes_interrupt(const char *root)
+{
+	char head[FILE_HEAD_BYTES], path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/sys/firmware/acpi", root);
+	return !access(path, F_OK) &&
+	       strverscmp(read_head(root, "/proc/sys/kernel/osrelease", head), "6.2") < 0;
+}
+
+/* On arm64, perf's driver never lets go of the PMU. */
+static void examine_native(struct findings *findings, const char *root)
+{
+	char head[FILE_HEAD_BYTES];
+
+	if (!strstr(read_head(root, "/proc/cpuinfo", head), "CPU implementer"))
+		return;
+
+	bool acpi = acpi_takes_interrupt(root);
+	const char *line = read_head(root, "/proc/cmdline", head);
+	const char *fix =
+		acpi ? "to free it, boot with initcall_blacklist=armv8_pmu_driver_init,arm_pmu_acpi_init"
+		     : "to free it, boot with initcall_blacklist=armv8_pmu_driver_init";
+
+	if (!blocks_initcall(line, "armv8_pmu_driver_init"))
+		findings_add(
+			findings, "native", FINDING_NOTE, fix,
+			"the PMU is left to perf's driver, so the module can only borrow counters");
+	else if (acpi && !blocks_initcall(line, "arm_pmu_acpi_init"))
+		findings_add(
+			findings, "native", FINDING_WARNING, fix,
+			"perf's driver is kept off the PMU, but this kernel's ACPI code still takes its interrupt");
+	else
+		findings_add(findings, "native", FINDING_OK, NULL,
+			     "perf's driver is kept off the PMU, so the module can own it");
+}
+
 void findings_of_settings(struct findings *findings, const char *root)
 {
+	examine_native(findings, root);
 	examine_hypervisor(findings, root);
 	examine_watchdog(findings, root);
 	examine_lockdown(findings, root);

@@ -2,7 +2,6 @@
 /* Findings from trying the PMU, the module and the other sources. */
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <linux/capability.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -12,10 +11,7 @@
 
 #include "base/file.h"
 #include "cmd/doctor_findings.h"
-#include "events/vendor.h"
 #include "source/probe.h"
-
-#define PMU_DIRECTORY "/sys/bus/event_source/devices/"
 
 /* What the perf source needs on each CPU to copy whole 64 KiB stacks: see perf_memory.c. */
 #define STACK_RINGS_KIB 2304
@@ -32,24 +28,6 @@ static struct hprof_info ask_module(void)
 	return info;
 }
 
-/* Appends perf's drivers of core PMUs: x86's is `cpu`, and the others list their CPUs. */
-static void find_perf_drivers(struct buffer *names)
-{
-	glob_t found;
-
-	if (!access(PMU_DIRECTORY "cpu", F_OK))
-		buffer_printf(names, "cpu");
-	if (glob(PMU_DIRECTORY "*/cpus", 0, NULL, &found))
-		return;
-	for (size_t i = 0; i < found.gl_pathc; i++) {
-		const char *name = found.gl_pathv[i] + strlen(PMU_DIRECTORY);
-
-		buffer_printf(names, "%s%.*s", names->size ? ", " : "", (int)strcspn(name, "/"),
-			      name);
-	}
-	globfree(&found);
-}
-
 static void examine_pmu(struct findings *findings, const struct hprof_info *module)
 {
 	SCOPED(buffer_free) struct buffer drivers = { 0 };
@@ -57,10 +35,11 @@ static void examine_pmu(struct findings *findings, const struct hprof_info *modu
 	bool module_is_silent = !*module->backend && !access("/sys/module/hprof", F_OK);
 	struct source_offer offer;
 
-	find_perf_drivers(&drivers);
+	pmu_for_each_core(core)
+		buffer_printf(&drivers, "%s%s", drivers.size ? ", " : "", core->name);
 	for (int i = 0; i < SOURCE_KINDS; i++) {
 		SCOPED(drop_error)
-		struct error *refusal = source_probe_name(&source_kinds[i], "cycles", &offer);
+		struct error *refusal = source_probe(&source_kinds[i], "cycles", &offer);
 
 		if (!refusal)
 			buffer_printf(&able, "%s%s", able.size ? ", " : "", source_kinds[i].name);
@@ -98,25 +77,10 @@ static void examine_pmu(struct findings *findings, const struct hprof_info *modu
 			     "no driver is seen to hold a PMU");
 }
 
-static void examine_vendor_names(struct findings *findings)
-{
-	if (vendor_problem())
-		findings_add(
-			findings, "vendor_events", FINDING_NOTE,
-			"install a libpfm4 that is newer than the CPU, or use generic names and raw codes",
-			"%s", vendor_problem());
-	else if (getenv("LIBPFM_FORCE_PMU"))
-		findings_add(findings, "vendor_events", FINDING_WARNING, "unset LIBPFM_FORCE_PMU",
-			     "names are encoded for %s, whatever this CPU is", vendor_pmu());
-	else
-		findings_add(findings, "vendor_events", FINDING_OK, NULL,
-			     "libpfm4 knows this CPU as %s", vendor_pmu());
-}
-
 static void examine_source(struct findings *findings, const struct source_kind *kind)
 {
 	struct source_offer offer;
-	SCOPED(drop_error) struct error *refusal = source_probe_name(kind, "cpu-clock", &offer);
+	SCOPED(drop_error) struct error *refusal = source_probe(kind, "cpu-clock", &offer);
 	bool optional = kind->open == module_source_open && refusal &&
 			(refusal->code == ENOENT || refusal->code == EACCES);
 
@@ -139,13 +103,56 @@ static void examine_backend(struct findings *findings, const struct hprof_info *
 			module->why);
 }
 
-static bool may_lock_any_amount(void)
+static void examine_sessions(struct findings *findings, const struct hprof_info *module)
+{
+	if (module->owner_pid)
+		findings_add(
+			findings, "sessions", FINDING_NOTE,
+			"ask for no more events than there are free counters, or stop it",
+			"%.*s (process %u) is using the module: others run beside it, but not with events that take turns",
+			HPROF_NAME_SIZE, module->owner_name, module->owner_pid);
+}
+
+static bool has_capability(int capability)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
 
+	return !syscall(SYS_capget, &header, sets) &&
+	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+static void examine_permissions(struct findings *findings)
+{
+	SCOPED(buffer_free) struct buffer lacking = { 0 };
+	const struct {
+		bool held;
+		const char *name;
+	} needs[] = {
+		{ has_capability(CAP_PERFMON) || has_capability(CAP_SYS_ADMIN), "CAP_PERFMON" },
+		{ has_capability(CAP_SYS_PTRACE), "CAP_SYS_PTRACE" },
+		{ has_capability(CAP_DAC_READ_SEARCH), "CAP_DAC_READ_SEARCH" },
+		{ !faccessat(AT_FDCWD, HPROF_DEVICE, R_OK | W_OK, AT_EACCESS) || errno == ENOENT,
+		  "access to " HPROF_DEVICE },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(needs); i++)
+		if (!needs[i].held)
+			buffer_printf(&lacking, "%s%s", lacking.size ? ", " : "", needs[i].name);
+	if (lacking.size)
+		findings_add(
+			findings, "permissions", FINDING_NOTE,
+			"run as root, or give a container these with --cap-add; your own programs need none of them",
+			"for the module, you lack %s", buffer_text(&lacking));
+	else
+		findings_add(findings, "permissions", FINDING_OK, NULL,
+			     "you have the capabilities that the module asks for");
+}
+
+static bool may_lock_any_amount(void)
+{
 	return file_read_number("/proc/sys/kernel/perf_event_paranoid", 0) < 0 ||
-	       (!syscall(SYS_capget, &header, sets) && sets[0].effective & 1U << CAP_IPC_LOCK);
+	       has_capability(CAP_IPC_LOCK);
 }
 
 /* The perf source raises the soft limit to the hard one by itself. */
@@ -192,11 +199,14 @@ void findings_of_sources(struct findings *findings)
 	const struct hprof_info module = ask_module();
 
 	examine_pmu(findings, &module);
-	examine_vendor_names(findings);
+	findings_of_counters(findings);
+	examine_permissions(findings);
 	for (int i = 0; i < SOURCE_KINDS; i++) {
 		examine_source(findings, &source_kinds[i]);
-		if (source_kinds[i].open == module_source_open)
-			examine_backend(findings, &module);
+		if (source_kinds[i].open != module_source_open)
+			continue;
+		examine_backend(findings, &module);
+		examine_sessions(findings, &module);
 	}
 	examine_locked_memory(findings);
 	examine_io_uring(findings);

@@ -85,7 +85,7 @@ struct error *event_spread(const struct event *event, event_vector *parts)
 
 /* Where libpfm4 tells no kinds apart, it gives raw codes for the CPU that /proc/cpuinfo has first.
  */
-static const char *own_vendor_pmu(const struct pmu *core)
+const char *core_own_vendor_pmu(const struct pmu *core)
 {
 	const char *name = vendor_pmu_of_type(core->type);
 
@@ -96,12 +96,12 @@ static const char *own_vendor_pmu(const struct pmu *core)
 
 const char *core_vendor_pmu(const struct pmu *core)
 {
-	return (core && pmu_is_hybrid() ? own_vendor_pmu(core) : NULL) ?: vendor_pmu();
+	return (core && pmu_is_hybrid() ? core_own_vendor_pmu(core) : NULL) ?: vendor_pmu();
 }
 
 static struct error *encode_as(const struct pmu *core, const char *name, struct event *event)
 {
-	const char *own = own_vendor_pmu(core), *typed = strstr(name, "::");
+	const char *own = core_own_vendor_pmu(core), *typed = strstr(name, "::");
 	char qualified[EVENT_NAME_SIZE + PMU_NAME_SIZE];
 
 	if (!own || (typed && (strlen(own) != (size_t)(typed - name) ||
@@ -121,7 +121,8 @@ struct error *core_encode_vendors(const struct pmu *core, const char *name, stru
 
 	/* Another kind's code may mean anything here, unless the kernel vouches for it. */
 	pmu_for_each_core(other) {
-		if (!error || error->code != ENOENT || own_vendor_pmu(core) || strstr(name, "::"))
+		if (!error || error->code != ENOENT || core_own_vendor_pmu(core) ||
+		    strstr(name, "::"))
 			break;
 		encoded = *event;
 

@@ -13,7 +13,10 @@ void core_bind_code(const struct pmu *pmu, struct event *event);
 /* For a portable event. */
 void core_bind_portable(const struct pmu *core, struct event *event);
 
-/* libpfm4's name for that kind of core or, with NULL, for this CPU. It may have none. */
+/* On a hybrid CPU, libpfm4's name for that kind of core. NULL if it has none. */
+const char *core_own_vendor_pmu(const struct pmu *core);
+
+/* That, or else its name for this CPU, if any. `core` may be NULL. */
 const char *core_vendor_pmu(const struct pmu *core);
 
 /* Encodes a vendor's name for it. The code is ENOENT if that kind of core has no such event. */

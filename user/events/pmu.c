@@ -108,6 +108,13 @@ unsigned int pmu_core_types(void)
 	return count;
 }
 
+void pmu_describe_cores(struct buffer *to)
+{
+	pmu_for_each_core(core)
+		buffer_printf(to, "%s%s on CPUs %s", core == pmus.items ? "" : ", ", core->name,
+			      core->cpus ?: "unknown");
+}
+
 const struct pmu *pmu_of_type(uint32_t type)
 {
 	pmu_for_each(pmu)

@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-#include "base/error.h"
+#include "base/buffer.h"
 #include "base/vector.h"
 
 #define PMU_NAME_SIZE 48
@@ -55,6 +55,9 @@ static inline bool pmu_is_hybrid(void)
 {
 	return pmu_core_types() > 1;
 }
+
+/* Appends "cpu_core on CPUs 0-7, cpu_atom on CPUs 8-15". */
+void pmu_describe_cores(struct buffer *to);
 
 /* NULL if there is none. */
 const struct pmu *pmu_of_type(uint32_t type);

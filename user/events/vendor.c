@@ -78,12 +78,16 @@ static bool describe_event(int index, pfm_event_info_t *event)
 	return pfm.get_event_info(index, PFM_OS_NONE, event) == PFM_SUCCESS;
 }
 
+/* The library's search knows none of perf's modifiers, so it gets the bare event. */
 static pfm_pmu_type_t pmu_type_of(const char *name)
 {
+	const char *own = strstr(name, "::") ? strstr(name, "::") + 2 : name;
+	char bare[EVENT_NAME_SIZE];
 	pfm_event_info_t event;
 	pfm_pmu_info_t pmu;
 
-	if (!load() || !describe_event(pfm.find_event(name), &event) ||
+	snprintf(bare, sizeof(bare), "%.*s", (int)(own + strcspn(own, ":.") - name), name);
+	if (!load() || !describe_event(pfm.find_event(bare), &event) ||
 	    !describe_pmu(event.pmu, &pmu))
 		return PFM_PMU_TYPE_UNKNOWN;
 	return pmu.type;

@@ -83,6 +83,9 @@ struct error *describe_run(const struct source *source, const struct source_requ
 			.unit = event_unit(event),
 			.frequency_hz = event->frequency_hz,
 			.period = event->period,
+			.precise = event->precise,
+			.part_of = event->part_of,
+			.factor = event->factor,
 			.off_cpu = event->kind == EVENT_OFF_CPU,
 			.data_addresses = describe_has_addresses(request, i),
 		};

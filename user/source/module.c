@@ -378,8 +378,6 @@ static struct error *module_collect_threads(struct source *source)
 	while (!threads.done) {
 		if (!ioctl(module->device, HPROF_IOC_THREADS, &threads))
 			TRY(module->sink->deliver_scan(module->sink, records, threads.used));
-		else if (errno == ENOTTY)
-			break;
 		else if (errno != EINTR)
 			return error_os(errno, "cannot read the module's ledgers of threads");
 	}

@@ -17,12 +17,10 @@ extern const struct source_kind source_kinds[SOURCE_KINDS];
 struct source_offer {
 	char backend[HPROF_NAME_SIZE];
 	bool samples_kernel;
+	unsigned int precise; /* the least among the name's events */
 };
 
-/* Why the source would refuse to sample a command's `event`. Else NULL, and `offer` is filled. */
-MUST_CHECK struct error *source_probe(const struct source_kind *kind, const struct event *event,
+/* Why the source would refuse to sample a command with -e `name`. Else NULL, and `offer` is filled.
+ */
+MUST_CHECK struct error *source_probe(const struct source_kind *kind, const char *name,
 				      struct source_offer *offer);
-
-/* The same, for an event's name. */
-MUST_CHECK struct error *source_probe_name(const struct source_kind *kind, const char *name,
-					   struct source_offer *offer);
