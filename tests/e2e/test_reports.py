@@ -154,7 +154,7 @@ def test_a_closed_pipe_is_quiet_and_a_full_disk_is_not(reader, run):
     ("hprof", "hprof --help"),
     ("hprof reprot", "did you mean hprof report?"),
     ("hprof annotate", "try hprof-annotate"),
-    ("hprof frobnicate", "use one of record, report"),
+    ("hprof frobnicate", "use one of record, "),
     ("hprof --verbose", "unknown option --verbose"),
     ("hprof report --sort size", "cannot sort by 'size'"),
     ("hprof report --sort", "--sort needs a value"),

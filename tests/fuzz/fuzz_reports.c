@@ -15,6 +15,7 @@
 #include "report/report.h"
 
 #define IMAGES 3
+#define EVENTS 4
 #define NAME_SIZE 12
 
 struct script {
@@ -53,7 +54,8 @@ static void put_sample(struct script *script)
 	sample.time_ns = next_number(script);
 	sample.weight = next_number(script);
 	sample.runnable_ns = next_number(script);
-	sample.event = next(script) % 2;
+	sample.event = next(script) % EVENTS;
+	sample.coalesced = sample.weight % 3;
 	sample.stop = next(script) % HPROF_STOPS;
 	writer_put_sample(script->writer, &sample);
 }
@@ -65,7 +67,24 @@ static void put_ledger(struct script *script)
 	ledger.totals.overflows = next_number(script);
 	ledger.totals.stored = next_number(script);
 	ledger.totals.lost[next(script) % HPROF_LOSS_SLOTS] = HPROF_UNKNOWN + next(script);
+	ledger.event = next(script) % EVENTS;
+	ledger.totals.count = next_number(script);
+	ledger.totals.enabled_ns = next_number(script);
+	ledger.totals.running_ns = next_number(script);
 	writer_put_ledger(script->writer, &ledger);
+}
+
+static void put_thread_ledger(struct script *script, uint32_t pid, uint32_t tid)
+{
+	struct recording_thread_ledger ledger = { .thread = { .pid = pid, .tid = tid } };
+	uint8_t cause = next(script) % HPROF_LOSS_SLOTS;
+
+	ledger.thread.start_ns = next(script) % 2;
+	ledger.event = next(script) % EVENTS;
+	ledger.count = next_number(script);
+	ledger.lost[cause] = next_number(script);
+	ledger.lost_weight = next_number(script);
+	writer_put_thread_ledger(script->writer, &ledger);
 }
 
 static void take_step(struct script *script)
@@ -87,6 +106,7 @@ static void take_step(struct script *script)
 		break;
 	case 1:
 		script->stack = 0;
+		writer_put_pause(script->writer, &(struct recording_pause){ offset, size % 2 });
 		break;
 	case 2:
 		writer_put_symbol(script->writer, image,
@@ -111,7 +131,10 @@ static void take_step(struct script *script)
 							  code_size });
 		break;
 	case 6:
-		put_ledger(script);
+		if (step & 8)
+			put_thread_ledger(script, offset, size);
+		else
+			put_ledger(script);
 		break;
 	default:
 		put_sample(script);
@@ -120,12 +143,19 @@ static void take_step(struct script *script)
 
 static struct error *write_recording(struct script *script, int fd)
 {
-	static const struct recording_event events[] = { { "cpu-clock", "ns", .frequency_hz = 1 },
-							 { "off-cpu", "ns", .off_cpu = true } };
+	const char *const metrics[] = { "", "sum", "loads", "cpu-clock" };
+	const struct recording_event events[EVENTS] = {
+		{ "cpu-clock", "ns", .frequency_hz = 1 },
+		{ "off-cpu", "ns", .off_cpu = true },
+		{ "loads", "events", .data_addresses = true,
+		  .part_of = metrics[script->size / 2 % 4], .factor = INT32_MAX },
+		{ "stores", "events", .part_of = metrics[script->size / 8 % 4],
+		  .factor = script->size % 3 ? 2 : INT32_MIN },
+	};
 	const struct recording_run run = { .architecture = next(script) % 2 ? "x86_64" : "aarch64",
 					   .stacks = true,
 					   .events = events,
-					   .event_count = 2 };
+					   .event_count = EVENTS };
 	SCOPED(buffer_free) struct buffer bytes = { 0 };
 	SCOPED(drop_writer) struct writer *writer = NULL;
 
@@ -174,10 +204,12 @@ static struct error *print_views(struct output *output, struct profile *profile)
 	TRY(info_print_json(output, profile, &all));
 	TRY(folded_exporter.write(profile, &(struct export_options){ view.selection, false },
 				  output->stream));
-	for (enum report_view kind = REPORT_DEFAULT; kind <= REPORT_TREE; kind++) {
-		struct report_options options = {
-			kind, { FLAT_THREAD, FLAT_LINE }, 2, .percent_limit = 5
-		};
+	for (enum report_view kind = REPORT_DEFAULT; kind <= REPORT_DATA; kind++) {
+		struct report_options options = { kind,
+						  { FLAT_THREAD, FLAT_LINE },
+						  1 + profile->costs.count % 2,
+						  .percent_limit = 5,
+						  .group = kind == REPORT_FLAT };
 
 		TRY(report_print(output, profile, &all, &options));
 		TRY(report_print_json(output, profile, &all, &options));
@@ -208,8 +240,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
 	/* Weights beyond the limit are refused. Whatever is loaded can be shown. */
 	SCOPED(drop_error)
-	struct error *refusal =
-		profile_load(&profile, recording_path, &(struct load_options){ true });
+	struct error *refusal = profile_load(&profile, recording_path,
+					     &(struct load_options){ true, DATUM_CACHE_LINE });
 
 	if (!refusal && (output_open(&output, &(struct output_options){ .path = "/dev/null" }) ||
 			 output_close(&output, print_views(&output, &profile))))

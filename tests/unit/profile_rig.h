@@ -46,32 +46,36 @@ static inline void switch_to(const char *process, uint32_t pid, const char *name
 		rig.writer, &(struct recording_thread){ pid, tid, process, name, .idle = !pid });
 }
 
-static inline void begin_recording(const char *architecture, size_t event_count, bool stacks)
+/* Fills in the names of the machine and the recorder. */
+static inline void begin_run(struct recording_run run)
 {
-	static const struct recording_event events[] = {
-		{ "cpu-clock", "ns", .frequency_hz = 4000 }, { "off-cpu", "ns", .off_cpu = true }
-	};
-	const struct recording_run run = {
-		.host = "host",
-		.cpu_model = "model",
-		.kernel = "0.0",
-		.architecture = architecture,
-		.recorder = "rig",
-		.source = "module",
-		.backend = "timer",
-		.cpu_count = 2,
-		.stacks = stacks,
-		.events = events,
-		.event_count = event_count,
-	};
 	const struct image_id id = { IMAGE_ID_BUILD, 4, { 1, 2, 3, 4 } };
 
+	run.host = "host";
+	run.cpu_model = "model";
+	run.kernel = "0.0";
+	run.recorder = "rig";
+	run.source = "module";
+	run.backend = "timer";
+	run.cpu_count = 2;
 	expect_success(writer_open(&run, &rig.writer));
 	writer_put_image(rig.writer,
 			 &(struct recording_image){ USER_IMAGE, IMAGE_JIT, "/bin/app", id, "" });
 	writer_put_image(rig.writer, &(struct recording_image){ KERNEL_IMAGE, IMAGE_KERNEL,
 								"[kernel]", id, "" });
 	switch_to("app", 10, "app", 10);
+}
+
+static inline void begin_recording(const char *architecture, size_t event_count, bool stacks)
+{
+	static const struct recording_event events[] = {
+		{ "cpu-clock", "ns", .frequency_hz = 4000 }, { "off-cpu", "ns", .off_cpu = true }
+	};
+
+	begin_run((struct recording_run){ .architecture = architecture,
+					  .stacks = stacks,
+					  .events = events,
+					  .event_count = event_count });
 }
 
 static inline uint64_t offset_of(const char *name)
@@ -141,8 +145,9 @@ static inline const char *read_back(struct buffer *to, const char *name)
 	return buffer_text(to);
 }
 
-/* Returns what the command printed, and leaves its messages in rig.err. */
-static inline const char *run_command(int (*command)(int, char **), const char *const *words)
+/* Returns what the command printed, and leaves its messages in rig.err. A failure returns those. */
+static inline const char *run_command(int (*command)(int, char **), int expected_status,
+				      const char *const *words)
 {
 	const char *arguments[16] = { "command", "-o", scratch_path("out") };
 	SCOPED(drop_fd) int before = dup(STDERR_FILENO);
@@ -158,11 +163,13 @@ static inline const char *run_command(int (*command)(int, char **), const char *
 
 	dup2(before, STDERR_FILENO);
 	read_back(&rig.err, "err");
-	ck_assert_msg(!status, "status %d: %s", status, buffer_text(&rig.err));
-	return read_back(&rig.out, "out");
+	ck_assert_msg(status == expected_status, "status %d: %s", status, buffer_text(&rig.err));
+	return status ? buffer_text(&rig.err) : read_back(&rig.out, "out");
 }
 
-#define run(command, ...) run_command(command_##command, (const char *[]){ __VA_ARGS__, NULL })
+#define run(command, ...) run_command(command_##command, 0, (const char *[]){ __VA_ARGS__, NULL })
+#define refusal(status, command, ...) \
+	run_command(command_##command, status, (const char *[]){ __VA_ARGS__, NULL })
 
 static inline json_t *parse_json(const char *text)
 {

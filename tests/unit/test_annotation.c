@@ -121,8 +121,8 @@ static void load_and_match(struct loaded *loaded, const char *typed)
 	static const struct image_search nowhere;
 
 	loaded->annotator = (struct annotator){ .profile = &loaded->profile, .search = &nowhere };
-	expect_success(
-		profile_load(&loaded->profile, finish_recording(), &(struct load_options){ true }));
+	expect_success(profile_load(&loaded->profile, finish_recording(),
+				    &(struct load_options){ .keep_embedded = true }));
 	expect_success(hot_code_find(&loaded->profile, &(struct selection){ .event = 1 },
 				     &loaded->annotator.code));
 	expect_success(profile_match_functions(&loaded->profile, &loaded->annotator.code.functions,

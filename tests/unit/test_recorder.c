@@ -311,6 +311,58 @@ START_TEST(one_slow_table_does_not_delay_the_asking_for_others)
 }
 END_TEST
 
+static void task_record(uint16_t type, uint64_t time, uint32_t pid, uint32_t tid)
+{
+	struct hprof_fork record = { { sizeof(record), type, 0, time }, pid, tid, 5, 5 };
+
+	emit(0, &record.record);
+}
+
+static void thread_ledger(uint64_t time, uint32_t pid, uint32_t tid, uint64_t count, uint16_t flags)
+{
+	struct hprof_thread_ledger ledger = { HEADER(ledger, THREAD_LEDGER, time), pid, tid,
+					      .count = count };
+
+	ledger.record.flags = flags;
+	expect_success(rig.sink->deliver_scan(rig.sink, &ledger, sizeof(ledger)));
+}
+
+static struct error *see_thread_ledger(void *context UNUSED,
+				       const struct recording_thread_ledger *ledger)
+{
+	buffer_printf(&seen.text, "%s %u since %" PRIu64 ": %" PRIu64 "|",
+		      ledger->thread.process_name, ledger->thread.tid, ledger->thread.start_ns,
+		      ledger->count);
+	return NULL;
+}
+
+static const char *finish_with_thread_ledgers(void)
+{
+	rig_finish();
+	rig_read(&(struct recording_visitor){ .thread_ledger = see_thread_ledger });
+	return buffer_text(&seen.text);
+}
+
+/* As a thread of the job, and as a process. */
+START_TEST(a_late_ledger_goes_to_the_earlier_owner_of_its_id)
+{
+	uint32_t pid = _i ? 6 : 5;
+
+	task_record(HPROF_RECORD_FORK, 10, pid, 6);
+	task_record(HPROF_RECORD_EXIT, 20, pid, 6);
+	thread_ledger(25, pid, 6, 1, 0);
+	task_record(HPROF_RECORD_FORK, 30, pid, 6);
+	thread_ledger(40, pid, 6, 2, HPROF_THREAD_ENDED);
+	thread_ledger(41, pid, 6, 3, 0);
+	task_record(HPROF_RECORD_EXIT, 50, pid, 6);
+	thread_ledger(60, pid, 6, 4, HPROF_THREAD_ENDED);
+	thread_ledger(61, 99, 99, 5, 0);
+	ck_assert_str_eq(
+		finish_with_thread_ledgers(),
+		"job 6 since 10: 1|job 6 since 10: 2|job 6 since 30: 3|job 6 since 30: 4| 99 since 0: 5|");
+}
+END_TEST
+
 START_TEST(a_malformed_record_is_refused)
 {
 	static const struct hprof_sample samples[] = {
@@ -325,6 +377,10 @@ START_TEST(a_malformed_record_is_refused)
 		{ .record = { .size = 40,
 			      .type = HPROF_RECORD_SAMPLE,
 			      .flags = HPROF_SAMPLE_COPY } },
+		{ .record = { .size = 40,
+			      .type = HPROF_RECORD_SAMPLE,
+			      .flags = HPROF_SAMPLE_ADDRESS } },
+		{ .record = { .size = 40, .type = HPROF_RECORD_THREAD_LEDGER } },
 		{ .record = { .size = 40, .type = HPROF_RECORD_MAP } },
 		{ .record = { .size = 16, .type = HPROF_RECORD_FORK } },
 	};
@@ -360,6 +416,7 @@ Suite *test_suite(void)
 	tcase_add_test(tests, a_module_never_takes_its_predecessors_name);
 	tcase_add_test(tests, the_end_waits_for_no_image_without_samples);
 	tcase_add_test(tests, one_slow_table_does_not_delay_the_asking_for_others);
+	tcase_add_loop_test(tests, a_late_ledger_goes_to_the_earlier_owner_of_its_id, 0, 2);
 	tcase_add_test(tests, a_malformed_record_is_refused);
 	suite_add_tcase(suite, tests);
 	return suite;

@@ -50,6 +50,24 @@ static struct error *find_exporter(void *context, UNUSED struct reading *reading
 			 buffer_text(&names));
 }
 
+static struct error *warn_of_turns(struct profile *profile, const struct export_options *options)
+{
+	const struct profile_event *event = &profile->events.items[options->selection.event];
+
+	if (event->uncounted)
+		TRY(profile_warn(
+			profile,
+			"%s was not counted%s, as it never got a counter; sample fewer events, or record for longer",
+			event->name,
+			event_is_uncounted(event) ? "" : " in some of its parts or runs"));
+	if (!event_is_scaled(event))
+		return NULL;
+	return profile_warn(profile, "%s was counted %s of the time, %s", event->name,
+			    as_percent(event->running_ns, event->enabled_ns).text,
+			    options->count_samples ? "and has samples only of that"
+						   : "so its values are scaled, and are estimates");
+}
+
 /* An exported file has no place for these. */
 static struct error *warn_of_omissions(struct reading *reading)
 {
@@ -74,6 +92,7 @@ static struct error *prepare(void *context, struct reading *reading)
 	TRY(reading_choose_one_event(reading));
 	request->options.selection = reading->selection;
 	TRY(profile_find_sources(&reading->profile, &reading->search, SOURCE_ALL_FRAMES));
+	TRY(warn_of_turns(&reading->profile, &request->options));
 	return warn_of_omissions(reading);
 }
 

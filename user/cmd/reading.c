@@ -256,13 +256,13 @@ static struct error *execute(struct invocation *call)
 {
 	const struct reading_command *command = call->command;
 	struct reading *reading = &call->reading;
-	struct load_options load = { .keep_embedded = command->shared & READS_IMAGES };
 
+	reading->load.keep_embedded = command->shared & READS_IMAGES;
 	if (reading->search.sysroot)
 		TRY(reading_check_directory("--sysroot", reading->search.sysroot));
 	vector_for_each(directory, &call->debug_directories)
 		TRY(reading_check_directory("--debug-dir", *directory));
-	TRY(profile_load(&reading->profile, reading->path, &load));
+	TRY(profile_load(&reading->profile, reading->path, &reading->load));
 	if (reading->event)
 		TRY(profile_find_event(&reading->profile, reading->event,
 				       &reading->selection.event));
@@ -279,15 +279,17 @@ static struct error *execute(struct invocation *call)
 struct error *reading_choose_one_event(struct reading *reading)
 {
 	struct profile *profile = &reading->profile;
+	size_t count = 0;
 
 	if (reading->selection.event)
 		return NULL;
 	TRY(profile_find_event(profile, NULL, &reading->selection.event));
-	if (interned_count(&profile->events) == 1)
+	interned_for_each(event, &profile->events)
+		count += !event->sum;
+	if (count <= 1)
 		return NULL;
-	return profile_warn(profile, "this is only %s, the first of %zu events; choose one with -e",
-			    profile->events.items[reading->selection.event].name,
-			    interned_count(&profile->events));
+	return profile_warn(profile, "this is only %s, one of %zu events; choose one with -e",
+			    profile->events.items[reading->selection.event].name, count);
 }
 
 int reading_run(const struct reading_command *command, void *context, int argc, char **argv)

@@ -21,6 +21,7 @@ struct reading {
 	const char *path, *operand;
 	const char *event;
 	struct thread_filter filter;
+	struct load_options load;
 	struct image_search search;
 	struct output_options output_options;
 	bool json;
@@ -51,7 +52,7 @@ struct reading_command {
 /* Returns the exit status. */
 int reading_run(const struct reading_command *command, void *context, int argc, char **argv);
 
-/* Narrows the selection to the first event, unless the user chose one. */
+/* Narrows the selection to the first event with samples, unless the user chose one. */
 MUST_CHECK struct error *reading_choose_one_event(struct reading *reading);
 
 MUST_CHECK struct error *reading_check_directory(const char *option, const char *path);

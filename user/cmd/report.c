@@ -2,13 +2,17 @@
 /* hprof report */
 #include "report/report.h"
 
+#include <ctype.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "cmd/commands.h"
+#include "cmd/option_values.h"
 #include "cmd/reading.h"
 
 #define FLAT_PERCENT_LIMIT 0.1
 #define TREE_PERCENT_LIMIT 0.5
+#define DATA_ROWS 30
 #define NO_LIMIT_GIVEN (-1)
 
 enum {
@@ -16,6 +20,8 @@ enum {
 	OPTION_NO_CHILDREN,
 	OPTION_INLINE,
 	OPTION_PERCENT_LIMIT,
+	OPTION_DATA,
+	OPTION_GROUP,
 };
 
 /* hprof's names, each followed by perf's. */
@@ -30,6 +36,44 @@ static const struct {
 	{ "line", FLAT_LINE },	       { "srcline", FLAT_LINE },
 };
 
+/* 0 for another word. Those with a d for data are perf's. */
+static uint64_t datum_size_named(const char *name, size_t length)
+{
+	static const struct {
+		const char *name;
+		uint64_t size;
+	} units[] = {
+		{ "address", 1 },
+		{ "symbol_daddr", 1 },
+		{ "cacheline", DATUM_CACHE_LINE },
+		{ "dcacheline", DATUM_CACHE_LINE },
+		{ "page", DATUM_PAGE },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++)
+		if (!strncasecmp(name, units[i].name, length) && !units[i].name[length])
+			return units[i].size;
+	return 0;
+}
+
+static struct error *parse_datum_size(const char *text, uint64_t *size)
+{
+	*size = datum_size_named(text, strlen(text));
+	if (*size)
+		return NULL;
+
+	SCOPED(drop_error)
+	struct error *error = text_to_count(text, size) && isdigit(text[strlen(text) - 1])
+				      ? NULL
+				      : option_size("--data", text, size);
+
+	if (error || !*size || *size & (*size - 1))
+		return error_new(
+			"--data takes address, cacheline, page, or a power of two such as 128 or 2M, not '%s'",
+			text);
+	return NULL;
+}
+
 static struct error *add_key(struct report_options *options, const char *name, size_t length)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(key_names); i++) {
@@ -43,8 +87,12 @@ static struct error *add_key(struct report_options *options, const char *name, s
 			options->keys[options->key_count++] = key_names[i].key;
 		return NULL;
 	}
+	if (datum_size_named(name, length))
+		return error_new(
+			"'%.*s' takes no other key, as its table names processes and functions anyway",
+			(int)length, name);
 	return error_new("cannot sort by '%.*s' (there are: command, process, thread, image, "
-			 "function, line)",
+			 "function, line; or alone: address, cacheline, page)",
 			 (int)length, name);
 }
 
@@ -62,19 +110,36 @@ static struct error *add_keys(struct report_options *options, const char *list)
 
 static struct error *choose_view(struct report_options *options, enum report_view view)
 {
+	static const char *const flags[] = { [REPORT_FLAT] = "--sort or --group",
+					     [REPORT_TREE] = "-g",
+					     [REPORT_THREADS] = "--threads",
+					     [REPORT_DATA] = "--data" };
+
 	if (options->view != REPORT_DEFAULT && options->view != view)
-		return error_new("--sort makes a table and -g a tree, so give only one");
+		return error_new("%s makes one view and %s another, so give only one",
+				 flags[options->view], flags[view]);
 	options->view = view;
 	return NULL;
 }
 
-static struct error *take_option(void *context, UNUSED struct reading *reading, int option,
+static struct error *take_option(void *context, struct reading *reading, int option,
 				 const char *value)
 {
 	struct report_options *options = context;
 
 	switch (option) {
+	case OPTION_DATA:
+		TRY(choose_view(options, REPORT_DATA));
+		return parse_datum_size(value, &reading->load.datum_size);
+	case OPTION_GROUP:
+		options->group = true;
+		return choose_view(options, REPORT_FLAT);
+	case 'T':
+		return choose_view(options, REPORT_THREADS);
 	case 's':
+		reading->load.datum_size = datum_size_named(value, strlen(value));
+		if (reading->load.datum_size)
+			return choose_view(options, REPORT_DATA);
 		TRY(choose_view(options, REPORT_FLAT));
 		return add_keys(options, value);
 	case 'g':
@@ -95,10 +160,50 @@ static struct error *take_option(void *context, UNUSED struct reading *reading, 
 
 static bool has_several_commands(const struct profile *profile)
 {
-	interned_for_each(process, &profile->processes)
-		if (process->name != profile->processes.items[1].name)
+	const char *first = NULL;
+
+	interned_for_each(cost, &profile->costs) {
+		const char *name = profile_process_of(profile, cost->thread)->name;
+
+		if (first && name != first)
 			return true;
+		first = name;
+	}
 	return false;
+}
+
+static void choose_limits(struct report_options *options, bool json)
+{
+	if (options->percent_limit != NO_LIMIT_GIVEN)
+		return;
+	if (json || options->view == REPORT_THREADS || options->view == REPORT_DATA)
+		options->percent_limit = 0;
+	else
+		options->percent_limit =
+			options->view == REPORT_TREE ? TREE_PERCENT_LIMIT : FLAT_PERCENT_LIMIT;
+	options->row_limit = DATA_ROWS;
+}
+
+static struct error *check_events(const struct report_options *options,
+				  const struct reading *reading)
+{
+	const struct profile *profile = &reading->profile;
+	size_t count = 0, with_addresses = 0;
+	struct selection one;
+
+	selection_for_each_event(&one, &reading->selection, profile) {
+		count++;
+		with_addresses += profile->events.items[one.event].data_addresses;
+	}
+	if (options->group && count > REPORT_MAX_GROUP)
+		return error_new(
+			"%s has %zu events, and --group shows at most %d; name fewer recordings",
+			profile->path, count, REPORT_MAX_GROUP);
+	if (options->view == REPORT_DATA && !with_addresses)
+		return error_new(
+			"%s has no data addresses%s%s; record with --data, and -e page-faults or a precise (:p) event of loads or stores",
+			profile->path, reading->event ? " for " : "", reading->event ?: "");
+	return NULL;
 }
 
 static struct error *prepare(void *context, struct reading *reading)
@@ -107,11 +212,10 @@ static struct error *prepare(void *context, struct reading *reading)
 	struct profile *profile = &reading->profile;
 	bool names_code = options->view != REPORT_FLAT;
 
-	if (options->percent_limit == NO_LIMIT_GIVEN && reading->json)
-		options->percent_limit = 0;
-	else if (options->percent_limit == NO_LIMIT_GIVEN)
-		options->percent_limit =
-			options->view == REPORT_TREE ? TREE_PERCENT_LIMIT : FLAT_PERCENT_LIMIT;
+	TRY(check_events(options, reading));
+	choose_limits(options, reading->json);
+	if (options->view == REPORT_THREADS)
+		return NULL;
 	if (!options->key_count && (reading->json || has_several_commands(profile)))
 		TRY(add_keys(options, "command,image,function"));
 	else if (!options->key_count)
@@ -138,6 +242,9 @@ int command_report(int argc, char **argv)
 	static const struct option options[] = {
 		{ "sort", required_argument, NULL, 's' },
 		{ "call-graph", no_argument, NULL, 'g' },
+		{ "threads", no_argument, NULL, 'T' },
+		{ "data", required_argument, NULL, OPTION_DATA },
+		{ "group", no_argument, NULL, OPTION_GROUP },
 		{ "children", no_argument, NULL, OPTION_CHILDREN },
 		{ "no-children", no_argument, NULL, OPTION_NO_CHILDREN },
 		{ "inline", no_argument, NULL, OPTION_INLINE },
@@ -152,12 +259,16 @@ int command_report(int argc, char **argv)
 			"  -s, --sort KEYS      rows by any of command, process, thread, image, function and\n"
 			"                       line, with commas between; by default command,image,function\n"
 			"  -g, --call-graph     the call tree, with inlined calls\n"
+			"  -T, --threads        samples, overflows, losses and counts of each process and thread\n"
+			"      --data UNIT      rows by the data that was touched: address, cacheline, page, or a\n"
+			"                       size such as 2M; for a recording made with --data\n"
+			"      --group          several events side by side in one table\n"
 			"      --children       order the rows by Total, not by Self\n"
 			"      --inline         give inlined functions rows of their own\n"
 			"      --percent-limit PERCENT\n"
 			"                       hide what is smaller; by default 0.1, and 0.5 in the tree\n",
 		.shared = READS_IMAGES | PRINTS_VIEW,
-		.short_options = "s:gn",
+		.short_options = "s:gnT",
 		.options = options,
 		.option = take_option,
 		.prepare = prepare,

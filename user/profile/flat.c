@@ -129,7 +129,7 @@ static void leave(void *context, const struct profile_frame *frame)
 	}
 }
 
-static int compare_keys(const struct flat_row *a, const struct flat_row *b)
+int flat_compare_keys(const struct flat_row *a, const struct flat_row *b)
 {
 	return strcmp(a->command ?: "", b->command ?: "") ?: COMPARE(a->process, b->process) ?:
 	       COMPARE(a->thread, b->thread) ?: COMPARE(a->image, b->image) ?:
@@ -143,7 +143,7 @@ static int by_self(const void *left, const void *right)
 
 	if (a->self.weight != b->self.weight)
 		return COMPARE(b->self.weight, a->self.weight);
-	return COMPARE(b->total_weight, a->total_weight) ?: compare_keys(a, b);
+	return COMPARE(b->total_weight, a->total_weight) ?: flat_compare_keys(a, b);
 }
 
 static int by_total(const void *left, const void *right)

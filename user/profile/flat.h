@@ -41,5 +41,8 @@ MUST_CHECK struct error *flat_view_build(const struct profile *profile,
 					 const struct selection *selection, unsigned int keys,
 					 enum flat_order order, struct flat_view *view);
 
+/* An order for rows of equal weight. */
+int flat_compare_keys(const struct flat_row *a, const struct flat_row *b);
+
 /* Also serves as SCOPED(flat_view_free). */
 void flat_view_free(struct flat_view *view);

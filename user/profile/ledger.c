@@ -24,12 +24,6 @@ const struct loss_name loss_names[LOSS_KINDS] = {
 			       "the file is damaged, or its recorder was killed" },
 };
 
-/* What is too large to print as a JSON integer can only be damage, and is unknown too. */
-static uint64_t sum(uint64_t a, uint64_t b)
-{
-	return a > INT64_MAX || b > INT64_MAX - a ? HPROF_UNKNOWN : a + b;
-}
-
 void ledger_add(struct hprof_ledger *to, const struct hprof_ledger *ledger)
 {
 	uint64_t totals[FIGURES], more[FIGURES];
@@ -37,8 +31,41 @@ void ledger_add(struct hprof_ledger *to, const struct hprof_ledger *ledger)
 	memcpy(totals, to, sizeof(totals));
 	memcpy(more, ledger, sizeof(more));
 	for (size_t i = 0; i < FIGURES; i++)
-		totals[i] = sum(totals[i], more[i]);
+		totals[i] = figure_add(totals[i], more[i]);
 	memcpy(to, totals, sizeof(totals));
+}
+
+void tally_add(struct tally *to, const struct tally *tally)
+{
+	to->coalesced = figure_add(to->coalesced, tally->coalesced);
+	for (int cause = 0; cause < LOSS_KINDS; cause++)
+		to->lost[cause] = figure_add(to->lost[cause], tally->lost[cause]);
+	to->lost_weight = figure_add(to->lost_weight, tally->lost_weight);
+	to->count = figure_add(to->count, tally->count);
+	to->scaled_count = figure_add(to->scaled_count, tally->scaled_count);
+}
+
+struct tally tally_of(const struct recording_thread_ledger *ledger)
+{
+	struct tally tally = { .lost_weight = ledger->lost_weight,
+			       .count = ledger->count,
+			       .scaled_count = ledger->count };
+
+	for (int cause = 0; cause < HPROF_LOSS_SLOTS; cause++) {
+		uint64_t *lost = &tally.lost[cause < HPROF_LOSS_CAUSES ? cause : LOSS_OTHER];
+
+		*lost = figure_add(*lost, ledger->lost[cause]);
+	}
+	return tally;
+}
+
+uint64_t tally_lost(const struct tally *tally)
+{
+	uint64_t lost = 0;
+
+	for (int cause = 0; cause < LOSS_KINDS; cause++)
+		lost = figure_add(lost, tally->lost[cause]);
+	return lost;
 }
 
 uint64_t ledger_known_losses(const struct hprof_ledger *ledger)
@@ -47,7 +74,7 @@ uint64_t ledger_known_losses(const struct hprof_ledger *ledger)
 
 	for (int cause = 0; cause < LOSS_KINDS; cause++)
 		if (ledger->lost[cause] != HPROF_UNKNOWN)
-			lost = sum(lost, ledger->lost[cause]);
+			lost = figure_add(lost, ledger->lost[cause]);
 	return lost;
 }
 
@@ -63,7 +90,8 @@ static uint64_t accounted_for(const struct hprof_ledger *ledger)
 {
 	if (ledger_has_unknown_losses(ledger))
 		return HPROF_UNKNOWN;
-	return sum(sum(ledger->stored, ledger->coalesced), ledger_known_losses(ledger));
+	return figure_add(figure_add(ledger->stored, ledger->coalesced),
+			  ledger_known_losses(ledger));
 }
 
 bool ledger_balances(const struct hprof_ledger *ledger)
@@ -75,11 +103,12 @@ bool ledger_balances(const struct hprof_ledger *ledger)
 static void catch_up(struct hprof_ledger *ledger, const struct ledger_witness *held)
 {
 	if (held->samples > ledger->stored) {
-		ledger->overflows = sum(ledger->overflows, held->samples - ledger->stored);
+		ledger->overflows = figure_add(ledger->overflows, held->samples - ledger->stored);
 		ledger->stored = held->samples;
 	}
 	if (held->coalesced > ledger->coalesced) {
-		ledger->overflows = sum(ledger->overflows, held->coalesced - ledger->coalesced);
+		ledger->overflows =
+			figure_add(ledger->overflows, held->coalesced - ledger->coalesced);
 		ledger->coalesced = held->coalesced;
 	}
 	/* The figures of a running source are not read at one moment. */
@@ -96,7 +125,7 @@ struct hprof_ledger ledger_settle(const struct hprof_ledger *recorded,
 	if (recorded) {
 		ledger_add(&ledger, recorded);
 		for (int cause = HPROF_LOSS_CAUSES; cause < HPROF_LOSS_SLOTS; cause++)
-			other = sum(other, ledger.lost[cause]);
+			other = figure_add(other, ledger.lost[cause]);
 	} else {
 		memset(&ledger, 0xff, sizeof(ledger));
 		ledger.coalesced = held->coalesced;
@@ -123,7 +152,7 @@ struct hprof_ledger profile_ledger(const struct profile *profile, uint32_t event
 	struct hprof_ledger total = { 0 };
 
 	interned_for_each(ledger, &profile->ledgers)
-		if (!event || ledger->event == event)
+		if (event ? ledger->event == event : !ledger->is_copy)
 			ledger_add(&total, &ledger->totals);
 	return total;
 }

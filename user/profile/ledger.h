@@ -4,13 +4,6 @@
 
 #include "profile/profile.h"
 
-/* In a profile's ledgers, these follow the recorder's causes of loss. */
-enum {
-	LOSS_OTHER = HPROF_LOSS_CAUSES, /* causes that only a later version knows */
-	LOSS_NOT_IN_FILE,		/* stored by the recorder's count, but not there to read */
-	LOSS_KINDS
-};
-
 struct loss_name {
 	const char *key; /* in JSON */
 	const char *cause, *remedy;
@@ -31,7 +24,25 @@ struct ledger_witness {
 struct hprof_ledger ledger_settle(const struct hprof_ledger *recorded,
 				  const struct ledger_witness *held, bool whole);
 
+/* What is too large to print as a JSON integer can only be damage, and is unknown too. */
+static inline uint64_t figure_add(uint64_t a, uint64_t b)
+{
+	return a > INT64_MAX || b > INT64_MAX - a ? HPROF_UNKNOWN : a + b;
+}
+
+static inline uint64_t figure_times(uint64_t figure, uint32_t factor)
+{
+	return figure > INT64_MAX / MAX(factor, 1U) ? HPROF_UNKNOWN : figure * factor;
+}
+
 void ledger_add(struct hprof_ledger *to, const struct hprof_ledger *ledger);
+void tally_add(struct tally *to, const struct tally *tally);
+
+/* In a profile's terms. */
+struct tally tally_of(const struct recording_thread_ledger *ledger);
+
+/* Over all causes. */
+uint64_t tally_lost(const struct tally *tally);
 
 /* The sum of the losses that are known. */
 uint64_t ledger_known_losses(const struct hprof_ledger *ledger);

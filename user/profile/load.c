@@ -11,6 +11,8 @@
 #include "base/text.h"
 #include "profile/ledger.h"
 #include "profile/names.h"
+#include "profile/scaling.h"
+#include "profile/sums.h"
 
 /* NAME.old and NAME.old.2 are earlier runs, which a recorder moved out of its way. */
 static int is_current(const struct dirent *entry)
@@ -129,6 +131,9 @@ struct error *profile_load(struct profile *profile, const char *path,
 		TRY(profile_read_recording(profile, fd, from_input ? "standard input" : path,
 					   options));
 	interned_drop_index(&profile->nodes);
+	interned_drop_index(&profile->data);
+	TRY(profile_scale(profile));
+	TRY(profile_fill_sums(profile));
 	interned_drop_index(&profile->costs);
 	TRY(check_ledgers(profile));
 	return profile_name_frames(profile);

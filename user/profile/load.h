@@ -4,8 +4,16 @@
 
 #include "profile/profile.h"
 
+/* Those of the recorded machine. */
+#define DATUM_CACHE_LINE (UINT64_MAX - 1)
+#define DATUM_PAGE UINT64_MAX
+
 struct load_options {
 	bool keep_embedded; /* for lines and code; else only their presence is noted */
+
+	/* 0 ignores data addresses. Else they are grouped by a power of two, or one of the above.
+	 */
+	uint64_t datum_size;
 };
 
 /*

@@ -29,6 +29,7 @@ void profile_free(struct profile *profile)
 	interned_for_each(image, &profile->images)
 		free_image(image);
 	vector_free(&profile->runs);
+	vector_free(&profile->pauses);
 	interned_free(&profile->events);
 	interned_free(&profile->images);
 	interned_free(&profile->functions);
@@ -36,10 +37,14 @@ void profile_free(struct profile *profile)
 	interned_free(&profile->frames);
 	vector_free(&profile->scopes);
 	interned_free(&profile->nodes);
+	interned_free(&profile->lives);
 	interned_free(&profile->processes);
 	interned_free(&profile->threads);
+	interned_free(&profile->data);
 	interned_free(&profile->costs);
 	interned_free(&profile->ledgers);
+	interned_free(&profile->run_events);
+	interned_free(&profile->tallies);
 	interned_free(&profile->notes);
 	interned_free(&profile->warnings);
 	strings_free(&profile->strings);
@@ -63,6 +68,68 @@ struct error *profile_add_cost(struct profile *profile, const struct profile_cos
 	amount_add(profile->threads.items[cost->thread].idle ? &event->idle : &event->busy,
 		   &cost->amount);
 	return NULL;
+}
+
+static uint32_t add_process(struct profile *profile, uint32_t run,
+			    const struct recording_thread *recorded)
+{
+	struct profile_life life = { .start_ns = recorded->process_start_ns,
+				     .run = run,
+				     .id = recorded->pid };
+	struct profile_process process = {
+		.name = strings_intern(&profile->strings, *recorded->process_name
+								  ? recorded->process_name
+								  : "[unknown]"),
+		.life = intern(&profile->lives, &life, process),
+		.run = run,
+		.pid = recorded->pid,
+	};
+
+	if (!process.name || !process.life)
+		return 0;
+	return profile->lives.items[process.life].latest =
+		       intern(&profile->processes, &process, pid);
+}
+
+uint32_t profile_add_thread(struct profile *profile, uint32_t run,
+			    const struct recording_thread *recorded)
+{
+	uint32_t number = add_process(profile, run, recorded);
+
+	if (!number)
+		return 0;
+
+	const struct profile_process *process = &profile->processes.items[number];
+	struct profile_life life = { recorded->start_ns, run, recorded->tid,
+				     .process = process->life };
+	struct profile_thread thread = {
+		.name = *recorded->name ? strings_intern(&profile->strings, recorded->name)
+					: process->name,
+		.life = intern(&profile->lives, &life, process),
+		.process = number,
+		.tid = recorded->tid,
+		.idle = recorded->idle,
+	};
+
+	if (!thread.name || !thread.life)
+		return 0;
+	return profile->lives.items[thread.life].latest = intern(&profile->threads, &thread, idle);
+}
+
+struct profile_run_event *profile_run_event(struct profile *profile, uint32_t run, uint32_t event)
+{
+	struct profile_run_event fresh = { .run = run, .event = event };
+	uint32_t number = intern(&profile->run_events, &fresh, event);
+
+	return number ? &profile->run_events.items[number] : NULL;
+}
+
+struct profile_tally *profile_tally(struct profile *profile, uint32_t thread, uint32_t event)
+{
+	struct profile_tally fresh = { .thread = thread, .event = event };
+	uint32_t number = intern(&profile->tallies, &fresh, event);
+
+	return number ? &profile->tallies.items[number] : NULL;
 }
 
 struct error *profile_warn(struct profile *profile, const char *format, ...)
@@ -90,15 +157,37 @@ static bool is_base_name(const char *name, const char *base)
 	return !strncasecmp(name, base, strlen(base)) && name[strlen(base)] == ':';
 }
 
+static uint32_t first_sampled_event(const struct profile *profile)
+{
+	for (uint32_t number = 1; number < profile->events.count; number++)
+		if (event_has_samples(&profile->events.items[number]))
+			return number;
+	return 1;
+}
+
+static bool is_difference(const struct profile *profile, const char *name)
+{
+	interned_for_each(term, &profile->run_events)
+		if (term->part_of && !term->sum && !strcasecmp(term->part_of, name))
+			return true;
+	return false;
+}
+
 struct error *profile_find_event(const struct profile *profile, const char *name, uint32_t *event)
 {
 	SCOPED(buffer_free) struct buffer names = { 0 };
 	size_t near_matches = 0;
 
+	if (!interned_count(&profile->events))
+		return error_new("%s has no events; record it again", profile->path);
+	if (!name) {
+		*event = first_sampled_event(profile);
+		return NULL;
+	}
 	for (uint32_t number = 1; number < profile->events.count; number++) {
 		const char *known = profile->events.items[number].name;
 
-		if (!name || !strcasecmp(known, name)) {
+		if (!strcasecmp(known, name)) {
 			*event = number;
 			return NULL;
 		}
@@ -110,8 +199,10 @@ struct error *profile_find_event(const struct profile *profile, const char *name
 	}
 	if (near_matches == 1)
 		return NULL;
-	if (!names.size)
-		return error_new("%s has no events; record it again", profile->path);
+	if (is_difference(profile, name))
+		return error_new(
+			"%s subtracts one event from another, so it has a total, which hprof info gives, but no profile; use one of %s",
+			name, buffer_text(&names));
 	return error_new("%s has no event '%s'; use one of %s", profile->path, name,
 			 buffer_text(&names));
 }
@@ -124,6 +215,15 @@ struct amount profile_total(const struct profile *profile, const struct selectio
 		if (selection_includes(selection, profile, cost))
 			amount_add(&total, &cost->amount);
 	return total;
+}
+
+size_t profile_count_runs(const struct profile *profile)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < profile->runs.count; i++)
+		count += profile->runs.items[i].first_part == i;
+	return count;
 }
 
 bool profile_has_stacks(const struct profile *profile)

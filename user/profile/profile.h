@@ -27,8 +27,17 @@ struct profile_run {
 	struct recording_run about;
 	uint32_t format_version;
 	uint64_t file_size, duration_ns;
+	uint64_t paused_ns; /* of its duration */
 	bool finished;
 	uint64_t skipped_bytes;
+
+	/* Its own index, or in a rotation the first file's, which is then `run` in other tables. */
+	uint32_t first_part;
+};
+
+struct profile_pause {
+	uint32_t run;
+	uint64_t begin_ns, end_ns;
 };
 
 /* The events of several runs are one event if their names are equal. */
@@ -37,8 +46,16 @@ struct profile_event {
 
 	const char *unit;
 	uint64_t frequency_hz, period;
-	bool off_cpu, is_time;
+	bool off_cpu, is_time, data_addresses;
+	uint8_t precise;
 	struct amount busy, idle;
+
+	uint32_t sum; /* 0, or an event that has copies of this one's costs */
+	bool is_sum;
+
+	/* Of the runs in which it took turns on a counter. Their weights have been scaled. */
+	uint64_t enabled_ns, running_ns;
+	uint32_t uncounted; /* such runs, or parts of a sum, that never got a turn */
 };
 
 /* Code as it was in memory during the run. */
@@ -99,24 +116,40 @@ struct profile_node {
 	uint32_t parent, frame;
 };
 
+/* A process or a thread under all its names. A later owner of its ID has another life. */
+struct profile_life {
+	uint64_t start_ns; /* 0 if its fork was not seen */
+	uint32_t run, id;
+	uint32_t process; /* the life of a thread's process, and 0 in a process */
+
+	uint32_t latest; /* the process or thread under its last name */
+};
+
 /* A process that execs, or a thread that is renamed, goes on as another one. */
 struct profile_process {
 	const char *name;
-	uint32_t run, pid;
+	uint32_t life, run, pid;
 };
 
 struct profile_thread {
 	const char *name;
-	uint32_t process, tid;
+	uint32_t life, process, tid;
 	bool idle;
 
 	uint64_t first_ns, last_ns; /* the time that its samples span; both 0 if it has none */
 };
 
+/* The first address of some data, as large as the profile's `datum_size`. */
+struct profile_datum {
+	uint64_t address;
+};
+
 /* What one thread spent of one event with exactly this stack. */
 struct profile_cost {
 	uint32_t node, thread;
+	uint32_t datum; /* 0 if unknown, or not asked for */
 	uint16_t event;
+	bool is_copy; /* made for a sum of events */
 	uint8_t stop; /* enum hprof_stop */
 
 	struct amount amount;
@@ -124,9 +157,41 @@ struct profile_cost {
 
 /* Summed over runs. `cpu` is RECORDING_ALL_CPUS where the source does not count by CPU. */
 struct profile_ledger {
+	uint32_t is_copy; /* as in a cost */
 	uint32_t event, cpu;
 
 	struct hprof_ledger totals;
+};
+
+/* One event in one run, on all CPUs. */
+struct profile_run_event {
+	uint32_t run, event;
+
+	struct hprof_ledger totals;
+	bool incomplete;     /* a file of the run is cut short or damaged */
+	const char *part_of; /* NULL, or the metric to which it adds its weights times `factor` */
+	int32_t factor;
+	uint32_t sum; /* that metric's event. One that subtracts has none */
+};
+
+/* In a profile's ledgers, these follow the recorder's causes of loss. */
+enum {
+	LOSS_OTHER = HPROF_LOSS_CAUSES, /* causes that only a later version knows */
+	LOSS_NOT_IN_FILE,		/* stored by the recorder's count, but not there to read */
+	LOSS_KINDS
+};
+
+/* What costs do not tell of one thread's event. Any figure may be HPROF_UNKNOWN. */
+struct tally {
+	uint64_t coalesced, lost[LOSS_KINDS], lost_weight;
+	uint64_t count, scaled_count;
+};
+
+struct profile_tally {
+	uint32_t thread, event;
+
+	bool has_count;
+	struct tally tally;
 };
 
 struct profile_note {
@@ -137,6 +202,7 @@ struct profile_note {
 struct profile {
 	const char *path; /* the file or directory, as the user named it */
 	VECTOR(struct profile_run) runs;
+	VECTOR(struct profile_pause) pauses;
 	INTERNED(struct profile_event) events;
 	INTERNED(struct profile_image) images;
 	INTERNED(struct profile_function) functions;
@@ -144,10 +210,15 @@ struct profile {
 	INTERNED(struct profile_frame) frames;
 	VECTOR(struct profile_scope) scopes;
 	INTERNED(struct profile_node) nodes;
+	INTERNED(struct profile_life) lives;
 	INTERNED(struct profile_process) processes;
 	INTERNED(struct profile_thread) threads;
+	INTERNED(struct profile_datum) data;
+	uint64_t datum_size; /* a power of two, if there are data */
 	INTERNED(struct profile_cost) costs;
 	INTERNED(struct profile_ledger) ledgers;
+	INTERNED(struct profile_run_event) run_events;
+	INTERNED(struct profile_tally) tallies;
 	INTERNED(struct profile_note) notes;	/* what the recorders want every reader to know */
 	INTERNED(struct profile_note) warnings; /* about the files themselves */
 	struct strings strings;
@@ -175,21 +246,51 @@ MUST_CHECK struct error *profile_add_cost(struct profile *profile, const struct 
 MUST_CHECK PRINTF_LIKE(2, 3) struct error *profile_warn(struct profile *profile, const char *format,
 							...);
 
-/* The event with this name, or for NULL the first. The error lists those that there are. */
+/* Each adds it if it is new, and fails only if memory runs out: then with 0 or NULL. */
+uint32_t profile_add_thread(struct profile *profile, uint32_t run,
+			    const struct recording_thread *recorded);
+struct profile_run_event *profile_run_event(struct profile *profile, uint32_t run, uint32_t event);
+struct profile_tally *profile_tally(struct profile *profile, uint32_t thread, uint32_t event);
+
+/* The event with this name, or for NULL the first with samples. The error lists the events. */
 MUST_CHECK struct error *profile_find_event(const struct profile *profile, const char *name,
 					    uint32_t *event);
 
 struct amount profile_total(const struct profile *profile, const struct selection *selection);
+
+/* The files of a rotation count as one. */
+size_t profile_count_runs(const struct profile *profile);
 bool profile_has_stacks(const struct profile *profile);
 bool profile_frame_in_kernel(const struct profile *profile, const struct profile_frame *frame);
+
+static inline bool selection_includes_thread(const struct selection *selection,
+					     const struct profile *profile, uint32_t thread)
+{
+	return (!selection->threads || selection->threads[thread]) &&
+	       (selection->with_idle || !profile->threads.items[thread].idle);
+}
 
 static inline bool selection_includes(const struct selection *selection,
 				      const struct profile *profile,
 				      const struct profile_cost *cost)
 {
-	return (!selection->event || cost->event == selection->event) &&
-	       (!selection->threads || selection->threads[cost->thread]) &&
-	       (selection->with_idle || !profile->threads.items[cost->thread].idle);
+	return (selection->event ? cost->event == selection->event : !cost->is_copy) &&
+	       selection_includes_thread(selection, profile, cost->thread);
+}
+
+static inline bool event_has_samples(const struct profile_event *event)
+{
+	return event->busy.samples || event->idle.samples;
+}
+
+static inline bool event_is_scaled(const struct profile_event *event)
+{
+	return event->running_ns;
+}
+
+static inline bool event_is_uncounted(const struct profile_event *event)
+{
+	return event->uncounted && !event->running_ns && !event_has_samples(event);
 }
 
 static inline const struct profile_process *profile_process_of(const struct profile *profile,

@@ -3,7 +3,12 @@
 #include "profile/ledger.h"
 #include "profile/load.h"
 #include "profile/run_images.h"
+#include "profile/runs.h"
 #include "recording/reader.h"
+
+/* For a recording that does not say. */
+#define USUAL_CACHE_LINE 64
+#define USUAL_PAGE 4096
 
 /* One CPU's share of one event, by the recorder's count and by ours. */
 struct account {
@@ -17,68 +22,27 @@ struct account {
 struct loader {
 	struct profile *profile;
 	const char *path;
+	const struct load_options *options;
+	uint32_t run; /* as other tables name it */
 	struct run_images images;
-	VECTOR(uint32_t) events, threads, frames, nodes; /* ours, by the recording's numbers */
+
+	/* Ours, by the recording's numbers. */
+	uint32_t events[HPROF_MAX_EVENTS];
+	VECTOR(uint32_t) threads, frames, nodes;
+
+	uint32_t event_count;
+	uint32_t off_cpu_events, address_events; /* a bit for each */
 	INTERNED(struct account) accounts;
+	struct recording_pause pause; /* the last that changed something */
 };
 
 static void loader_free(struct loader *loader)
 {
 	run_images_free(&loader->images);
-	vector_free(&loader->events);
 	vector_free(&loader->threads);
 	vector_free(&loader->frames);
 	vector_free(&loader->nodes);
 	interned_free(&loader->accounts);
-}
-
-static bool keep_text(struct profile *profile, const char **text)
-{
-	*text = strings_intern(&profile->strings, *text ?: "");
-	return *text;
-}
-
-static struct error *keep_lists(struct profile *profile, const struct recording_run *from,
-				struct recording_run *to)
-{
-	const char **command = calloc(from->command_count + 1, sizeof(*command));
-	struct recording_tag *tags = calloc(from->tag_count + 1, sizeof(*tags));
-
-	to->command = command;
-	to->tags = tags;
-	TRY_ALLOC(command && tags);
-	for (size_t i = 0; i < from->command_count; i++) {
-		command[i] = from->command[i];
-		TRY_ALLOC(keep_text(profile, &command[i]));
-	}
-	for (size_t i = 0; i < from->tag_count; i++) {
-		tags[i] = from->tags[i];
-		TRY_ALLOC(keep_text(profile, &tags[i].key) && keep_text(profile, &tags[i].value));
-	}
-	return NULL;
-}
-
-static struct error *add_event(struct loader *loader, const struct recording_event *recorded)
-{
-	struct profile *profile = loader->profile;
-	struct profile_event event = {
-		.name = recorded->name,
-		.unit = recorded->unit,
-		.frequency_hz = recorded->frequency_hz,
-		.period = recorded->period,
-		.off_cpu = recorded->off_cpu,
-		.is_time = !strcmp(recorded->unit, "ns"),
-	};
-
-	TRY_ALLOC(keep_text(profile, &event.name) && keep_text(profile, &event.unit));
-
-	uint32_t number = intern(&profile->events, &event, name);
-
-	if (number > UINT16_MAX)
-		return error_new("%s brings the events to more than the limit of %d", loader->path,
-				 UINT16_MAX);
-	TRY_ALLOC(number && vector_push(&loader->events, number));
-	return NULL;
 }
 
 static struct error *on_segment(void *context)
@@ -91,27 +55,32 @@ static struct error *on_segment(void *context)
 	return NULL;
 }
 
+static uint64_t datum_size_of(const struct recording_run *run, uint64_t asked)
+{
+	uint64_t size = asked;
+
+	if (asked == DATUM_CACHE_LINE)
+		size = run->cache_line_size ?: USUAL_CACHE_LINE;
+	else if (asked == DATUM_PAGE)
+		size = run->page_size ?: USUAL_PAGE;
+	return size & -size;
+}
+
 static struct error *on_run(void *context, const struct recording_run *recorded)
 {
 	struct loader *loader = context;
 	struct profile *profile = loader->profile;
 
-	TRY_ALLOC(vector_push(&profile->runs,
-			      (struct profile_run){ .path = loader->path, .about = *recorded }));
-
-	struct profile_run *run = &profile->runs.items[profile->runs.count - 1];
-	struct recording_run *about = &run->about;
-	const char **texts[] = { &run->path,	       &about->host,	 &about->cpu_model,
-				 &about->kernel,       &about->recorder, &about->source,
-				 &about->architecture, &about->backend };
-
-	about->events = NULL;
-	about->event_count = 0;
-	TRY(keep_lists(profile, recorded, about));
-	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
-		TRY_ALLOC(keep_text(profile, texts[i]));
-	for (size_t i = 0; i < recorded->event_count; i++)
-		TRY(add_event(loader, &recorded->events[i]));
+	TRY(profile_add_run(profile, loader->path, recorded, loader->events));
+	loader->event_count = recorded->event_count;
+	loader->run = profile->runs.items[profile->runs.count - 1].first_part;
+	for (size_t i = 0; i < recorded->event_count; i++) {
+		loader->off_cpu_events |= (uint32_t)recorded->events[i].off_cpu << i;
+		if (loader->options->datum_size)
+			loader->address_events |= (uint32_t)recorded->events[i].data_addresses << i;
+	}
+	if (loader->address_events && !profile->datum_size)
+		profile->datum_size = datum_size_of(recorded, loader->options->datum_size);
 	return on_segment(loader);
 }
 
@@ -133,20 +102,7 @@ static struct error *on_blob(void *context, const struct recording_blob *blob)
 static struct error *on_thread(void *context, const struct recording_thread *recorded)
 {
 	struct loader *loader = context;
-	struct profile *profile = loader->profile;
-	struct profile_process process = { *recorded->process_name ? recorded->process_name
-								   : "[unknown]",
-					   profile->runs.count - 1, recorded->pid };
-	struct profile_thread thread = {
-		.name = *recorded->name ? recorded->name : process.name,
-		.tid = recorded->tid,
-		.idle = recorded->idle,
-	};
-
-	TRY_ALLOC(keep_text(profile, &process.name) && keep_text(profile, &thread.name));
-	TRY_ALLOC(thread.process = intern(&profile->processes, &process, pid));
-
-	uint32_t number = intern(&profile->threads, &thread, idle);
+	uint32_t number = profile_add_thread(loader->profile, loader->run, recorded);
 
 	TRY_ALLOC(number && vector_push(&loader->threads, number));
 	return NULL;
@@ -196,28 +152,44 @@ static void extend_span(struct profile *profile, const struct profile_cost *cost
 	thread->last_ns = MAX(thread->last_ns, end_ns);
 }
 
+static struct error *add_sample(struct loader *loader, const struct recording_sample *sample)
+{
+	struct profile *profile = loader->profile;
+	struct profile_cost cost = {
+		.node = loader->nodes.items[sample->stack],
+		.thread = loader->threads.items[sample->thread],
+		.event = loader->events[sample->event],
+		.stop = sample->stop,
+		.amount = { 1, sample->weight, 0 },
+	};
+
+	if (loader->off_cpu_events >> sample->event & 1)
+		cost.amount.runnable_ns = MIN(sample->runnable_ns, sample->weight);
+	if (loader->address_events >> sample->event & 1 && sample->data_address) {
+		struct profile_datum datum = { sample->data_address & -profile->datum_size };
+
+		TRY_ALLOC(cost.datum = intern(&profile->data, &datum, address));
+	}
+	if (sample->coalesced) {
+		struct profile_tally *own = profile_tally(profile, cost.thread, cost.event);
+
+		TRY_ALLOC(own);
+		own->tally.coalesced += sample->coalesced;
+	}
+	extend_span(profile, &cost, sample->time_ns);
+	return profile_add_cost(profile, &cost);
+}
+
 static struct error *on_samples(void *context, const struct recording_sample *samples, size_t count)
 {
 	struct loader *loader = context;
 	struct account *account = NULL;
 
 	for (const struct recording_sample *sample = samples; sample < samples + count; sample++) {
-		struct profile_cost cost = {
-			.node = loader->nodes.items[sample->stack],
-			.thread = loader->threads.items[sample->thread],
-			.event = loader->events.items[sample->event],
-			.stop = sample->stop,
-			.amount = { 1, sample->weight, 0 },
-		};
-
-		if (loader->profile->events.items[cost.event].off_cpu)
-			cost.amount.runnable_ns = MIN(sample->runnable_ns, sample->weight);
-
-		struct error *error = profile_add_cost(loader->profile, &cost);
+		struct error *error = add_sample(loader, sample);
 
 		if (error)
 			return error_wrap(error, "%s", loader->path);
-		extend_span(loader->profile, &cost, sample->time_ns);
 		if (!account || account->cpu != sample->cpu || account->event != sample->event)
 			TRY_ALLOC(account = account_of(loader, sample->cpu, sample->event));
 		account->held.samples++;
@@ -236,12 +208,45 @@ static struct error *on_ledger(void *context, const struct recording_ledger *led
 	return NULL;
 }
 
+static struct error *on_thread_ledger(void *context, const struct recording_thread_ledger *ledger)
+{
+	struct loader *loader = context;
+	struct tally tally = tally_of(ledger);
+	uint32_t thread = profile_add_thread(loader->profile, loader->run, &ledger->thread);
+	struct profile_tally *own =
+		profile_tally(loader->profile, thread, loader->events[ledger->event]);
+
+	TRY_ALLOC(thread && own);
+	tally_add(&own->tally, &tally);
+	own->has_count = true;
+	return NULL;
+}
+
+static struct error *on_pause(void *context, const struct recording_pause *pause)
+{
+	struct loader *loader = context;
+	struct profile *profile = loader->profile;
+	struct profile_run *run = &profile->runs.items[profile->runs.count - 1];
+	uint64_t last_ns = MAX(loader->pause.time_ns, run->about.start_ns);
+	uint64_t time_ns = MAX(pause->time_ns, last_ns);
+
+	if (pause->paused == loader->pause.paused)
+		return NULL;
+	loader->pause = (struct recording_pause){ time_ns, pause->paused };
+	if (pause->paused)
+		return NULL;
+	run->paused_ns += time_ns - last_ns;
+	TRY_ALLOC(vector_push(&profile->pauses,
+			      (struct profile_pause){ loader->run, last_ns, time_ns }));
+	return NULL;
+}
+
 static struct error *on_note(void *context, const char *text)
 {
 	struct profile *profile = ((struct loader *)context)->profile;
-	struct profile_note note = { text };
+	struct profile_note note = { strings_intern(&profile->strings, text) };
 
-	TRY_ALLOC(keep_text(profile, &note.text) && intern(&profile->notes, &note, text));
+	TRY_ALLOC(note.text && intern(&profile->notes, &note, text));
 	return NULL;
 }
 
@@ -249,12 +254,15 @@ static struct error *add_ledger(struct loader *loader, const struct account *acc
 				const struct hprof_ledger *recorded, bool whole)
 {
 	struct profile *profile = loader->profile;
-	struct profile_ledger empty = { .event = loader->events.items[account->event],
+	struct profile_ledger empty = { .event = loader->events[account->event],
 					.cpu = account->cpu };
 	struct hprof_ledger settled = ledger_settle(recorded, &account->held, whole);
 	uint32_t number = intern(&profile->ledgers, &empty, cpu);
+	struct profile_run_event *run_event = profile_run_event(profile, loader->run, empty.event);
 
-	TRY_ALLOC(number);
+	TRY_ALLOC(number && run_event);
+	run_event->incomplete |= !whole;
+	ledger_add(&run_event->totals, &settled);
 	ledger_add(&profile->ledgers.items[number].totals, &settled);
 	return NULL;
 }
@@ -295,11 +303,14 @@ struct error *profile_read_recording(struct profile *profile, int fd, const char
 		.ledger = on_ledger,
 		.blob = on_blob,
 		.note = on_note,
+		.thread_ledger = on_thread_ledger,
+		.pause = on_pause,
 	};
 	SCOPED(loader_free)
 	struct loader loader = {
 		.profile = profile,
 		.path = path,
+		.options = options,
 		.images = { .profile = profile,
 			    .keep_embedded = options->keep_embedded,
 			    .first_frame = profile->frames.count },
@@ -316,9 +327,11 @@ struct error *profile_read_recording(struct profile *profile, int fd, const char
 	run->format_version = summary.version;
 	run->file_size = summary.file_size;
 	run->duration_ns = summary.end_ns - MIN(run->about.start_ns, summary.end_ns);
+	TRY(on_pause(&loader, &(struct recording_pause){ summary.end_ns, false }));
+	run->paused_ns = MIN(run->paused_ns, run->duration_ns);
 	run->finished = summary.finished;
 	run->skipped_bytes = summary.skipped_bytes;
-	for (uint32_t event = 0; event < loader.events.count; event++)
+	for (uint32_t event = 0; event < loader.event_count; event++)
 		TRY(settle_event(&loader, event, summary.finished && !summary.skipped_bytes));
 	TRY(run_images_finish(&loader.images));
 	return *summary.warning ? profile_warn(profile, "%s", summary.warning) : NULL;

@@ -13,6 +13,21 @@ static bool is_whole_cpu_clock(const struct profile_event *recorded)
 	return !error && event_is_cpu_clock(&event) && !event.exclude_user && !event.exclude_kernel;
 }
 
+static uint64_t paused_during(const struct profile *profile, const struct thread_time *time)
+{
+	uint32_t run = profile_process_of(profile, time->thread)->run;
+	uint64_t paused_ns = 0;
+
+	vector_for_each(pause, &profile->pauses) {
+		uint64_t begin_ns = MAX(pause->begin_ns, time->first_ns);
+		uint64_t end_ns = MIN(pause->end_ns, time->last_ns);
+
+		if (pause->run == run && begin_ns < end_ns)
+			paused_ns += end_ns - begin_ns;
+	}
+	return MIN(paused_ns, time->last_ns - time->first_ns);
+}
+
 static int compare_times(const void *left, const void *right)
 {
 	const struct thread_time *a = left, *b = right;
@@ -36,9 +51,7 @@ struct error *wall_times_measure(const struct profile *profile, const struct sel
 
 	interned_for_each(cost, &profile->costs) {
 		const struct profile_thread *thread = &profile->threads.items[cost->thread];
-		const struct profile_process *process = profile_process_of(profile, cost->thread);
-		uint64_t task = (uint64_t)process->pid << 32 | thread->tid;
-		uint64_t place = map_get(&places, process->run, task);
+		uint64_t place = map_get(&places, thread->life, 0);
 
 		if (thread->idle || !(selection_includes(selection, profile, cost) ||
 				      selection_includes(&running, profile, cost)))
@@ -49,7 +62,7 @@ struct error *wall_times_measure(const struct profile *profile, const struct sel
 
 			place = times->threads.count + 1;
 			TRY_ALLOC(vector_push(&times->threads, fresh) &&
-				  map_put(&places, process->run, task, place));
+				  map_put(&places, thread->life, 0, place));
 		}
 
 		struct thread_time *time = &times->threads.items[place - 1];
@@ -64,6 +77,8 @@ struct error *wall_times_measure(const struct profile *profile, const struct sel
 			time->runnable_ns += cost->amount.runnable_ns;
 		}
 	}
+	vector_for_each(time, &times->threads)
+		time->paused_ns = paused_during(profile, time);
 	vector_sort(&times->threads, compare_times);
 	return NULL;
 }

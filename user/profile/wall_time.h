@@ -9,6 +9,7 @@ struct thread_time {
 	uint64_t running_ns; /* HPROF_UNKNOWN if no CPU clock was sampled */
 	uint64_t blocked_ns, runnable_ns;
 	uint64_t first_ns, last_ns; /* what its samples span: a witness to the sum of those three */
+	uint64_t paused_ns;	    /* of that span */
 };
 
 struct wall_times {
@@ -22,6 +23,11 @@ MUST_CHECK struct error *wall_times_measure(const struct profile *profile,
 
 /* Also serves as SCOPED(wall_times_free). */
 void wall_times_free(struct wall_times *times);
+
+static inline uint64_t thread_time_elapsed_ns(const struct thread_time *time)
+{
+	return time->last_ns - time->first_ns - time->paused_ns;
+}
 
 static inline uint64_t thread_time_wall_ns(const struct thread_time *time)
 {

@@ -50,7 +50,7 @@ static struct recording_thread find_owner(const struct thread_ledgers *ledgers,
 	if (!earlier->tid || earlier->tid != record->tid || earlier->pid != record->pid)
 		return present ? tasks_describe(present)
 			       : describe_stranger(tasks, record->pid, record->tid);
-	if (!present)
+	if (!present || (record->record.flags & HPROF_THREAD_ENDED && !present->exit_ns))
 		return describe_departed(earlier);
 	return tasks_describe(present);
 }

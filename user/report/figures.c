@@ -53,6 +53,16 @@ struct figure as_size(uint64_t bytes)
 	return scaled(bytes, KIB, (const char *[]){ "bytes", "KiB", "MiB", "GiB", NULL });
 }
 
+struct figure as_exact_size(uint64_t bytes)
+{
+	static const char *const units[] = { "bytes", "KiB", "MiB", "GiB", "TiB" };
+	size_t unit = 0;
+
+	for (; bytes && !(bytes % KIB) && unit + 1 < ARRAY_SIZE(units); unit++)
+		bytes /= KIB;
+	return figure_of("%s %s", as_count(bytes).text, units[unit]);
+}
+
 struct figure as_weight(uint64_t weight, const char *unit)
 {
 	return strcmp(unit, "ns") ? as_count(weight) : as_duration(weight);

@@ -13,6 +13,9 @@ struct figure as_count(uint64_t count);
 struct figure as_duration(uint64_t ns);
 struct figure as_size(uint64_t bytes);
 
+/* "4 KiB", in the largest unit that leaves no fraction. */
+struct figure as_exact_size(uint64_t bytes);
+
 /* "1 sample", "2 samples". The noun is one of ours, and short. */
 struct figure as_count_of(uint64_t count, const char *noun);
 

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The table by process, thread, image, function or line. */
+#include "profile/accounts.h"
+#include "profile/ledger.h"
 #include "profile/sources.h"
 #include "report/figures.h"
-#include "report/table.h"
+#include "report/task_view.h"
 #include "report/views.h"
 
 #define MAX_IMAGES_EXPLAINED 3
@@ -12,19 +14,76 @@ struct layout {
 	const struct section *section;
 	unsigned int keys;
 	bool has_totals;
+
+	/* For rows that are whole threads or processes, by overflow_key(). Plus two, as no entry is
+	 * 0. */
+	struct map overflows;
+	bool knows_overflows;
 };
+
+static void layout_free(struct layout *layout)
+{
+	map_free(&layout->overflows);
+}
+
+static unsigned int keys_of(const struct report_options *options)
+{
+	unsigned int keys = options->inlined ? FLAT_INLINED : 0;
+
+	for (size_t i = 0; i < options->key_count; i++)
+		keys |= options->keys[i];
+	return keys;
+}
+
+struct error *flat_build(const struct section *section, struct flat_view *view)
+{
+	return flat_view_build(section->profile, &section->selection, keys_of(section->options),
+			       section->options->order, view);
+}
+
+static uint64_t overflow_key(const struct layout *layout, const struct flat_row *row)
+{
+	if (layout->keys & FLAT_THREAD)
+		return row->thread;
+	return layout->keys & FLAT_PROCESS ? row->process : (uintptr_t)row->command;
+}
+
+static uint64_t overflows_of(const struct layout *layout, const struct flat_row *row)
+{
+	uint64_t entry = map_get(&layout->overflows, overflow_key(layout, row), 0);
+
+	return entry ? entry - 2 : 0;
+}
+
+static struct error *count_overflows(struct layout *layout)
+{
+	const struct profile *profile = layout->section->profile;
+	SCOPED(accounts_free) struct accounts accounts = { 0 };
+
+	TRY(accounts_build(profile, &layout->section->selection, &accounts));
+	for (uint32_t thread = 1; thread < profile->threads.count; thread++) {
+		const struct flat_row row = { .command = profile_process_of(profile, thread)->name,
+					      .process = profile->threads.items[thread].process,
+					      .thread = thread };
+		uint64_t overflows = account_overflows(&accounts.by_name[thread]);
+
+		if (!accounts.by_name[thread].in_use)
+			continue;
+		layout->knows_overflows |= overflows != HPROF_UNKNOWN;
+		TRY_ALLOC(map_put(&layout->overflows, overflow_key(layout, &row), 0,
+				  figure_add(overflows_of(layout, &row), overflows) + 2));
+	}
+	return NULL;
+}
 
 static struct error *build(const struct section *section, struct layout *layout,
 			   struct flat_view *view)
 {
-	const struct report_options *options = section->options;
-
-	*layout = (struct layout){ section, options->inlined ? FLAT_INLINED : 0, false };
-	for (size_t i = 0; i < options->key_count; i++)
-		layout->keys |= options->keys[i];
+	*layout = (struct layout){ .section = section, .keys = keys_of(section->options) };
 	layout->has_totals = layout->keys & FLAT_CODE_KEYS && profile_has_stacks(section->profile);
-	return flat_view_build(section->profile, &section->selection, layout->keys, options->order,
-			       view);
+	if (!(layout->keys & FLAT_CODE_KEYS))
+		TRY(count_overflows(layout));
+	return flat_build(section, view);
 }
 
 /* Ordered by Self, a table still has the callers through which much of the time passes. */
@@ -38,9 +97,9 @@ static bool is_shown(const struct section *section, const struct flat_row *row)
 }
 
 /* A line means little without its function. */
-static bool adds_function(const struct layout *layout)
+static bool adds_function(const struct report_options *options)
 {
-	return (layout->keys & (FLAT_LINE | FLAT_FUNCTION)) == FLAT_LINE;
+	return (keys_of(options) & (FLAT_LINE | FLAT_FUNCTION)) == FLAT_LINE;
 }
 
 static const char *heading_of(enum flat_key key)
@@ -61,6 +120,14 @@ static const char *heading_of(enum flat_key key)
 	}
 }
 
+void flat_add_key_columns(struct table *table, const struct report_options *options)
+{
+	for (size_t i = 0; i < options->key_count; i++)
+		table_add_column(table, heading_of(options->keys[i]), ALIGN_LEFT);
+	if (adds_function(options))
+		table_add_column(table, heading_of(FLAT_FUNCTION), ALIGN_LEFT);
+}
+
 static void add_columns(struct table *table, const struct layout *layout)
 {
 	const struct section *section = layout->section;
@@ -73,10 +140,9 @@ static void add_columns(struct table *table, const struct layout *layout)
 		table_add_column(table, "Runnable", ALIGN_RIGHT);
 	}
 	table_add_column(table, section->event->off_cpu ? "Waits" : "Samples", ALIGN_RIGHT);
-	for (size_t i = 0; i < section->options->key_count; i++)
-		table_add_column(table, heading_of(section->options->keys[i]), ALIGN_LEFT);
-	if (adds_function(layout))
-		table_add_column(table, heading_of(FLAT_FUNCTION), ALIGN_LEFT);
+	if (layout->knows_overflows)
+		table_add_column(table, "Overflows", ALIGN_RIGHT);
+	flat_add_key_columns(table, section->options);
 }
 
 static void add_function(struct table *table, const struct profile *profile,
@@ -91,17 +157,11 @@ static void add_function(struct table *table, const struct profile *profile,
 		table_add(table, STYLE_FAINT, row->file ? "(several)" : "[unknown]");
 }
 
-/* Ranks on several hosts may share a PID. */
 static void add_task(struct table *table, const struct profile *profile, const struct flat_row *row,
 		     const char *name, uint32_t id)
 {
-	const struct profile_run *run =
-		&profile->runs.items[profile->processes.items[row->process].run];
-
-	if (profile->runs.count > 1)
-		table_add(table, STYLE_PLAIN, "%s (%u in %s)", name, id, basename(run->path));
-	else
-		table_add(table, STYLE_PLAIN, "%s (%u)", name, id);
+	task_view_add_name(table, profile, "", name, id,
+			   profile->processes.items[row->process].run);
 }
 
 static void add_key(struct table *table, const struct profile *profile, const struct flat_row *row,
@@ -134,6 +194,15 @@ static void add_key(struct table *table, const struct profile *profile, const st
 	}
 }
 
+void flat_add_keys(struct table *table, const struct profile *profile,
+		   const struct report_options *options, const struct flat_row *row)
+{
+	for (size_t i = 0; i < options->key_count; i++)
+		add_key(table, profile, row, options->keys[i]);
+	if (adds_function(options))
+		add_function(table, profile, row);
+}
+
 static void add_row(struct table *table, const struct layout *layout, const struct flat_row *row)
 {
 	const struct section *section = layout->section;
@@ -149,10 +218,9 @@ static void add_row(struct table *table, const struct layout *layout, const stru
 			  has_self ? as_duration(row->self.runnable_ns).text : "");
 	}
 	table_add(table, STYLE_PLAIN, "%s", has_self ? as_count(row->self.samples).text : "");
-	for (size_t i = 0; i < section->options->key_count; i++)
-		add_key(table, section->profile, row, section->options->keys[i]);
-	if (adds_function(layout))
-		add_function(table, section->profile, row);
+	if (layout->knows_overflows)
+		table_add(table, STYLE_PLAIN, "%s", as_count(overflows_of(layout, row)).text);
+	flat_add_keys(table, section->profile, section->options, row);
 }
 
 /* For the first few images whose rows have none. */
@@ -187,7 +255,7 @@ struct error *flat_print(struct output *output, const struct section *section)
 	SCOPED(flat_view_free) struct flat_view view = { 0 };
 	SCOPED(table_free) struct table table = { 0 };
 	uint64_t hidden = 0, hidden_weight = 0;
-	struct layout layout;
+	SCOPED(layout_free) struct layout layout = { 0 };
 
 	TRY(build(section, &layout, &view));
 	add_columns(&table, &layout);
@@ -257,7 +325,7 @@ static json_t *with_code(json_t *object, const struct layout *layout, const stru
 struct error *flat_put(struct json_stream *json, const struct section *section)
 {
 	SCOPED(flat_view_free) struct flat_view view = { 0 };
-	struct layout layout;
+	SCOPED(layout_free) struct layout layout = { 0 };
 
 	TRY(build(section, &layout, &view));
 	json_begin_array(json, "rows");
@@ -272,6 +340,9 @@ struct error *flat_put(struct json_stream *json, const struct section *section)
 		object = json_with_total(object,
 					 layout.has_totals ? row->total_weight : HPROF_UNKNOWN,
 					 section->total.weight);
+		if (!(layout.keys & FLAT_CODE_KEYS))
+			object = json_with_member(object, "overflows",
+						  json_figure(overflows_of(&layout, row)));
 		json_put(json, NULL, section_with_waiting(section, object, &row->self));
 	}
 	json_end(json);

@@ -5,8 +5,11 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "profile/ledger.h"
+#include "profile/scaling.h"
 #include "report/figures.h"
 #include "report/quality.h"
+#include "report/task_view.h"
+#include "report/views.h"
 
 #define LABEL_WIDTH 11
 #define INDENT 2
@@ -28,7 +31,8 @@ static void print_label(struct output *output, const char *label)
 static const char *put_subject(struct buffer *to, const struct recording_run *about)
 {
 	if (about->system_wide)
-		buffer_printf(to, "the whole machine%s", about->command_count ? ", during " : "");
+		buffer_printf(to, "%s%s%s", *about->cgroup ? "cgroup " : "the whole machine",
+			      about->cgroup, about->command_count ? ", during " : "");
 	else if (!about->command_count)
 		buffer_printf(to, "running processes");
 	for (size_t i = 0; i < about->command_count; i++) {
@@ -39,10 +43,19 @@ static const char *put_subject(struct buffer *to, const struct recording_run *ab
 	return buffer_text(to);
 }
 
+static const char *put_duration(struct buffer *to, uint64_t duration_ns, uint64_t paused_ns)
+{
+	buffer_printf(to, "%s", as_duration(duration_ns - paused_ns).text);
+	if (paused_ns)
+		buffer_printf(to, " (and %s paused)", as_duration(paused_ns).text);
+	return buffer_text(to);
+}
+
 static void print_run(struct output *output, const struct profile_run *run)
 {
 	const struct recording_run *about = &run->about;
 	SCOPED(buffer_free) struct buffer subject = { 0 };
+	SCOPED(buffer_free) struct buffer duration = { 0 };
 	time_t start = about->start_wall_ns / NS_PER_S;
 	char date[64] = "";
 	struct tm parts;
@@ -51,15 +64,17 @@ static void print_run(struct output *output, const struct profile_run *run)
 		strftime(date, sizeof(date), "%F %T %Z", &parts);
 	print_field(output, "File", "%s (%s%s%s)", run->path, as_size(run->file_size).text,
 		    run->finished ? "" : ", unfinished", run->skipped_bytes ? ", damaged" : "");
+	if (about->part)
+		print_field(output, "Part", "%u of a rotation", about->part);
 	print_field(output, "Of", "%s", put_subject(&subject, about));
 	print_field(output, "Recorded", "%s for %s, by %s", date,
-		    as_duration(run->duration_ns).text, about->recorder);
+		    put_duration(&duration, run->duration_ns, run->paused_ns), about->recorder);
 	print_field(output, "Source", "%s, backend %s, %s stacks", about->source, about->backend,
 		    about->stacks ? "with" : "without");
 	print_field(output, "Machine", "%s, Linux %s, %s", about->host, about->kernel,
 		    about->architecture);
-	print_field(output, "CPUs", "%u%s%s", about->cpu_count, *about->cpu_model ? " x " : "",
-		    about->cpu_model);
+	print_field(output, "CPUs", "%u%s%s%s%s", about->cpu_count, *about->cpu_model ? " x " : "",
+		    about->cpu_model, *about->cpus ? "; sampled only on CPUs " : "", about->cpus);
 	for (size_t i = 0; i < about->tag_count; i++)
 		print_field(output, i ? "" : "Tags", "%s=%s", about->tags[i].key,
 			    about->tags[i].value);
@@ -68,19 +83,52 @@ static void print_run(struct output *output, const struct profile_run *run)
 
 static void print_contents(struct output *output, const struct profile *profile)
 {
-	size_t embedded = 0;
+	size_t embedded = 0, threads = 0;
 
+	interned_for_each(life, &profile->lives)
+		threads += life->process != 0;
 	interned_for_each(image, &profile->images)
 		embedded += image->embedded[RECORDING_BLOB_IMAGE];
 	print_field(output, "Processes", "%s, with %s",
-		    as_count(interned_count(&profile->processes)).text,
-		    as_count_of(interned_count(&profile->threads), "thread").text);
+		    as_count(interned_count(&profile->lives) - threads).text,
+		    as_count_of(threads, "thread").text);
 	print_field(output, "Images", "%s, %s embedded",
 		    as_count(interned_count(&profile->images)).text, as_count(embedded).text);
 	interned_for_each(image, &profile->images)
 		if (image->problem)
 			output_paragraph(output, STYLE_WARNING, LABEL_WIDTH, "%s: %s", image->name,
 					 image->problem);
+}
+
+/* The counter is a witness to the weights. Nothing here is scaled. */
+static void print_count(struct output *output, const struct hprof_ledger *ledger)
+{
+	if (ledger->count != HPROF_UNKNOWN)
+		output_paragraph(
+			output, STYLE_PLAIN, INDENT,
+			"Counter: %s%s (in no sample: lost %s, remainder %s, other tasks %s; head start %s)",
+			as_count(ledger->count).text,
+			ledger_takes_turns(ledger) ? " before scaling" : "",
+			as_count(ledger->lost_weight).text, as_count(ledger->remainder).text,
+			as_count(ledger->other_weight).text, as_count(ledger->head_start).text);
+	if (ledger_takes_turns(ledger))
+		output_paragraph(output, STYLE_PLAIN, INDENT, "Turns: on a counter for %s of %s",
+				 as_duration(ledger->running_ns).text,
+				 as_duration(ledger->enabled_ns).text);
+}
+
+static void print_precision(struct output *output, const struct profile_event *event)
+{
+	static const char *const skids[] = { NULL, "constant skid", "no skid, where the CPU can",
+					     "no skid" };
+
+	if (event->precise)
+		output_paragraph(output, STYLE_PLAIN, INDENT, "Precise: level %d (%s)",
+				 event->precise, skids[event->precise]);
+	if (event->data_addresses)
+		output_paragraph(
+			output, STYLE_PLAIN, INDENT,
+			"Data addresses were asked for; hprof report --data page shows them");
 }
 
 static void print_ledger(struct output *output, const struct profile *profile, uint32_t number)
@@ -96,6 +144,7 @@ static void print_ledger(struct output *output, const struct profile *profile, u
 	else if (event->period)
 		output_paragraph(output, STYLE_PLAIN, INDENT, "Period: %s",
 				 as_weight(event->period, event->unit).text);
+	print_precision(output, event);
 	output_paragraph(
 		output, STYLE_PLAIN, INDENT,
 		"Ledger: interrupts %s, overflows %s = stored %s + coalesced %s + lost %s%s",
@@ -103,11 +152,15 @@ static void print_ledger(struct output *output, const struct profile *profile, u
 		as_count(ledger.stored).text, as_count(ledger.coalesced).text,
 		partly && lost ? "at least " : "",
 		as_count(partly && !lost ? HPROF_UNKNOWN : lost).text);
+	print_count(output, &ledger);
 }
 
 struct error *info_print(struct output *output, const struct profile *profile,
 			 const struct selection *selection)
 {
+	static const struct task_limits limits = { .processes = 10,
+						   .threads = 8,
+						   .advice = "hprof report --threads shows all" };
 	struct selection one;
 
 	vector_for_each(run, &profile->runs)
@@ -118,8 +171,10 @@ struct error *info_print(struct output *output, const struct profile *profile,
 		output_end_line(output);
 		TRY(quality_print_event(output, profile, &one));
 		print_ledger(output, profile, one.event);
+		if (selection->event || !profile->events.items[one.event].sum)
+			TRY(task_view_print(output, profile, &one, &limits, INDENT));
 	}
-	return NULL;
+	return selection->event ? NULL : differences_print(output, profile, selection);
 }
 
 void info_print_title(struct output *output, const struct profile *profile)
@@ -129,14 +184,22 @@ void info_print_title(struct output *output, const struct profile *profile)
 	const char *text = put_subject(&subject, &run->about);
 	const char *end =
 		subject.size > MAX_TITLE_COMMAND ? memrchr(text, ' ', MAX_TITLE_COMMAND) : NULL;
+	SCOPED(buffer_free) struct buffer duration = { 0 };
+	uint64_t duration_ns = 0, paused_ns = 0;
 
-	if (profile->runs.count > 1)
+	vector_for_each(part, &profile->runs) {
+		duration_ns += part->duration_ns;
+		paused_ns += part->paused_ns;
+	}
+	if (profile_count_runs(profile) > 1)
 		output_paragraph(output, STYLE_PLAIN, 0, "%s: %s together", profile->path,
 				 as_count_of(profile->runs.count, "recording").text);
 	else
-		output_paragraph(output, STYLE_PLAIN, 0, "%s: %s of %.*s%s, on %s (%s)", run->path,
-				 as_duration(run->duration_ns).text,
+		output_paragraph(output, STYLE_PLAIN, 0, "%s: %s of %.*s%s, on %s (%s)%s%s",
+				 profile->runs.count > 1 ? profile->path : run->path,
+				 put_duration(&duration, duration_ns, paused_ns),
 				 (int)(end ? (size_t)(end - text) : subject.size), text,
-				 end ? " ..." : "", run->about.host, run->about.architecture);
+				 end ? " ..." : "", run->about.host, run->about.architecture,
+				 *run->about.cpus ? ", only CPUs " : "", run->about.cpus);
 	quality_print_notes(output, profile);
 }

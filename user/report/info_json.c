@@ -3,6 +3,8 @@
 #include "profile/ledger.h"
 #include "report/info.h"
 #include "report/quality.h"
+#include "report/task_view.h"
+#include "report/views.h"
 
 static const char *const image_kinds[IMAGE_KINDS] = {
 	[IMAGE_UNKNOWN] = "unknown", [IMAGE_FILE] = "file",	[IMAGE_VDSO] = "vdso",
@@ -46,10 +48,31 @@ static json_t *run_json(const struct profile_run *run)
 		{ "tags", tags },
 		{ "start_unix_ns", json_figure(about->start_wall_ns) },
 		{ "duration_ns", json_figure(run->duration_ns) },
+		{ "paused_ns", json_figure(run->paused_ns) },
+		{ "part", json_figure(about->part ?: HPROF_UNKNOWN) },
+		{ "cpus", json_text(*about->cpus ? about->cpus : NULL) },
+		{ "cgroup", json_text(*about->cgroup ? about->cgroup : NULL) },
+		{ "page_size", json_figure(about->page_size ?: HPROF_UNKNOWN) },
+		{ "cache_line_size", json_figure(about->cache_line_size ?: HPROF_UNKNOWN) },
 		{ 0 },
 	};
 
 	return json_of_members(members);
+}
+
+/* The files of a rotation follow each other. */
+static json_t *with_whole_time(json_t *object, const struct profile *profile)
+{
+	uint64_t duration_ns = 0, paused_ns = 0;
+
+	vector_for_each(run, &profile->runs) {
+		duration_ns = figure_add(duration_ns, run->duration_ns);
+		paused_ns = figure_add(paused_ns, run->paused_ns);
+	}
+	object = json_with_member(object, "start_unix_ns",
+				  json_figure(profile->runs.items[0].about.start_wall_ns));
+	object = json_with_member(object, "duration_ns", json_figure(duration_ns));
+	return json_with_member(object, "paused_ns", json_figure(paused_ns));
 }
 
 /* What all runs agree on, and null for the rest. */
@@ -66,6 +89,8 @@ static json_t *common_json(const struct profile *profile)
 				json_object_set_new(common, key, json_null());
 		json_decref(other);
 	}
+	if (profile_count_runs(profile) == 1)
+		common = with_whole_time(common, profile);
 	return json_with_member(common, "path", json_text(profile->path));
 }
 
@@ -101,6 +126,7 @@ static struct error *put_event(struct json_stream *json, const struct profile *p
 				 JSON_MEMBERS({ "cpu", json_figure(ledger->cpu) },
 					      { "ledger", quality_ledger_json(&ledger->totals) }));
 	json_end(json);
+	TRY(task_view_put(json, profile, selection, 0));
 	json_end(json);
 	return NULL;
 }
@@ -118,9 +144,14 @@ struct error *info_print_json(struct output *output, const struct profile *profi
 	json_put_members(&json, common_json(profile));
 	json_put(&json, "samples", json_figure(profile_total(profile, selection).samples));
 	json_begin_object(&json, "totals");
-	selection_for_each_event(&one, selection, profile)
-		json_put(&json, profile->events.items[one.event].name,
-			 json_figure(profile_total(profile, &one).weight));
+	selection_for_each_event(&one, selection, profile) {
+		const struct profile_event *event = &profile->events.items[one.event];
+		struct amount total = profile_total(profile, &one);
+
+		json_put(&json, event->name, json_figure(quality_weight(event, &total)));
+	}
+	if (!selection->event)
+		TRY(differences_put(&json, profile, selection));
 	json_end(&json);
 	json_put(&json, "ledger", quality_ledger_json(&ledger));
 	json_put(&json, "stacks", quality_stacks_json(profile, &stacks));

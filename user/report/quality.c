@@ -46,6 +46,74 @@ static void print_losses(struct output *output, const struct hprof_ledger *ledge
 				 as_count_of(ledger->backoffs, "time").text);
 }
 
+static void print_turns(struct output *output, const struct profile_event *event)
+{
+	if (event_is_scaled(event))
+		output_paragraph(
+			output, STYLE_WARNING, INDENT,
+			"Scaled: counted %s of the time, in turns with other events, so its values are estimates; for exact ones, sample fewer events",
+			as_percent(event->running_ns, event->enabled_ns).text);
+	if (event_is_uncounted(event))
+		output_paragraph(
+			output, STYLE_WARNING, INDENT,
+			"It never got a counter; sample fewer events, or record for longer");
+	else if (event->uncounted)
+		output_paragraph(
+			output, STYLE_WARNING, INDENT,
+			"Too low: %s never got a counter; sample fewer events, or record for longer",
+			as_count_of(event->uncounted, event->is_sum ? "part" : "run").text);
+}
+
+static void print_parts(struct output *output, const struct profile *profile, uint32_t sum)
+{
+	SCOPED(buffer_free) struct buffer parts = { 0 };
+	SCOPED(map_free) struct map named = { 0 };
+
+	interned_for_each(part, &profile->run_events) {
+		if (part->sum != sum || map_get(&named, part->event, 0) ||
+		    !map_put(&named, part->event, 0, true))
+			continue;
+		buffer_printf(&parts, "%s", parts.size ? " + " : "");
+		if (part->factor != 1)
+			buffer_printf(&parts, "%d x ", part->factor);
+		buffer_printf(&parts, "%s", profile->events.items[part->event].name);
+	}
+	if (parts.size)
+		output_paragraph(output, STYLE_PLAIN, INDENT, "The sum of %s; -e chooses one",
+				 buffer_text(&parts));
+}
+
+uint64_t quality_weight(const struct profile_event *event, const struct amount *amount)
+{
+	return event_is_uncounted(event) ? HPROF_UNKNOWN : amount->weight;
+}
+
+static void print_heading(struct output *output, const struct profile *profile,
+			  const struct selection *selection)
+{
+	const struct profile_event *event = &profile->events.items[selection->event];
+	struct amount total = profile_total(profile, selection);
+	uint64_t all = event->busy.weight + event->idle.weight;
+
+	output_printf(
+		output, STYLE_HEADING, "%s: %s", event->name,
+		event_is_uncounted(event)
+			? "not counted"
+			: as_count_of(total.samples, event->off_cpu ? "wait" : "sample").text);
+	if (total.samples)
+		output_printf(output, STYLE_HEADING, ", %s%s%s",
+			      as_weight(total.weight, event->unit).text,
+			      event->is_time ? "" : " events",
+			      event_is_scaled(event) ? " (scaled)" : "");
+	else if (!selection->threads && !all && !event->off_cpu && !event->uncounted && !event->sum)
+		output_printf(output, STYLE_PLAIN,
+			      "; record for longer, or raise the rate with -F");
+	if (selection->threads && all)
+		output_printf(output, STYLE_PLAIN, " (the chosen threads: %s of the recording)",
+			      as_percent(total.weight, all).text);
+	output_end_line(output);
+}
+
 static const char *name_of_image(const struct profile *profile, uint32_t image)
 {
 	return image ? profile->images.items[image].name : NULL;
@@ -91,24 +159,13 @@ struct error *quality_print_event(struct output *output, const struct profile *p
 {
 	const struct profile_event *event = &profile->events.items[selection->event];
 	struct hprof_ledger ledger = profile_ledger(profile, selection->event);
-	struct amount total = profile_total(profile, selection);
 	uint64_t all = event->busy.weight + event->idle.weight;
 	SCOPED(completeness_free) struct completeness stacks = { 0 };
 
 	TRY(completeness_measure(profile, selection, &stacks));
-	output_printf(output, STYLE_HEADING, "%s: %s", event->name,
-		      as_count_of(total.samples, event->off_cpu ? "wait" : "sample").text);
-	if (total.samples)
-		output_printf(output, STYLE_HEADING, ", %s%s",
-			      as_weight(total.weight, event->unit).text,
-			      event->is_time ? "" : " events");
-	else if (!selection->threads && !all && !event->off_cpu)
-		output_printf(output, STYLE_PLAIN,
-			      "; record for longer, or raise the rate with -F");
-	if (selection->threads)
-		output_printf(output, STYLE_PLAIN, " (the chosen threads: %s of the recording)",
-			      as_percent(total.weight, all).text);
-	output_end_line(output);
+	print_heading(output, profile, selection);
+	print_parts(output, profile, selection->event);
+	print_turns(output, event);
 	if (event->idle.samples)
 		output_paragraph(output, STYLE_PLAIN, INDENT, "Idle: %s of the recording (%s), %s",
 				 as_percent(event->idle.weight, all).text,
@@ -134,7 +191,11 @@ json_t *quality_ledger_json(const struct hprof_ledger *ledger)
 			    { "lost_weight", json_figure(ledger->lost_weight) },
 			    { "remainder", json_figure(ledger->remainder) },
 			    { "other_weight", json_figure(ledger->other_weight) },
-			    { "backoffs", json_figure(ledger->backoffs) });
+			    { "backoffs", json_figure(ledger->backoffs) },
+			    { "count", json_figure(ledger->count) },
+			    { "head_start", json_figure(ledger->head_start) },
+			    { "enabled_ns", json_figure(ledger->enabled_ns) },
+			    { "running_ns", json_figure(ledger->running_ns) });
 }
 
 json_t *quality_stacks_json(const struct profile *profile, const struct completeness *stacks)
@@ -171,7 +232,16 @@ struct error *quality_put_event(struct json_stream *json, const struct profile *
 	json_put(json, "name", json_text(event->name));
 	json_put(json, "unit", json_text(event->unit));
 	json_put(json, "samples", json_figure(total.samples));
-	json_put(json, "weight", json_figure(total.weight));
+	json_put(json, "weight", json_figure(quality_weight(event, &total)));
+	json_put(json, "counted", json_boolean(!event_is_uncounted(event)));
+	json_put(json, "scaled", json_boolean(event_is_scaled(event)));
+	json_put(json, "running_percent",
+		 json_real(event->enabled_ns ? percent_of(event->running_ns, event->enabled_ns)
+					     : 100));
+	json_put(json, "precise", json_figure(event->precise));
+	json_put(json, "data_addresses", json_boolean(event->data_addresses));
+	json_put(json, "part_of",
+		 json_text(event->sum ? profile->events.items[event->sum].name : NULL));
 	if (event->off_cpu) {
 		json_put(json, "blocked_ns", json_figure(amount_blocked_ns(&total)));
 		json_put(json, "runnable_ns", json_figure(total.runnable_ns));

@@ -5,13 +5,16 @@
 #include "profile/completeness.h"
 #include "report/json.h"
 
-/* The event and its samples, then idle time, losses and cut stacks if there are any. */
+/* The event and its samples, then scaling, idle time, losses and cut stacks if there are any. */
 MUST_CHECK struct error *quality_print_event(struct output *output, const struct profile *profile,
 					     const struct selection *selection);
 
 /* The same, as members of the object that is open. */
 MUST_CHECK struct error *quality_put_event(struct json_stream *json, const struct profile *profile,
 					   const struct selection *selection);
+
+/* HPROF_UNKNOWN for an event that was not counted. */
+uint64_t quality_weight(const struct profile_event *event, const struct amount *amount);
 
 void quality_print_notes(struct output *output, const struct profile *profile);
 

@@ -6,11 +6,14 @@
 #include "report/json.h"
 
 #define REPORT_MAX_KEYS 6
+#define REPORT_MAX_GROUP 32 /* events side by side */
 
 enum report_view {
 	REPORT_DEFAULT, /* flat, but for waits, which all end in the scheduler */
 	REPORT_FLAT,
 	REPORT_TREE,
+	REPORT_THREADS,
+	REPORT_DATA, /* of a profile that was loaded with a datum_size */
 };
 
 struct report_options {
@@ -20,6 +23,8 @@ struct report_options {
 	bool inlined;
 	enum flat_order order;
 	double percent_limit;
+	size_t row_limit; /* in the text of REPORT_DATA; 0 for none */
+	bool group;	  /* one flat table for all events */
 };
 
 MUST_CHECK struct error *report_print(struct output *output, const struct profile *profile,

@@ -5,7 +5,7 @@
 #include "base/vector.h"
 #include "report/output.h"
 
-#define TABLE_MAX_COLUMNS 16
+#define TABLE_MAX_COLUMNS 48
 
 enum alignment {
 	ALIGN_LEFT,

@@ -44,7 +44,7 @@ struct error *wall_times_print(struct output *output, const struct section *sect
 		const struct thread_time *time = &times.threads.items[row];
 		const struct profile_thread *thread =
 			&section->profile->threads.items[time->thread];
-		uint64_t figures[] = { time->last_ns - time->first_ns, thread_time_wall_ns(time),
+		uint64_t figures[] = { thread_time_elapsed_ns(time), thread_time_wall_ns(time),
 				       time->running_ns, time->runnable_ns, time->blocked_ns };
 
 		for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
@@ -72,7 +72,7 @@ struct error *wall_times_put(struct json_stream *json, const struct section *sec
 			{ "pid", json_figure(process->pid) },
 			{ "tid", json_figure(thread->tid) },
 			{ "thread", json_text(thread->name) },
-			{ "elapsed_ns", json_figure(time->last_ns - time->first_ns) },
+			{ "elapsed_ns", json_figure(thread_time_elapsed_ns(time)) },
 			{ "wall_ns", json_figure(thread_time_wall_ns(time)) },
 			{ "running_ns", json_figure(time->running_ns) },
 			{ "runnable_ns", json_figure(time->runnable_ns) },
