@@ -43,6 +43,8 @@ static struct {
 	size_t results_taken;
 	const char *module; /* that is loaded now */
 	unsigned int rescans;
+	struct hprof_ledger (*ledgers)[2]; /* by stream and event; or NULL for 7 lost */
+	bool paused;
 	uint64_t stopped_ns;
 	struct buffer asked;		  /* the files that were to be read */
 	struct resolver_result *withheld; /* that of the file /slow */
@@ -157,6 +159,12 @@ static struct error *rig_stop(struct source *source UNUSED)
 	return NULL;
 }
 
+static struct error *rig_set_paused(struct source *source UNUSED, bool paused)
+{
+	rig.paused = paused;
+	return NULL;
+}
+
 static struct error *rig_rescan(struct source *source UNUSED, pid_t pid UNUSED)
 {
 	rig.rescans++;
@@ -167,11 +175,13 @@ static void rig_release(struct source *source UNUSED, uint32_t file UNUSED, uint
 {
 }
 
-static struct error *rig_ledger(struct source *source UNUSED, unsigned int part UNUSED,
-				unsigned int event, struct hprof_ledger *ledger)
+static struct error *rig_ledger(struct source *source UNUSED, unsigned int part, unsigned int event,
+				struct hprof_ledger *ledger)
 {
 	*ledger =
 		(struct hprof_ledger){ .lost[HPROF_LOSS_RING_FULL] = event == CLOCK_EVENT ? 7 : 0 };
+	if (rig.ledgers)
+		*ledger = rig.ledgers[part][event];
 	return NULL;
 }
 
@@ -179,6 +189,7 @@ static void rig_open(void)
 {
 	static const struct source_ops ops = { .attach = rig_attach,
 					       .start = rig_nothing,
+					       .set_paused = rig_set_paused,
 					       .tick = rig_nothing,
 					       .stop = rig_stop,
 					       .rescan = rig_rescan,
@@ -305,15 +316,21 @@ static void rig_read(const struct recording_visitor *visitor)
 	ck_assert_str_eq(summary.warning, "");
 }
 
-/* Ends the recording. Each sample reads "process: leaf ... root|". */
-static const char *rig_finish(void)
+/* Adds to `seen.text`. Each sample reads "process: leaf ... root|". */
+static void rig_read_samples(void)
 {
-	expect_success(recorder_finish(rig.recorder, &rig.summary));
 	rig_read(&(struct recording_visitor){ .symbol = see_symbol });
 	rig_read(&(struct recording_visitor){ .segment = see_segment,
 					      .thread = see_thread,
 					      .frame = see_frame,
 					      .stack = see_stack,
 					      .samples = see_samples });
+}
+
+/* Ends the recording, and returns its samples. */
+static inline const char *rig_finish(void)
+{
+	expect_success(recorder_finish(rig.recorder, &rig.summary));
+	rig_read_samples();
 	return buffer_text(&seen.text);
 }

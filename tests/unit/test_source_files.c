@@ -188,6 +188,30 @@ START_TEST(a_scan_begins_afresh_and_finds_a_mapping)
 }
 END_TEST
 
+START_TEST(only_the_latest_released_files_are_remembered)
+{
+	const char *again = make("again", "again");
+	uint32_t first = 0, kept = number_of(mapping_of(again));
+
+	files_release(files, kept, UINT64_MAX);
+	ck_assert_uint_eq(number_of(mapping_of(again)), kept);
+	for (int i = 0; i <= FILES_REMEMBERED; i++) {
+		char name[16];
+
+		snprintf(name, sizeof(name), "%d", i);
+
+		uint32_t number = number_of(mapping_of(make(name, name)));
+
+		files_release(files, number, UINT64_MAX);
+		first = first ?: number;
+	}
+	assert_contents(first, NULL);
+	assert_contents(first + 1, "1");
+	assert_contents(kept, "again");
+	ck_assert_uint_eq(number_of(mapping_of(scratch_path("0"))), first + FILES_REMEMBERED + 1);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
 	Suite *suite = suite_create("source_files");
@@ -201,6 +225,7 @@ Suite *test_suite(void)
 	tcase_add_test(tests, a_deleted_file_is_found_among_the_descriptors);
 	tcase_add_test(tests, a_file_that_was_let_go_is_found_by_its_path_or_not_at_all);
 	tcase_add_test(tests, a_release_spares_a_file_that_was_mapped_again);
+	tcase_add_test(tests, only_the_latest_released_files_are_remembered);
 	tcase_add_test(tests, a_line_of_maps_is_read_whatever_its_path);
 	tcase_add_test(tests, a_scan_begins_afresh_and_finds_a_mapping);
 	suite_add_tcase(suite, tests);

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -21,11 +22,18 @@
 #define ENTRY_PREFIX "hprof-"
 #define UNFINISHED_PREFIX ENTRY_PREFIX "unfinished-"
 #define ABANDONED_AFTER_NS (3600 * NS_PER_S)
+#define MAX_ENTRIES 10000
+
+/* A sweep reads the whole folder, so it waits for this part of the entries or of the capacity. */
+#define SWEEP_SHARE 16
 
 struct entry {
 	uint64_t used_ns, size;
 	char name[NAME_MAX + 1];
 };
+
+/* By this process: since its last sweep, and what that found. */
+static atomic_uint_least64_t stores_unswept, bytes_unswept, entries_swept;
 
 DEFINE_DROP(directory, DIR, closedir)
 
@@ -177,14 +185,23 @@ static struct error *evict(const char *folder, uint64_t capacity, const char *ne
 				TRY_ALLOC(vector_push(&entries, entry));
 		}
 	}
-	if (total <= capacity)
-		return NULL;
+	entries_swept = MIN(entries.count, MAX_ENTRIES);
 	vector_sort(&entries, compare_last_use);
-	for (size_t i = 0; i < entries.count && total > capacity; i++) {
+	for (size_t i = 0;
+	     i < entries.count && (total > capacity || entries.count - i >= MAX_ENTRIES); i++) {
 		unlinkat(dirfd(directory), entries.items[i].name, 0);
 		total -= entries.items[i].size;
 	}
 	return NULL;
+}
+
+static bool sweep_is_due(uint64_t stored_bytes, uint64_t capacity)
+{
+	if (++stores_unswept <= entries_swept / SWEEP_SHARE &&
+	    (bytes_unswept += stored_bytes) <= capacity / SWEEP_SHARE)
+		return false;
+	stores_unswept = bytes_unswept = 0;
+	return true;
 }
 
 struct error *image_cache_store(const struct image_id *id, enum image_cache_part part, int fd)
@@ -222,6 +239,8 @@ struct error *image_cache_store(const struct image_id *id, enum image_cache_part
 		return error_coded(code,
 				   "cannot write to the cache %s: %s; move it with HPROF_CACHE",
 				   folder, strerror(code));
+	if (!sweep_is_due(status.st_size, capacity))
+		return NULL;
 	return evict(folder, capacity, strrchr(path, '/') + 1);
 }
 

@@ -19,8 +19,9 @@ enum image_cache_part {
 
 /*
  * Copies the whole of `fd`, without moving its position, unless the cache has it already. Then
- * evicts what was used least recently. Having no usable cache (no home, a read-only one, another
- * user's) is no error; a full disk or a file that changes meanwhile is, and leaves nothing behind.
+ * evicts, every so often, what was used least recently. Having no usable cache (no home, a
+ * read-only one, another user's) is no error; a full disk or a file that changes meanwhile is, and
+ * leaves nothing behind.
  */
 MUST_CHECK struct error *image_cache_store(const struct image_id *id, enum image_cache_part part,
 					   int fd);

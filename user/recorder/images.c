@@ -14,6 +14,13 @@
 #define MAX_RELEASED_IMAGES 256
 #define MAX_RELEASED_BYTES (32 * MIB)
 
+/*
+ * New programs can come faster than they are read. Past these, a file is read only once it is hit,
+ * and the cache goes without it.
+ */
+#define MAX_FORESEEN_JOBS 1024
+#define MAX_KEEPING_JOBS 1024
+
 /* Generated code that no map names must not grow without end. */
 #define MAX_UNNAMED_GENERATED 65536
 
@@ -216,8 +223,9 @@ struct error *images_announce(struct images *images, const struct hprof_map *map
 	image->mapped_ns = MAX(image->mapped_ns, map->record.time_ns);
 
 	/* Most of what a machine had mapped beforehand is never sampled. */
-	return map->record.flags & HPROF_RECORD_SCANNED ? NULL
-							: start_reading(images, image, false);
+	if (map->record.flags & HPROF_RECORD_SCANNED || images->foreseen_jobs >= MAX_FORESEEN_JOBS)
+		return NULL;
+	return start_reading(images, image, false);
 }
 
 struct recorded_image *images_claim(struct images *images, const struct hprof_map *map)
@@ -292,6 +300,8 @@ static struct error *keep(struct images *images, struct recorded_image *image)
 	if (image->vdso_contents.size)
 		return embedder_write_small(images->embedder, image->number, &image->id,
 					    &image->vdso_contents);
+	if (images->keeping_jobs >= MAX_KEEPING_JOBS && !images->embedder->enabled)
+		return NULL;
 	if (image->kind == IMAGE_FILE && image->id.kind != IMAGE_ID_NONE)
 		return submit(images, image, RESOLVER_KEEP_FILE, false);
 	if (image->kind == IMAGE_FILE && image->problem)

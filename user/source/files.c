@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/list.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "base/vector.h"
@@ -21,6 +22,8 @@
 #define MAX_LATE_SEARCHES 64
 
 struct file {
+	uint32_t number;
+	struct link link; /* in `released` */
 	struct file_version version;
 	uint64_t mapped_ns;	    /* its latest mapping */
 	char *path;		    /* the way back to a file that is no longer held */
@@ -30,10 +33,13 @@ struct file {
 
 struct files {
 	pthread_mutex_t lock;
-	VECTOR(struct file) all; /* from HPROF_FILE_FIRST on */
-	struct map by_inode;	 /* to the number of the newest version */
-	VECTOR(uint32_t) held;	 /* those with a descriptor */
-	VECTOR(uint32_t) late;	 /* those whose search was last seen running */
+	struct map by_number;
+	uint32_t next_number;
+	struct list released; /* and not mapped since, oldest first */
+	size_t released_count;
+	struct map by_inode;   /* to the number of the newest version */
+	VECTOR(uint32_t) held; /* those with a descriptor */
+	VECTOR(uint32_t) late; /* those whose search was last seen running */
 	unsigned int max_held;
 };
 
@@ -57,18 +63,24 @@ struct error *files_create(unsigned int descriptors, struct files **files)
 	TRY_ALLOC(*files = calloc(1, sizeof(**files)));
 	getrlimit(RLIMIT_NOFILE, &limit);
 	(*files)->max_held = descriptors ?: MAX(MIN(limit.rlim_cur / 4, 16384), 1);
+	(*files)->next_number = HPROF_FILE_FIRST;
 	pthread_mutex_init(&(*files)->lock, NULL);
 	return NULL;
 }
 
+static void free_file(struct file *file)
+{
+	drop_fd(&file->fd);
+	drop_file_search(&file->search);
+	free(file->path);
+	free(file);
+}
+
 void files_destroy(struct files *files)
 {
-	vector_for_each(file, &files->all) {
-		drop_fd(&file->fd);
-		drop_file_search(&file->search);
-		free(file->path);
-	}
-	vector_free(&files->all);
+	map_for_each(entry, &files->by_number)
+		free_file(map_entry_pointer(entry));
+	map_free(&files->by_number);
 	vector_free(&files->held);
 	vector_free(&files->late);
 	map_free(&files->by_inode);
@@ -79,9 +91,7 @@ void files_destroy(struct files *files)
 /* NULL for a number that is not a file's. */
 static struct file *file_at(struct files *files, uint64_t number)
 {
-	uint64_t index = number - HPROF_FILE_FIRST;
-
-	return index < files->all.count ? &files->all.items[index] : NULL;
+	return map_get_pointer(&files->by_number, number, 0);
 }
 
 static void let_go(struct files *files, uint32_t *held)
@@ -109,13 +119,18 @@ static bool hold(struct files *files, uint32_t number, int *fd)
 static struct error *add_file(struct files *files, const struct mapping *mapping,
 			      const struct file_version *version, uint32_t *number)
 {
-	struct file file = { .version = *version, .mapped_ns = mapping->time_ns, .fd = -1 };
+	struct file *file = malloc(sizeof(*file));
 
-	*number = HPROF_FILE_FIRST + files->all.count;
-	file.path = strdup(mapping->path);
-	if (file.path && vector_push(&files->all, file))
+	TRY_ALLOC(file);
+	*number = files->next_number++;
+	*file = (struct file){ .number = *number,
+			       .version = *version,
+			       .mapped_ns = mapping->time_ns,
+			       .path = strdup(mapping->path),
+			       .fd = -1 };
+	if (file->path && map_put_pointer(&files->by_number, *number, 0, file))
 		return NULL;
-	free(file.path);
+	free_file(file);
 	return error_no_memory();
 }
 
@@ -126,6 +141,14 @@ static bool written_since(const struct file_version *version, uint64_t mapped_ns
 	uint64_t now_ns = clock_ns(CLOCK_REALTIME);
 
 	return version->mtime_ns <= now_ns && now_ns - version->mtime_ns < age_ns;
+}
+
+static void leave_released(struct files *files, struct file *file)
+{
+	if (!list_holds(&files->released, &file->link))
+		return;
+	list_remove(&files->released, &file->link);
+	files->released_count--;
 }
 
 /* Takes `fd` if the table does not hold the file yet. */
@@ -146,6 +169,7 @@ static struct error *number_file(struct files *files, const struct mapping *mapp
 		TRY_ALLOC(map_put(&files->by_inode, version.device, version.inode, number));
 		file = file_at(files, number);
 	}
+	leave_released(files, file);
 	file->mapped_ns = MAX(file->mapped_ns, mapping->time_ns);
 	if (file->fd < 0)
 		TRY_ALLOC(hold(files, number, fd));
@@ -323,8 +347,8 @@ struct error *files_put_map(struct files *files, const struct mapping *mapping, 
 	return NULL;
 }
 
-/* A copy whose descriptor and search are the caller's. Its path lives as long as the table. */
-static bool borrow(struct files *files, uint32_t number, struct file *copy)
+/* A copy whose descriptor and search are the caller's, and whose path is `path`. */
+static bool borrow(struct files *files, uint32_t number, struct file *copy, char path[PATH_MAX])
 {
 	LOCK_FOR_SCOPE(files);
 
@@ -335,6 +359,8 @@ static bool borrow(struct files *files, uint32_t number, struct file *copy)
 	if (!file)
 		return false;
 	*copy = *file;
+	snprintf(path, PATH_MAX, "%s", file->path);
+	copy->path = path;
 	copy->fd = copy_fd(file->fd);
 	if (file->search)
 		file_search_get(file->search);
@@ -345,14 +371,15 @@ struct error *files_open(struct files *files, uint32_t number, int *fd)
 {
 	struct file_version now;
 	struct file file;
+	char path[PATH_MAX];
 
-	if (!borrow(files, number, &file))
+	if (!borrow(files, number, &file, path))
 		return error_coded(ENOENT,
 				   "the file was gone or rewritten before it could be opened");
 	if (file.search) {
 		file_search_wait(file.search, UINT64_MAX);
 		file_search_put(file.search);
-		borrow(files, number, &file);
+		borrow(files, number, &file, path);
 	}
 
 	SCOPED(drop_fd) int pinned = file.fd >= 0 ? file.fd : open(file.path, O_PATH | O_CLOEXEC);
@@ -374,14 +401,29 @@ struct error *files_open(struct files *files, uint32_t number, int *fd)
 	return NULL;
 }
 
+static void forget(struct files *files, struct file *file)
+{
+	const struct file_version *version = &file->version;
+
+	leave_released(files, file);
+	map_remove(&files->by_number, file->number, 0);
+	if (map_get(&files->by_inode, version->device, version->inode) == file->number)
+		map_remove(&files->by_inode, version->device, version->inode);
+	free_file(file);
+}
+
 void files_release(struct files *files, uint32_t number, uint64_t as_of_ns)
 {
 	LOCK_FOR_SCOPE(files);
+	struct file *file = file_at(files, number);
 
-	vector_for_each(held, &files->held) {
-		if (*held == number && file_at(files, number)->mapped_ns <= as_of_ns) {
+	if (!file || file->mapped_ns > as_of_ns || file->search)
+		return;
+	vector_for_each(held, &files->held)
+		if (*held == number)
 			let_go(files, held);
-			return;
-		}
-	}
+	leave_released(files, file);
+	list_append(&files->released, &file->link);
+	if (++files->released_count > FILES_REMEMBERED)
+		forget(files, container_of(files->released.first, struct file, link));
 }

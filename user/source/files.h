@@ -44,5 +44,6 @@ MUST_CHECK struct error *files_put_map(struct files *files, const struct mapping
 /* For source_ops.open_file(). It refuses a file whose contents have changed. */
 MUST_CHECK struct error *files_open(struct files *files, uint32_t number, int *fd);
 
-/* For source_ops.release_file(). */
+/* For source_ops.release_file(). Beyond so many released files, the oldest lose their numbers. */
+#define FILES_REMEMBERED 1024
 void files_release(struct files *files, uint32_t number, uint64_t as_of_ns);

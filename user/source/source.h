@@ -75,7 +75,8 @@ struct source_ops {
 	/* From any thread, and it may hang: a new descriptor that reads a mapped file. */
 	struct error *(*open_file)(struct source *source, uint32_t file, int *fd);
 
-	/* Lets go of a file, unless it has been mapped after `as_of_ns`. Its number stays valid. */
+	/* Lets go of a file, unless it has been mapped after `as_of_ns`. It may get a new number.
+	 */
 	void (*release_file)(struct source *source, uint32_t file, uint64_t as_of_ns);
 
 	/* Optional, from any thread: a file's unwind table, or with size 0 that it will have none.
