@@ -176,6 +176,10 @@ static bool fit_together(struct hprof_session *session, struct trial *trial, uns
 		if (!gets_a_counter(trial->own[i]))
 			return false;
 	}
+	/* perf prefers the older event, so one of these may have been pushed off instead. */
+	for (i = 0; i < trial->stand_in_count; i++)
+		if (trial->stand_ins[i]->state == PERF_EVENT_STATE_ERROR)
+			return false;
 	return true;
 }
 
