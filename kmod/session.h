@@ -78,7 +78,8 @@ struct hprof_session {
 	struct hprof_event events[HPROF_MAX_EVENTS];
 	const struct hprof_counter_ops *hardware; /* NULL if no event needs the PMU */
 	struct hprof_plan plan;
-	u32 multiplexed; /* events that take turns, by the plan or by perf's doing */
+	u32 multiplexed;       /* events that take turns, by the plan or by perf's doing */
+	unsigned long starved; /* events for which perf has had no counter on some CPU */
 
 	struct list_head node; /* in hprof_sessions */
 	u32 owner_pid;

@@ -22,13 +22,14 @@ struct borrowed {
 	struct perf_event *live; /* `event`, while it is enabled */
 	u64 earlier; /* events that it counted before that, less its count at that moment */
 	u64 enabled_ns, running_ns; /* of the events that it has replaced */
+	u64 wanted_ns, wanted_since_ns;
 
 	/* perf drops the events of a CPU that goes offline, and makes none under the hotplug lock.
 	 */
 	struct work_struct revive;
 	struct mutex lock;	 /* guards the rest, and `event` against replacement */
 	unsigned int offlinings; /* of the CPU, when `event` was made */
-	bool wanted;
+	bool wanted, refused;
 };
 
 static bool is_in_scheduler(const struct perf_event_attr *attr)
@@ -139,6 +140,25 @@ static bool is_usable(const struct borrowed *borrowed)
 	       borrowed->offlinings == READ_ONCE(borrowed->counter->cpu->offlinings);
 }
 
+/* The lock is held. From here on every CPU says how long it has counted that event, so that the gap
+ * shows. */
+static void starve(struct borrowed *borrowed)
+{
+	struct hprof_counter *counter = borrowed->counter;
+
+	borrowed->refused = true;
+	if (!test_and_set_bit(counter->event, &counter->cpu->session->starved))
+		pr_warn("perf has no counter for event %u on CPU %u, so it is not counted there\n",
+			counter->event, counter->cpu->number);
+}
+
+/* The lock is held. Another of perf's users may hold a counter on this CPU alone. */
+static void look_for_starvation(struct borrowed *borrowed)
+{
+	if (borrowed->live && borrowed->live->state == PERF_EVENT_STATE_ERROR)
+		starve(borrowed);
+}
+
 /* The lock is held. The event keeps its count and its place in the period while it is disabled. */
 static void run(struct borrowed *borrowed)
 {
@@ -154,9 +174,7 @@ static void run(struct borrowed *borrowed)
 	 */
 	smp_store_release(&borrowed->live, borrowed->event);
 	perf_event_enable(borrowed->event);
-	if (borrowed->event->state == PERF_EVENT_STATE_ERROR)
-		pr_warn("event %u finds no free counter on CPU %u, and is not sampled there\n",
-			counter->event, counter->cpu->number);
+	look_for_starvation(borrowed);
 }
 
 /* The lock is held. */
@@ -164,7 +182,7 @@ static void add_turns(struct borrowed *borrowed, u64 *enabled_ns, u64 *running_n
 {
 	u64 enabled, running;
 
-	if (!borrowed->event || borrowed->event->attr.pinned)
+	if (!borrowed->event)
 		return;
 	perf_event_read_value(borrowed->event, &enabled, &running);
 	*enabled_ns += enabled;
@@ -173,12 +191,25 @@ static void add_turns(struct borrowed *borrowed, u64 *enabled_ns, u64 *running_n
 
 static void borrowed_read_turns(struct hprof_counter *counter, struct hprof_ledger *ledger)
 {
+	struct hprof_session *session = counter->cpu->session;
+	bool takes_turns = session->multiplexed & BIT(counter->event);
 	struct borrowed *borrowed = counter->driver;
 
 	mutex_lock(&borrowed->lock);
-	ledger->enabled_ns = borrowed->enabled_ns;
-	ledger->running_ns = borrowed->running_ns;
-	add_turns(borrowed, &ledger->enabled_ns, &ledger->running_ns);
+	look_for_starvation(borrowed);
+	if (takes_turns || test_bit(counter->event, &session->starved)) {
+		ledger->enabled_ns = borrowed->enabled_ns;
+		ledger->running_ns = borrowed->running_ns;
+		add_turns(borrowed, &ledger->enabled_ns, &ledger->running_ns);
+		/* perf's clock of an event stops when it gives that up. */
+		if (borrowed->refused)
+			ledger->enabled_ns =
+				max(ledger->running_ns,
+				    borrowed->wanted_ns +
+					    (borrowed->wanted
+						     ? ktime_get_ns() - borrowed->wanted_since_ns
+						     : 0));
+	}
 	mutex_unlock(&borrowed->lock);
 }
 
@@ -218,9 +249,11 @@ static void revive(struct work_struct *work)
 	struct borrowed *borrowed = container_of(work, struct borrowed, revive);
 	int error = replace_event(borrowed);
 
-	if (error && error != -ENODEV)
-		pr_warn("event %u cannot be sampled on CPU %u: %pe\n", borrowed->counter->event,
-			borrowed->counter->cpu->number, ERR_PTR(error));
+	if (!error || error == -ENODEV)
+		return;
+	mutex_lock(&borrowed->lock);
+	starve(borrowed);
+	mutex_unlock(&borrowed->lock);
 }
 
 static int borrowed_open(struct hprof_counter *counter, struct hprof_config *config)
@@ -250,6 +283,7 @@ static void borrowed_start(struct hprof_counter *counter)
 
 	mutex_lock(&borrowed->lock);
 	borrowed->wanted = true;
+	borrowed->wanted_since_ns = ktime_get_ns();
 	if (is_usable(borrowed))
 		run(borrowed);
 	else
@@ -262,6 +296,7 @@ static void borrowed_stop(struct hprof_counter *counter)
 	struct borrowed *borrowed = counter->driver;
 
 	mutex_lock(&borrowed->lock);
+	look_for_starvation(borrowed);
 	if (borrowed->live) {
 		u64 count, remainder;
 
@@ -275,6 +310,7 @@ static void borrowed_stop(struct hprof_counter *counter)
 			count_throttled(borrowed, remainder, ktime_get_ns());
 	}
 	borrowed->wanted = false;
+	borrowed->wanted_ns += ktime_get_ns() - borrowed->wanted_since_ns;
 	mutex_unlock(&borrowed->lock);
 }
 

@@ -87,6 +87,10 @@ WITH_A_PMU = switching(8000) + f"""
     ./driver {" ".join([INCREMENTS] * 6)} -C 1 out/left \\
         ./driver {" ".join([INCREMENTS] * 6)} -C 2 out/right taskset 2 sh -c 'echo 777 > {RAISE}'
     ./driver {event("cycles", period=MS, flags=PRECISE)} out/precise true
+    if [ -e /sys/bus/event_source/devices/armv8* ]; then
+        perf stat -C 1 -e r0:D -o /dev/null -- \\
+            ./driver {" ".join([INCREMENTS] * 6)} out/starved sleep 0.5
+    fi
     pmu=$(cat /sys/bus/event_source/devices/armv8*/type 2> /dev/null || echo 8)
     ./driver -e $pmu,0,0,{PERIOD} out/named sh -c 'echo 4321 > {RAISE}'
 """
@@ -231,6 +235,14 @@ def test_a_paused_session_keeps_its_counters(pmu):
 
 def test_sessions_on_different_cpus_have_all_the_counters(pmu):
     assert (pmu["left"].ledger(5)["count"], pmu["right"].ledger(5)["count"]) == (0, 777)
+
+
+@pytest.mark.parametrize("where", [lab for lab in LABS if lab[1] == "shared"], ids=lab_name)
+def test_a_counter_that_perf_withholds_on_one_cpu_shows_as_time_not_counted(boot, where):
+    starved = boot(*where)["starved"]
+    ledger = starved.ledger(5)
+    assert ledger["running_ns"] / ledger["enabled_ns"] == pytest.approx(0.5, abs=0.2)
+    assert starved.ledger(4)["enabled_ns"] == 0
 
 
 def test_only_shared_has_precise_events_and_those_that_name_their_pmu(pmu):
