@@ -50,13 +50,6 @@ struct hprof_cpu {
 	struct hrtimer turn_timer;
 };
 
-/* Over the events that have a counter on this CPU. */
-#define hprof_for_each_counter(counter, cpu)                                     \
-	for (struct hprof_counter *counter = (cpu)->counters;                    \
-	     counter < (cpu)->counters + (cpu)->session->event_count; counter++) \
-		if (!counter->ops) {                                             \
-		} else
-
 enum hprof_state {
 	HPROF_CONFIGURED,
 	HPROF_STARTED,
@@ -95,6 +88,19 @@ struct hprof_session {
 	struct notifier_block module_notifier;
 	void *probes[8]; /* by enum hprof_hook, while attached */
 };
+
+/* The first event from @event on that has a counter on this CPU, or NULL. */
+static inline struct hprof_counter *hprof_counter_from(struct hprof_cpu *cpu, u32 event)
+{
+	for (; event < cpu->session->event_count; event++)
+		if (cpu->counters[event].ops)
+			return &cpu->counters[event];
+	return NULL;
+}
+
+#define hprof_for_each_counter(counter, cpu)                                      \
+	for (struct hprof_counter *counter = hprof_counter_from(cpu, 0); counter; \
+	     counter = hprof_counter_from(cpu, counter->event + 1))
 
 /* The oldest first. Its lock is held while a session is configured. */
 extern struct list_head hprof_sessions;

@@ -140,8 +140,7 @@ static bool is_usable(const struct borrowed *borrowed)
 	       borrowed->offlinings == READ_ONCE(borrowed->counter->cpu->offlinings);
 }
 
-/* The lock is held. From here on every CPU says how long it has counted that event, so that the gap
- * shows. */
+/* The lock is held. Every CPU will say how long it has counted the event, so the gap shows. */
 static void starve(struct borrowed *borrowed)
 {
 	struct hprof_counter *counter = borrowed->counter;

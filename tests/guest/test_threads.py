@@ -34,7 +34,8 @@ EVERYWHERE = f"""
     mkdir groups && mount -t cgroup2 none groups && mkdir -p groups/job/step
 
     ./load spin 99999 & other=$!
-    ./driver {CLOCK} {event("page-faults", period=100)} -p 0 out/family ./load family 100 faults 3000
+    ./driver {CLOCK} {event("page-faults", period=100)} -p 0 out/family \\
+        ./load family 100 faults 3000
     ./driver {CLOCK} {FAULTS} -G groups/job -f {CGROUP} out/cgroup \\
         sh -c 'sh -c "echo 0 > groups/job/step/cgroup.procs; exec ./load spin 50 faults 500"
                ./load renames 1 faults 2000'

@@ -157,7 +157,7 @@ START_TEST(a_late_nmi_is_claimed_once)
 			stop(&rig.tallies[0]);
 		else
 			hprof_x86_give_back(&rig.core, rig.now_ns);
-		ck_assert_uint_eq(rig.tallies[0].settled, how != STOPPED);
+		ck_assert_uint_eq(rig.tallies[0].settled, 1);
 		await_nmis();
 		ck_assert(rig.nmis == 1 && !rig.unclaimed && !take_nmi());
 		finish();
