@@ -137,8 +137,7 @@ static int cpu_goes_offline(unsigned int number, struct hlist_node *node)
 	return 0;
 }
 
-/* Under the hotplug lock, counters run exactly while the session says so and their CPU is online.
- */
+/* Under the hotplug lock, counters run exactly while `running` is set and their CPU is online. */
 void hprof_counters_run(struct hprof_session *session, bool run)
 {
 	unsigned int number;

@@ -198,8 +198,7 @@ static inline bool hprof_period_is_late(const struct hprof_period *period, __u64
 	return late > period->base / 8;
 }
 
-/* The interrupted code has not run since the last interrupt. Call before accounting for this one.
- */
+/* The interrupted code has not run since the last interrupt. Call before accounting for this. */
 static inline void hprof_period_stalled(struct hprof_period *period)
 {
 	period->stalls++;

@@ -22,11 +22,9 @@ enum hprof_record_type {
 	HPROF_RECORD_SAMPLE = 1, /* struct hprof_sample */
 	HPROF_RECORD_WATERMARK,	 /* no later record of this stream is older than this one */
 	HPROF_RECORD_MAP,	 /* struct hprof_map */
-	HPROF_RECORD_FORK,   /* struct hprof_fork: a process with its parent's mappings, or a thread
-			      */
-	HPROF_RECORD_EXEC,   /* struct hprof_name: the mappings start afresh, and MAP records follow
-			      */
-	HPROF_RECORD_NAME,   /* struct hprof_name */
+	HPROF_RECORD_FORK,	 /* struct hprof_fork: a thread, or a copy of a process */
+	HPROF_RECORD_EXEC,	 /* struct hprof_name: the mappings start afresh */
+	HPROF_RECORD_NAME,	 /* struct hprof_name */
 	HPROF_RECORD_EXIT,   /* struct hprof_task: a thread ends, though a few samples may follow */
 	HPROF_RECORD_GAP,    /* struct hprof_task: mapping or task records were lost from here on */
 	HPROF_RECORD_WAKEUP, /* struct hprof_switch: a blocked thread became runnable */
@@ -63,9 +61,7 @@ enum hprof_stop {
 #define HPROF_SAMPLE_COPY 0x1 /* a struct hprof_stack_copy follows the frames */
 #define HPROF_SAMPLE_IDLE 0x2
 #define HPROF_SAMPLE_PREEMPTED 0x4 /* off-CPU: the thread stays runnable */
-#define HPROF_SAMPLE_ADDRESS                                                 \
-	0x8 /* the record's last 8 bytes, after all else, are a data address \
-	     */
+#define HPROF_SAMPLE_ADDRESS 0x8   /* the record's last 8 bytes are a data address */
 
 /*
  * A frame is an address inside the instruction that is running: the interrupted address, or a

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* From perf's generic events and raw codes to x86 event selects, and the counters that take them.
- */
+/* From generic events and raw codes to x86 event selects, and the counters that take them. */
 #ifndef HPROF_X86_EVENTS_H
 #define HPROF_X86_EVENTS_H
 

@@ -24,8 +24,7 @@ struct borrowed {
 	u64 enabled_ns, running_ns; /* of the events that it has replaced */
 	u64 wanted_ns, wanted_since_ns;
 
-	/* perf drops the events of a CPU that goes offline, and makes none under the hotplug lock.
-	 */
+	/* perf drops an offline CPU's events, and makes none under the hotplug lock. */
 	struct work_struct revive;
 	struct mutex lock;	 /* guards the rest, and `event` against replacement */
 	unsigned int offlinings; /* of the CPU, when `event` was made */
@@ -169,8 +168,7 @@ static void run(struct borrowed *borrowed)
 	borrowed->throttled_ns = 0;
 	borrowed->settled = false;
 	borrowed->loaded = borrowed->event->hw.sample_period;
-	/* LIVE: on another CPU than the counter's the event is new, so `earlier` has not changed.
-	 */
+	/* LIVE: from another CPU the event is new, so `earlier` has not changed. */
 	smp_store_release(&borrowed->live, borrowed->event);
 	perf_event_enable(borrowed->event);
 	look_for_starvation(borrowed);
