@@ -4,9 +4,9 @@
  * CAP_DAC_READ_SEARCH, and fails with EPERM without them or on a kernel that is locked down.
  *
  * A descriptor carries at most one session, and up to HPROF_MAX_SESSIONS run side by side:
- *	INFO, CONFIGURE, OPEN_RING for each CPU, SCAN, START, ..., STOP, read to EOF, LEDGER,
- *THREADS Closing the descriptor stops and ends the session. Its rings stay readable until they are
- *closed.
+ *	INFO, CONFIGURE, OPEN_RING for each CPU, SCAN, START, ..., STOP, read to EOF,
+ *	LEDGER, THREADS
+ * Closing the descriptor stops and ends the session. Its rings stay readable until they are closed.
  *
  * Every request is a struct that begins with its own size. Structs only grow, and the numbers of
  * the ioctls do not depend on them. A longer struct is refused with E2BIG unless the rest is zero,
@@ -50,9 +50,9 @@ struct hprof_info {
  * samples from START. A refusal fills in `reason` and `refused_event`, and leaves the descriptor
  * free for another try:
  *	EOPNOTSUPP	this machine or backend cannot sample that event, or cannot log mappings
- *	EBUSY		others hold the counters that the events need, or there are too many
- *sessions ESRCH		there is no such process EBADF		`cgroup_fd` is no directory
- *of the cgroup2 file system
+ *	EBUSY		others hold the counters that it needs, or there are too many sessions
+ *	ESRCH		there is no such process
+ *	EBADF		`cgroup_fd` is no directory of the cgroup2 file system
  *	EXDEV		the caller is outside the initial PID namespace, whose IDs records use
  *	EINVAL, ENOMEM	a value out of range; no memory for the rings
  *
