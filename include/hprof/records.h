@@ -172,8 +172,7 @@ enum hprof_loss {
  *	overflows = stored + coalesced + the sum of lost
  * In events, over all CPUs, and leaving out what an estimate of throttling adds to `lost_weight`:
  *	count + head_start = the samples' weights + lost_weight + remainder + other_weight
- * That is exact unless the counter runs on in tasks that are not profiled, which `count` leaves
- *out.
+ * That is exact unless the counter runs on in other tasks, which `count` leaves out.
  *
  * An event that takes turns on a counter has counted for `running_ns` of `enabled_ns`. Nothing here
  * or in a sample is scaled. Both are 0 for an event that always has a counter.

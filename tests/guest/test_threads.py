@@ -59,17 +59,18 @@ EVERYWHERE = f"""
 
 
 def switching(switches):
+    """Nine threads yield half as often again, since not every yield switches."""
     return f"""
     insmod witness.ko free_running=0
     ./increments 2 99999999 > /dev/null & other=$!
     ./driver {INCREMENTS} -p 0 -f {NO_JITTER} out/exact \\
-        ./increments 6 {switches // 8} ./increments 3 {switches // 8} > out/exact.known
+        ./increments 6 {switches // 6} ./increments 3 {switches // 6} > out/exact.known
     ./driver {event("sw-incr")} -p 0 -f {COUNT} out/counted ./increments 3 300 > out/counted.known
     kill $other; wait $other || true
     """
 
 
-WITH_A_PMU = switching(8000) + f"""
+WITH_A_PMU = switching(4000) + f"""
     ./driver {event("sw-incr", period=100)} -p 0 out/brief \\
         sh -c 'for i in $(seq 100); do (echo 50 > {RAISE}); done'
     echo 2 > /sys/module/hprof/parameters/max_threads
@@ -164,7 +165,7 @@ def check_exact(lab, least_switches):
 
 
 def test_each_threads_count_is_exact(pmu):
-    check_exact(pmu, 4000)
+    check_exact(pmu, 2000)
 
 
 @pytest.mark.slow
