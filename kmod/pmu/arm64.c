@@ -9,8 +9,6 @@
 #include <linux/cpu.h>
 #include <linux/cpu_pm.h>
 #include <linux/cpuhotplug.h>
-#include <linux/interrupt.h>
-#include <linux/irq.h>
 #include <asm/irq_regs.h>
 #include <asm/sysreg.h>
 
@@ -42,7 +40,6 @@ struct core_pmu {
 };
 
 static DEFINE_PER_CPU(struct core_pmu, pmus);
-static int pmu_irq;
 static enum cpuhp_state hotplug_state;
 
 /* Interrupts are off in everything that touches a register. */
@@ -270,13 +267,12 @@ static struct notifier_block power_notifier = { .notifier_call = power_changes }
 static int take_cpu(unsigned int cpu)
 {
 	reset_pmu(PMCR_ENABLE | PMCR_LONG_CYCLES);
-	enable_percpu_irq(pmu_irq, IRQ_TYPE_NONE);
-	return 0;
+	return hprof_pmuv3_enable_interrupt(cpu);
 }
 
 static int give_back_cpu(unsigned int cpu)
 {
-	disable_percpu_irq(pmu_irq);
+	hprof_pmuv3_disable_interrupt(cpu);
 	reset_pmu(PMCR_LONG_CYCLES);
 	return 0;
 }
@@ -322,29 +318,21 @@ static void native_remove(void)
 {
 	cpu_pm_unregister_notifier(&power_notifier);
 	cpuhp_remove_state(hotplug_state);
-	free_percpu_irq(pmu_irq, &pmus);
+	hprof_pmuv3_free_interrupts();
 }
 
 static int native_probe(struct hprof_verdict *verdict)
 {
 	int result;
 
-	pmu_irq = hprof_pmuv3_find_interrupt(verdict);
-	if (pmu_irq < 0)
-		return pmu_irq;
 	/* No register is touched before the interrupt is ours, which only one driver can say. */
-	if (irq_has_action(pmu_irq) || request_percpu_irq(pmu_irq, pmu_interrupt, "hprof", &pmus)) {
-		snprintf(verdict->holder, sizeof(verdict->holder), "the driver of interrupt %d",
-			 pmu_irq);
-		return hprof_unfit(
-			verdict, -EBUSY,
-			"another driver holds the PMU's interrupt (see line %d of /proc/interrupts, and unload it)",
-			pmu_irq);
-	}
+	result = hprof_pmuv3_request_interrupts(pmu_interrupt, &pmus, verdict);
+	if (result)
+		return result;
 	result =
 		cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "hprof/pmu:online", take_cpu, give_back_cpu);
 	if (result < 0) {
-		free_percpu_irq(pmu_irq, &pmus);
+		hprof_pmuv3_free_interrupts();
 		return hprof_unfit(verdict, result, "it cannot follow CPU hotplug");
 	}
 	hotplug_state = result;
