@@ -5,6 +5,7 @@
 #include <linux/cred.h>
 #include <linux/file.h>
 #include <linux/jhash.h>
+#include <linux/mm.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
 

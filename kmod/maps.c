@@ -6,6 +6,7 @@
 #include <linux/ptrace.h>
 #include <linux/vmalloc.h>
 
+#include "compat/workqueue.h"
 #include "mapping.h"
 #include "stack.h"
 #include "stream.h"
@@ -44,7 +45,7 @@ static void tidy(struct work_struct *work)
 static void tidy_soon(struct hprof_maps *maps)
 {
 	if (!delayed_work_pending(&maps->tidying))
-		queue_delayed_work(system_unbound_wq, &maps->tidying, TIDY_DELAY);
+		queue_delayed_work(system_dfl_wq, &maps->tidying, TIDY_DELAY);
 }
 
 static void log_mapping(struct hprof_maps *maps, struct vm_area_struct *vma)

@@ -4,7 +4,6 @@
  * other two `next_` fields are 0; then its names from thread `next_thread`; then, once that is
  * NAMES_DONE, its mappings from `next_address`.
  */
-#include <linux/mm.h>
 #include <linux/pid_namespace.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
@@ -12,6 +11,8 @@
 #include <linux/timekeeping.h>
 #include <linux/uaccess.h>
 
+#include "compat/mm.h"
+#include "compat/sched.h"
 #include "mapping.h"
 #include "maps.h"
 

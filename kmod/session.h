@@ -18,6 +18,7 @@
 #include <hprof/ring.h>
 #include <hprof/schedule.h>
 
+#include "compat/sched.h"
 #include "counter.h"
 
 /* One CPU's ring, and what its descriptor needs. */
@@ -143,7 +144,7 @@ static inline bool hprof_samples(const struct hprof_session *session, struct tas
 /* It has begun its last context switch. */
 static inline bool hprof_task_is_dead(const struct task_struct *task)
 {
-	return READ_ONCE(task->__state) == TASK_DEAD;
+	return hprof_task_state(task) == TASK_DEAD;
 }
 
 /* Explains a refusal in @config, and returns @error. @event may be HPROF_NO_EVENT. */

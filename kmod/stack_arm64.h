@@ -4,7 +4,8 @@
 #define HPROF_STACK_ARM64_H
 
 #include <linux/stacktrace.h>
-#include <asm/asm-extable.h>
+
+#include "compat/extable.h"
 
 /* The kernel switches page tables with interrupts off. */
 static inline bool hprof_user_memory_is_loaded(void)

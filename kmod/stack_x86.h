@@ -8,6 +8,8 @@
 #include <asm/desc.h>
 #include <asm/unwind.h>
 
+#include "compat/extable.h"
+
 /* An NMI may arrive in the middle of a switch, or while the kernel has borrowed another mm. */
 static inline bool hprof_user_memory_is_loaded(void)
 {

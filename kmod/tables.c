@@ -2,6 +2,7 @@
 /* Copies, validates and counts the tables. A walk trusts whatever has passed here. */
 #include "tables.h"
 
+#include <linux/mm.h>
 #include <linux/moduleparam.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>

@@ -97,8 +97,7 @@ static void on_wakeup(void *data, struct task_struct *task)
 		hprof_emit_switch(data, HPROF_RECORD_WAKEUP, task);
 }
 
-static void on_switch(void *data, bool preempt, struct task_struct *previous,
-		      struct task_struct *next, unsigned int previous_state)
+static void on_switch(HPROF_SWITCH_PARAMETERS(data, preempt, previous, next))
 {
 	struct hprof_session *session = data;
 	struct hprof_cpu *cpu = this_cpu_ptr(session->cpus);

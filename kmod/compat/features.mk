@@ -16,6 +16,7 @@ hprof-features := \
 	$(call hprof-declares,INODE_GET_CTIME,include/linux/fs.h,timespec64 inode_get_ctime) \
 	$(call hprof-declares,INODE_GET_MTIME,include/linux/fs.h,timespec64 inode_get_mtime) \
 	$(call hprof-declares,RDMSRQ,arch/x86/include/asm/msr.h,rdmsrq_safe) \
+	$(call hprof-declares,SAMPLE_FLAGS,include/linux/perf_event.h,sample_flags) \
 	$(call hprof-declares,SWITCH_STATE,include/trace/events/sched.h,unsigned int prev_state) \
 	$(call hprof-declares,TASK_STATE_RENAMED,include/linux/sched.h,__state) \
 	$(call hprof-exports,FIND_GE_PID,find_ge_pid) \

@@ -6,8 +6,7 @@
 #ifndef HPROF_BACKEND_H
 #define HPROF_BACKEND_H
 
-#include <linux/perf_event.h>
-
+#include "compat/perf.h"
 #include "counter.h"
 
 /* What a backend's probe has to say. */

@@ -3,8 +3,8 @@
 #define pr_fmt(format) "hprof: " format
 
 #include <linux/cpu.h>
-#include <linux/workqueue.h>
 
+#include "compat/workqueue.h"
 #include "pmu/shared.h"
 #include "sample.h"
 
@@ -56,7 +56,9 @@ static void count_throttled(struct borrowed *borrowed, u64 counted, u64 now_ns)
 
 static u64 data_address_of(const struct perf_event *event, const struct perf_sample_data *data)
 {
-	return event->attr.sample_type & data->sample_flags & PERF_SAMPLE_ADDR ? data->addr : 0;
+	u64 known = event->attr.sample_type & hprof_perf_sample_flags(data);
+
+	return known & PERF_SAMPLE_ADDR ? data->addr : 0;
 }
 
 /* An NMI on x86, a hard interrupt on arm64, and for software events wherever they happen. */
@@ -284,7 +286,7 @@ static void borrowed_start(struct hprof_counter *counter)
 	if (is_usable(borrowed))
 		run(borrowed);
 	else
-		queue_work(system_unbound_wq, &borrowed->revive);
+		queue_work(system_dfl_wq, &borrowed->revive);
 	mutex_unlock(&borrowed->lock);
 }
 

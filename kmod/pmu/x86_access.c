@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The real registers. The tests leave this file out, and load a model in its place. */
 #include <asm/apic.h>
-#include <asm/msr.h>
-#include <asm/processor.h>
 
 #include <hprof/x86_access.h>
+
+#include "compat/x86.h"
 
 struct hprof_x86_leaf hprof_x86_cpuid(u32 number)
 {
@@ -16,22 +16,22 @@ struct hprof_x86_leaf hprof_x86_cpuid(u32 number)
 
 bool hprof_x86_has_msr(u32 msr)
 {
-	u32 low, high;
+	u64 value;
 
-	return !rdmsr_safe(msr, &low, &high);
+	return !rdmsrq_safe(msr, &value);
 }
 
 u64 hprof_x86_read(u32 msr)
 {
-	u32 low, high;
+	u64 value;
 
-	rdmsr(msr, low, high);
-	return (u64)high << 32 | low;
+	rdmsrq(msr, value);
+	return value;
 }
 
 void hprof_x86_write(u32 msr, u64 value)
 {
-	wrmsr(msr, lower_32_bits(value), upper_32_bits(value));
+	wrmsrq(msr, value);
 }
 
 /* apic_read() and apic_write() have become static calls, which modules cannot link to. */

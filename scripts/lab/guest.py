@@ -35,6 +35,7 @@ class Guest:
     package: list[str] = dataclasses.field(default_factory=list)
     test_module: list[str] = dataclasses.field(default_factory=list)
     stock_module: list[str] = dataclasses.field(default_factory=list)
+    x86_model: bool = False
     out: Path | None = None
     no_tools: bool = False
     no_module: bool = False
@@ -65,13 +66,19 @@ def _install_tools(arch: str, prefix: Path) -> None:
 def _install_modules(guest: Guest, kernel: Kernel, directory: Path) -> None:
     built = host.BUILD / "kmod" / f"{guest.arch}-{guest.kernel}"
     variables = (f"KDIR={kernel.headers.resolve()}", f"MODULE_DIR={built}")
-    if not guest.no_module and (host.ROOT / "Kbuild").exists():
+    test_directory = built / "tests" / "guest" / "modules"
+    test_modules = guest.test_module + ["x86_model"] * guest.x86_model
+    if test_modules:
+        _make(guest.arch, *variables, f"T={' '.join(test_modules)}", "test-modules")
+    for name in test_modules:
+        shutil.copy(test_directory / f"{name}.ko", directory)
+    if guest.x86_model:
+        _make(guest.arch, *variables, "module", "KBUILD_ARGS=HPROF_X86_MODEL=1 "
+              f"KBUILD_EXTRA_SYMBOLS={test_directory / 'Module.symvers'}")
+        shutil.copy(built / "hprof.ko", directory / "hprof-on-model.ko")
+    if not guest.no_module:
         _make(guest.arch, *variables, "module")
         shutil.copy(built / "hprof.ko", directory)
-    if guest.test_module:
-        _make(guest.arch, *variables, f"T={' '.join(guest.test_module)}", "test-modules")
-    for name in guest.test_module:
-        shutil.copy(built / "tests" / "guest" / "modules" / f"{name}.ko", directory)
 
 
 def _add(path: Path, directory: Path) -> None:

@@ -10,13 +10,15 @@ from . import debian, host, sysroot
 WRAPPER = """#!/bin/sh
 self=$(readlink -f "$0")
 libraries=${{self%/*}}/{libraries}
-exec "$libraries/{loader}" --library-path "$libraries" "$self.elf" "$@"
+exec "$libraries/{loader}" --library-path "$libraries" --argv0 "$self" "$self.elf" "$@"
 """
 
 
 def _wrap_programs(directory: Path, libraries: Path) -> None:
     """Has each program below `directory` loaded with its own release's C library."""
     [loader] = libraries.glob("ld-linux*.so.?")
+    if b"--argv0" not in loader.read_bytes():
+        return  # the library is older than the host's, which will do
     for path in sorted(directory.rglob("*")):
         if (path.is_symlink() or not path.is_file() or not os.access(path, os.X_OK)
                 or ".so" in path.name):
