@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from . import debian, host
 from .guest import Guest, write_initramfs
-from .kernel import Kernel
+from .kernel import DEBUG, Kernel
 
 # In the order of their numbers in the guest.
 PORTS = ("stdout", "stderr", "out", "verdict")
@@ -25,6 +25,9 @@ MACHINES = {
 
 # no_timer_check: on a busy host the x86 kernel would find its timer too slow, and panic.
 KERNEL_PARAMETERS = "loglevel=5 panic=-1 oops=panic no_timer_check cryptomgr.notests"
+
+# Under KASAN, interpreting QEMU's table of PCI interrupts would be three quarters of the boot.
+DEBUG_PARAMETERS = "pci=noacpi"
 
 # In Linux 6.1 the second takes the interrupt on ACPI machines.
 WITHOUT_PMU_DRIVER = "initcall_blacklist=armv8_pmu_driver_init,arm_pmu_acpi_init"
@@ -50,6 +53,8 @@ def _command_line(guest: Guest, kernel: Kernel, initramfs: Path) -> list[str]:
     parameters = f"console={console} {KERNEL_PARAMETERS} {guest.append}"
     if guest.native and guest.arch == "arm64":
         parameters += f" {WITHOUT_PMU_DRIVER}"
+    if guest.kernel == DEBUG:
+        parameters += f" {DEBUG_PARAMETERS}"
     words = [
         "setpriv", "--pdeathsig", "KILL", emulator, "-accel", "tcg", "-machine", machine,
         "-cpu", guest.cpu_model or cpu, "-m", str(guest.memory),
