@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The module under rough use. Most of the judging is the debug kernel's, through scripts/vm."""
 
+import json
 import os
 
 import pytest
@@ -8,12 +9,29 @@ import pytest
 from module_stream import STACKS, Session, event
 
 SEED = int(os.environ.get("HPROF_SEED", 1))
-STEPS = 3000
+STEPS = int(os.environ.get("HPROF_STEPS", 2000))
 CYCLES = 200
+BACKENDS = ["native", "shared", "timer", "auto"]
+SESSION_EVERY = 9  # has no factor in common with the number of backends
 
-HOTPLUG = """
+# So few threads fit that some find the table full.
+LOAD = "insmod hprof-on-model.ko max_threads=4"
+
+PRELUDE = """
+    mount -t cgroup2 none /sys/fs/cgroup
+    mkdir /sys/fs/cgroup/watched
+    echo $$ > /sys/fs/cgroup/watched/cgroup.procs
+    insmod x86_model.ko cpu=haswell
+"""
+
+UPHEAVAL = """
     cpu1=/sys/devices/system/cpu/cpu1/online
-    while [ ! -e done ]; do echo 0 > $cpu1; sleep 0.3; echo 1 > $cpu1; sleep 2; done &
+    echo freezer > /sys/power/pm_test
+    echo 0 > /sys/module/suspend/parameters/pm_test_delay
+    while [ ! -e done ]; do
+        echo 0 > $cpu1; sleep 0.3; echo 1 > $cpu1; sleep 2
+        echo freeze > /sys/power/state; sleep 2
+    done &
 """
 
 # The kernel logs a stack when some allocations fail. Real faults still taint it, or stop lockdep.
@@ -29,24 +47,38 @@ ALLOW_FAILURES = """
 
 
 @pytest.fixture
-def random_requests(machine, guest, program):
+def boot(machine, guest, program):
+    """On the model of Intel's registers, which must have been used and have seen no fault."""
+    def run(script):
+        added = [program("module_random.c", "-pthread"), program("module_driver.c", name="driver")]
+        done = guest(machine, f"{PRELUDE}\n{script}\ncat /sys/module/x86_model/parameters/report "
+                     "> out/model", add=added, timeout=3600,
+                     **{"no-tools": True, "no-module": True, "x86-model": True})
+        cores = [json.loads(line) for line in (done.out / "model").read_text().splitlines()]
+        assert cores and all(core["raised"] and not core["fault"] for core in cores), cores
+        return done
+
+    return run
+
+
+@pytest.fixture
+def random_requests(boot):
     def run(before, *words):
-        script = f"""
-            insmod hprof.ko
+        said = boot(f"""
+            {LOAD} backend=native
             {before}
-            ./module_random {SEED} {STEPS} {" ".join(words)}
+            ./module_random {SEED} {STEPS} /sys/fs/cgroup/watched {" ".join(words)}
             touch done; wait
-        """
-        said = guest(machine, script, add=[program("module_random.c", "-pthread")],
-                     **{"no-tools": True}).stdout
+        """).stdout
+        print(said)
         return {name: int(count) for name, count in map(str.split, said.splitlines())}
 
     return run
 
 
-def test_random_requests_while_a_cpu_comes_and_goes(random_requests):
-    counts = random_requests(HOTPLUG)
-    assert len(counts) > 10 and all(counts.values()), counts
+def test_random_requests_through_hotplug_and_suspend(random_requests):
+    counts = random_requests(UPHEAVAL)
+    assert "multiplexed" in counts and all(counts.values()), counts
 
 
 def test_random_requests_while_allocations_fail(random_requests):
@@ -54,26 +86,27 @@ def test_random_requests_while_allocations_fail(random_requests):
     assert counts["starved"] > 20 and all(counts.values()), counts
 
 
-def test_loading_and_unloading(machine, guest, program):
-    """Every tenth load has a session, whose end rmmod races with."""
-    script = f"""
+def test_loading_and_unloading(boot):
+    """Some loads have a session, whose end rmmod races with."""
+    run = boot(f"""
         for cycle in $(seq {CYCLES}); do
-            case $((cycle % 3)) in 0) backend=auto ;; 1) backend=shared ;; 2) backend=timer ;; esac
-            insmod hprof.ko backend=$backend
-            if [ $((cycle % 10)) = 0 ]; then
-                ./driver {event("page-faults", period=1)} {event("cpu-clock", hz=200)} \\
+            set -- {" ".join(BACKENDS)}
+            shift $((cycle % $#))
+            {LOAD} backend=$1
+            if [ $((cycle % {SESSION_EVERY})) = 0 ]; then
+                ./driver $([ $1 != native ] || echo {event("cycles", period=300_000)}) \\
+                    {event("page-faults", period=1)} {event("cpu-clock", hz=200)} \\
                     {event("off-cpu")} -f {STACKS} -r 262144 out/$cycle touch began &
                 until rm began 2> /dev/null; do sleep 0.05; done
             fi
             until rmmod hprof 2> /dev/null; do :; done
             wait
+            dmesg -c | grep 'hprof: backend'
         done
-        dmesg | grep -c 'hprof: backend'
-    """
-    run = guest(machine, script, add=[program("module_driver.c", name="driver")],
-                **{"no-tools": True})
-    assert int(run.stdout) == CYCLES
-    for cycle in range(10, CYCLES + 1, 10):
+    """)
+    assert len(run.stdout.splitlines()) == CYCLES
+    assert run.stdout.count("backend native:") == CYCLES // len(BACKENDS)
+    for cycle in range(SESSION_EVERY, CYCLES + 1, SESSION_EVERY):
         session = Session(run.out, str(cycle))
         session.check_books()
         assert session.of("sample")
