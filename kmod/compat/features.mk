@@ -9,6 +9,7 @@ hprof-declares = $(call hprof-has,$(1),$(srctree)/$(strip $(2)),$(3))
 hprof-exports = $(call hprof-has,$(1),$(objtree)/Module.symvers,$(2))
 
 hprof-features := \
+	$(call hprof-declares,CPUID_API,arch/x86/include/asm/cpuid/api.h,cpuid_count) \
 	$(call hprof-declares,DFL_WQ,include/linux/workqueue.h,system_dfl_wq) \
 	$(call hprof-declares,EXIT_GROUP_DEAD,include/trace/events/sched.h,bool group_dead) \
 	$(call hprof-declares,FILE_USER_PATH,include/linux/fs.h,struct path .file_user_path) \

@@ -10,7 +10,8 @@
 #define PERF_HW_EVENT_MASK 0xffffffff
 #endif
 
-/* The PERF_SAMPLE_ bits of the fields that are filled in. Without flags, an unknown address is 0. */
+/* The PERF_SAMPLE_ bits of the fields that are filled in. Without flags, an unknown address is 0.
+ */
 static inline u64 hprof_perf_sample_flags(const struct perf_sample_data *data)
 {
 #ifdef HPROF_HAS_SAMPLE_FLAGS

@@ -14,8 +14,9 @@
 
 /* The parameters of a probe of sched_switch. */
 #ifdef HPROF_HAS_SWITCH_STATE
-#define HPROF_SWITCH_PARAMETERS(data, preempt, previous, next) \
-	void *data, bool preempt, struct task_struct *previous, struct task_struct *next, unsigned int previous_state
+#define HPROF_SWITCH_PARAMETERS(data, preempt, previous, next)                            \
+	void *data, bool preempt, struct task_struct *previous, struct task_struct *next, \
+		unsigned int previous_state
 #else
 #define HPROF_SWITCH_PARAMETERS(data, preempt, previous, next) \
 	void *data, bool preempt, struct task_struct *previous, struct task_struct *next

@@ -119,6 +119,12 @@ static __always_inline bool drain(struct core_pmu *pmu, struct pt_regs *regs)
 		isb();
 		pending = read_sysreg(pmovsset_el0) & pmu->active;
 	} while (unlikely(pending) && --rounds);
+	/* Where the firmware has made the interrupt edge-triggered, that takes a new edge. */
+	if (unlikely(pending)) {
+		write_sysreg(pending, pmintenclr_el1);
+		isb();
+		write_sysreg(pending, pmintenset_el1);
+	}
 	return true;
 }
 

@@ -109,9 +109,10 @@ static void read_madt(int __percpu *irqs)
 		bool edge = gicc->flags & ACPI_MADT_PERFORMANCE_IRQ_MODE;
 
 		if (gicc->performance_interrupt)
-			*per_cpu_ptr(irqs, cpu) = acpi_register_gsi(
-				NULL, gicc->performance_interrupt,
-				edge ? ACPI_EDGE_SENSITIVE : ACPI_LEVEL_SENSITIVE, ACPI_ACTIVE_HIGH);
+			*per_cpu_ptr(irqs, cpu) =
+				acpi_register_gsi(NULL, gicc->performance_interrupt,
+						  edge ? ACPI_EDGE_SENSITIVE : ACPI_LEVEL_SENSITIVE,
+						  ACPI_ACTIVE_HIGH);
 	}
 #endif
 }

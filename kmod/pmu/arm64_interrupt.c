@@ -27,16 +27,17 @@ static int explain_refusal(int irq, int error, struct hprof_verdict *verdict)
 	raw_spin_unlock_irq(&descriptor->lock);
 
 	if (!name[0])
-		return hprof_unfit(verdict, error, "the PMU's interrupt %d cannot be had (%pe)", irq,
-				   ERR_PTR(error));
+		return hprof_unfit(verdict, error, "the PMU's interrupt %d cannot be had (%pe)",
+				   irq, ERR_PTR(error));
 	/* With ACPI, perf's driver has no device by which to be known. */
 	if (!strcmp(name, PERF_ACTION))
 		return hprof_pmuv3_held_by_perf(verdict, name);
 	snprintf(verdict->holder, sizeof(verdict->holder), "%s, the driver of interrupt %d", name,
 		 irq);
-	return hprof_unfit(verdict, -EBUSY,
-			   "another driver holds the PMU's interrupt (%s, on line %d of /proc/interrupts: unload it)",
-			   name, irq);
+	return hprof_unfit(
+		verdict, -EBUSY,
+		"another driver holds the PMU's interrupt (%s, on line %d of /proc/interrupts: unload it)",
+		name, irq);
 }
 
 static bool is_requested_ppi(int irq)

@@ -26,8 +26,8 @@ MACHINES = {
 # no_timer_check: on a busy host the x86 kernel would find its timer too slow, and panic.
 KERNEL_PARAMETERS = "loglevel=5 panic=-1 oops=panic no_timer_check cryptomgr.notests"
 
-# Under KASAN, interpreting QEMU's table of PCI interrupts would be three quarters of the boot.
-DEBUG_PARAMETERS = "pci=noacpi"
+# A pc computes its table of PCI interrupts in AML, which under KASAN is three quarters of a boot.
+DEBUG_BOARD = "q35,sata=off,smbus=off"
 
 # In Linux 6.1 the second takes the interrupt on ACPI machines.
 WITHOUT_PMU_DRIVER = "initcall_blacklist=armv8_pmu_driver_init,arm_pmu_acpi_init"
@@ -54,7 +54,7 @@ def _command_line(guest: Guest, kernel: Kernel, initramfs: Path) -> list[str]:
     if guest.native and guest.arch == "arm64":
         parameters += f" {WITHOUT_PMU_DRIVER}"
     if guest.kernel == DEBUG:
-        parameters += f" {DEBUG_PARAMETERS}"
+        machine = DEBUG_BOARD
     words = [
         "setpriv", "--pdeathsig", "KILL", emulator, "-accel", "tcg", "-machine", machine,
         "-cpu", guest.cpu_model or cpu, "-m", str(guest.memory),

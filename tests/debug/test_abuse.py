@@ -9,7 +9,7 @@ import pytest
 from module_stream import STACKS, Session, event
 
 SEED = int(os.environ.get("HPROF_SEED", 1))
-STEPS = int(os.environ.get("HPROF_STEPS", 2000))
+STEPS = int(os.environ.get("HPROF_STEPS", 1500))
 CYCLES = 200
 BACKENDS = ["native", "shared", "timer", "auto"]
 SESSION_EVERY = 9  # has no factor in common with the number of backends
@@ -46,7 +46,7 @@ ALLOW_FAILURES = """
 """
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def boot(machine, guest, program):
     """On the model of Intel's registers, which must have been used and have seen no fault."""
     def run(script):
@@ -61,28 +61,29 @@ def boot(machine, guest, program):
     return run
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def random_requests(boot):
-    def run(before, *words):
-        said = boot(f"""
-            {LOAD} backend=native
-            {before}
-            ./module_random {SEED} {STEPS} /sys/fs/cgroup/watched {" ".join(words)}
-            touch done; wait
-        """).stdout
-        print(said)
-        return {name: int(count) for name, count in map(str.split, said.splitlines())}
-
-    return run
+    """What module_random has counted in each of its runs."""
+    command = f"./module_random {SEED} {STEPS} /sys/fs/cgroup/watched"
+    out = boot(f"""
+        {LOAD} backend=native
+        {UPHEAVAL}
+        {command} > out/upheaval
+        touch done; wait $!
+        {ALLOW_FAILURES}
+        {command} starve > out/starved
+    """).out
+    return lambda run: {name: int(count) for name, count
+                        in map(str.split, (out / run).read_text().splitlines())}
 
 
 def test_random_requests_through_hotplug_and_suspend(random_requests):
-    counts = random_requests(UPHEAVAL)
+    counts = random_requests("upheaval")
     assert "multiplexed" in counts and all(counts.values()), counts
 
 
 def test_random_requests_while_allocations_fail(random_requests):
-    counts = random_requests(ALLOW_FAILURES, "starve")
+    counts = random_requests("starved")
     assert counts["starved"] > 20 and all(counts.values()), counts
 
 

@@ -49,8 +49,8 @@ def board(request, boot):
         insmod hprof.ko
         insmod deep_idle.ko
         naps="echo {ROUNDS} > {IDLE}/rounds"
-        ./driver {sessions} out/system sh -c "$naps"
-        ./driver {sessions} -p 0 out/process sh -c "$naps"
+        ./driver {sessions} out/system taskset 1 sh -c "$naps"
+        ./driver {sessions} -p 0 out/process taskset 1 sh -c "$naps"
         echo 1 > {IDLE}/unannounced
         ./driver {sessions} out/unannounced sh -c "$naps"
         rmmod deep_idle hprof
@@ -83,8 +83,9 @@ def test_a_known_count_survives_deep_idle(board, name):
     assert [session.ledger(index)["count"] for index in (0, 1)] == [INCREMENTS] * 2
     assert session.ledger()["overflows"] == pytest.approx(INCREMENTS / 700, abs=2)
     assert session.ledger()["lost"] == session.ledger(1)["overflows"] == 0
-    cycles = session.ledger(2)
-    assert 0 < cycles["count"] <= 1.05 * cycles["enabled_ns"]
+    # The cycle counter is scrambled too. A cycle is a nanosecond.
+    span = session.records[-1].time - session.records[0].time
+    assert 0 < session.ledger(2)["count"] <= 1.05 * span * len(session.streams)
 
 
 def test_the_count_is_lost_if_the_driver_is_not_told(board):

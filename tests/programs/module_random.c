@@ -131,8 +131,8 @@ static void add_event(struct hprof_event event)
 
 static void begin_config(__u32 flags, __u32 pid)
 {
-	request.config = (struct hprof_config){ sizeof(request.config), flags, pid,
-						HPROF_MIN_RING_BYTES };
+	request.config =
+		(struct hprof_config){ sizeof(request.config), flags, pid, HPROF_MIN_RING_BYTES };
 	if (flags & HPROF_CONFIG_CGROUP)
 		request.config.cgroup_fd = cgroup;
 }
@@ -449,7 +449,8 @@ static void print_counts(void)
 		printf("request%u %u\n", number, worked[number]);
 	for (unsigned int bit = 0; bit < CONFIG_FLAGS; bit++)
 		printf("flag%u %u\n", bit, flagged[bit]);
-	printf("refused %u\nrecords %u\nmasked %u\nledgers %u\n", refused, records, masked, ledgers);
+	printf("refused %u\nrecords %u\nmasked %u\nledgers %u\n", refused, records, masked,
+	       ledgers);
 	if (has_counters)
 		printf("multiplexed %u\n", multiplexed);
 }
