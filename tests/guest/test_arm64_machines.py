@@ -81,7 +81,8 @@ def test_a_known_count_survives_deep_idle(board, name):
     session = Session(board, name)
     session.check_books()
     assert [session.ledger(index)["count"] for index in (0, 1)] == [INCREMENTS] * 2
-    assert session.ledger()["overflows"] == pytest.approx(INCREMENTS / 700, abs=2)
+    assert [session.counted(index) for index in (0, 1)] == [INCREMENTS] * 2
+    assert session.ledger()["remainder"] < 0.1 * INCREMENTS
     assert session.ledger()["lost"] == session.ledger(1)["overflows"] == 0
     # The cycle counter is scrambled too. A cycle is a nanosecond.
     span = session.records[-1].time - session.records[0].time
