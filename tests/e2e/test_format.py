@@ -8,10 +8,13 @@ import pathlib
 import struct
 import types
 
+import support
+from readers import as_json
+
 FIXTURE = pathlib.Path(__file__).parent.parent / "fixtures" / "recording-v1.hprof"
 MASK = 2**64 - 1
 COLUMNS = """padding records image offset code parent_low parent_high frame_low frame_high lane
-    changes stack_low stack_high weight_low weight_middle weight_high time""".split()
+    changes stack_low stack_high weight_low weight_middle weight_high time page in_page""".split()
 
 Sample = collections.namedtuple(
     "Sample", "time weight runnable thread frames coalesced cpu event stop")
@@ -78,7 +81,7 @@ def chunks(path):
 
 class Recording:
     def __init__(self, path):
-        self.samples = []
+        self.samples, self.addresses = [], []
         readers = {1: self.read_run, 5: self.read_thread, 6: self.read_frames,
                    7: self.read_stacks, 8: self.read_samples}
         for flags, columns in chunks(path):
@@ -100,10 +103,15 @@ class Recording:
         self.events = [(e.string(), e.string(), e.varint(), e.varint(), e.varint()) for e in events]
         self.command = [body.string() for _ in range(body.varint())]
         self.tags = [(body.string(), body.string()) for _ in range(body.varint())]
+        if body.more():
+            self.only_cpus, self.cgroup = body.string(), body.string()
+            self.part, self.page_size, self.line_size = (body.varint() for _ in range(3))
 
     def read_thread(self, body, _):
         self.threads.append(
             (body.varint(), body.varint(), body.varint() & 1, body.string(), body.string()))
+        if body.more():
+            body.varint(), body.varint()
 
     def read_frames(self, body, columns):
         for _ in range(body.varint()):
@@ -129,7 +137,7 @@ class Recording:
     def read_samples(self, body, columns):
         count, tick, lane_bits, top = (body.varint() for _ in range(4))
         lanes = collections.defaultdict(
-            lambda: types.SimpleNamespace(thread=0, stop=0, weight=0, ticks=0, interval=0))
+            lambda: types.SimpleNamespace(thread=0, stop=0, weight=0, ticks=0, interval=0, page=0))
         ticks = 0
         for _ in range(count):
             number, changed = divmod(columns.lane.varint(), 2)
@@ -139,6 +147,9 @@ class Recording:
             lane.thread, lane.stop, coalesced, runnable = (
                 columns.changes.varint() if flags >> bit & 1 else otherwise
                 for bit, otherwise in enumerate((lane.thread, lane.stop, 0, 0)))
+            if flags & 16:
+                lane.page += columns.page.signed()
+                self.addresses.append(lane.page << 12 & MASK | columns.in_page.varint())
 
             value = split(columns.stack_low, columns.stack_high)
             stack = top + 1 + value if value < 256 else value - 256
@@ -180,3 +191,13 @@ def test_the_specification_gives_the_samples_that_were_written():
     assert recording.finished
     assert recording.labels[3:] == [b"aarch64", b"hprofd 1", b"module", b"native"]
     assert mix(0, b"".join(map(line_of, recording.samples))) == 0x6b773ab45810e1c8
+
+
+def test_the_specification_gives_the_data_addresses(program, tmp_path):
+    path = tmp_path / "run.data"
+    support.run("hprof", "record", "--source", "perf", "-e", "page-faults:u", "-c", "1", "--data",
+                "-o", path, "--", program("data_pages.c", "-pthread"))
+    rows = as_json("hprof", "report", "--data", "address", path)["events"][0]["data"]
+    assert len(rows) > 800
+    assert collections.Counter(Recording(path).addresses) == {
+        int(row["address"], 16): row["samples"] for row in rows}

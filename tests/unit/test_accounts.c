@@ -94,7 +94,8 @@ START_TEST(what_a_source_gives_no_thread_is_unknown_in_each)
 	for (uint8_t event = 0; event < 3; event++)
 		put("f", .weight = 1, .event = event);
 	put_ledger(0, .overflows = 5, .stored = 1, .lost[RING_FULL] = 4, .count = 5);
-	put_ledger(1, .overflows = UNKNOWN, .stored = 1, .coalesced = UNKNOWN, .count = UNKNOWN);
+	put_ledger(1, .overflows = UNKNOWN, .stored = 1, .coalesced = UNKNOWN,
+		   .enabled_ns = UNKNOWN, .running_ns = UNKNOWN, .count = UNKNOWN);
 	put_ledger(2, .overflows = 1, .stored = 1, .count = 1);
 
 	const char *path = finish_recording();
@@ -106,6 +107,8 @@ START_TEST(what_a_source_gives_no_thread_is_unknown_in_each)
 	expect_value(info, "events.0.processes.0.count", "null");
 	expect_value(info, "events.0.unowned.lost.ring_full", "4");
 	expect_value(info, "events.1.processes.0.ledger.coalesced", "null");
+	expect_value(info, "events.1.weight", "1");
+	expect_value(info, "events.1.running_percent", "null");
 	expect_value(info, "events.2.processes.0.ledger.overflows", "1");
 	expect_value(info, "events.2.processes.0.count", "null");
 	expect_text(run(report, "-T", path), "1          0  unknown    unknown  app (10)\n");

@@ -25,7 +25,9 @@ static struct error *add_cost(const struct profile *profile, const struct profil
 	const struct profile_process *process = profile_process_of(profile, cost->thread);
 	uint64_t address = profile->data.items[cost->datum].address;
 	struct data_row key = { address, process->run,
-				.process = is_kernel_address(address) ? 0 : process->life };
+				.process = is_kernel_address(address)
+						   ? 0
+						   : profile->threads.items[cost->thread].process };
 	struct data_touch touch = { .row = intern(&view->rows, &key, process),
 				    .function = function_of(profile, cost->node, inlined) };
 	uint32_t number = intern(&view->touches, &touch, function);

@@ -7,7 +7,7 @@
 struct data_row {
 	uint64_t address;
 	uint32_t run;
-	uint32_t process; /* a life; 0 for the kernel's memory, which processes share */
+	uint32_t process; /* not its life, as exec brings new memory. 0 for the kernel's */
 
 	struct amount amount;
 	uint32_t thread_count;

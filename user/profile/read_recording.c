@@ -261,6 +261,8 @@ static struct error *add_ledger(struct loader *loader, const struct account *acc
 	struct profile_run_event *run_event = profile_run_event(profile, loader->run, empty.event);
 
 	TRY_ALLOC(number && run_event);
+	if (loader->off_cpu_events >> account->event & 1)
+		settled.count = HPROF_UNKNOWN; /* waits have no counter */
 	run_event->incomplete |= !whole;
 	ledger_add(&run_event->totals, &settled);
 	ledger_add(&profile->ledgers.items[number].totals, &settled);

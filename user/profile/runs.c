@@ -57,7 +57,7 @@ static struct error *add_event(struct profile *profile, const char *name,
 	return NULL;
 }
 
-/* An event that is sampled twice, as a part of two presets may be, must not count double. */
+/* Two events of one name in a file are two measurements, whose sum would count double. */
 static const char *put_distinct_name(struct buffer *to, const struct recording_run *run,
 				     size_t event)
 {

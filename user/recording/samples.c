@@ -61,10 +61,17 @@ void sample_encoder_reset(struct sample_encoder *encoder, uint32_t stack_count)
 		memset(encoder->last_pages, 0, sizeof(uint64_t) << encoder->layout.lane_bits);
 }
 
-static inline void put_address(struct sample_encoder *encoder, const struct lane *lane,
-			       uint64_t address)
+static inline uint32_t lane_number(const struct sample_encoder *encoder,
+				   const struct recording_sample *sample)
 {
-	uint64_t *last = &encoder->last_pages[lane - encoder->lanes], page = address >> PAGE_BITS;
+	return (uint32_t)sample->cpu << encoder->layout.event_bits | sample->event;
+}
+
+static inline void put_address(struct sample_encoder *encoder,
+			       const struct recording_sample *sample)
+{
+	uint64_t *last = &encoder->last_pages[lane_number(encoder, sample) & encoder->lane_mask];
+	uint64_t address = sample->data_address, page = address >> PAGE_BITS;
 
 	encoder->page_end = varint_encode(encoder->page_end, zigzag_encode(page - *last));
 	encoder->in_page_end = varint_encode(encoder->in_page_end, address & IN_PAGE_MASK);
@@ -90,7 +97,7 @@ static inline void put_changes(struct sample_encoder *encoder, struct lane *lane
 	}
 	if (sample->data_address && encoder->layout.address_events >> sample->event & 1) {
 		changes |= HAS_ADDRESS;
-		put_address(encoder, lane, sample->data_address);
+		put_address(encoder, sample);
 	} else if (sample->runnable_ns) {
 		changes |= HAS_RUNNABLE;
 		to = varint_encode(to, sample->runnable_ns);
@@ -101,7 +108,7 @@ static inline void put_changes(struct sample_encoder *encoder, struct lane *lane
 
 void sample_encoder_put(struct sample_encoder *encoder, const struct recording_sample *sample)
 {
-	uint32_t number = (uint32_t)sample->cpu << encoder->layout.event_bits | sample->event;
+	uint32_t number = lane_number(encoder, sample);
 	struct lane *lane = &encoder->lanes[number & encoder->lane_mask];
 	size_t at = encoder->count++;
 

@@ -18,8 +18,7 @@ static struct error *build(const struct section *section, struct data_view *view
 static const struct profile_process *owner_of(const struct profile *profile,
 					      const struct data_row *row)
 {
-	return row->process ? &profile->processes.items[profile->lives.items[row->process].latest]
-			    : NULL;
+	return row->process ? &profile->processes.items[row->process] : NULL;
 }
 
 static void add_functions(struct table *table, const struct profile *profile,

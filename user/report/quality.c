@@ -220,6 +220,14 @@ json_t *quality_stacks_json(const struct profile *profile, const struct complete
 			    { "cuts", cuts });
 }
 
+static json_t *running_percent_json(const struct profile_event *event,
+				    const struct hprof_ledger *ledger)
+{
+	if (event->enabled_ns)
+		return json_real(percent_of(event->running_ns, event->enabled_ns));
+	return ledger->enabled_ns == HPROF_UNKNOWN ? json_null() : json_real(100);
+}
+
 struct error *quality_put_event(struct json_stream *json, const struct profile *profile,
 				const struct selection *selection)
 {
@@ -235,9 +243,7 @@ struct error *quality_put_event(struct json_stream *json, const struct profile *
 	json_put(json, "weight", json_figure(quality_weight(event, &total)));
 	json_put(json, "counted", json_boolean(!event_is_uncounted(event)));
 	json_put(json, "scaled", json_boolean(event_is_scaled(event)));
-	json_put(json, "running_percent",
-		 json_real(event->enabled_ns ? percent_of(event->running_ns, event->enabled_ns)
-					     : 100));
+	json_put(json, "running_percent", running_percent_json(event, &ledger));
 	json_put(json, "precise", json_figure(event->precise));
 	json_put(json, "data_addresses", json_boolean(event->data_addresses));
 	json_put(json, "part_of",
