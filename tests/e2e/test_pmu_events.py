@@ -161,7 +161,8 @@ def test_presets_that_share_a_term_are_recorded_apart(trees):
 
 def test_the_list_and_the_doctor_name_the_kinds_of_core(trees):
     kinds = "cpu_core on CPUs 0, cpu_atom on CPUs 1"
-    assert kinds in " ".join(support.run("hprof", "list", "slots", env=trees["intel"]).stdout.split())
+    listed = support.run("hprof", "list", "slots", env=trees["intel"]).stdout
+    assert kinds in " ".join(listed.split())
     assert kinds in support.run("hprof", "doctor", "--json", env=trees["intel"]).stdout
 
 
@@ -169,6 +170,15 @@ def test_the_signal_source_does_not_sample_half_a_hybrid_cpu(trees):
     said = support.run("hprof", "record", "--source", "signal", "-e", "cycles:u", "-o", os.devnull,
                        "true", env=trees["intel"], status=1).stderr
     assert "-e cpu_core/cycles/" in said
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.cpu_count() < 2, reason="it takes two CPUs")
+def test_the_self_test_counts_a_sum_once(perf_events, tmp_path):
+    env = mock_sysfs.build(tmp_path, mock_sysfs.working_hybrid(0, f"1-{os.cpu_count() - 1}"))
+    result = support.run("hprof", "doctor", "--self-test", "--json", env=env, status=None)
+    assert [check["result"] for check in json.loads(result.stdout)["checks"]
+            if (check["source"], check["event"]) == ("perf", "cycles")] == ["passed"]
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it takes two CPUs")
@@ -183,4 +193,9 @@ def test_each_kind_of_core_is_sampled_on_its_own_cpus(perf_events, program, tmp_
     assert 6000 <= totals["big/faults/"] < 6600 and 2000 <= totals["little/faults/"] < 2600
 
     support.run("hprof", "record", "--source", "perf", "-o", tmp_path / "default", "true", env=env)
-    assert {"big/cycles/", "little/cycles/"} <= set(support.info(tmp_path / "default")["totals"])
+    assert list(support.info(tmp_path / "default")["totals"]) == [
+        "cycles", "big/cycles/", "little/cycles/"]
+
+    support.run("hprof", "record", "--source", "perf", "-C", little, "-p", os.getpid(),
+                "-o", tmp_path / "little", "true", env=env)
+    assert "big/cycles/" not in support.info(tmp_path / "little")["totals"]

@@ -129,6 +129,9 @@ static struct error *measure(const char *path, struct measurement *found)
 	interned_for_each(warning, &profile.warnings)
 		return error_new("%s", warning->text);
 	interned_for_each(cost, &profile.costs) {
+		if (cost->is_copy)
+			continue;
+
 		int part = part_of(&profile, cost->node);
 
 		found->samples += cost->amount.samples;

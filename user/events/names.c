@@ -134,10 +134,12 @@ static struct error *add_on_each(struct naming *naming,
 		if (error->code != ENOENT && error->code != EOPNOTSUPP)
 			return error;
 		naming->parts.count = before;
-		if (first && first->code != ENOENT)
+		if (first && (first->code != ENOENT || error->code == ENOENT)) {
 			error_free(error);
-		else
-			error_free(first), first = error;
+		} else {
+			error_free(first);
+			first = error;
+		}
 	}
 	return naming->parts.count ? NULL : take(first);
 }
@@ -380,9 +382,12 @@ struct error *event_parse(const char *text, struct event *event)
 	SCOPED(naming_free) struct naming naming = { .text = text };
 
 	TRY(resolve(&naming, EVENT_TO_SAMPLE));
-	*event = naming.parts.items[0];
-	if (!*event->part_of)
-		return NULL;
-	return error_coded(EOPNOTSUPP, "%s is a sum of events on this CPU; use one, such as %s",
-			   event->part_of, event->name);
+	vector_for_each(part, &naming.parts) {
+		if (*part->part_of)
+			return error_coded(EOPNOTSUPP,
+					   "%s is a sum of events on this CPU; use one, such as %s",
+					   part->part_of, part->name);
+		*event = *part;
+	}
+	return NULL;
 }

@@ -27,11 +27,15 @@ void perf_note(struct perf_source *perf, const char *format, ...)
 	perf->source.note = buffer_text(&perf->note);
 }
 
-/* Each counter's figures include those of its heirs. */
+/*
+ * Each counter's figures include those of its heirs. It goes backwards, since a stopwatch that was
+ * read after its events would show them to have missed the time in between.
+ */
 static bool read_cpu(struct perf_cpu *cpu)
 {
 	memset(cpu->readings, 0, sizeof(cpu->readings));
-	vector_for_each(counter, &cpu->counters) {
+	for (size_t i = cpu->counters.count; i--;) {
+		const struct perf_counter *counter = &cpu->counters.items[i];
 		struct perf_reading reading = { 0 }, *total = &cpu->readings[counter->event];
 
 		if (counter->event == PERF_SIDE_BAND)

@@ -112,9 +112,15 @@ static struct error *check_cgroup(struct perf_source *perf, struct perf_event_at
 
 	if (fd >= 0)
 		return NULL;
+	/* The kernel attaches its perf_event controller only along with some other. */
+	if (errno == ENOENT)
+		return error_coded(
+			errno,
+			"the cgroup %s has no perf_event controller; write +pids to the root's cgroup.subtree_control, unmount any perf_event of cgroup v1, or use the module",
+			perf->request.cgroup);
 	return error_coded(
 		errno,
-		"perf events cannot keep to the cgroup %s: %m; they need CONFIG_CGROUP_PERF, and no perf_event controller mounted as cgroup v1, or else use the module",
+		"perf events cannot keep to the cgroup %s: %m; use a kernel with CONFIG_CGROUP_PERF, or the module",
 		perf->request.cgroup);
 }
 

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <linux/perf_event.h>
 #include <sys/vfs.h>
@@ -36,13 +37,6 @@ struct error *request_add_event(struct source_request *request, const struct eve
 	return NULL;
 }
 
-static struct error *add_all(struct source_request *request, const event_vector *events)
-{
-	vector_for_each(event, events)
-		TRY(request_add_event(request, event));
-	return NULL;
-}
-
 struct error *request_add_names(struct source_request *request, const char *list)
 {
 	SCOPED(drop_vector) event_vector events = { 0 };
@@ -54,7 +48,29 @@ struct error *request_add_names(struct source_request *request, const char *list
 		TRY(event_expand(name, EVENT_TO_SAMPLE, &events));
 	if (!events.count)
 		return error_new("-e needs the name of an event, such as cycles");
-	return add_all(request, &events);
+	vector_for_each(event, &events)
+		TRY(request_add_event(request, event));
+	return NULL;
+}
+
+static bool has_a_cpu(const struct source_request *request, const struct event *event)
+{
+	for (int cpu = 0; request->cpus && (size_t)cpu < CHAR_BIT * request->cpus_size; cpu++)
+		if (request_has_cpu(request, cpu) && event_runs_on(event, cpu))
+			return true;
+	return !request->cpus;
+}
+
+/* A sum needs no part for a kind of core that is not sampled. */
+static bool is_needless(const struct source_request *request, const event_vector *events,
+			const struct event *event)
+{
+	if (!*event->part_of || has_a_cpu(request, event))
+		return false;
+	vector_for_each(other, events)
+		if (!strcmp(other->part_of, event->part_of) && has_a_cpu(request, other))
+			return true;
+	return false;
 }
 
 struct error *request_spread(struct source_request *request)
@@ -66,7 +82,10 @@ struct error *request_spread(struct source_request *request)
 	for (unsigned int i = 0; i < request->event_count; i++)
 		TRY(event_spread(&request->events[i], &events));
 	request->event_count = 0;
-	return add_all(request, &events);
+	vector_for_each(event, &events)
+		if (!is_needless(request, &events, event))
+			TRY(request_add_event(request, event));
+	return NULL;
 }
 
 static bool is_of(const struct event *event, const char *whole)

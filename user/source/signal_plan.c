@@ -222,6 +222,11 @@ bool signal_describe(const struct signal_plan *plan, const struct signal_job *jo
 
 	if (!job->has_paused)
 		describe_coverage(plan, &job->totals, used_ns, note);
+	if (plan->event.type != PERF_TYPE_SOFTWARE && job->heard &&
+	    !job->totals.counts.interrupts && used_ns > USUAL_SHORTFALL_NS)
+		buffer_printf(note,
+			      "; %s never overflowed: it is rare, or others hold every counter",
+			      plan->event.name);
 	for (size_t i = 0; i < ARRAY_SIZE(troubles); i++) {
 		const struct signal_complaint *complaint = &job->complaints[i];
 
