@@ -221,7 +221,7 @@ def test_a_setgid_program_is_refused(record, tmp_path):
     (["-e", "wall", "-p", "1"], "use --off-cpu"),
     (["-a", "--", "true"], "use hprofd"),
     (["--off-cpu", "-g", "--", "true"], "use -e wall"),
-    (["-e", "cpu-clock:k", "--", "true"], "leave out :k"),
+    (["-e", "cpu-clock:k", "--", "true"], "--source perf with sysctl"),
     (["-e", "cpu-clock", "-e", "page-faults", "--", "true"], "record once for each"),
     (["-F", "50000", "--", "true"], "lower -F"),
 ], ids=["pid", "wall-pid", "machine", "off-cpu", "kernel", "events", "rate"])
