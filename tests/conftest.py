@@ -2,6 +2,7 @@
 """Fixtures of the end-to-end and guest tests. Plain helpers are imported from support.py."""
 
 import functools
+import shutil
 import signal
 
 import pytest
@@ -37,6 +38,9 @@ def ordinary_signals():
 def private_cache(tmp_path_factory):
     """Keeps the tests' images out of the user's own cache, and debuginfod out of the tests."""
     with pytest.MonkeyPatch.context() as patch:
+        # scripts/vm's builds go on using the user's ccache, whose place follows XDG_CACHE_HOME too.
+        if shutil.which("ccache"):
+            patch.setenv("CCACHE_DIR", support.run("ccache", "-k", "cache_dir").stdout.strip())
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("DEBUGINFOD_URLS", raising=False)
         yield

@@ -81,10 +81,15 @@ if os.environ.get("HPROF_MACHINES"):
 def run_in_guest(machine, script, out, *, status=0, add=(), packages=(), modules=(), **options):
     """Runs a script under `sh -e`. Options are scripts/vm's: cpus=2, native=True, icount=0."""
     flags = ["--arch", machine.arch, "--kernel", machine.kernel, "--out", out]
+    # Page-table isolation makes QEMU flush its TLB at each exception. The other kernels keep it.
+    if machine == Machine("arm64", "6.12"):
+        options["append"] = f"kpti=0 {options.get('append', '')}"
+    # Each timer that the guest sets wakes QEMU's main thread, which should not preempt the CPU's.
+    policy = [] if options.get("icount") is None else ["chrt", "--batch", "0"]
     for flag, values in (("--add", add), ("--package", packages), ("--test-module", modules)):
         flags += [word for value in values for word in (flag, value)]
     for name, value in options.items():
         if value is not None and value is not False:
             flags += [f"--{name}"] if value is True else [f"--{name}", value]
-    result = run(VM, *flags, "--", f"set -e\n{script}", status=status, timeout=None)
+    result = run(*policy, VM, *flags, "--", f"set -e\n{script}", status=status, timeout=None)
     return GuestRun(result.returncode, result.stdout, result.stderr, out)
