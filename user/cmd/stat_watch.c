@@ -8,27 +8,11 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "cmd/watched_signals.h"
 #include "source/procfs.h"
 
 /* How often to look for the process, in a kernel or container that has no pidfd. */
 #define LOOK_NS (100 * NS_PER_MS)
-
-/* SIGINT counts even if ignored, as it is for whatever a script starts in the background. */
-static sigset_t watched_signals(void)
-{
-	static const int unless_ignored[] = { SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM };
-	struct sigaction action;
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGCHLD);
-	for (size_t i = 0; i < ARRAY_SIZE(unless_ignored); i++)
-		if (sigaction(unless_ignored[i], NULL, &action) || action.sa_handler != SIG_IGN)
-			sigaddset(&signals, unless_ignored[i]);
-	return signals;
-}
 
 static struct error *open_process(struct stat_watch *watch, pid_t pid)
 {
@@ -44,15 +28,12 @@ static struct error *open_process(struct stat_watch *watch, pid_t pid)
 
 struct error *stat_watch_open(struct stat_watch *watch, bool counts_command, pid_t process)
 {
-	sigset_t watched = watched_signals(), blocked = watched;
+	sigset_t watched = watched_signals(), blocked = with_write_signals(watched);
 
 	*watch = (struct stat_watch){ .counts_command = counts_command,
 				      .process = process,
 				      .process_fd = -1 };
 
-	/* A write that fails is to say so. */
-	sigaddset(&blocked, SIGPIPE);
-	sigaddset(&blocked, SIGXFSZ);
 	launch_init(&watch->launch, &blocked);
 	watch->signal_fd = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (watch->signal_fd < 0)

@@ -12,6 +12,7 @@
 #include "cmd/subject.h"
 #include "cmd/top_options.h"
 #include "cmd/top_recorder.h"
+#include "cmd/watched_signals.h"
 #include "report/screen.h"
 
 #define TEXT_ENTRIES 20
@@ -138,25 +139,13 @@ static struct error *show(struct top *top)
 	return file_write_fd(STDOUT_FILENO, "standard output", text, strlen(text));
 }
 
-static bool is_ignored(int signal)
+static sigset_t signals_of_view(void)
 {
-	struct sigaction action;
+	sigset_t signals = watched_signals();
 
-	return !sigaction(signal, NULL, &action) && action.sa_handler == SIG_IGN;
-}
-
-static sigset_t watched_signals(void)
-{
-	static const int always[] = { SIGINT, SIGTERM, SIGCHLD, SIGWINCH, SIGCONT };
-	static const int unless_ignored[] = { SIGHUP, SIGQUIT, SIGTSTP, SIGUSR1, SIGUSR2, SIGALRM };
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
-		sigaddset(&signals, always[i]);
-	for (size_t i = 0; i < ARRAY_SIZE(unless_ignored); i++)
-		if (!is_ignored(unless_ignored[i]))
-			sigaddset(&signals, unless_ignored[i]);
+	sigaddset(&signals, SIGWINCH);
+	sigaddset(&signals, SIGCONT);
+	watch_unless_ignored(&signals, SIGTSTP);
 	return signals;
 }
 
@@ -312,7 +301,7 @@ static const char *describe_subject(struct buffer *to, const struct session_opti
 static struct error *begin(struct top *top, pthread_t *reader)
 {
 	struct top_options *options = &top->options;
-	sigset_t watched = watched_signals(), blocked = watched;
+	sigset_t watched = signals_of_view(), blocked = with_write_signals(watched);
 
 	top->state.subject = describe_subject(&top->subject, &options->record.session);
 	top->state.history.half_life_ns = options->half_life_ns;
@@ -321,8 +310,6 @@ static struct error *begin(struct top *top, pthread_t *reader)
 	snprintf(top->state.filter, sizeof(top->state.filter), "%s", options->query.filter ?: "");
 	top->uses_screen = !options->plain && screen_is_possible();
 
-	sigaddset(&blocked, SIGPIPE);
-	sigaddset(&blocked, SIGXFSZ);
 	launch_init(&top->recorder.launch, &blocked);
 	TRY(top_recorder_start(&top->recorder, &options->record, top->uses_screen));
 	top->signal_fd = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);

@@ -10,6 +10,7 @@
 #include "base/cpu_list.h"
 #include "base/file.h"
 #include "source/counting_parts.h"
+#include "source/procfs.h"
 
 #define MAX_CPUS 65536
 
@@ -79,7 +80,7 @@ struct count_reading *counting_of_thread(struct counting *counting, uint32_t pid
 			  event);
 }
 
-struct error *counting_name_from_procfs(struct counting *counting, pid_t tid)
+static struct error *learn_name(struct counting *counting, pid_t tid)
 {
 	SCOPED(buffer_free) struct buffer name = { 0 };
 	struct count_naming naming = { .tid = tid };
@@ -91,6 +92,21 @@ struct error *counting_name_from_procfs(struct counting *counting, pid_t tid)
 		return NULL;
 	memcpy(naming.name, name.bytes, MIN(name.size - 1, sizeof(naming.name) - 1));
 	TRY_ALLOC(vector_push(&counting->namings, naming));
+	return NULL;
+}
+
+/* Of the threads that are there already. */
+static struct error *learn_names(struct counting *counting)
+{
+	SCOPED(drop_vector) pid_vector family = { 0 };
+	SCOPED(drop_vector) pid_vector threads = { 0 };
+
+	TRY_ALLOC(vector_push(&family, counting->request.pid));
+	TRY(procfs_descendants(&family));
+	vector_for_each(pid, &family)
+		TRY(procfs_threads(*pid, &threads));
+	vector_for_each(tid, &threads)
+		TRY(learn_name(counting, *tid));
 	return NULL;
 }
 
@@ -157,6 +173,8 @@ struct error *counting_open(struct counting *counting, const struct count_reques
 	if (request->source != COUNT_BY_PERF)
 		TRY(try_module(counting));
 	TRY(perf_counting_open(counting));
+	if (request->per_thread && !request->from_exec)
+		TRY(learn_names(counting));
 	return check_any_counts(counting);
 }
 

@@ -145,21 +145,6 @@ static struct error *take_records(struct counting *counting, size_t size)
 	return NULL;
 }
 
-static struct error *scan_names(struct counting *counting)
-{
-	struct module_counting *module = counting->module;
-	struct hprof_scan scan = { .size = sizeof(scan),
-				   .buffer = (uintptr_t)module->bytes,
-				   .capacity = READ_BYTES };
-
-	while (!scan.done) {
-		if (ioctl(module->device, HPROF_IOC_SCAN, &scan))
-			return error_os(errno, "cannot list the threads");
-		TRY(take_records(counting, scan.used));
-	}
-	return NULL;
-}
-
 static struct error *open_rings(struct counting *counting)
 {
 	struct module_counting *module = counting->module;
@@ -174,7 +159,7 @@ static struct error *open_rings(struct counting *counting)
 		TRY_ALLOC(vector_push(&module->rings, fd));
 		take_fd(&fd);
 	}
-	return counting->request.from_exec ? NULL : scan_names(counting);
+	return NULL;
 }
 
 struct error *module_counting_open(struct counting *counting)

@@ -25,9 +25,6 @@ struct count_reading *counting_of_thread(struct counting *counting, uint32_t pid
 
 MUST_CHECK struct error *counting_watch(struct counting *counting, int fd, uint32_t epoll_events);
 
-/* Takes a thread's name from /proc, as the one that it had at the start. */
-MUST_CHECK struct error *counting_name_from_procfs(struct counting *counting, pid_t tid);
-
 PRINTF_LIKE(2, 3) void counting_note(struct counting *counting, const char *format, ...);
 
 /* Consumes the error. The first reason holds. */

@@ -187,7 +187,7 @@ static struct error *open_for_thread(struct counting *counting, pid_t pid, pid_t
 				TRY(add_counter(counting, counter));
 		}
 	}
-	return request->per_thread ? counting_name_from_procfs(counting, tid) : NULL;
+	return NULL;
 }
 
 static struct error *open_for_process(struct counting *counting, pid_t pid)
