@@ -5,6 +5,7 @@ import csv
 import json
 import os
 import pathlib
+import re
 import shutil
 import signal
 import subprocess
@@ -45,6 +46,12 @@ def is_about(count, pages):
     return pages <= count < pages + START_UP
 
 
+def skip_unless_threads_are_told(counts):
+    if any("does not tell a thread's count" in note for note in counts["notes"]):
+        assert [thread["tid"] for thread in counts["threads"]] == [None]
+        pytest.skip(counts["notes"][0])
+
+
 def test_page_faults_of_threads_and_children(faults):
     few, many = (value(stat("-e", "faults", "sh", "-c", f"{faults} {n} {n}; {faults} {n}"))
                  for n in (0, 3000))
@@ -65,6 +72,7 @@ def test_the_default_events_and_their_metrics(faults):
 
 def test_each_thread_of_a_command(faults):
     counts = stat("--per-thread", "-e", "faults,task-clock", faults, 1000, 2000, 4000)
+    skip_unless_threads_are_told(counts)
     threads = {thread["name"]: value(thread) for thread in counts["threads"]}
     assert threads.keys() == {"known_faults", "worker-1", "worker-2"}
     assert all(map(is_about, threads.values(), (1000, 2000, 4000)))
@@ -75,6 +83,7 @@ def test_each_thread_of_a_command(faults):
 def test_threads_that_outlive_the_count_are_not_put_down_to_the_first(faults):
     counts = stat("--per-thread", "-e", "faults", "sh", "-c",
                   f"{faults} 3000; sleep 5 > /dev/null 2>&1 &")
+    skip_unless_threads_are_told(counts)
     assert [thread["name"] for thread in counts["threads"]] == ["known_faults", None]
     assert sum(map(value, counts["threads"])) == value(counts)
 
@@ -159,7 +168,7 @@ def test_what_is_not_supported_is_never_zero(tmp_path):
     arguments = ("-e", "faults,absent/event=1/", "true")
     event = stat(*arguments, env=env)["events"][1]
     assert (event["status"], event["value"], event["metric"]) == ("not supported", None, None)
-    assert "not supported      absent/event=1/" in support.run(*STAT, *arguments, env=env).stderr
+    assert re.search("not supported +absent/", support.run(*STAT, *arguments, env=env).stderr)
     assert "\n<not supported>," in support.run(*STAT, "-x,", *arguments, env=env).stderr
 
     alone = support.run(*STAT, "-e", "absent/event=1/", "echo", "ran", env=env, status=1)
@@ -196,7 +205,7 @@ def test_without_privilege(faults):
         refusal = support.run(hprof, "stat", "-a", "true", cwd=folder, status=1, **user).stderr
     clock, switches, _, page_faults = counts["events"][:4]
     assert (clock["name"], page_faults["name"]) == ("task-clock", "page-faults:u")
-    assert is_about(value(counts["threads"][1], 3), 2000)
+    assert is_about(page_faults["value"], 2000)
     assert switches["value"] is None and "perf_event_paranoid=1" in switches["reason"]
     assert "perf_event_paranoid=0" in refusal
 

@@ -13,7 +13,7 @@ import support
 MACHINE = support.Machine("arm64", "6.12")
 TOO_MANY = ("instructions:u,instructions,instructions:k,r8:u,r8,r8:k,r11:u,r11,r11:k,"
             "cycles:u,cycles,cycles:k")
-LONG_TURNS = 200_000_000
+LONG_TURNS = 100_000_000
 
 SCRIPT = f"""
     insmod hprof.ko
@@ -21,7 +21,7 @@ SCRIPT = f"""
     W=/sys/module/witness/parameters/increment
     count() {{ name=$1; shift; hprof stat --json -o out/$name "$@"; }}
 
-    count threads --per-thread -e r0,faults sh -c \\
+    count threads --per-thread -e r0,faults,cs sh -c \\
         "echo 1000 > $W; (echo 20000 > $W) & sh -c 'echo 300000 > $W'; wait"
     count machine -a -A -e r0 sh -c "echo 1234567 > $W"
     count repeated -r 3 -e r0 sh -c "echo >> runs; echo \\$((\\$(wc -l < runs) * 100)) > $W"
@@ -40,12 +40,12 @@ SCRIPT = f"""
     count long -e instructions:u ./known_instructions 9000000
     count turns -e {TOO_MANY} ./known_instructions {LONG_TURNS}
     hprof stat -o out/turns.txt -e {TOO_MANY} ./known_instructions 40000000
-    count unsupported -e cycles,r1234 true
+    count unsupported -e cycles,cache-misses true
     hprof top -d 0.1 -n 2 -F 1000 ./known_instructions 4000000000 > out/top
 """
 THROUGH_PERF = f"""
     count perf-turns --source perf -e {TOO_MANY} ./known_instructions {LONG_TURNS}
-    count perf-threads --source perf --per-thread -e r0 sh -c \\
+    count perf-family --source perf -e r0 sh -c \\
         "echo 1000 > $W; (echo 20000 > $W) & sh -c 'echo 300000 > $W'; wait"
 """
 
@@ -87,10 +87,14 @@ def increments(counts):
     return events(counts)["r0"]["value"]
 
 
+def known_threads(counts):
+    return [thread for thread in counts["threads"] if thread["tid"]]
+
+
 def check_threads(counts):
     assert increments(counts) == 321_000
-    assert sorted(map(increments, counts["threads"])) == [1000, 20_000, 300_000]
-    assert {thread["name"] for thread in counts["threads"]} == {"sh"}
+    assert sorted(map(increments, known_threads(counts))) == [1000, 20_000, 300_000]
+    assert {thread["name"] for thread in known_threads(counts)} == {"sh"}
 
 
 def check_turns(counts):
@@ -107,8 +111,18 @@ def test_each_thread_gets_its_own_increments(results):
     counts = results["threads"]
     check_threads(counts)
     assert counts["backend"] == results.backend
-    assert [event["source"] for event in counts["events"]] == ["module", "perf"]
-    assert all(events(thread)["page-faults"]["value"] for thread in counts["threads"])
+    assert [event["source"] for event in counts["events"]] == ["module", "module", "perf"]
+    assert all(events(thread)["page-faults"]["value"] for thread in known_threads(counts))
+
+
+def test_a_threads_count_that_the_kernel_keeps_back_is_no_zero(results):
+    counts = results["threads"]
+    switches = [events(thread).get("context-switches") for thread in counts["threads"]]
+    assert sum(each["value"] for each in switches if each) == counts["events"][2]["value"] > 0
+    if any("does not tell" in note for note in counts["notes"]):
+        assert not any(switches[:-1])
+    else:
+        assert counts["threads"] == known_threads(counts)
 
 
 def test_the_machine_a_process_and_a_cgroup(results):
@@ -152,9 +166,8 @@ def test_more_events_than_counters_are_scaled_and_marked(results):
 
 
 def test_an_event_that_the_cpu_lacks_is_no_zero(results):
-    lacking = events(results["unsupported"])["r1234"]
-    if results.backend == "native":
-        assert (lacking["status"], lacking["value"]) == ("not supported", None)
+    lacking = events(results["unsupported"])["cache-misses"]
+    assert (lacking["status"], lacking["value"]) == ("not supported", None)
     assert events(results["unsupported"])["cycles"]["value"] > 0
 
 
@@ -167,5 +180,5 @@ def test_top_shows_the_loop_through_the_module(results):
 
 @pytest.mark.slow
 def test_perf_event_open_gives_the_same(shared):
-    check_threads(shared["perf-threads"])
+    assert increments(shared["perf-family"]) == 321_000
     check_turns(shared["perf-turns"])

@@ -8,7 +8,10 @@
 #include "report/counts_view.h"
 
 #define MAX_EVENTS 16
-#define FULL(count) { count, 1000, 1000, true }
+#define FULL(count)                     \
+	{                               \
+		count, 1000, 1000, true \
+	}
 
 struct rig {
 	struct count_plan plan;

@@ -62,7 +62,8 @@ static void end(void)
 static void run_a_second(uint32_t pid, const char *function)
 {
 	struct recording_image image = { pid, IMAGE_FILE, "/bin/program", .problem = "" };
-	const struct symbol symbols[] = { { 0, 16, "main" }, { (uint8_t)*function << 4, 16, function } };
+	const struct symbol symbols[] = { { 0, 16, "main" },
+					  { (uint8_t)*function << 4, 16, function } };
 	uint32_t thread = writer_put_thread(
 		rig.writer, &(struct recording_thread){ .pid = pid, pid, "program", "thread" });
 	uint32_t frames[2];
@@ -72,7 +73,8 @@ static void run_a_second(uint32_t pid, const char *function)
 	for (size_t i = 0; i < ARRAY_SIZE(frames); i++) {
 		writer_put_symbol(rig.writer, pid, &symbols[i]);
 		frames[i] = writer_intern_frame(
-			rig.writer, &(struct recording_frame){ pid, symbols[i].offset, false }, &is_new);
+			rig.writer, &(struct recording_frame){ pid, symbols[i].offset, false },
+			&is_new);
 	}
 
 	struct recording_sample sample = {
@@ -231,7 +233,8 @@ START_TEST(memory_stays_flat_under_churn)
 	watch(NS_PER_S);
 	ck_assert_uint_eq(rig.pages, 3000);
 
-	/* The reader's window doubles once. Keeping 300 bytes of each second would go beyond that. */
+	/* The reader's window doubles once. Keeping 300 bytes of each second would go beyond that.
+	 */
 	ck_assert_uint_le(rig.late_bytes, rig.early_bytes + 512 * KIB);
 }
 END_TEST
@@ -246,7 +249,8 @@ START_TEST(any_keys_at_any_size_give_a_page_that_fits)
 	run_three_functions();
 	watch(NS_PER_S);
 	for (int round = 0; round < 500; round++) {
-		unsigned int rows = 1 + rand_r(&seed) % 20, columns = 1 + rand_r(&seed) % 90, lines = 0;
+		unsigned int rows = 1 + rand_r(&seed) % 20, columns = 1 + rand_r(&seed) % 90,
+			     lines = 0;
 		char typed[4];
 
 		for (size_t i = 0; i < sizeof(typed); i++)

@@ -88,7 +88,7 @@ static struct error *parse_source(const char *text, enum count_source *source)
 
 static struct error *parse_duration(const char *text, uint64_t *duration_ns)
 {
-	if (isdigit((unsigned char)*text) || *text == '.')
+	if (isdigit((unsigned char)text[*text == '.']))
 		return option_duration("-d", text, duration_ns);
 	return error_new(
 		"-d takes a time such as 10 or 200ms, not '%s'; for perf's -d, use --detailed",

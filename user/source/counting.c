@@ -245,18 +245,24 @@ static struct error *settle_threads(struct counting *counting, size_t event)
 	struct count_reading *others = counting_of_thread(counting, 0, 0, event);
 
 	TRY_ALLOC(others);
-	others->count += rest;
+	count_reading_add(others, &(struct count_reading){ .count = rest });
 	return NULL;
 }
 
+/* A thread that was not heard of has counted nothing only if no count is left over. */
 static void give_threads_times(struct counting *counting, size_t event)
 {
-	vector_for_each(place, &counting->places) {
-		uint64_t count = place->readings[event].count;
+	const struct count_reading *total = &counting->totals[event];
+	bool all_known = total->exists && !event_is_uncore(&counting->request.events[event]);
 
-		place->readings[event] = counting->totals[event];
-		place->readings[event].count = count;
-		place->readings[event].exists &= !event_is_uncore(&counting->request.events[event]);
+	vector_for_each(place, &counting->places)
+		all_known &= place->tid || !place->readings[event].exists;
+	vector_for_each(place, &counting->places) {
+		struct count_reading *reading = &place->readings[event];
+
+		reading->enabled_ns = total->enabled_ns;
+		reading->running_ns = total->running_ns;
+		reading->exists |= all_known && place->tid;
 	}
 }
 

@@ -2,6 +2,7 @@
 /* Counts in a session of the module that takes no samples. Its rings are read only for threads. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 
@@ -38,15 +39,23 @@ static struct error *open_device(struct module_counting *module)
 	return NULL;
 }
 
-/* The kernel counts its own events as well as the module could, and then takes none of its slots.
+/*
+ * The kernel counts its own events as well as the module could, but for a command's threads. It
+ * raises those of the scheduler, which exclude user code, after the module has changed threads.
  */
 static bool is_for_module(const struct counting *counting, const struct event *event)
 {
+	const struct count_request *request = &counting->request;
+	bool insists = request->source == COUNT_BY_MODULE;
+
 	if (event->config2)
 		return false;
-	if (counting->request.source == COUNT_BY_MODULE)
-		return counting_needs_core(event) || event_is_cpu_clock(event);
-	return counting_needs_core(event) && counting->module->info.flags & HPROF_INFO_COUNTERS;
+	if (counting_needs_core(event))
+		return insists || counting->module->info.flags & HPROF_INFO_COUNTERS;
+	if (event->type != PERF_TYPE_SOFTWARE || event->pmu || event->exclude_user)
+		return false;
+	return (insists && event_is_cpu_clock(event)) ||
+	       (request->per_thread && request->from_exec);
 }
 
 /* Of the events that have not been refused yet. */
@@ -117,7 +126,7 @@ static struct error *take_record(struct counting *counting, const struct hprof_r
 			counting, ledger->pid, ledger->tid, module->events[ledger->event]);
 
 		TRY_ALLOC(reading);
-		reading->count += ledger->count;
+		count_reading_add(reading, &(struct count_reading){ .count = ledger->count });
 	} else if (record->type == HPROF_RECORD_FORK && record->size >= sizeof(*fork)) {
 		naming.tid = fork->tid;
 		naming.parent_tid = fork->parent_tid;

@@ -241,7 +241,8 @@ struct error *perf_counting_open(struct counting *counting)
 	TRY_ALLOC(counting->perf = calloc(1, sizeof(*counting->perf)));
 	for (size_t event = 0; event < request->event_count; event++) {
 		if (counting->counters[event].source ||
-		    (request->source == COUNT_BY_MODULE && counting->counters[event].refusal))
+		    (request->source == COUNT_BY_MODULE && counting->counters[event].refusal &&
+		     counting_needs_core(&request->events[event])))
 			continue;
 		settle(counting, event);
 		if (is_ours(counting, event) && counts_for_cpus(counting, event))

@@ -25,6 +25,7 @@ struct perf_counting {
 	VECTOR(struct thread_ring) rings;
 	VECTOR(int) name_fds;
 	uint64_t threads_begun; /* since the command's first */
+	uint64_t threads_exited;
 	bool records_lost;
 	uint8_t spare[PERF_MAX_RECORD];
 };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * The threads of a command. An inherited counter reads as the sum over all of them, but the kernel
- * writes a record with each one's own count when it ends.
+ * writes a record with each one's own count when it ends. Some kernels have a fault that drops it.
  */
 #include <errno.h>
 #include <sys/epoll.h>
@@ -104,7 +104,7 @@ static struct error *take_end(struct counting *counting, struct thread_ring *rin
 	struct count_reading *reading = counting_of_thread(counting, pid, tid, ring->event);
 
 	TRY_ALLOC(reading);
-	reading->count += cursor_u64(body);
+	count_reading_add(reading, &(struct count_reading){ .count = cursor_u64(body) });
 	ring->threads_ended++;
 	return NULL;
 }
@@ -157,6 +157,8 @@ static struct error *drain_ring(struct counting *counting, struct thread_ring *r
 			TRY(take_end(counting, ring, &record));
 		else if (type == PERF_RECORD_FORK)
 			TRY(take_fork(counting, &record));
+		else if (type == PERF_RECORD_EXIT)
+			perf->threads_exited++;
 		else if (type == PERF_RECORD_COMM)
 			TRY(take_name(counting, &record));
 	}
@@ -177,16 +179,24 @@ struct error *perf_threads_credit_first(struct counting *counting, size_t event,
 	const struct perf_counting *perf = counting->perf;
 	pid_t pid = counting->request.pid;
 
-	vector_for_each(ring, &perf->rings)
-		if (ring->event == event &&
-		    (perf->records_lost || ring->threads_ended != perf->threads_begun))
+	vector_for_each(ring, &perf->rings) {
+		if (ring->event != event)
+			continue;
+		/* The first thread's own exit has no count. */
+		if (!ring->threads_ended && perf->threads_exited > 1)
+			counting_note(
+				counting,
+				"this kernel does not tell a thread's count when it ends; "
+				"attach with -p once the threads are running, or use the module");
+		if (perf->records_lost || ring->threads_ended != perf->threads_begun)
 			return NULL;
+	}
 	vector_for_each(place, &counting->places)
 		count -= MIN(place->readings[event].count, count);
 
 	struct count_reading *first = counting_of_thread(counting, pid, pid, event);
 
 	TRY_ALLOC(first);
-	first->count += count;
+	count_reading_add(first, &(struct count_reading){ .count = count });
 	return NULL;
 }
