@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The model behind hprof top, fed with recordings whose every sample is known. */
-#include <sanitizer/allocator_interface.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
@@ -13,6 +12,9 @@
 #define START_NS (100 * NS_PER_S)
 #define SAMPLES_A_SECOND 10
 #define PERIOD_NS (NS_PER_S / SAMPLES_A_SECOND)
+
+/* ASan has it, and GCC ships no header for it. */
+size_t __sanitizer_get_current_allocated_bytes(void); /* NOLINT */
 
 static struct rig {
 	struct writer *writer;
