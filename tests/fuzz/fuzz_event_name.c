@@ -23,7 +23,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	SCOPED(drop_memory) char *list = strndup((const char *)data, size);
 	char *rest = list;
 
-	setenv("LIBPFM_FORCE_PMU", "skx", false);
+	/* Every unknown name is held against all of its events, and this one has few. */
+	setenv("LIBPFM_FORCE_PMU", "amd64_fam17h_zen1", false);
 	setenv("SYSFS_PATH", "tests/fixtures/sysfs", false);
 	if (!pmu_is_hybrid())
 		abort();

@@ -14,6 +14,7 @@
 
 static struct {
 	bool tried, ready;
+	VECTOR(pfm_pmu_info_t) present;
 	__typeof__(pfm_initialize) *initialize;
 	__typeof__(pfm_strerror) *strerror;
 	__typeof__(pfm_find_event) *find_event;
@@ -25,6 +26,22 @@ static struct {
 } pfm;
 
 #define BIND(library, name) (pfm.name = dlsym(library, "pfm_" #name))
+
+static bool describe_pmu(pfm_pmu_t number, pfm_pmu_info_t *pmu)
+{
+	*pmu = (pfm_pmu_info_t){ .size = sizeof(*pmu) };
+	return pfm.get_pmu_info(number, pmu) == PFM_SUCCESS;
+}
+
+static bool find_present(void)
+{
+	pfm_pmu_info_t pmu;
+
+	for (int number = 0; number < MAX_PMUS; number++)
+		if (describe_pmu(number, &pmu) && pmu.is_present && !vector_push(&pfm.present, pmu))
+			return false;
+	return true;
+}
 
 static bool load(void)
 {
@@ -38,30 +55,20 @@ static bool load(void)
 		    BIND(library, find_event) && BIND(library, get_pmu_info) &&
 		    BIND(library, get_event_next) && BIND(library, get_event_info) &&
 		    BIND(library, get_event_attr_info) && BIND(library, get_os_event_encoding) &&
-		    pfm.initialize() == PFM_SUCCESS;
+		    pfm.initialize() == PFM_SUCCESS && find_present();
 	return pfm.ready;
-}
-
-static bool describe_pmu(pfm_pmu_t number, pfm_pmu_info_t *pmu)
-{
-	*pmu = (pfm_pmu_info_t){ .size = sizeof(*pmu) };
-	return pfm.get_pmu_info(number, pmu) == PFM_SUCCESS;
-}
-
-static bool is_present_core(pfm_pmu_t number, pfm_pmu_info_t *pmu)
-{
-	return describe_pmu(number, pmu) && pmu->is_present && pmu->type == PFM_PMU_TYPE_CORE;
 }
 
 const char *vendor_pmu(void)
 {
 	const char *name = NULL;
-	pfm_pmu_info_t pmu;
 
+	if (!load())
+		return NULL;
 	/* Intel's architectural events are present beside the model's own. */
-	for (int number = 0; load() && number < MAX_PMUS; number++)
-		if (is_present_core(number, &pmu) && (!name || pmu.is_dfl))
-			name = pmu.name;
+	vector_for_each(pmu, &pfm.present)
+		if (pmu->type == PFM_PMU_TYPE_CORE && (!name || pmu->is_dfl))
+			name = pmu->name;
 	return name;
 }
 
@@ -125,11 +132,12 @@ static bool has_type(const pfm_pmu_info_t *pmu, uint32_t type)
 const char *vendor_pmu_of_type(uint32_t type)
 {
 	const char *name = NULL;
-	pfm_pmu_info_t pmu;
 
-	for (int number = 0; load() && number < MAX_PMUS; number++)
-		if (is_present_core(number, &pmu) && (!name || pmu.is_dfl) && has_type(&pmu, type))
-			name = pmu.name;
+	if (!load())
+		return NULL;
+	vector_for_each(pmu, &pfm.present)
+		if (pmu->type == PFM_PMU_TYPE_CORE && (!name || pmu->is_dfl) && has_type(pmu, type))
+			name = pmu->name;
 	return name;
 }
 
@@ -226,32 +234,31 @@ static bool is_shadowed(const pfm_event_info_t *event)
 }
 
 /* Dozens of boxes have the same events, and the library numbers them in a row. */
-static bool is_first_box(pfm_pmu_t number, pfm_pmu_info_t *pmu)
+static bool is_first_box(const pfm_pmu_info_t *pmu)
 {
-	pfm_pmu_info_t before;
 	pfm_event_info_t ours, theirs;
 
-	if (!describe_pmu(number, pmu) || !pmu->is_present || pmu->type != PFM_PMU_TYPE_UNCORE)
+	if (pmu->type != PFM_PMU_TYPE_UNCORE)
 		return false;
-	return !describe_pmu(number - 1, &before) || !before.is_present ||
+	return pmu == pfm.present.items || pmu->nevents != pmu[-1].nevents ||
 	       !describe_event(pmu->first_event, &ours) ||
-	       !describe_event(before.first_event, &theirs) || ours.name != theirs.name ||
-	       pmu->nevents != before.nevents;
+	       !describe_event(pmu[-1].first_event, &theirs) || ours.name != theirs.name;
 }
 
 struct error *vendor_for_each(vendor_visitor *visit, void *context)
 {
 	pfm_event_info_t event;
-	pfm_pmu_info_t pmu;
 
-	for (int number = 0; load() && number < MAX_PMUS; number++) {
-		bool core = is_present_core(number, &pmu);
+	if (!load())
+		return NULL;
+	vector_for_each(pmu, &pfm.present) {
+		bool core = pmu->type == PFM_PMU_TYPE_CORE;
 
-		if (!core && !is_first_box(number, &pmu))
+		if (!core && !is_first_box(pmu))
 			continue;
-		for (int at = pmu.first_event; at >= 0; at = pfm.get_event_next(at))
+		for (int at = pmu->first_event; at >= 0; at = pfm.get_event_next(at))
 			if (describe_event(at, &event) && !(core && is_shadowed(&event)))
-				TRY(visit_event(&pmu, &event, visit, context));
+				TRY(visit_event(pmu, &event, visit, context));
 	}
 	return NULL;
 }
