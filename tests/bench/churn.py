@@ -34,8 +34,8 @@ def measure(folder: str, processes: int, every: int, options: list[str]) -> list
             sizes.append(resident_kib(recorder.pid))
             descriptors = len(os.listdir(f"/proc/{recorder.pid}/fd"))
             mappings = pathlib.Path(f"/proc/{recorder.pid}/maps").read_text().count("\n")
-            print(f"{done:9,}  {done // every:8,}  {sizes[-1]:12,}  {descriptors:11,}  {mappings:8,}",
-                  flush=True)
+            print(f"{done:9,}  {done // every:8,}  {sizes[-1]:12,}  {descriptors:11,}  "
+                  f"{mappings:8,}", flush=True)
             print(file=recorder.stdin, flush=True)
     if recorder.returncode:
         sys.exit("the recorder failed")
@@ -45,7 +45,7 @@ def measure(folder: str, processes: int, every: int, options: list[str]) -> list
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--processes", type=int, default=50000)
-    parser.add_argument("--every", type=int, default=5, help="processes for each new program")
+    parser.add_argument("--every", type=int, default=4, help="processes for each new program")
     parser.add_argument("options", nargs="*", help="of hprof record, after --",
                         default=["--source", "perf", "--rotate", "5s", "--disk-budget", "16M"])
     arguments = parser.parse_args()

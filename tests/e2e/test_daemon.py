@@ -118,8 +118,8 @@ def test_a_script_gets_exactly_its_phases(start):
     two = job.control("stop")
     assert (one, two) == (os.path.realpath("run.1"), os.path.realpath("run"))
     assert faults(two) == (0, 70)
+    assert 0 == support.info(two)["paused_ns"] < support.info(one)["paused_ns"]
     assert "paused" in support.run("hprof", "info", one).stdout
-    assert "paused" not in support.run("hprof", "info", two).stdout
     assert not os.path.exists("control")
     job.touch("first", 1)  # the command lives on
     job.end()
@@ -232,7 +232,8 @@ def test_silent_and_hasty_clients_hold_up_nobody(start):
             client.connect("control")
             return client
 
-        _silent, hasty, confused = connect(), connect(), connect()
+        connect()  # and never a word
+        hasty, confused = connect(), connect()
         hasty.send(b"snapshot")
         hasty.close()
         confused.send(b"\xff" * 1000)

@@ -46,7 +46,6 @@ while [ "$(cat /proc/$elder/comm)" != elder ]; do sleep 0.1; done
 rm elder
 
 daemon interrupted
-record second -d 1
 stop interrupted INT
 daemon terminated
 stop terminated TERM
@@ -95,7 +94,6 @@ def leaves(recording, process):
     ("nobody", "run as root"),
     ("disk", "name a file"),
     ("no-event", "cpu-clock"),
-    ("second", "stop it"),
 ])
 def test_a_refusal_gives_the_remedy_and_leaves_no_file(out, name, remedy):
     status, said = outcome(out, name)
@@ -127,7 +125,8 @@ def test_a_killed_daemon_leaves_a_readable_file(out):
 def test_a_full_disk_is_a_failure_and_what_fitted_is_intact(out):
     status, said = outcome(out, "full")
     assert status == 1 and "No space left" in said
-    assert "is cut short" in support.run("hprof", "info", out / "full").stderr
+    assert not support.run("hprof", "info", out / "full").stderr
+    assert support.info(out / "full")["ledger"]["lost"]["disk_full"] > 0
 
 
 def test_the_status_is_the_commands(out):

@@ -16,6 +16,7 @@ static uint64_t now_ns;
 static off_t room; /* on the disk */
 static struct hprof_ledger source_totals[STREAMS][2];
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
 	if (clock != CLOCK_MONOTONIC || !now_ns)
@@ -24,6 +25,7 @@ int clock_gettime(clockid_t clock, struct timespec *time)
 	return 0;
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 ssize_t pwrite(int fd, const void *bytes, size_t size, off_t at)
 {
 	const off_t before = lseek(fd, 0, SEEK_END);

@@ -233,14 +233,19 @@ static struct error *take_option(struct parser *parser, int option, const char *
 }
 
 /* Time on the CPU is sampled as well, so that each thread's wall time adds up. */
-static struct error *add_off_cpu(struct source_request *request)
+static struct error *add_off_cpu(struct parser *parser)
 {
+	struct source_request *request = parser->request;
 	struct event clock = { .kind = EVENT_COUNTER }, off_cpu = event_off_cpu();
 	bool has_clock = false;
 
 	for (unsigned int i = 0; i < request->event_count; i++)
 		has_clock |= event_is_cpu_clock(&request->events[i]);
 	event_become_clock(&clock);
+
+	/* A period that is meant for other events would be no sensible time. */
+	if (parser->period && request->event_count)
+		clock.frequency_hz = EVENT_DEFAULT_HZ;
 	if (!has_clock)
 		TRY(request_add_event(request, &clock));
 	request->stacks = true;
@@ -256,11 +261,11 @@ static struct error *complete_events(struct parser *parser)
 	if (!parser->period && !parser->frequency_hz)
 		parser->frequency_hz = EVENT_DEFAULT_HZ;
 	if (parser->off_cpu)
-		TRY(add_off_cpu(request));
+		TRY(add_off_cpu(parser));
 	if (!request->event_count)
 		request->events[request->event_count++] = event_default();
 	for (unsigned int i = 0; i < request->event_count; i++) {
-		if (request->events[i].kind == EVENT_OFF_CPU)
+		if (request->events[i].kind == EVENT_OFF_CPU || request->events[i].frequency_hz)
 			continue;
 		request->events[i].frequency_hz = parser->frequency_hz;
 		request->events[i].period = parser->period;

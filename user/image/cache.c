@@ -14,6 +14,7 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/vector.h"
@@ -29,7 +30,7 @@
 
 struct entry {
 	uint64_t used_ns, size;
-	char name[NAME_MAX + 1];
+	size_t name_at; /* among all names */
 };
 
 /* By this process: since its last sweep, and what that found. */
@@ -163,6 +164,7 @@ static struct error *evict(const char *folder, uint64_t capacity, const char *ne
 {
 	SCOPED(drop_directory) DIR *directory = opendir(folder);
 	SCOPED(drop_vector) VECTOR(struct entry) entries = { 0 };
+	SCOPED(buffer_free) struct buffer names = { 0 };
 	uint64_t total = 0, now = clock_ns(CLOCK_REALTIME);
 	struct stat status;
 
@@ -171,25 +173,25 @@ static struct error *evict(const char *folder, uint64_t capacity, const char *ne
 		    fstatat(dirfd(directory), found->d_name, &status, AT_SYMLINK_NOFOLLOW))
 			continue;
 
-		struct entry entry = { .used_ns = timespec_ns(status.st_mtim),
-				       .size = status.st_size };
+		const struct entry entry = { timespec_ns(status.st_mtim), status.st_size,
+					     names.size };
+		const char *name = found->d_name;
 
-		snprintf(entry.name, sizeof(entry.name), "%s", found->d_name);
-		if (text_starts_with(entry.name, UNFINISHED_PREFIX)) {
+		if (text_starts_with(name, UNFINISHED_PREFIX)) {
 			if (entry.used_ns + ABANDONED_AFTER_NS < now)
-				unlinkat(dirfd(directory), entry.name, 0);
-		} else if (text_ends_with(entry.name, ".image") ||
-			   text_ends_with(entry.name, ".debug")) {
+				unlinkat(dirfd(directory), name, 0);
+		} else if (text_ends_with(name, ".image") || text_ends_with(name, ".debug")) {
 			total += entry.size;
-			if (strcmp(entry.name, newest) != 0)
-				TRY_ALLOC(vector_push(&entries, entry));
+			buffer_put_string(&names, name);
+			if (strcmp(name, newest) != 0)
+				TRY_ALLOC(!names.failed && vector_push(&entries, entry));
 		}
 	}
 	entries_swept = MIN(entries.count, MAX_ENTRIES);
 	vector_sort(&entries, compare_last_use);
 	for (size_t i = 0;
 	     i < entries.count && (total > capacity || entries.count - i >= MAX_ENTRIES); i++) {
-		unlinkat(dirfd(directory), entries.items[i].name, 0);
+		unlinkat(dirfd(directory), (const char *)names.bytes + entries.items[i].name_at, 0);
 		total -= entries.items[i].size;
 	}
 	return NULL;
@@ -197,10 +199,13 @@ static struct error *evict(const char *folder, uint64_t capacity, const char *ne
 
 static bool sweep_is_due(uint64_t stored_bytes, uint64_t capacity)
 {
-	if (++stores_unswept <= entries_swept / SWEEP_SHARE &&
-	    (bytes_unswept += stored_bytes) <= capacity / SWEEP_SHARE)
+	stores_unswept++;
+	bytes_unswept += stored_bytes;
+	if (stores_unswept <= entries_swept / SWEEP_SHARE &&
+	    bytes_unswept <= capacity / SWEEP_SHARE)
 		return false;
-	stores_unswept = bytes_unswept = 0;
+	stores_unswept = 0;
+	bytes_unswept = 0;
 	return true;
 }
 

@@ -91,7 +91,7 @@ static int listen_at(int fd, const char *path, ino_t *inode)
 {
 	SCOPED(buffer_free) struct buffer draft = { 0 };
 	char name[32];
-	struct stat status;
+	struct stat status = { 0 };
 
 	snprintf(name, sizeof(name), "/.hprof-control-%d", getpid());
 	buffer_printf(&draft, "%.*s.", (int)(basename(path) - path), path);

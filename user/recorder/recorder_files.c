@@ -9,6 +9,9 @@
 #include "base/clock.h"
 #include "recorder/recorder_state.h"
 
+/* The description of a run may alone be larger than the limit. */
+#define MIN_SIZED_FILE_NS (500 * NS_PER_MS)
+
 static void forget_numbers(struct recorder *recorder)
 {
 	recorder->images.segment++;
@@ -119,7 +122,8 @@ static bool is_cut_due(struct recorder *recorder, uint64_t now_ns)
 				    rotation->interval_ns;
 	if (timed && (has_samples || !recorder->paused))
 		return true;
-	return rotation->size && part_size(part) - recorder->embedded_bytes >= rotation->size;
+	return rotation->size && now_ns >= part->start_ns + MIN_SIZED_FILE_NS &&
+	       part_size(part) - recorder->embedded_bytes >= rotation->size;
 }
 
 static struct error *begin_closing(struct recorder *recorder)
