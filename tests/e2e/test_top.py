@@ -96,8 +96,9 @@ def terminal():
 
 
 def test_shares_and_totals_and_no_file(shares, tmp_path):
+    env = {"XDG_CACHE_HOME": str(tmp_path), "TMPDIR": str(tmp_path)}
     result = support.run("hprof", "top", *QUICKLY, "--window", "100", "--children", shares, 600,
-                         cwd=tmp_path, env={"XDG_CACHE_HOME": str(tmp_path), "TMPDIR": str(tmp_path)})
+                         cwd=tmp_path, env=env)
     last = pages(result.stdout)[-1]
     table = rows(last)
     for function, share in (("sixty", 60), ("thirty", 30), ("ten", 10)):

@@ -327,7 +327,7 @@ static struct error *begin(struct top *top, pthread_t *reader)
 
 static int run(struct top *top)
 {
-	pthread_t reader;
+	pthread_t reader = 0;
 
 	if (message_outcome(begin(top, &reader)))
 		return EXIT_FAILURE;

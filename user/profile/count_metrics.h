@@ -12,6 +12,6 @@ struct count_metric {
 	bool scaled;  /* it rests on a scaled count */
 };
 
-/* The one that says most about that row. Several runs give the ratio of the means. */
+/* The one that says most about the row at `index`. Several runs give the ratio of the means. */
 struct count_metric count_metric_of(const struct counts *counts, const struct count_column *column,
-				    size_t row);
+				    size_t index);
