@@ -20,7 +20,8 @@ def check(pmu, listing):
     assert {"PAPI_TOT_CYC", "PAPI_TOT_INS", "PAPI_L2_DCM", "PAPI_BR_MSP"} <= set(presets)
     for name, preset in presets.items():
         terms = preset["terms"]
-        assert [term["event"] for term in terms if not term["encoding"]] == [], name
+        assert preset["problem"] is None, preset["problem"]
+        assert len(terms) == len(re.split(" [+-] ", preset["formula"])), name
         assert len({str(term["encoding"]) for term in terms}) == len(terms), name
         if [term["factor"] for term in terms] == [1]:
             assert preset["encoding"] == terms[0]["encoding"], name

@@ -8,6 +8,8 @@ import pytest
 import mock_sysfs
 import support
 
+pytestmark = pytest.mark.slow
+
 MACHINE = support.Machine("arm64", "6.12")
 SOURCES = ["module", "perf"]
 COUNTERS = 7
