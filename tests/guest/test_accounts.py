@@ -19,7 +19,8 @@ record faults -e page-faults:u -c 1 --data -- ./data_pages > out/regions
 record waits --off-cpu -- sleep 0.01
 record alone -e instructions:u -c 1M -- ./shares 1000
 record turns -e r8:u,r08:u,r008:u,r0008:u,r00008:u,r000008:u,r0000008:u -c 1M -- ./shares 1000
-record losses -e page-faults:u -c 1 -m 256K --     sh -c 'kill -STOP $PPID; for i in 1 2 3 4 5 6 7 8 9 10; do ./data_pages; done; kill -CONT $PPID'
+record losses -e page-faults:u -c 1 -m 256K -- \
+    sh -c 'kill -STOP $PPID; for i in 1 2 3 4 5 6 7 8 9 10; do ./data_pages; done; kill -CONT $PPID'
 """
 
 

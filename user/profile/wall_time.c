@@ -7,6 +7,10 @@
 /* A clock that leaves out the kernel or the user would not add up. */
 static bool is_whole_cpu_clock(const struct profile_event *recorded)
 {
+	/* A name from another machine is slow to refuse: the parser looks for similar ones. */
+	if (!recorded->is_time || recorded->off_cpu)
+		return false;
+
 	struct event event;
 	SCOPED(drop_error) struct error *error = event_parse(recorded->name, &event);
 
