@@ -5,7 +5,6 @@
 #include <linux/perf_event.h>
 #include <linux/random.h>
 #include <linux/slab.h>
-#include <linux/smp.h>
 
 #include "pmu/backend.h"
 #include "session.h"
@@ -71,10 +70,24 @@ static int open_counters(struct hprof_cpu *cpu, struct hprof_config *config)
 		error = ops->open(counter, config);
 		if (error)
 			return error;
+		if (ops->disturbances)
+			counter->disturbances = ops->disturbances(cpu->number);
 		counter->screened = counter->unfiltered || hprof_is_selective(session) ||
 				    config->flags & HPROF_CONFIG_COUNT;
 	}
 	return 0;
+}
+
+/* Adds what only the driver knows. */
+static void ask_driver(struct hprof_counter *counter, struct hprof_ledger *ledger)
+{
+	const struct hprof_counter_ops *ops = counter->ops;
+
+	if (ops && ops->read_turns)
+		ops->read_turns(counter, ledger);
+	if (ops && ops->disturbances)
+		counter->disturbed =
+			ops->disturbances(counter->cpu->number) != counter->disturbances;
 }
 
 static void close_counters(struct hprof_cpu *cpu)
@@ -82,8 +95,7 @@ static void close_counters(struct hprof_cpu *cpu)
 	for (u32 i = 0; cpu->counters && i < cpu->session->event_count; i++) {
 		struct hprof_counter *counter = &cpu->counters[i];
 
-		if (counter->ops && counter->ops->read_turns)
-			counter->ops->read_turns(counter, &counter->ledger);
+		ask_driver(counter, &counter->ledger);
 		if (counter->ops && counter->ops->close)
 			counter->ops->close(counter);
 		counter->ledger.remainder += counter->place.armed - counter->place.left;
@@ -93,62 +105,54 @@ static void close_counters(struct hprof_cpu *cpu)
 	}
 }
 
-static int start_cpu(void *data)
+/* Under the hotplug lock, counters run exactly while `running` is set and their CPU is online. */
+static void run_on(struct hprof_session *session, const struct cpumask *cpus, bool run)
 {
-	struct hprof_cpu *cpu = data;
+	unsigned int number;
 
-	hprof_for_each_counter(counter, cpu) {
-		if (counter->ops->start)
-			counter->ops->start(counter);
+	if (!run)
+		hprof_switch_cpus(session, cpus, false);
+	for_each_cpu_and(number, cpus, cpu_online_mask) {
+		hprof_for_each_counter(counter, per_cpu_ptr(session->cpus, number)) {
+			if (run && counter->ops->start)
+				counter->ops->start(counter);
+			else if (!run && counter->ops->stop)
+				counter->ops->stop(counter);
+		}
 	}
-	hprof_switch_on(cpu);
-	return 0;
+	if (run)
+		hprof_switch_cpus(session, cpus, true);
 }
 
-static int stop_cpu(void *data)
+/* perf drops a CPU's events after this is told that it goes, so its return is counted too. */
+static int cpu_changes(unsigned int number, struct hlist_node *node, bool online)
 {
-	struct hprof_cpu *cpu = data;
+	struct hprof_session *session = container_of(node, struct hprof_session, hotplug);
+	struct hprof_cpu *cpu = per_cpu_ptr(session->cpus, number);
 
-	hprof_switch_off(cpu);
-	hprof_for_each_counter(counter, cpu) {
-		if (counter->ops->stop)
-			counter->ops->stop(counter);
-	}
+	WRITE_ONCE(cpu->hotplugs, cpu->hotplugs + 1);
+	if (session->running && cpumask_test_cpu(number, session->chosen_cpus))
+		run_on(session, cpumask_of(number), online);
 	return 0;
 }
 
 static int cpu_came_online(unsigned int number, struct hlist_node *node)
 {
-	struct hprof_session *session = container_of(node, struct hprof_session, hotplug);
-
-	if (session->running && cpumask_test_cpu(number, session->chosen_cpus))
-		start_cpu(per_cpu_ptr(session->cpus, number));
-	return 0;
+	return cpu_changes(number, node, true);
 }
 
 static int cpu_goes_offline(unsigned int number, struct hlist_node *node)
 {
-	struct hprof_session *session = container_of(node, struct hprof_session, hotplug);
-	struct hprof_cpu *cpu = per_cpu_ptr(session->cpus, number);
-
-	if (cpu->running)
-		stop_cpu(cpu);
-	WRITE_ONCE(cpu->offlinings, cpu->offlinings + 1);
-	return 0;
+	return cpu_changes(number, node, false);
 }
 
-/* Under the hotplug lock, counters run exactly while `running` is set and their CPU is online. */
 void hprof_counters_run(struct hprof_session *session, bool run)
 {
-	unsigned int number;
-
 	if (run == session->running)
 		return;
 	cpus_read_lock();
 	session->running = run;
-	for_each_cpu_and(number, session->chosen_cpus, cpu_online_mask)
-		smp_call_on_cpu(number, run ? start_cpu : stop_cpu,
-				per_cpu_ptr(session->cpus, number), false);
+	run_on(session, session->chosen_cpus, run);
 	cpus_read_unlock();
 }
 
@@ -194,16 +198,18 @@ int hprof_counter_read_ledger(struct hprof_session *session, struct hprof_read_l
 	struct hprof_ledger *ledger = &request->ledger;
 	struct hprof_counter *counter;
 
-	if (request->reserved || request->cpu >= nr_cpu_ids || !cpu_possible(request->cpu) ||
+	if (request->cpu >= nr_cpu_ids || !cpu_possible(request->cpu) ||
 	    request->event >= session->event_count)
 		return -EINVAL;
 	counter = &per_cpu_ptr(session->cpus, request->cpu)->counters[request->event];
 
 	mutex_lock(&session->lock);
+	if (hprof_is_selective(session))
+		hprof_switch_catch_up(counter->cpu);
 	/* Until STOP the counter's CPU goes on writing, and the totals may be a sample apart. */
 	*ledger = data_race(counter->ledger);
-	if (counter->ops && counter->ops->read_turns)
-		counter->ops->read_turns(counter, ledger);
+	ask_driver(counter, ledger);
+	request->flags = counter->disturbed ? HPROF_LEDGER_DISTURBED : 0;
 	mutex_unlock(&session->lock);
 
 	ledger->lost_weight += READ_ONCE(counter->deferred.lost_weight);

@@ -10,6 +10,7 @@
 struct hprof_counter;
 struct hprof_cpu;
 struct hprof_session;
+struct task_struct;
 
 /*
  * How one kind of counter is driven. One that the module owns has load() and unload(), and can so
@@ -28,11 +29,13 @@ struct hprof_counter_ops {
 	/* For every possible CPU, from any. close() follows even if open() fails. */
 	int (*open)(struct hprof_counter *counter, struct hprof_config *config);
 	void (*close)(struct hprof_counter *counter);
-	/* On the counter's CPU under the hotplug lock, before and after all that follows. */
+	/* Under the hotplug lock, before and after the CPU makes the calls further down. */
 	void (*start)(struct hprof_counter *counter);
 	void (*stop)(struct hprof_counter *counter);
 	/* Fills in `enabled_ns` and `running_ns`, for a counter whose turns another arranges. */
 	void (*read_turns)(struct hprof_counter *counter, struct hprof_ledger *ledger);
+	/* How often another program has taken this CPU's counters, or written to them. */
+	u32 (*disturbances)(unsigned int cpu);
 
 	/* These run on the counter's CPU with interrupts off, also in the scheduler. */
 
@@ -59,6 +62,7 @@ struct hprof_place {
 struct hprof_deferred {
 	bool waiting;
 	unsigned long address;
+	struct task_struct *arriving;
 	struct hprof_overflow overflow;
 	u64 lost_weight; /* of those that found one waiting */
 };
@@ -80,6 +84,8 @@ struct hprof_counter {
 	u8 slot;
 	u64 mark; /* what it read when it began to */
 	u64 unloaded_ns;
+	u32 disturbances; /* when it was opened */
+	bool disturbed;
 	struct hprof_place place; /* unless a thread brings its own */
 };
 

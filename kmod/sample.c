@@ -18,12 +18,18 @@
 struct origin {
 	struct pt_regs *regs;
 	unsigned long address;
-	u64 data_address; /* or 0 */
+	u64 data_address;	      /* or 0 */
+	struct task_struct *arriving; /* whose sample it is, if the switch to it is under way */
 };
 
 static __always_inline struct origin origin_of(struct pt_regs *regs)
 {
 	return (struct origin){ regs, regs ? instruction_pointer(regs) : (unsigned long)schedule };
+}
+
+static __always_inline struct task_struct *task_of(struct origin origin)
+{
+	return origin.arriving ?: current;
 }
 
 static bool has_user_side(void)
@@ -57,21 +63,27 @@ static __always_inline bool write_sample(struct hprof_cpu *cpu, struct hprof_cou
 	u32 limit = hprof_ring_limit(ring, HPROF_RING_SAMPLE) - trailer;
 	struct hprof_sample *sample = hprof_ring_next(ring);
 	bool user_only = counter->flags & HPROF_EVENT_EXCLUDE_KERNEL;
+	struct task_struct *task = task_of(origin);
 
 	if (unlikely(used + size > limit))
 		return false;
 	*sample = (struct hprof_sample){
 		.record.type = HPROF_RECORD_SAMPLE,
-		.record.flags = flags | (current->pid ? 0 : HPROF_SAMPLE_IDLE),
+		.record.flags = flags | (task->pid ? 0 : HPROF_SAMPLE_IDLE),
 		.record.time_ns = ring->time_ns,
-		.pid = current->tgid,
-		.tid = current->pid,
+		.pid = task->tgid,
+		.tid = task->pid,
 		.weight = overflow.weight,
 		.coalesced = min_t(u64, overflow.coalesced, U32_MAX),
 		.cpu = cpu->number,
 		.event = counter->event,
 	};
-	if (cpu->session->flags & HPROF_CONFIG_STACKS) {
+	if (unlikely(origin.arriving)) {
+		/* The stack is still the other task's. */
+		write_leaf(sample, origin, false);
+		if (cpu->session->flags & HPROF_CONFIG_STACKS)
+			sample->stop = HPROF_STOP_UNREADABLE;
+	} else if (cpu->session->flags & HPROF_CONFIG_STACKS) {
 		size = hprof_stack_write(cpu, sample, limit - used, origin.regs, user_only);
 		if (unlikely(!size))
 			return false;
@@ -89,12 +101,12 @@ static __always_inline bool write_sample(struct hprof_cpu *cpu, struct hprof_cou
 	return true;
 }
 
-static noinline void lose(struct hprof_counter *counter, enum hprof_loss cause,
-			  struct hprof_overflow overflow)
+static noinline void lose_to_full_ring(struct hprof_counter *counter, struct task_struct *task,
+				       struct hprof_overflow overflow)
 {
-	counter->ledger.lost[cause] += 1 + overflow.coalesced;
+	counter->ledger.lost[HPROF_LOSS_RING_FULL] += 1 + overflow.coalesced;
 	counter->ledger.lost_weight += overflow.weight;
-	hprof_thread_lost(counter, cause, 1 + overflow.coalesced, overflow.weight);
+	hprof_thread_lost(counter, task, HPROF_LOSS_RING_FULL, overflow);
 }
 
 static __always_inline void store(struct hprof_cpu *cpu, struct hprof_counter *counter,
@@ -106,25 +118,25 @@ static __always_inline void store(struct hprof_cpu *cpu, struct hprof_counter *c
 		ledger->stored++;
 		ledger->coalesced += overflow.coalesced;
 	} else {
-		lose(counter, HPROF_LOSS_RING_FULL, overflow);
+		lose_to_full_ring(counter, task_of(origin), overflow);
 	}
 }
 
 /* The writer that this NMI interrupted may be updating the ledger, but not these fields of it. */
 static noinline void defer(struct hprof_counter *counter, struct hprof_overflow overflow,
-			   unsigned long address)
+			   unsigned long address, struct task_struct *arriving)
 {
 	struct hprof_deferred *deferred = &counter->deferred;
 
 	if (READ_ONCE(deferred->waiting)) {
 		counter->ledger.lost[HPROF_LOSS_NESTED] += 1 + overflow.coalesced;
 		deferred->lost_weight += overflow.weight;
-		hprof_thread_lost(counter, HPROF_LOSS_NESTED, 1 + overflow.coalesced,
-				  overflow.weight);
+		hprof_thread_lost(counter, arriving ?: current, HPROF_LOSS_NESTED, overflow);
 		return;
 	}
 	deferred->overflow = overflow;
 	deferred->address = address;
+	deferred->arriving = arriving;
 	WRITE_ONCE(deferred->waiting, true);
 	hprof_ring_defer(&counter->cpu->stream.ring);
 }
@@ -144,7 +156,8 @@ void hprof_sample_deferred(struct hprof_cpu *cpu)
 				continue;
 			barrier();
 			store(cpu, counter, deferred->overflow,
-			      (struct origin){ NULL, deferred->address });
+			      (struct origin){ .address = deferred->address,
+					       .arriving = deferred->arriving });
 			barrier();
 			WRITE_ONCE(deferred->waiting, false);
 		}
@@ -158,43 +171,49 @@ static bool is_excluded(const struct hprof_counter *counter, struct pt_regs *reg
 							 : HPROF_EVENT_EXCLUDE_KERNEL);
 }
 
-/* Accounts for an overflow that is not to be sampled, or returns false. */
-static noinline bool screen_out(struct hprof_counter *counter, struct hprof_overflow overflow,
-				struct pt_regs *regs)
+static __always_inline void record(struct hprof_counter *counter, struct hprof_overflow overflow,
+				   u64 now_ns, struct origin origin)
 {
 	struct hprof_cpu *cpu = counter->cpu;
 
-	if (cpu->session->flags & HPROF_CONFIG_COUNT || is_excluded(counter, regs) ||
-	    !hprof_samples(cpu->session, current)) {
-		counter->ledger.other_weight += overflow.weight;
-		return true;
+	counter->ledger.overflows += 1 + overflow.coalesced;
+	if (unlikely(hprof_ring_entered(&cpu->stream.ring))) {
+		defer(counter, overflow, origin.address, origin.arriving);
+		return;
 	}
-	if (!READ_ONCE(cpu->crowded_out))
-		return false;
-	hprof_sample_missed(counter, HPROF_LOSS_TABLE_FULL, 1 + overflow.coalesced,
-			    overflow.weight);
-	return true;
+	hprof_ring_enter(&cpu->stream.ring, now_ns);
+	store(cpu, counter, overflow, origin);
+	hprof_leave_ring(cpu);
+}
+
+/* A thread's own counter runs from the scheduler's hook on, and an NMI may come before it does. */
+static noinline void screen(struct hprof_counter *counter, struct hprof_overflow overflow,
+			    u64 now_ns, struct pt_regs *regs, u64 data_address)
+{
+	struct hprof_cpu *cpu = counter->cpu;
+	struct origin origin = origin_of(regs);
+
+	origin.data_address = data_address;
+	if (counter->ops->load && cpu->task != current)
+		origin.arriving = cpu->task;
+	if (cpu->session->flags & HPROF_CONFIG_COUNT || is_excluded(counter, regs) ||
+	    !hprof_samples(cpu->session, task_of(origin)))
+		counter->ledger.other_weight += overflow.weight;
+	else if (READ_ONCE(cpu->crowded_out))
+		hprof_sample_missed(counter, HPROF_LOSS_TABLE_FULL, 1 + overflow.coalesced,
+				    overflow.weight);
+	else
+		record(counter, overflow, now_ns, origin);
 }
 
 static __always_inline void take(struct hprof_counter *counter, struct hprof_overflow overflow,
 				 u64 now_ns, struct pt_regs *regs, u64 data_address)
 {
-	struct hprof_cpu *cpu = counter->cpu;
-	struct origin origin;
-
 	counter->ledger.interrupts++;
-	if (counter->screened && screen_out(counter, overflow, regs))
-		return;
-	counter->ledger.overflows += 1 + overflow.coalesced;
-	if (unlikely(hprof_ring_entered(&cpu->stream.ring))) {
-		defer(counter, overflow, origin_of(regs).address);
-		return;
-	}
-	hprof_ring_enter(&cpu->stream.ring, now_ns);
-	origin = origin_of(regs);
-	origin.data_address = data_address;
-	store(cpu, counter, overflow, origin);
-	hprof_leave_ring(cpu);
+	if (counter->screened || data_address)
+		screen(counter, overflow, now_ns, regs, data_address);
+	else
+		record(counter, overflow, now_ns, origin_of(regs));
 }
 
 /*
@@ -258,6 +277,6 @@ void hprof_sample_wait(struct hprof_counter *counter, bool preempted)
 			 preempted ? HPROF_SAMPLE_PREEMPTED : 0, true))
 		counter->ledger.stored++;
 	else
-		lose(counter, HPROF_LOSS_RING_FULL, (struct hprof_overflow){});
+		lose_to_full_ring(counter, current, (struct hprof_overflow){});
 	hprof_leave_ring(counter->cpu);
 }

@@ -38,7 +38,7 @@ struct hprof_cpu {
 	struct hprof_stream stream;
 	struct hprof_session *session;
 	unsigned int number;
-	unsigned int offlinings;
+	unsigned int hotplugs;
 	struct hprof_counter *counters; /* one for each event */
 	struct hprof_walker *walker;	/* NULL without stacks */
 
@@ -46,8 +46,10 @@ struct hprof_cpu {
 	bool running, in_stint;
 	bool crowded_out; /* the table has no room for this stint's thread */
 	u8 turn;
-	struct hprof_thread *thread; /* this stint's, in a session that follows a process */
+	struct task_struct *task;    /* this stint's, in a session that follows a process */
+	struct hprof_thread *thread; /* its entry */
 	u64 stint_start_ns;
+	u64 charged_ns; /* of the stints of tasks that are profiled */
 	struct hrtimer turn_timer;
 };
 

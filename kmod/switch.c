@@ -5,6 +5,7 @@
  * throughout, and the scheduler's lock may be held.
  */
 #include <linux/hash.h>
+#include <linux/smp.h>
 #include <asm/irq_regs.h>
 
 #include "compat/hrtimer.h"
@@ -76,8 +77,9 @@ static void begin_stint(struct hprof_cpu *cpu, struct task_struct *task, u64 now
 	if (!hprof_follows(session, task))
 		return;
 	if (session->followed) {
+		cpu->task = task;
 		cpu->thread = hprof_thread_of(session, task);
-		WRITE_ONCE(cpu->crowded_out, !cpu->thread);
+		WRITE_ONCE(cpu->crowded_out, !cpu->thread && !hprof_task_is_dead(task));
 	}
 	cpu->in_stint = true;
 	cpu->stint_start_ns = now_ns;
@@ -91,7 +93,7 @@ static void begin_stint(struct hprof_cpu *cpu, struct task_struct *task, u64 now
 	}
 }
 
-static void charge(struct hprof_counter *counter, u64 events, u64 now_ns)
+static void charge(struct hprof_counter *counter, u64 events, u64 length_ns)
 {
 	struct hprof_cpu *cpu = counter->cpu;
 
@@ -99,8 +101,6 @@ static void charge(struct hprof_counter *counter, u64 events, u64 now_ns)
 	if (cpu->thread)
 		atomic64_add(events, &cpu->thread->accounts[counter->event].count);
 	if (unlikely(cpu->session->plan.multiplexed & BIT(counter->event))) {
-		u64 length_ns = max_t(s64, now_ns - cpu->stint_start_ns, 0);
-
 		counter->ledger.enabled_ns += length_ns;
 		counter->ledger.running_ns += counter->counting ? length_ns : 0;
 	}
@@ -109,6 +109,7 @@ static void charge(struct hprof_counter *counter, u64 events, u64 now_ns)
 static void end_stint(struct hprof_cpu *cpu, struct pt_regs *regs, u64 now_ns)
 {
 	bool charged = cpu->in_stint && hprof_in_cgroup(cpu->session, current);
+	u64 length_ns = max_t(s64, now_ns - cpu->stint_start_ns, 0);
 
 	hprof_for_each_counter(counter, cpu) {
 		u64 position = counter->mark;
@@ -123,11 +124,14 @@ static void end_stint(struct hprof_cpu *cpu, struct pt_regs *regs, u64 now_ns)
 			position = unload(counter, regs, now_ns);
 		}
 		if (charged)
-			charge(counter, position - counter->mark, now_ns);
+			charge(counter, position - counter->mark, length_ns);
 		counter->counting = false;
 	}
 	if (cpu->thread)
 		hprof_thread_renumber(cpu->thread, current);
+	if (charged)
+		WRITE_ONCE(cpu->charged_ns, cpu->charged_ns + length_ns);
+	cpu->task = NULL;
 	cpu->thread = NULL;
 	cpu->in_stint = false;
 	WRITE_ONCE(cpu->crowded_out, false);
@@ -165,16 +169,27 @@ void hprof_switch_tasks(struct hprof_cpu *cpu, struct task_struct *next)
 	}
 }
 
+static void renew_stint(void *session)
+{
+	struct hprof_cpu *cpu = this_cpu_ptr(((struct hprof_session *)session)->cpus);
+
+	if (cpu->running)
+		change_stint(cpu, current, get_irq_regs());
+}
+
 void hprof_switch_to_current(struct hprof_session *session)
 {
-	struct hprof_cpu *cpu;
 	unsigned long flags;
 
 	local_irq_save(flags);
-	cpu = this_cpu_ptr(session->cpus);
-	if (cpu->running)
-		change_stint(cpu, current, NULL);
+	renew_stint(session);
 	local_irq_restore(flags);
+}
+
+void hprof_switch_catch_up(struct hprof_cpu *cpu)
+{
+	if (READ_ONCE(cpu->in_stint))
+		smp_call_function_single(cpu->number, renew_stint, cpu->session, true);
 }
 
 /* Turns vary in length, so that they cannot lock onto a program's rhythm. */
@@ -199,21 +214,30 @@ void hprof_switch_init(struct hprof_cpu *cpu)
 	hrtimer_setup(&cpu->turn_timer, turn_ends, CLOCK_MONOTONIC, TURN_MODE);
 }
 
-void hprof_switch_on(struct hprof_cpu *cpu)
+static void switch_on(void *data)
 {
-	local_irq_disable();
+	struct hprof_session *session = data;
+	struct hprof_cpu *cpu = this_cpu_ptr(session->cpus);
+
 	cpu->running = true;
-	change_stint(cpu, current, NULL);
-	local_irq_enable();
-	if (cpu->session->plan.multiplexed)
+	renew_stint(session);
+	if (session->plan.multiplexed)
 		hrtimer_start(&cpu->turn_timer, turn_length(), TURN_MODE);
 }
 
-void hprof_switch_off(struct hprof_cpu *cpu)
+static void switch_off(void *data)
 {
-	hrtimer_cancel(&cpu->turn_timer);
-	local_irq_disable();
-	change_stint(cpu, NULL, NULL);
+	struct hprof_session *session = data;
+	struct hprof_cpu *cpu = this_cpu_ptr(session->cpus);
+
+	/* Its callback runs on this CPU, so it is not running now. */
+	hrtimer_try_to_cancel(&cpu->turn_timer);
+	change_stint(cpu, NULL, get_irq_regs());
 	cpu->running = false;
-	local_irq_enable();
+}
+
+/* By interrupt, so that all change at once, and no real-time task can hold one up. */
+void hprof_switch_cpus(struct hprof_session *session, const struct cpumask *cpus, bool on)
+{
+	on_each_cpu_mask(cpus, on ? switch_on : switch_off, session, true);
 }

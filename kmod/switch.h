@@ -7,9 +7,11 @@
 
 void hprof_switch_init(struct hprof_cpu *cpu);
 
-/* In a thread that is bound to the CPU. */
-void hprof_switch_on(struct hprof_cpu *cpu);
-void hprof_switch_off(struct hprof_cpu *cpu);
+/* Starts or stops those of @cpus that are online. This and the next need interrupts on. */
+void hprof_switch_cpus(struct hprof_session *session, const struct cpumask *cpus, bool on);
+
+/* Charges what has been counted for a task that is still running there. */
+void hprof_switch_catch_up(struct hprof_cpu *cpu);
 
 /* The current task gives way to @next. Interrupts are off. */
 void hprof_switch_tasks(struct hprof_cpu *cpu, struct task_struct *next);

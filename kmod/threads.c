@@ -75,15 +75,15 @@ struct hprof_thread *hprof_thread_of(struct hprof_session *session, struct task_
 	return hprof_task_is_dead(task) ? NULL : claim(threads, task);
 }
 
-void hprof_thread_lost(struct hprof_counter *counter, enum hprof_loss cause, u64 overflows,
-		       u64 weight)
+void hprof_thread_lost(struct hprof_counter *counter, struct task_struct *task,
+		       enum hprof_loss cause, struct hprof_overflow overflow)
 {
-	struct hprof_thread *thread = hprof_thread_of(counter->cpu->session, current);
+	struct hprof_thread *thread = hprof_thread_of(counter->cpu->session, task);
 
 	if (!thread)
 		return;
-	atomic64_add(overflows, &thread->accounts[counter->event].lost[cause]);
-	atomic64_add(weight, &thread->accounts[counter->event].lost_weight);
+	atomic64_add(1 + overflow.coalesced, &thread->accounts[counter->event].lost[cause]);
+	atomic64_add(overflow.weight, &thread->accounts[counter->event].lost_weight);
 }
 
 static u64 take_figure(atomic64_t *figure, bool *any)

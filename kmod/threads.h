@@ -30,9 +30,9 @@ void hprof_threads_free(struct hprof_session *session);
 /* Finds or makes the entry of a task that runs, or is about to, on this CPU. NULL if it is full. */
 struct hprof_thread *hprof_thread_of(struct hprof_session *session, struct task_struct *task);
 
-/* The current thread has lost these overflows. Any context. */
-void hprof_thread_lost(struct hprof_counter *counter, enum hprof_loss cause, u64 overflows,
-		       u64 weight);
+/* For such a task too. Any context. */
+void hprof_thread_lost(struct hprof_counter *counter, struct task_struct *task,
+		       enum hprof_loss cause, struct hprof_overflow overflow);
 
 /* In the current thread's last context switch. */
 void hprof_thread_ended(struct hprof_cpu *cpu);

@@ -162,11 +162,13 @@ struct hprof_scan {
 /* The totals so far, which are exact after STOP. */
 #define HPROF_IOC_LEDGER HPROF_IOCTL(6)
 
+#define HPROF_LEDGER_DISTURBED 0x1 /* another program has taken or changed this CPU's counters */
+
 struct hprof_read_ledger {
 	__u32 size;
 	__u32 cpu;
 	__u32 event;
-	__u32 reserved;
+	__u32 flags;		    /* out */
 	struct hprof_ledger ledger; /* out */
 };
 

@@ -35,12 +35,12 @@ struct hprof_x86_slot {
 
 struct hprof_x86_core {
 	struct hprof_x86_pmu pmu;
-	bool taken;	/* the registers are ours, and have power */
-	bool busy;	/* between begin and end */
-	bool disturbed; /* another has written to a control that was ours */
-	__u32 active;	/* slots that have been started */
-	__u32 running;	/* the same while `taken`, and else none */
-	int owed;	/* NMIs that are yet to come for overflows that have been served */
+	bool taken;	    /* the registers are ours, and have power */
+	bool busy;	    /* between begin and end */
+	__u32 disturbances; /* by others who use the registers */
+	__u32 active;	    /* slots that have been started */
+	__u32 running;	    /* the same while `taken`, and else none */
+	int owed;	    /* NMIs that are yet to come for overflows that have been served */
 	__u64 owed_until_ns, doubt_until_ns, inspection_ns;
 	__u64 found_global;
 	struct hprof_x86_slot slots[HPROF_X86_SLOTS];
@@ -329,7 +329,7 @@ static inline void hprof_x86_freeze(struct hprof_x86_core *core, __u64 now_ns)
 	if (core->running && now_ns >= core->inspection_ns) {
 		core->inspection_ns = now_ns + HPROF_X86_INSPECTION_NS;
 		hprof_x86_for_each(slot, core->running)
-			core->disturbed |= hprof_x86_is_disturbed(core, slot);
+			core->disturbances += hprof_x86_is_disturbed(core, slot);
 	}
 	if (core->taken)
 		hprof_x86_begin(core, now_ns);

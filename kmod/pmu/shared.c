@@ -13,21 +13,23 @@
 struct borrowed {
 	struct hprof_counter *counter;
 	struct perf_event *event;
-	u64 count;	  /* at the last overflow */
-	u64 loaded;	  /* the period that is running out */
-	u64 throttled_ns; /* when perf stopped the counter, or 0 */
-	bool maskable;	  /* its interrupt is no NMI, and so may come after a context switch */
-	bool settled;	  /* the overflow that is pending has had its sample */
+	u64 count;	      /* at the last overflow */
+	u64 loaded;	      /* the period that is running out */
+	u64 throttled_ns;     /* when perf stopped the counter, or 0 */
+	bool throttled_other; /* and that was in a task which is not profiled */
+	bool maskable;	      /* its interrupt is no NMI, and so may come after a context switch */
+	bool settled;	      /* the overflow that is pending has had its sample */
 
 	struct perf_event *live; /* `event`, while it is enabled */
 	u64 earlier; /* events that it counted before that, less its count at that moment */
 	u64 enabled_ns, running_ns; /* of the events that it has replaced */
+	u64 remainder;		    /* likewise */
 	u64 wanted_ns, wanted_since_ns;
 
 	/* perf drops an offline CPU's events, and makes none under the hotplug lock. */
 	struct work_struct revive;
-	struct mutex lock;	 /* guards the rest, and `event` against replacement */
-	unsigned int offlinings; /* of the CPU, when `event` was made */
+	struct mutex lock;     /* guards the rest, and `event` against replacement */
+	unsigned int hotplugs; /* of the CPU, when `event` was made */
 	bool wanted, refused;
 };
 
@@ -49,8 +51,11 @@ static void count_throttled(struct borrowed *borrowed, u64 counted, u64 now_ns)
 
 	if (expected > counted)
 		weight = expected - counted;
-	hprof_sample_missed(borrowed->counter, HPROF_LOSS_THROTTLED,
-			    DIV64_U64_ROUND_UP(weight, borrowed->loaded), weight);
+	if (borrowed->throttled_other)
+		borrowed->counter->ledger.other_weight += weight;
+	else
+		hprof_sample_missed(borrowed->counter, HPROF_LOSS_THROTTLED,
+				    DIV64_U64_ROUND_UP(weight, borrowed->loaded), weight);
 	borrowed->throttled_ns = 0;
 }
 
@@ -89,6 +94,7 @@ static void overflowed(struct perf_event *event, struct perf_sample_data *data,
 	if (unlikely(event->hw.interrupts == THROTTLED)) {
 		hprof_period_throttled(&counter->period, now_ns);
 		borrowed->throttled_ns = now_ns;
+		borrowed->throttled_other = !hprof_samples(counter->cpu->session, current);
 	}
 	borrowed->count += events;
 	/* perf has reloaded the counter already, so the new period is the one after next. */
@@ -137,8 +143,7 @@ static void borrowed_settle(struct hprof_counter *counter)
 
 static bool is_usable(const struct borrowed *borrowed)
 {
-	return borrowed->event &&
-	       borrowed->offlinings == READ_ONCE(borrowed->counter->cpu->offlinings);
+	return borrowed->event && borrowed->hotplugs == READ_ONCE(borrowed->counter->cpu->hotplugs);
 }
 
 /* The lock is held. Every CPU will say how long it has counted the event, so the gap shows. */
@@ -165,12 +170,8 @@ static void run(struct borrowed *borrowed)
 	struct hprof_counter *counter = borrowed->counter;
 
 	hprof_period_start(&counter->period, ktime_get_ns());
-	borrowed->count = local64_read(&borrowed->event->count);
-	borrowed->earlier -= borrowed->count;
-	borrowed->throttled_ns = 0;
-	borrowed->settled = false;
-	borrowed->loaded = borrowed->event->hw.sample_period;
-	/* LIVE: from another CPU the event is new, so `earlier` has not changed. */
+	borrowed->earlier -= local64_read(&borrowed->event->count);
+	/* LIVE: if the CPU counts already, the event is new and `earlier` has not changed. */
 	smp_store_release(&borrowed->live, borrowed->event);
 	perf_event_enable(borrowed->event);
 	look_for_starvation(borrowed);
@@ -188,35 +189,59 @@ static void add_turns(struct borrowed *borrowed, u64 *enabled_ns, u64 *running_n
 	*running_ns += running;
 }
 
+/* The lock is held. perf's clock of an event stops when it gives that up. */
+static void read_cpus_turns(struct borrowed *borrowed, u64 *enabled_ns, u64 *running_ns)
+{
+	u64 wanted_ns = borrowed->wanted_ns;
+
+	*enabled_ns = borrowed->enabled_ns;
+	*running_ns = borrowed->running_ns;
+	add_turns(borrowed, enabled_ns, running_ns);
+	if (borrowed->wanted)
+		wanted_ns += ktime_get_ns() - borrowed->wanted_since_ns;
+	if (borrowed->refused)
+		*enabled_ns = max(*running_ns, wanted_ns);
+}
+
 static void borrowed_read_turns(struct hprof_counter *counter, struct hprof_ledger *ledger)
 {
 	struct hprof_session *session = counter->cpu->session;
-	bool takes_turns = session->multiplexed & BIT(counter->event);
 	struct borrowed *borrowed = counter->driver;
+	u64 charged_ns = READ_ONCE(counter->cpu->charged_ns);
 
 	mutex_lock(&borrowed->lock);
 	look_for_starvation(borrowed);
-	if (takes_turns || test_bit(counter->event, &session->starved)) {
-		ledger->enabled_ns = borrowed->enabled_ns;
-		ledger->running_ns = borrowed->running_ns;
-		add_turns(borrowed, &ledger->enabled_ns, &ledger->running_ns);
-		/* perf's clock of an event stops when it gives that up. */
-		if (borrowed->refused)
-			ledger->enabled_ns =
-				max(ledger->running_ns,
-				    borrowed->wanted_ns +
-					    (borrowed->wanted
-						     ? ktime_get_ns() - borrowed->wanted_since_ns
-						     : 0));
-	}
+	if ((session->multiplexed | READ_ONCE(session->starved)) & BIT(counter->event))
+		read_cpus_turns(borrowed, &ledger->enabled_ns, &ledger->running_ns);
 	mutex_unlock(&borrowed->lock);
+
+	/* A CPU's share matters for as long as the profiled tasks ran there. */
+	if (ledger->enabled_ns && hprof_is_selective(session)) {
+		ledger->running_ns =
+			mul_u64_u64_div_u64(charged_ns, ledger->running_ns, ledger->enabled_ns);
+		ledger->enabled_ns = charged_ns;
+	}
+}
+
+/* The lock is held, and the event is disabled. Returns it for release. */
+static struct perf_event *retire(struct borrowed *borrowed)
+{
+	struct perf_event *event = borrowed->event;
+
+	add_turns(borrowed, &borrowed->enabled_ns, &borrowed->running_ns);
+	if (event)
+		borrowed->remainder += local64_read(&event->count) - borrowed->count;
+	borrowed->event = NULL;
+	borrowed->count = 0;
+	borrowed->settled = false;
+	return event;
 }
 
 static int replace_event(struct borrowed *borrowed)
 {
 	struct hprof_counter *counter = borrowed->counter;
 	struct hprof_session *session = counter->cpu->session;
-	unsigned int offlinings = READ_ONCE(counter->cpu->offlinings);
+	unsigned int hotplugs = READ_ONCE(counter->cpu->hotplugs);
 	struct perf_event *event = hprof_borrow(&(struct hprof_loan){
 		.event = &session->events[counter->event],
 		.cpu = counter->cpu->number,
@@ -231,9 +256,12 @@ static int replace_event(struct borrowed *borrowed)
 
 	mutex_lock(&borrowed->lock);
 	if (!borrowed->live) {
-		add_turns(borrowed, &borrowed->enabled_ns, &borrowed->running_ns);
-		swap(borrowed->event, event);
-		borrowed->offlinings = offlinings;
+		struct perf_event *old = retire(borrowed);
+
+		borrowed->event = event;
+		borrowed->loaded = event->hw.sample_period;
+		event = old;
+		borrowed->hotplugs = hotplugs;
 		if (borrowed->wanted && is_usable(borrowed))
 			run(borrowed);
 	}
@@ -270,10 +298,15 @@ static int borrowed_open(struct hprof_counter *counter, struct hprof_config *con
 static void borrowed_close(struct hprof_counter *counter)
 {
 	struct borrowed *borrowed = counter->driver;
+	struct perf_event *event;
 
 	cancel_work_sync(&borrowed->revive);
-	if (borrowed->event)
-		perf_event_release_kernel(borrowed->event);
+	mutex_lock(&borrowed->lock);
+	event = retire(borrowed);
+	mutex_unlock(&borrowed->lock);
+	counter->ledger.remainder += borrowed->remainder;
+	if (event)
+		perf_event_release_kernel(event);
 }
 
 static void borrowed_start(struct hprof_counter *counter)
@@ -297,16 +330,14 @@ static void borrowed_stop(struct hprof_counter *counter)
 	mutex_lock(&borrowed->lock);
 	look_for_starvation(borrowed);
 	if (borrowed->live) {
-		u64 count, remainder;
+		u64 count;
 
 		perf_event_disable(borrowed->event);
 		WRITE_ONCE(borrowed->live, NULL);
 		count = local64_read(&borrowed->event->count);
 		borrowed->earlier += count;
-		remainder = count - borrowed->count;
-		counter->ledger.remainder += remainder;
 		if (borrowed->throttled_ns)
-			count_throttled(borrowed, remainder, ktime_get_ns());
+			count_throttled(borrowed, count - borrowed->count, ktime_get_ns());
 	}
 	borrowed->wanted = false;
 	borrowed->wanted_ns += ktime_get_ns() - borrowed->wanted_since_ns;

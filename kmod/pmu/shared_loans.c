@@ -10,6 +10,7 @@
 #define TRIAL_PERIOD (1U << 30)
 #define MAX_STAND_INS 128 /* more than any PMU has counters */
 
+/* On one CPU. */
 struct trial {
 	struct perf_event *own[HPROF_MAX_EVENTS];
 	struct perf_event *stand_ins[MAX_STAND_INS];
@@ -100,11 +101,11 @@ static bool may_borrow(const struct hprof_event *event)
 	return event->type != PERF_TYPE_TRACEPOINT && event->type != PERF_TYPE_BREAKPOINT;
 }
 
-/* On the first of the session's CPUs that has the event, or on any if those are all offline. */
-static int try_event(struct hprof_session *session, struct hprof_config *config, u32 index,
-		     struct perf_event **out)
+/* Adds to @tried the first of the session's CPUs that has the event. If all are offline, any. */
+static int find_event(struct hprof_session *session, struct hprof_config *config, u32 index,
+		      struct cpumask *tried)
 {
-	bool anywhere = !cpumask_intersects(session->chosen_cpus, cpu_online_mask);
+	bool anywhere = !cpumask_intersects(session->chosen_cpus, cpu_online_mask), of_a_core;
 	const struct hprof_event *event = &config->events[index];
 	struct perf_event *borrowed = ERR_PTR(-ENODEV);
 	unsigned int cpu;
@@ -118,8 +119,11 @@ static int try_event(struct hprof_session *session, struct hprof_config *config,
 	}
 	if (IS_ERR(borrowed))
 		return hprof_refuse_loan(config, index, PTR_ERR(borrowed));
-	*out = borrowed;
-	if (event->type < PERF_TYPE_MAX || borrowed->pmu->task_ctx_nr == perf_hw_context)
+	of_a_core = event->type < PERF_TYPE_MAX || borrowed->pmu->task_ctx_nr == perf_hw_context;
+	perf_event_release_kernel(borrowed);
+	if (hprof_needs_pmu(event))
+		cpumask_set_cpu(cpu, tried);
+	if (of_a_core)
 		return 0;
 not_of_a_core:
 	return hprof_refuse(
@@ -133,7 +137,7 @@ static bool gets_a_counter(struct perf_event *event)
 	return event->state != PERF_EVENT_STATE_ERROR;
 }
 
-/* A rival that is paused, or yet to start, must find its counters still free. */
+/* A rival that is paused, or yet to start, must find its counters free. perf prefers the older. */
 static void stand_in_for(struct trial *trial, const struct hprof_session *rival, int cpu)
 {
 	for (u32 i = 0; i < rival->event_count && trial->stand_in_count < MAX_STAND_INS; i++) {
@@ -149,91 +153,115 @@ static void stand_in_for(struct trial *trial, const struct hprof_session *rival,
 	}
 }
 
-static bool is_first_on_its_cpu(const struct trial *trial, u32 index)
-{
-	for (u32 i = 0; i < index; i++)
-		if (trial->own[i] && trial->own[i]->cpu == trial->own[index]->cpu)
-			return false;
-	return true;
-}
-
-static bool fit_together(struct hprof_session *session, struct trial *trial, unsigned long events)
+/* Returns 0 if @events fit together, and 1 if they can take turns. */
+static int hold_trial(struct hprof_session *session, struct hprof_config *config,
+		      struct trial *trial, unsigned long events, int cpu)
 {
 	struct hprof_session *other;
+	bool fit = true;
 	unsigned int i;
 
 	hprof_for_each_session(other) {
-		if (!hprof_is_rival(session, other))
+		if (hprof_is_rival(session, other) && !other->running &&
+		    cpumask_test_cpu(cpu, other->chosen_cpus))
+			stand_in_for(trial, other, cpu);
+	}
+	for_each_set_bit(i, &events, HPROF_MAX_EVENTS) {
+		struct perf_event *event = borrow_on_trial(&config->events[i], cpu);
+
+		if (event == ERR_PTR(-ENODEV))
 			continue;
-		if (other->multiplexed)
-			return false;
-		for (i = 0; i < HPROF_MAX_EVENTS && !other->running; i++)
-			if (trial->own[i] && is_first_on_its_cpu(trial, i) &&
-			    cpumask_test_cpu(trial->own[i]->cpu, other->chosen_cpus))
-				stand_in_for(trial, other, trial->own[i]->cpu);
+		if (IS_ERR(event))
+			return hprof_refuse_loan(config, i, PTR_ERR(event));
+		trial->own[i] = event;
+		fit &= gets_a_counter(event);
 	}
-	for_each_set_bit(i, &events, HPROF_MAX_EVENTS) {
-		if (!gets_a_counter(trial->own[i]))
-			return false;
-	}
-	/* perf prefers the older event, so one of these may have been pushed off instead. */
-	for (i = 0; i < trial->stand_in_count; i++)
-		if (trial->stand_ins[i]->state == PERF_EVENT_STATE_ERROR)
-			return false;
-	return true;
-}
+	if (fit)
+		return 0;
+	if (hprof_refuse_for_rivals(session, config))
+		return -EBUSY;
 
-static int check_each_alone(struct hprof_config *config, struct trial *trial, unsigned long events)
-{
-	unsigned int i;
-
-	for_each_set_bit(i, &events, HPROF_MAX_EVENTS)
-		perf_event_disable(trial->own[i]);
-	for_each_set_bit(i, &events, HPROF_MAX_EVENTS) {
+	for (i = 0; i < HPROF_MAX_EVENTS; i++)
+		if (trial->own[i])
+			perf_event_disable(trial->own[i]);
+	for (i = 0; i < HPROF_MAX_EVENTS; i++) {
+		if (!trial->own[i])
+			continue;
 		if (!gets_a_counter(trial->own[i]))
 			return hprof_refuse(
 				config, -EBUSY, i,
 				"perf's other users hold every counter that can take that event: stop them, or the watchdog with sysctl kernel.nmi_watchdog=0");
 		perf_event_disable(trial->own[i]);
 	}
-	return 0;
+	return 1;
 }
 
-static int hold_trial(struct hprof_session *session, struct hprof_config *config,
-		      struct trial *trial, unsigned long events)
-{
-	unsigned long on_pmu = 0;
-	unsigned int i;
-
-	for_each_set_bit(i, &events, HPROF_MAX_EVENTS) {
-		int error = try_event(session, config, i, &trial->own[i]);
-
-		if (error)
-			return error;
-		if (hprof_needs_pmu(&config->events[i]))
-			on_pmu |= BIT(i);
-	}
-	if (!on_pmu || fit_together(session, trial, on_pmu))
-		return 0;
-	session->multiplexed = on_pmu;
-	return hprof_refuse_for_rivals(session, config) ?: check_each_alone(config, trial, on_pmu);
-}
-
-int hprof_check_loans(struct hprof_session *session, struct hprof_config *config,
-		      unsigned long events)
+static int try_cpu(struct hprof_session *session, struct hprof_config *config, unsigned long events,
+		   int cpu)
 {
 	struct trial *trial = kzalloc(sizeof(*trial), GFP_KERNEL);
-	int error;
+	int result;
 
 	if (!trial)
 		return -ENOMEM;
-	error = hold_trial(session, config, trial, events);
+	result = hold_trial(session, config, trial, events, cpu);
+	if (result > 0)
+		session->multiplexed = events;
 	for (u32 i = 0; i < HPROF_MAX_EVENTS; i++)
 		if (trial->own[i])
 			perf_event_release_kernel(trial->own[i]);
 	while (trial->stand_in_count)
 		perf_event_release_kernel(trial->stand_ins[--trial->stand_in_count]);
 	kfree(trial);
+	return min(result, 0);
+}
+
+/* One CPU for each kind of event, and one that it shares with each rival, stand for all. */
+static int check_loans(struct hprof_session *session, struct hprof_config *config,
+		       unsigned long events, struct cpumask *tried)
+{
+	struct hprof_session *other;
+	unsigned long on_pmu = 0;
+	unsigned int i, cpu;
+	int error;
+
+	for_each_set_bit(i, &events, HPROF_MAX_EVENTS) {
+		error = find_event(session, config, i, tried);
+		if (error)
+			return error;
+		if (hprof_needs_pmu(&config->events[i]))
+			on_pmu |= BIT(i);
+	}
+	hprof_for_each_session(other) {
+		if (!on_pmu || !hprof_is_rival(session, other))
+			continue;
+		if (other->multiplexed)
+			return hprof_refuse_for_rivals(session, config);
+		for_each_cpu_and(cpu, session->chosen_cpus, other->chosen_cpus) {
+			if (cpu_online(cpu)) {
+				cpumask_set_cpu(cpu, tried);
+				break;
+			}
+		}
+	}
+	for_each_cpu(cpu, tried) {
+		error = try_cpu(session, config, on_pmu, cpu);
+		if (error)
+			return error;
+	}
+	return 0;
+}
+
+int hprof_check_loans(struct hprof_session *session, struct hprof_config *config,
+		      unsigned long events)
+{
+	cpumask_var_t tried;
+	int error;
+
+	if (!zalloc_cpumask_var(&tried, GFP_KERNEL))
+		return -ENOMEM;
+	error = check_loans(session, config, events, tried);
+	free_cpumask_var(tried);
 	return error;
 }
 

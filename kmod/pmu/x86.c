@@ -107,15 +107,9 @@ static int slot_open(struct hprof_counter *counter, struct hprof_config *config)
 		       : 0;
 }
 
-static void slot_close(struct hprof_counter *counter)
+static u32 count_disturbances(unsigned int cpu)
 {
-	struct hprof_x86_core *core = per_cpu_ptr(&cores, counter->cpu->number);
-
-	if (!READ_ONCE(core->disturbed))
-		return;
-	WRITE_ONCE(core->disturbed, false);
-	pr_warn("another program has reprogrammed the counters of CPU %u, so its samples are wrong\n",
-		counter->cpu->number);
+	return READ_ONCE(per_cpu_ptr(&cores, cpu)->disturbances);
 }
 
 /* Runs @step on each online CPU in turn, until one fails. */
@@ -206,7 +200,7 @@ static const struct hprof_counter_ops slot_ops = {
 	.check = slots_check,
 	.find_slots = find_slots,
 	.open = slot_open,
-	.close = slot_close,
+	.disturbances = count_disturbances,
 	.load = slot_load,
 	.unload = slot_unload,
 	.freeze = slots_freeze,
@@ -219,8 +213,10 @@ static int take_or_warn(void *unused)
 {
 	struct hprof_verdict verdict;
 
-	if (take(&verdict))
+	if (take(&verdict)) {
+		this_cpu_inc(cores.disturbances);
 		pr_warn("CPU %u is not sampled, because %s\n", smp_processor_id(), verdict.why_not);
+	}
 	return 0;
 }
 

@@ -88,10 +88,17 @@ WITH_A_PMU = switching(4000) + f"""
         ./driver {" ".join([INCREMENTS] * 3)} out/late true
     ./driver {" ".join([INCREMENTS] * 6)} -C 1 out/left \\
         ./driver {" ".join([INCREMENTS] * 6)} -C 2 out/right taskset 2 sh -c 'echo 777 > {RAISE}'
+    ./driver {" ".join([INCREMENTS] * 6)} -C 2 out/corner ./driver {INCREMENTS} out/overlap true
+    ./driver {INCREMENTS} -k -f {NO_JITTER} out/windows taskset 1 sh -c '
+        for i in $(seq 7); do echo 300 > {RAISE}; ./driver -i {PAUSE}; ./driver -i {RESUME}; done'
     ./driver {event("cycles", period=MS, flags=PRECISE)} out/precise true
     if [ -e /sys/bus/event_source/devices/armv8* ]; then
         perf stat -C 1 -e r0:D -o /dev/null -- \\
             ./driver {" ".join([INCREMENTS] * 6)} out/starved sleep 0.5
+        for mask in 1 2; do
+            taskset $mask perf stat -C 1 -e r0:D -o /dev/null -- \\
+                ./driver {" ".join([INCREMENTS] * 6)} -p 0 out/starved-$mask ./load spin 10
+        done
     fi
     pmu=$(cat /sys/bus/event_source/devices/armv8*/type 2> /dev/null || echo 8)
     ./driver -e $pmu,0,0,{PERIOD} out/named sh -c 'echo 4321 > {RAISE}'
@@ -235,6 +242,15 @@ def test_a_paused_session_keeps_its_counters(pmu):
     assert pmu.attempt("late").errno == errno.EBUSY
 
 
+def test_a_rival_on_one_of_the_cpus_is_enough(pmu):
+    assert pmu.attempt("overlap").errno == errno.EBUSY
+
+
+def test_a_period_goes_on_over_pauses(pmu):
+    assert (pmu["windows"].weight(), pmu["windows"].ledger()["remainder"]) == pytest.approx(
+        (2050, 50), abs=50)
+
+
 def test_sessions_on_different_cpus_have_all_the_counters(pmu):
     assert (pmu["left"].ledger(5)["count"], pmu["right"].ledger(5)["count"]) == (0, 777)
 
@@ -245,6 +261,9 @@ def test_a_counter_that_perf_withholds_on_one_cpu_shows_as_time_not_counted(boot
     ledger = starved.ledger(5)
     assert ledger["running_ns"] / ledger["enabled_ns"] == pytest.approx(0.5, abs=0.2)
     assert starved.ledger(4)["enabled_ns"] == 0
+    elsewhere, there = (boot(*where)[f"starved-{mask}"].ledger(5) for mask in (1, 2))
+    assert elsewhere["running_ns"] == elsewhere["enabled_ns"] > 0
+    assert there["running_ns"] == 0 < there["enabled_ns"]
 
 
 def test_only_shared_has_precise_events_and_those_that_name_their_pmu(pmu):

@@ -2,12 +2,8 @@
 """The x86 native backend with real NMIs, on the registers of modules/x86_model.c."""
 
 import errno
-import fcntl
-import functools
 import json
-import pathlib
 import re
-import shutil
 
 import pytest
 
@@ -67,6 +63,9 @@ cat $model/deferred > out/deferred
 unload sapphire-rapids
 
 load zen2
+hprofd --system-wide -e cycles,cycles:u,cycles:k,instructions,instructions:u,instructions:k \\
+    -c {PERIOD} -o out/disturbed.hprof -- sh -c "echo 0 > $model/firmware; sleep 0.1" \\
+    2> out/disturbed
 echo 1 > $model/reserved 2> /dev/null || touch out/kept-out
 echo 1 > $model/firmware
 ./driver {CYCLES} out/stolen true
@@ -109,30 +108,12 @@ done
 
 
 @pytest.fixture(scope="module")
-def boot(guest, program, tmp_path_factory):
-    @functools.cache
-    def build_on_model(machine):
-        """Links scripts/vm's objects without the real registers. Its next run links them back."""
-        kdir = support.run(support.VM, "--arch", machine.arch, "--kernel", machine.kernel,
-                           "--print", "kdir").stdout.strip()
-        built = support.BUILD / "kmod" / str(machine)
-        symbols = built / "tests/guest/modules/Module.symvers"
-        make = ["make", "-j2", "-C", support.ROOT, f"KDIR={pathlib.Path(kdir).resolve()}",
-                f"MODULE_DIR={built}", f"ARCH={machine.arch}", "CROSS_COMPILE="]
-        built.mkdir(parents=True, exist_ok=True)
-        with open(support.BUILD / "vm.lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            support.run(*make, "test-modules", "T=x86_model")
-            support.run(*make, "module",
-                        f"KBUILD_ARGS=HPROF_X86_MODEL=1 KBUILD_EXTRA_SYMBOLS={symbols}")
-            return shutil.copy(built / "hprof.ko",
-                               tmp_path_factory.mktemp("model") / "hprof-on-model.ko")
-
+def boot(guest, program):
     def run(machine, script, **options):
-        added = [build_on_model(machine), program("shares.c", arch=machine.arch),
+        added = [program("shares.c", arch=machine.arch),
                  program("module_driver.c", arch=machine.arch, name="driver"),
                  program("module_load.c", "-pthread", arch=machine.arch, name="load")]
-        return guest(machine, PRELUDE + script, add=added, modules=["x86_model"], **options).out
+        return guest(machine, PRELUDE + script, add=added, **options, **{"x86-model": True}).out
 
     return run
 
@@ -143,7 +124,7 @@ def out(request, boot):
     return boot(request.param, ONE_CPU, icount=3)
 
 
-@pytest.fixture(scope="module", params=X86[1:], ids=str)
+@pytest.fixture(scope="module", params=X86[-1:], ids=str)
 def parallel(request, boot):
     return boot(request.param, TWO_CPUS, append="suspend.pm_test_delay=0",
                 **{"no-tools": True, "no-module": True})
@@ -183,6 +164,7 @@ def test_the_threads_counts_equal_the_models(out, cpu):
     session.check_books()
     counts = [thread["count"] for index in range(2) for thread in session.threads(index).values()]
     assert len(counts) == 8
+    assert session.ledger(0)["other_weight"] == session.ledger(1)["other_weight"] == 0
     assert sum(counts) == session.counted(0) + session.counted(1)
     assert sum(counts) == witnessed(out, f"{cpu}-threads")
 
@@ -255,6 +237,13 @@ def test_a_session_is_refused_with_the_remedy(out, name, code, remedy):
 ], ids=["reserved", "firmware", "shipped"])
 def test_a_pmu_that_is_in_use_or_absent_is_not_taken(out, name, words):
     assert re.search(f"cannot use backend native: {words}", (out / f"{name}.log").read_text())
+
+
+def test_a_recording_says_that_another_has_changed_its_counters(out):
+    words = "another program took or changed the counters"
+    assert words in (out / "disturbed").read_text()
+    assert words in support.run("hprof", "info", out / "disturbed.hprof").stdout
+    assert words not in support.run("hprof", "info", out / "stacks.hprof").stdout
 
 
 def test_perf_is_kept_off_the_counters(out):

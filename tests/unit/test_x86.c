@@ -260,7 +260,7 @@ START_TEST(a_counter_that_another_reprograms_is_noticed)
 	rig.model.fixed_control = 0;
 	memset(rig.model.select, 0, sizeof(rig.model.select));
 	hprof_x86_freeze(&rig.core, rig.now_ns);
-	ck_assert(rig.core.disturbed);
+	ck_assert(rig.core.disturbances);
 }
 END_TEST
 

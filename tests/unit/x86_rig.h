@@ -215,7 +215,7 @@ static inline void stop(struct tally *tally)
 	__s64 left;
 
 	hprof_x86_freeze(&rig.core, rig.now_ns);
-	REQUIRE(!rig.core.disturbed);
+	REQUIRE(!rig.core.disturbances);
 	left = hprof_x86_stop(&rig.core, tally->slot);
 	hprof_x86_thaw(&rig.core);
 	tally->remainder += tally->period.armed - left;

@@ -252,6 +252,10 @@ static struct error *read_ledger(struct counting *counting, unsigned int cpu, un
 
 	if (ioctl(counting->module->device, HPROF_IOC_LEDGER, &request))
 		return error_os(errno, "cannot read the module's ledger");
+	if (request.flags & HPROF_LEDGER_DISTURBED)
+		return error_new(
+			"another program took or changed the counters of CPU %u; stop it, or load the module with backend=shared",
+			cpu);
 
 	struct count_reading reading = { ledger->count, ledger->enabled_ns, ledger->running_ns,
 					 true };

@@ -360,6 +360,9 @@ static struct error *module_read_ledger(struct source *source, unsigned int cpu,
 
 	if (ioctl(module_of(source)->device, HPROF_IOC_LEDGER, &request))
 		return error_os(errno, "cannot read the module's ledger");
+	if (request.flags & HPROF_LEDGER_DISTURBED)
+		source->note =
+			"another program took or changed the counters, so their figures are wrong; stop it, or load the module with backend=shared";
 	*ledger = request.ledger;
 	return NULL;
 }
