@@ -141,6 +141,8 @@ struct hprof_open_ring {
  * call again with the same struct until `done`. A process may span calls; one that has gone or is
  * not followed gives no records. One whose exec is awaited can be asked for by its `pid`, to get
  * tables ready for its libraries. The buffer has at least HPROF_MIN_READ bytes.
+ *
+ * In a session that only counts, this and the requests on files fail with EINVAL.
  */
 #define HPROF_IOC_SCAN HPROF_IOCTL(3)
 
