@@ -62,11 +62,11 @@ witnessed stacks hprofd --system-wide -g -e cycles,cpu-clock -F 2000 --embed -o 
 cat $model/deferred > out/deferred
 unload sapphire-rapids
 
-load haswell
-hprofd --system-wide -e cycles,cycles:u,cycles:k,instructions,instructions:u,instructions:k \\
+load skylake
+hprofd --system-wide -e cycles,cycles:u,cycles:k,instructions,instructions:u \\
     -c {PERIOD} -o out/disturbed.hprof -- sh -c "echo 0 > $model/firmware; sleep 0.1" \\
     2> out/disturbed
-unload haswell
+unload skylake
 
 load zen2
 echo 1 > $model/reserved 2> /dev/null || touch out/kept-out
