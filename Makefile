@@ -9,6 +9,8 @@
 #   make model                             the ring protocol, checked by spin
 #   make e2e [ARGS=...]                    the commands, on this machine (ARGS go to pytest)
 #   make guest [ARGS=...]                  the module, in QEMU guests
+#   make soak [T=RATE] [MINUTES=N]         an hour of sampling at each of three rates (hours).
+#             [FAST_MINUTES=N]             That shortens the one at 100,000 a second
 #   make test-debug-kernel [T=NAME]        the module under KASAN, lockdep and kmemleak (slow)
 #   make test-kernels [T=NAME]             the module on an older and a newer kernel (slow)
 #   make lint [FILES=...]                  formatting and static checks

@@ -31,7 +31,7 @@ $(BUILD)/fuzz/fuzz_%: $(FUZZ)/tests/fuzz/fuzz_%.o $(FUZZ)/libsupport.a $(FUZZ)/l
 	@mkdir -p $(@D)
 	$(call say,LD,$@)$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(ALL_LIBS) -o $@
 
-.PHONY: unit fuzz model e2e guest test
+.PHONY: unit fuzz model e2e guest test soak
 
 # Each target leaves TAP or JUnit files here, for scripts/test to add up.
 RESULTS = $(abspath $(BUILD))/results/$@
@@ -56,6 +56,11 @@ e2e guest: tools
 
 model:
 	@$(PYTHON) -m pytest --junitxml=$(RESULTS)/pytest.xml tests/model $(ARGS)
+
+soak: tools
+	@scripts/setup test
+	@$(PYTHON) -m pytest --junitxml=$(RESULTS)/pytest.xml \
+		$(if $(T),$(T:%='tests/soak/test_hours.py::test_soak[%Hz]'),tests/soak) $(ARGS)
 
 test:
 	@scripts/setup test
