@@ -47,7 +47,7 @@ def test_no_thread_stops_being_sampled_on_parallel_cpus(parallel, plan):
     result = parallel(plan)
     assert result.status == 0, result.said
     result.check_books()
-    assert set(result.losses) <= {"stopped"}
+    assert not result.losses
     assert {cell.cpu for cell in result.cells if cell.stretch > 2} == {0, 1}
     for stretches in (result.stretches[:2], result.stretches[2:]):
         result.check_sampled(stretches)

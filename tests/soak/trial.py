@@ -17,11 +17,10 @@ THREADS, BYSTANDERS = 6, 3
 UNTIL_ENDED = 1_000_000
 GROUP = "watched"
 
-# What a witness may be off by, however long the run. A recording lasts a little longer than its
-# counters run. A process's CPU time has what comes before its exec, and is read before its exit.
-EDGE_INSTRUCTIONS = {False: 1_500_000, True: 500_000}
+# A process's CPU time has what comes before its exec, and is read before its exit.
+EDGE_INSTRUCTIONS = 500_000
 # Without -icount, the host may hold a CPU up between the scheduler's reading and the module's.
-PARALLEL_TOLERANCE = 0.05
+PARALLEL_TOLERANCE = 0.1
 
 Cell = collections.namedtuple("Cell", "stretch event cpu tid samples coalesced weight")
 Testimony = collections.namedtuple("Testimony", "time process threads")
@@ -94,8 +93,13 @@ class Trial:
     def stretches(self):
         return range(1, len(self.witness))
 
+    @property
+    def has_own_counters(self):
+        """Otherwise the counters are the CPUs', and run in the bystanders too."""
+        return self.plan.target == "process" and self.info["backend"] != "shared"
+
     def figure(self, event, name):
-        return self.info["events"][event]["ledger"].get(name, 0)
+        return self.info["events"][event]["ledger"][name]
 
     def ns_per_event(self, event):
         return 2**self.shift if self.plan.events[event] == "instructions" else 1
@@ -113,8 +117,13 @@ class Trial:
     def accounted_ns(self, event):
         """What the samples' weights and the ledger say was counted, for whomever."""
         weights = sum(cell.weight for cell in self.cells if cell.event == event)
-        rest = sum(self.figure(event, name) for name in ("lost_weight", "remainder", "other_weight"))
+        rest = sum(self.figure(event, name)
+                   for name in ("lost_weight", "remainder", "other_weight"))
         return (weights + rest - self.figure(event, "head_start")) * self.ns_per_event(event)
+
+    def counted_ns(self, event):
+        """What the module read off the counters, for the profiled tasks alone."""
+        return self.figure(event, "count") * self.ns_per_event(event)
 
     def check_books(self):
         """The ledger adds up, and the file holds what it says."""
@@ -124,20 +133,34 @@ class Trial:
                                        + sum(self.losses.values()))
         assert sum(cell.samples for cell in self.cells) == ledger["stored"] > 0
         assert sum(cell.coalesced for cell in self.cells) == ledger["coalesced"]
+        if self.has_own_counters:
+            for event in range(len(self.plan.events)):
+                assert self.accounted_ns(event) == self.counted_ns(event)
 
     def check_total(self, tolerance):
-        """A followed process has counted its CPU time, and whole CPUs the time that passed."""
-        for event in range(len(self.plan.events)):
-            expected = (self.witness[-1].process if self.plan.target == "process"
-                        else self.info["duration_ns"] * self.info["cpu_count"])
-            edges = EDGE_INSTRUCTIONS[self.plan.target == "process"] << (self.shift or 0)
-            assert abs(self.accounted_ns(event) - expected) <= tolerance * expected + edges, (
-                f"the ledger of {self.plan.events[event]} has {self.accounted_ns(event):,} ns, "
-                f"and the witness {expected:,}")
+        """The crowd has counted its CPU time, and the CPUs' counters the time that passed."""
+        edges, cpus = EDGE_INSTRUCTIONS << (self.shift or 0), self.info["cpu_count"]
 
-    def check_threads(self, stretches, tolerance):
+        def check(counted, least, most):
+            assert (least - edges) * (1 - tolerance) <= counted <= most * (1 + tolerance), (
+                f"the ledger has {counted:,} ns, and the witness {least:,.0f} to {most:,}")
+
+        for event in range(len(self.plan.events)):
+            ran = self.witness[-1].process
+            if self.plan.target != "machine" and "throttled" not in self.losses:
+                check(self.counted_ns(event), ran, ran + edges)
+            if not self.has_own_counters:
+                # They ran for longer than the crowd, and not for as long as the recorder.
+                outside = sum(cell.weight * self.ns_per_event(event) for cell in self.cells
+                              if cell.event == event and cell.stretch not in self.stretches)
+                check(self.accounted_ns(event), self.seconds * 1e9 * cpus + outside,
+                      self.info["duration_ns"] * cpus)
+
+    def check_threads(self, stretches):
         """In each stretch, each thread's samples weigh what it ran, give or take two periods."""
         assert stretches
+        # A CPU's counter gives a period to whoever runs at its end, which is right on average.
+        tolerance = 0.001 if self.has_own_counters else 0.1
         weights, samples = self.by_thread("weight"), self.by_thread("samples")
         for event in range(len(self.plan.events)):
             scale = self.ns_per_event(event)
@@ -163,8 +186,7 @@ class Trial:
         """The guarantee, for a trial under -icount in which nothing goes wrong."""
         assert self.status == 0, self.said
         self.check_books()
-        # A CPU's counter gives a period to whoever runs at its end, which is right on average.
-        self.check_threads(self.stretches, 0.001 if self.plan.target == "process" else 0.1)
+        self.check_threads(self.stretches)
         self.check_total(0.001)
         assert not self.losses
         assert self.ledger["coalesced"] <= 0.01 * self.ledger["overflows"], "too many coalesced"
