@@ -16,6 +16,7 @@
 #   make lint [FILES=...]                  formatting and static checks
 #   make bench [T=ROW]                     what a sample costs, beside perf
 #   make bench-stacks [T=PROGRAM]          how many stacks of real programs are whole
+#   make bench-churn                       the recorder's memory over 50,000 short processes
 #
 # BUILD= moves the output. ARCH=, CROSS_COMPILE=, SYSROOT= and KDIR= build for another machine.
 
@@ -29,7 +30,7 @@ PYTHON ?= /usr/bin/python3
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all demo lint bench bench-stacks clean FORCE
+.PHONY: all demo lint bench bench-stacks bench-churn clean FORCE
 
 all: tools module-if-possible
 
@@ -55,6 +56,9 @@ bench:
 bench-stacks: tools
 	@scripts/setup bench
 	@$(PYTHON) tests/bench/stacks.py $(T) $(ARGS)
+
+bench-churn: tools
+	@$(PYTHON) tests/bench/churn.py $(ARGS)
 
 clean:
 	rm -rf $(BUILD)

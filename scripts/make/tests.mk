@@ -36,15 +36,14 @@ $(BUILD)/fuzz/fuzz_%: $(FUZZ)/tests/fuzz/fuzz_%.o $(FUZZ)/libsupport.a $(FUZZ)/l
 # Each target leaves TAP or JUnit files here, for scripts/test to add up.
 RESULTS = $(abspath $(BUILD))/results/$@
 
+# Runs a command for each prerequisite's name, which is {}, on every CPU. A failure stops no other.
+FOR_EACH = mkdir -p $(RESULTS); printf '%s\n' $(^F) | xargs --max-procs=$(shell nproc) -I {}
+
 unit: $(UNIT_PROGRAMS)
-	@mkdir -p $(RESULTS); status=0; for program in $^; do \
-		CK_TAP_LOG_FILE_NAME=$(RESULTS)/$${program##*/}.tap $$program || status=1; \
-	done; exit $$status
+	@$(FOR_EACH) env CK_TAP_LOG_FILE_NAME=$(RESULTS)/{}.tap $(BUILD)/unit/{}
 
 fuzz: $(FUZZ_PROGRAMS)
-	@mkdir -p $(RESULTS); status=0; for program in $^; do \
-		scripts/fuzz $$program $(SECONDS) $(RESULTS)/$${program##*/}.tap || status=1; \
-	done; exit $$status
+	@$(FOR_EACH) scripts/fuzz $(BUILD)/fuzz/{} $(SECONDS) $(RESULTS)/{}.tap
 
 # A file's tests share boots and recordings, so whole files are what runs side by side.
 SIDE_BY_SIDE := --numprocesses=$(shell nproc) --maxprocesses=4 --dist=loadfile
