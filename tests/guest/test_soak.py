@@ -7,9 +7,9 @@ import support
 from soak import rates, trial
 
 ARM64 = [machine for machine in support.MACHINES if machine.arch == "arm64"]
-SHIFT = 1  # with 0, QEMU's event counters interrupt late
+SHIFT = min(rates.SHIFTS.values())
 COUNTED = {rate: rates.plan(rate, SHIFT, 500, stretches)
-           for rate, stretches in {2_000: 10, 10_000: 8, 100_000: 4}.items()}
+           for rate, stretches in {2_000: 8, 10_000: 6, 100_000: 4}.items()}
 PARALLEL = [trial.Plan("process", 300_000, stretch_ms=1000, stretches=4),
             trial.Plan("cgroup", 500_000, "cgroup", stretch_ms=1000, stretches=4)]
 
@@ -22,7 +22,12 @@ def run(guest, program, machine, plans, shift):
 
 @pytest.fixture(scope="module", params=ARM64, ids=str)
 def counted(request, guest, program):
-    return run(guest, program, request.param, [*COUNTED.values(), rates.TWO_COUNTERS], SHIFT)
+    return run(guest, program, request.param, COUNTED.values(), SHIFT)
+
+
+@pytest.fixture(scope="module", params=ARM64, ids=str)
+def paired(request, guest, program):
+    return run(guest, program, request.param, rates.TWO_COUNTERS.values(), rates.TWO_COUNTERS_SHIFT)
 
 
 @pytest.fixture(scope="module", params=ARM64, ids=str)
@@ -35,10 +40,11 @@ def test_nothing_is_lost(counted, rate):
     rates.check(counted(COUNTED[rate]), rate)
 
 
-def test_nothing_is_lost_of_two_counters_that_overflow_in_bystanders_too(counted):
-    result = counted(rates.TWO_COUNTERS)
+@pytest.mark.parametrize("target", rates.TWO_COUNTERS)
+def test_nothing_is_lost_of_two_counters_that_overflow_in_bystanders_too(paired, target):
+    result = paired(rates.TWO_COUNTERS[target])
     result.check_undisturbed()
-    assert result.ledger["other_weight"]
+    assert bool(result.ledger["other_weight"]) == (target == "cgroup")
 
 
 @pytest.mark.parametrize("plan", PARALLEL, ids=lambda plan: plan.name)

@@ -28,6 +28,11 @@ HELPERS = f"""
         head -c 100000 /dev/zero | md5sum > /dev/null
         echo $(($(centiseconds) - began)) >> out/job
     }}
+    # As on a real machine, perf may then lower the rate further if its interrupts take too long.
+    limit_perf() {{
+        sysctl -qw kernel.perf_cpu_time_max_percent=25 kernel.perf_event_max_sample_rate=$1
+    }}
+    free_perf() {{ limit_perf 100000; sysctl -qw kernel.perf_cpu_time_max_percent=0; }}
     fill_disk() {{ ! cat /dev/zero > {DISK}/filler 2> /dev/null; }}
     # An alarm that rings before a slow guest is asleep calls the suspend off. Then try a later one.
     sleep_in() {{
@@ -68,12 +73,10 @@ ON_ONE_CPU = {
                        after=f"rm {DISK}/filler; mv {DISK}/* out"),
     "table-full": Fault("", {"module_options": f"max_threads={TABLE_SIZE}"}),
     "storm": Fault("timed_job", {"target": "machine", "period": 1, "stretch_ms": 150},
-                   before="timed_job"),
-    "storm-in-threads": Fault("", {"period": 1, "stretch_ms": 100}),
-    "throttled": Fault("stretches 2", {"target": "machine"},
-                       before="rate=/proc/sys/kernel/perf_event_max_sample_rate\n"
-                              "sysctl -qw kernel.perf_cpu_time_max_percent=25; echo 1000 > $rate",
-                       after="echo 100000 > $rate; sysctl -qw kernel.perf_cpu_time_max_percent=0"),
+                   "timed_job; limit_perf 100000", "free_perf"),
+    "storm-in-threads": Fault("", {"period": 1, "stretch_ms": 100},
+                              "limit_perf 100000", "free_perf"),
+    "throttled": Fault("stretches 2", {"target": "machine"}, "limit_perf 1000", "free_perf"),
 }
 
 # The kind of sleep, and where pm_test turns back. With "none" the guest sleeps until its alarm.

@@ -11,8 +11,9 @@ CROWDS_SHARE = 0.65
 RECORDERS_INSTRUCTIONS = 600  # for each sample
 
 # What perfmon2's faults need: overflows in tasks that are not profiled, and two in one interrupt.
-TWO_COUNTERS = trial.Plan("two-counters", 50_000, "cgroup", ("cycles", "instructions"),
-                          stretch_ms=500, stretches=3)
+TWO_COUNTERS = {target: trial.Plan(target, 50_000, target, ("cycles", "instructions"),
+                                   stretch_ms=500, stretches=3) for target in ("cgroup", "machine")}
+TWO_COUNTERS_SHIFT = 1  # with 0, QEMU's event counters interrupt late
 
 
 def plan(rate, shift, stretch_ms, stretches):

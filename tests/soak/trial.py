@@ -19,6 +19,8 @@ GROUP = "watched"
 
 # A process's CPU time has what comes before its exec, and is read before its exit.
 EDGE_INSTRUCTIONS = 500_000
+# perf's arm64 driver stops the counters while it handles an interrupt.
+PERFS_PAUSE_INSTRUCTIONS = 1000
 # Without -icount, the host may hold a CPU up between the scheduler's reading and the module's.
 PARALLEL_TOLERANCE = 0.1
 
@@ -140,9 +142,12 @@ class Trial:
     def check_total(self, tolerance):
         """The crowd has counted its CPU time, and the CPUs' counters the time that passed."""
         edges, cpus = EDGE_INSTRUCTIONS << (self.shift or 0), self.info["cpu_count"]
+        slack = edges
+        if self.info["backend"] == "shared":
+            slack += self.ledger["interrupts"] * PERFS_PAUSE_INSTRUCTIONS << (self.shift or 0)
 
         def check(counted, least, most):
-            assert (least - edges) * (1 - tolerance) <= counted <= most * (1 + tolerance), (
+            assert (least - slack) * (1 - tolerance) <= counted <= most * (1 + tolerance), (
                 f"the ledger has {counted:,} ns, and the witness {least:,.0f} to {most:,}")
 
         for event in range(len(self.plan.events)):
