@@ -153,12 +153,6 @@ def test_a_wrong_name_gets_its_remedy(trees, machine, name, said):
     assert said in refusal(trees[machine], name)
 
 
-@on_x86
-def test_presets_that_share_a_term_are_recorded_apart(trees):
-    said = refusal({**trees["server"], "LIBPFM_FORCE_PMU": "skx"}, "PAPI_L1_TCM,PAPI_L2_TCR")
-    assert "PAPI_L1_TCM and PAPI_L2_TCR both need L2_RQSTS:ALL_CODE_RD" in said
-
-
 def test_the_list_and_the_doctor_name_the_kinds_of_core(trees):
     kinds = "cpu_core on CPUs 0, cpu_atom on CPUs 1"
     listed = support.run("hprof", "list", "slots", env=trees["intel"]).stdout

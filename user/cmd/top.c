@@ -13,6 +13,7 @@
 #include "cmd/top_options.h"
 #include "cmd/top_recorder.h"
 #include "cmd/watched_signals.h"
+#include "profile/runs.h"
 #include "report/screen.h"
 
 #define TEXT_ENTRIES 20
@@ -46,7 +47,10 @@ static struct error *note_run(struct top *top, const struct recording_run *run)
 		buffer_printf(&source, " (%s)", run->backend);
 	TRY_ALLOC(state->source = strings_intern(&top->names, buffer_text(&source)));
 	for (size_t i = 0; i < run->event_count; i++) {
-		TRY_ALLOC(state->events[i].name = strings_intern(&top->names, run->events[i].name));
+		SCOPED(buffer_free) struct buffer name = { 0 };
+
+		TRY_ALLOC(state->events[i].name =
+				  strings_intern(&top->names, run_put_event_name(&name, run, i)));
 		state->events[i].is_time = !strcmp(run->events[i].unit, "ns");
 	}
 	state->event_count = run->event_count;

@@ -12,6 +12,7 @@
 #include "profile/ledger.h"
 #include "profile/names.h"
 #include "profile/run_images.h"
+#include "profile/runs.h"
 #include "recording/reader.h"
 
 /* How far the samples in a chunk may trail its flush, while the recorder puts them in order. */
@@ -180,10 +181,11 @@ static struct error *on_run(void *context, const struct recording_run *run)
 	struct feed *feed = context;
 
 	for (size_t i = 0; i < run->event_count; i++) {
-		struct profile_event event = { .name = run->events[i].name,
+		SCOPED(buffer_free) struct buffer name = { 0 };
+		struct profile_event event = { .name = run_put_event_name(&name, run, i),
 					       .unit = run->events[i].unit };
 
-		TRY_ALLOC(keep_text(&feed->event_names, &event.name) &&
+		TRY_ALLOC(!name.failed && keep_text(&feed->event_names, &event.name) &&
 			  keep_text(&feed->event_names, &event.unit));
 		TRY_ALLOC(vector_push(&feed->events, event));
 	}

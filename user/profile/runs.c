@@ -2,7 +2,6 @@
 /* Runs and their events. */
 #include "profile/runs.h"
 
-#include "base/buffer.h"
 #include "profile/sums.h"
 
 static bool keep_text(struct profile *profile, const char **text)
@@ -58,8 +57,7 @@ static struct error *add_event(struct profile *profile, const char *name,
 }
 
 /* Two events of one name in a file are two measurements, whose sum would count double. */
-static const char *put_distinct_name(struct buffer *to, const struct recording_run *run,
-				     size_t event)
+const char *run_put_event_name(struct buffer *to, const struct recording_run *run, size_t event)
 {
 	unsigned int earlier = 0;
 
@@ -82,7 +80,7 @@ static struct error *add_run_event(struct profile *profile, uint32_t run,
 
 	if (is_part_of_sum(recorded, event))
 		TRY(add_event(profile, event->part_of, event, &sum));
-	TRY(add_event(profile, put_distinct_name(&name, recorded, index), event, number));
+	TRY(add_event(profile, run_put_event_name(&name, recorded, index), event, number));
 
 	struct profile_run_event *run_event = profile_run_event(profile, run, *number);
 

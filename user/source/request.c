@@ -9,15 +9,18 @@
 #include <linux/perf_event.h>
 #include <sys/vfs.h>
 
-/* An event may be both asked for and a part of a sum, but it has room for only one sum. */
+/* An event has room for only one sum, so a term that two share is sampled for each. */
+static bool can_merge(const struct event *known, const struct event *event)
+{
+	return !strcmp(known->name, event->name) &&
+	       (!*known->part_of || !*event->part_of || !strcmp(known->part_of, event->part_of));
+}
+
+/* An event may be both asked for and a part of a sum. */
 static struct error *merge(struct event *known, const struct event *event)
 {
 	if (!strcmp(known->part_of, event->part_of))
 		return error_new("event %s is given twice; name it once", event_whole_name(event));
-	if (*known->part_of && *event->part_of)
-		return error_new(
-			"%s and %s both need %s; record them apart, or name the events that hprof list shows for them",
-			known->part_of, event->part_of, event->name);
 	if (*event->part_of)
 		*known = *event;
 	return NULL;
@@ -26,7 +29,7 @@ static struct error *merge(struct event *known, const struct event *event)
 struct error *request_add_event(struct source_request *request, const struct event *event)
 {
 	for (unsigned int i = 0; i < request->event_count; i++)
-		if (!strcmp(request->events[i].name, event->name))
+		if (can_merge(&request->events[i], event))
 			return merge(&request->events[i], event);
 	if (request->event_count == HPROF_MAX_EVENTS)
 		return error_new(
