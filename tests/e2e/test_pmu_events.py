@@ -193,3 +193,12 @@ def test_each_kind_of_core_is_sampled_on_its_own_cpus(perf_events, program, tmp_
     support.run("hprof", "record", "--source", "perf", "-C", little, "-p", os.getpid(),
                 "-o", tmp_path / "little", "true", env=env)
     assert "big/cycles/" not in support.info(tmp_path / "little")["totals"]
+
+
+def test_readers_take_the_name_that_the_recorder_took(perf_events, tmp_path):
+    recording = tmp_path / "faults"
+    support.run("hprof", "record", "-e", "cpu-clock,faults:u", "-o", recording, "true")
+    by_alias = support.folded(recording, "-e", "faults:u")
+    assert by_alias and by_alias == support.folded(recording, "-e", "page-faults")
+    said = support.run("hprof", "report", "-e", "cs", recording, status=1).stderr
+    assert "has no event 'cs'" in said

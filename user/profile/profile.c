@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/buffer.h"
+#include "events/event.h"
 #include "image/image.h"
 
 static void free_image(struct profile_image *image)
@@ -173,10 +174,37 @@ static bool is_difference(const struct profile *profile, const char *name)
 	return false;
 }
 
+/* 0 unless it is an event's name, or that of just one without its modifiers. */
+static uint32_t event_named(const struct profile *profile, const char *name)
+{
+	uint32_t near_match = 0, near_matches = 0;
+
+	for (uint32_t number = 1; number < profile->events.count; number++) {
+		const char *known = profile->events.items[number].name;
+
+		if (!strcasecmp(known, name))
+			return number;
+		if (is_base_name(known, name)) {
+			near_match = number;
+			near_matches++;
+		}
+	}
+	return near_matches == 1 ? near_match : 0;
+}
+
+/* The file has the usual spelling of what the recorder was given, such as page-faults for faults.
+ */
+static uint32_t event_spelled(const struct profile *profile, const char *text)
+{
+	SCOPED(drop_vector) event_vector parts = { 0 };
+	SCOPED(drop_error) struct error *error = event_expand(text, EVENT_TO_SAMPLE, &parts);
+
+	return error ? 0 : event_named(profile, event_whole_name(parts.items));
+}
+
 struct error *profile_find_event(const struct profile *profile, const char *name, uint32_t *event)
 {
 	SCOPED(buffer_free) struct buffer names = { 0 };
-	size_t near_matches = 0;
 
 	if (!interned_count(&profile->events))
 		return error_new("%s has no events; record it again", profile->path);
@@ -184,21 +212,11 @@ struct error *profile_find_event(const struct profile *profile, const char *name
 		*event = first_sampled_event(profile);
 		return NULL;
 	}
-	for (uint32_t number = 1; number < profile->events.count; number++) {
-		const char *known = profile->events.items[number].name;
-
-		if (!strcasecmp(known, name)) {
-			*event = number;
-			return NULL;
-		}
-		if (is_base_name(known, name)) {
-			*event = number;
-			near_matches++;
-		}
-		buffer_printf(&names, "%s%s", names.size ? ", " : "", known);
-	}
-	if (near_matches == 1)
+	*event = event_named(profile, name) ?: event_spelled(profile, name);
+	if (*event)
 		return NULL;
+	interned_for_each(known, &profile->events)
+		buffer_printf(&names, "%s%s", names.size ? ", " : "", known->name);
 	if (is_difference(profile, name))
 		return error_new(
 			"%s subtracts one event from another, so it has a total, which hprof info gives, but no profile; use one of %s",
