@@ -251,6 +251,7 @@ def test_earlier_output_is_kept(tmp_path):
     ("-a -p 1", "one of them"), ("-a --per-thread", "hprof top"), ("-A true", "add -a"),
     ("-j -x, true", "one of them"), ("-r 2 -a", "runs that end"), ("-I 1 true", "milliseconds"),
     ("--source signal true", "auto, module or perf"), ("--nope", "--help"), ("-e", "a value"),
+    ("-e software/config=2,name=x/,software/config=3,name=x/ true", "a name= of its own"),
 ])
 def test_wrong_usage(arguments, advice):
     said = support.run("hprof", "stat", *arguments.split(), status=2).stderr

@@ -88,6 +88,19 @@ static struct error *add_core_type(struct count_plan *plan, struct count_row row
 	return add_leaves(plan, row, own.items, own.count);
 }
 
+static bool counts_just(const struct count_plan *plan, const struct count_row *row,
+			const event_vector *parts)
+{
+	const struct count_term *term = &plan->terms.items[row->first_term];
+
+	if (row->term_count != parts->count)
+		return false;
+	vector_for_each(part, parts)
+		if (!is_same_counter(&plan->events.items[term++->event], part))
+			return false;
+	return true;
+}
+
 static struct error *add_name(struct count_plan *plan, const char *name)
 {
 	struct count_row row = { .whole = plan->rows.count };
@@ -98,9 +111,14 @@ static struct error *add_name(struct count_plan *plan, const char *name)
 		return error_new("%s can only be sampled; hprof stat always gives the elapsed time",
 				 parts.items[0].name);
 	name = event_whole_name(parts.items);
-	vector_for_each(earlier, &plan->rows)
-		if (earlier->kind == COUNT_ROW_WHOLE && !strcmp(earlier->name, name))
+	vector_for_each(earlier, &plan->rows) {
+		if (earlier->kind != COUNT_ROW_WHOLE || strcmp(earlier->name, name) != 0)
+			continue;
+		if (counts_just(plan, earlier, &parts))
 			return NULL;
+		return error_new("two different events are called %s; give each a name= of its own",
+				 name);
+	}
 	TRY(add_row(plan, row, name, parts.items, parts.count));
 	if (!event_is_of_core_type(parts.items) || plan->rows.items[row.whole].core)
 		return add_leaves(plan, row, parts.items, parts.count);
