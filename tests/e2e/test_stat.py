@@ -185,6 +185,12 @@ def test_the_fields_are_perfs(faults):
     assert float(ours[0].split(";")[0]) == pytest.approx(float(perfs[0].split(";")[0]), abs=30)
 
 
+def test_the_fields_do_not_hide_the_notes():
+    result = support.run(*STAT, "-x,", "-o-", "-e", "faults", "-r2", "false", status=1)
+    assert len(result.stdout.splitlines()) == 1
+    assert result.stderr.startswith("hprof: 2 of the runs failed")
+
+
 def test_a_threads_name_stays_text(tmp_path):
     name = '=1,"\x1b[2J'
     shutil.copy("/bin/true", tmp_path / name)

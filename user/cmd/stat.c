@@ -98,6 +98,11 @@ static struct error *print(struct stat_job *job, uint64_t interval_end_ns, bool 
 	    : options->separator ? counts_print_fields(&view, &job->output)
 				 : counts_print_text(&view, &job->output));
 	fflush(job->output.stream);
+
+	/* The fields have no place for a note, which may say that something was not counted. */
+	if (options->separator && !follows_another)
+		vector_for_each(note, &job->counts.notes)
+			message("%s", *note);
 	return NULL;
 }
 
