@@ -26,6 +26,8 @@ SCRIPT = f"""
     count machine -a -A -e r0 sh -c "echo 1234567 > $W"
     count repeated -r 3 -e r0 sh -c "echo >> runs; echo \\$((\\$(wc -l < runs) * 100)) > $W"
     count intervals -a -I 20 -e r0 sh -c "echo 11 > $W; sleep 0.1; echo 500 > $W; sleep 0.1"
+    count own-intervals -I 20 -e r0 sh -c "echo 11 > $W; sleep 0.1; echo 500 > $W; sleep 0.1"
+    count busy-intervals -I 10 -e instructions:u ./known_instructions 30000000
 
     mkfifo go done
     sh -c "read x < go; echo 4321 > $W; echo > done; read x < go" &
@@ -139,11 +141,22 @@ def test_the_mean_and_spread_of_runs(results):
                                              "error_percent": 50 / 3**0.5})
 
 
-def test_intervals_get_what_happened_in_them(results):
-    lines = (results.out / "intervals").read_text().splitlines()
-    counts = [increments(json.loads(line)) for line in lines]
+def intervals(results, name):
+    lines = (results.out / name).read_text().splitlines()
+    return [json.loads(line)["events"][0]["value"] for line in lines]
+
+
+@pytest.mark.parametrize("name", ["intervals", "own-intervals"])
+def test_intervals_get_what_happened_in_them(results, name):
+    counts = intervals(results, name)
     assert [count for count in counts if count] == [11, 500]
     assert counts[-1] == 0
+
+
+def test_reading_a_commands_counters_loses_nothing(results):
+    counts = intervals(results, "busy-intervals")
+    assert len(counts) > 3 and all(counts[:-1])
+    assert sum(counts) == pytest.approx(60_000_000, rel=0.001)
 
 
 def test_instructions_of_a_known_loop(results):

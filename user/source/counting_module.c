@@ -279,9 +279,10 @@ static struct error *read_ledger(struct counting *counting, unsigned int cpu, un
 struct error *module_counting_read(struct counting *counting)
 {
 	struct module_counting *module = counting->module;
+	const bool catches_up = counting->request.pid || counting->request.cgroup;
 
-	/* The ledger of a running counter lags, and a pause brings it up to date. */
-	if (module->running &&
+	/* The ledger of a counter that serves every task lags, and a pause brings it up to date. */
+	if (module->running && !catches_up &&
 	    (ioctl(module->device, HPROF_IOC_PAUSE) || ioctl(module->device, HPROF_IOC_RESUME)))
 		return error_os(errno, "cannot read the module's counters");
 	for (unsigned int cpu = 0; cpu < module->info.cpu_count; cpu++)
