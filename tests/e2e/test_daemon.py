@@ -248,6 +248,7 @@ def test_a_wrong_socket_or_request_is_explained():
         ("record --control notes true", 1, "is no socket"),
         ("record --control missing/socket true", 1, "another path"),
         ("record --rotate 1s -o /dev/null true", 1, "cannot be rotated"),
+        ("record --rotate 1s -o missing/ true", 2, "no directory missing/; make it with mkdir"),
         ("control notes status", 1, "no recorder's socket"),
         ("control --wait 0 nothing status", 1, "start one with --control"),
         ("control notes begin", 2, "start, pause"),

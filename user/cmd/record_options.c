@@ -3,6 +3,7 @@
 #include "cmd/record_options.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <getopt.h>
 #include <limits.h>
 #include <strings.h>
@@ -298,6 +299,9 @@ static struct error *complete_files(struct record_options *options)
 	if (!(session->rotation.enabled || session->control) ||
 	    !(has_slash || (!stat(session->output, &status) && S_ISDIR(status.st_mode))))
 		return NULL;
+	if (access(session->output, F_OK) && errno == ENOENT)
+		return error_new("there is no directory %s; make it with mkdir -p",
+				 session->output);
 	buffer_printf(&options->output, "%s%s" DEFAULT_RECORDING, session->output,
 		      has_slash ? "" : "/");
 	session->output = buffer_text(&options->output);
