@@ -84,7 +84,7 @@ def test_events_that_do_not_fit_share_all_the_counters(out):
 def test_time_on_another_kind_of_core_is_no_turn_missed(out):
     found = events(out / "hybrid")
     for cpu, name in enumerate(["armv8_cortex_a53/cycles/", "armv8_cortex_a72/cycles/"]):
-        assert not found[name]["ledger"]["enabled_ns"]
+        assert found[name]["ledger"]["running_ns"] == found[name]["ledger"]["enabled_ns"] > 0
         assert [part["cpu"] for part in found[name]["cpus"] if part["ledger"]["stored"]] == [cpu]
 
 

@@ -204,6 +204,36 @@ START_TEST(a_file_gets_its_own_samples_however_late_and_names_them)
 }
 END_TEST
 
+START_TEST(each_file_is_scaled_for_its_own_turns)
+{
+	/* Enabled, running, and running as written. All together miss less than the error. */
+	static const uint64_t times[][3] = { { 100000, 99900, 100000 },
+					     { 1000, 500, 500 },
+					     { 1000, 995, 1000 } };
+	struct hprof_ledger *totals = &source_totals[0][CLOCK_EVENT];
+	glob_t found = { 0 };
+
+	rig.source.turns_error = 0.01;
+	for (size_t i = 0; i < ARRAY_SIZE(times); i++) {
+		totals->enabled_ns += times[i][0];
+		totals->running_ns += times[i][1];
+		now_ns++;
+		cut();
+		pass(NS_PER_S);
+	}
+	finish();
+	glob(scratch_path("recording.*"), 0, NULL, &found);
+	ck_assert_uint_gt(found.gl_pathc, ARRAY_SIZE(times));
+	for (size_t i = 0; i < ARRAY_SIZE(times); i++) {
+		const struct contents file = read_file(found.gl_pathv[i]);
+
+		ck_assert_uint_eq(file.ledgers[0][CLOCK_EVENT].enabled_ns, times[i][0]);
+		ck_assert_uint_eq(file.ledgers[0][CLOCK_EVENT].running_ns, times[i][2]);
+	}
+	globfree(&found);
+}
+END_TEST
+
 START_TEST(a_file_waits_for_its_names)
 {
 	map(0, now_ns, 5, C, "slow");
@@ -394,6 +424,7 @@ Suite *test_suite(void)
 
 	tcase_add_checked_fixture(tests, set_up, rig_close);
 	tcase_add_test(tests, a_file_gets_its_own_samples_however_late_and_names_them);
+	tcase_add_test(tests, each_file_is_scaled_for_its_own_turns);
 	tcase_add_test(tests, a_file_waits_for_its_names);
 	tcase_add_test(tests, a_snapshot_asked_for_during_another_gets_the_next_file);
 	tcase_add_test(tests, a_wait_is_shared_among_the_files_that_it_spans);

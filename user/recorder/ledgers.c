@@ -95,17 +95,39 @@ static struct hprof_ledger ledger_of_file(const struct ledgers *ledgers, size_t 
 	return ledger;
 }
 
+/* Each file is judged by its own time: beside a daemon's days, an hour of turns would not show. */
+static void find_always_counted(const struct ledgers *ledgers, bool *always_counted)
+{
+	const double error = ledgers->source->turns_error;
+	double surplus_ns[HPROF_MAX_EVENTS] = { 0 };
+
+	for (size_t i = 0; error > 0 && i < ledgers->count; i++) {
+		const struct hprof_ledger share = share_of(ledgers, i).ledger;
+		const size_t event = i % ledgers->event_count;
+
+		surplus_ns[event] +=
+			(double)share.running_ns - (double)share.enabled_ns * (1 - error);
+		always_counted[event] = surplus_ns[event] >= 0;
+	}
+}
+
 void ledgers_write(struct ledgers *ledgers, struct writer *writer, bool all)
 {
+	bool always_counted[HPROF_MAX_EVENTS] = { 0 };
+
+	find_always_counted(ledgers, always_counted);
 	for (size_t i = 0; i < ledgers->count; i++) {
 		struct hprof_ledger *written = &ledgers->accounts[i].written;
-		const struct recording_ledger ledger = {
+		struct recording_ledger ledger = {
 			.cpu = ledgers->source->ledger_by_cpu ? i / ledgers->event_count
 							      : RECORDING_ALL_CPUS,
 			.event = i % ledgers->event_count,
 			.totals = ledger_of_file(ledgers, i),
 		};
 
+		/* Its time stays, since a reader scales a whole rotation by one ratio. */
+		if (always_counted[ledger.event])
+			ledger.totals.running_ns = ledger.totals.enabled_ns;
 		if (all || memcmp(&ledger.totals, written, sizeof(*written)) != 0)
 			writer_put_ledger(writer, &ledger);
 		*written = ledger.totals;

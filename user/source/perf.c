@@ -7,6 +7,9 @@
 
 #include "base/clock.h"
 
+/* An event and its stopwatch are not switched in and out at quite the same moment. */
+#define TURNS_ERROR 0.01
+
 /* The kernel stamps and writes a record without being preempted, in far less time than this. */
 #define WRITE_NS (10 * NS_PER_MS)
 
@@ -294,6 +297,7 @@ struct error *perf_source_open(struct source_request *request, struct source **s
 		.name = "perf",
 		.backend = "perf",
 		.ledger_by_cpu = true,
+		.turns_error = TURNS_ERROR,
 	};
 	TRY(perf_plan(perf));
 	perf->source.stream_count = 2 * perf->cpus.count;

@@ -70,7 +70,6 @@ struct perf_source {
 	uint64_t swept_ns;
 	uint64_t read_ns; /* of the CPUs' readings, or 0 */
 	bool read_failed;
-	bool took_turns[HPROF_MAX_EVENTS];
 	struct buffer note;
 	uint8_t spare[PERF_MAX_RECORD];
 };

@@ -9,9 +9,6 @@
 /* Below this share of the counted events, the note says what is missing. */
 #define NOTABLE_SHARE 0.9
 
-/* An event and its stopwatch are not switched in and out at quite the same moment. */
-#define WHOLE_SHARE 0.99
-
 /* Reading interrupts the threads that are running, so one round serves every CPU's ledger. */
 #define FRESH_NS (50 * NS_PER_MS)
 
@@ -60,19 +57,6 @@ static uint64_t wanted_ns(const struct perf_source *perf, const struct perf_cpu 
 				   : cpu->readings[event].enabled_ns;
 }
 
-static double share_of_time(const struct perf_source *perf, unsigned int event)
-{
-	uint64_t wanted = 0, running = 0;
-
-	if (perf->request.events[event].type == PERF_TYPE_SOFTWARE)
-		return 1;
-	vector_for_each(cpu, &perf->cpus) {
-		wanted += wanted_ns(perf, cpu, event);
-		running += cpu->readings[event].running_ns;
-	}
-	return wanted ? (double)running / (double)wanted : 1;
-}
-
 static void read_counters(struct perf_source *perf)
 {
 	if (perf->read_ns && (perf->stopped || monotonic_ns() < perf->read_ns + FRESH_NS))
@@ -81,9 +65,6 @@ static void read_counters(struct perf_source *perf)
 	vector_for_each(cpu, &perf->cpus)
 		perf->read_failed |= !read_cpu(cpu);
 	perf->read_ns = monotonic_ns();
-	for (unsigned int event = 0; event < perf->request.event_count; event++)
-		perf->took_turns[event] |=
-			!perf->read_failed && share_of_time(perf, event) < WHOLE_SHARE;
 }
 
 /* Twins count twice, and a clock counts on in the mode that is left out. */
@@ -134,7 +115,7 @@ void perf_ledger(struct perf_source *perf, const struct perf_cpu *cpu, unsigned 
 		.remainder = HPROF_UNKNOWN,
 		.count = count_is_known(perf, asked) ? cpu->readings[event].count : HPROF_UNKNOWN,
 	};
-	if (perf->took_turns[event]) {
+	if (asked->type != PERF_TYPE_SOFTWARE && !perf->read_failed) {
 		ledger->enabled_ns = wanted_ns(perf, cpu, event);
 		ledger->running_ns = MIN(cpu->readings[event].running_ns, ledger->enabled_ns);
 	}

@@ -103,6 +103,9 @@ struct source {
 	bool ledger_by_cpu; /* a part is a CPU's number */
 	bool samples_kernel;
 
+	/* An event that seems to miss up to this share of its time has missed no turn. */
+	double turns_error;
+
 	/* NULL, or NAME=VALUE settings for the command, with NULL after the last. */
 	char **environment;
 
