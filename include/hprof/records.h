@@ -175,7 +175,7 @@ enum hprof_loss {
  * That is exact unless the counter runs on in other tasks, which `count` leaves out.
  *
  * An event that takes turns on a counter has counted for `running_ns` of `enabled_ns`. Nothing here
- * or in a sample is scaled. Both are 0 for an event that always has a counter.
+ * or in a sample is scaled. They are equal, or 0, for an event that always has a counter.
  */
 struct hprof_ledger {
 	__u64 interrupts;
