@@ -5,10 +5,13 @@
  * A counter holds minus the events that are left, and never stops for a sample. Re-arming subtracts
  * from it, so what it counted in the meantime is kept.
  */
+#define pr_fmt(format) "hprof: " format
+
 #include <linux/bitfield.h>
 #include <linux/cpu.h>
 #include <linux/cpu_pm.h>
 #include <linux/cpuhotplug.h>
+#include <asm/cputype.h>
 #include <asm/irq_regs.h>
 #include <asm/sysreg.h>
 
@@ -39,7 +42,14 @@ struct core_pmu {
 	struct slot *slots[HPROF_SLOTS];
 };
 
+/* Events are checked and given their counters on any CPU, so all must be of one design. */
+struct design {
+	u32 core, counters;
+	u64 events[2];
+};
+
 static DEFINE_PER_CPU(struct core_pmu, pmus);
+static struct design design;
 static enum cpuhp_state hotplug_state;
 
 /* Interrupts are off in everything that touches a register. */
@@ -270,8 +280,26 @@ static int power_changes(struct notifier_block *block, unsigned long change, voi
 
 static struct notifier_block power_notifier = { .notifier_call = power_changes };
 
+static struct design read_design(void)
+{
+	return (struct design){
+		.core = read_cpuid_id() & MIDR_CPU_MODEL_MASK,
+		.counters = FIELD_GET(PMCR_COUNTERS, read_sysreg(pmcr_el0)),
+		.events = { read_sysreg(pmceid0_el0), read_sysreg(pmceid1_el0) },
+	};
+}
+
+/* A CPU that fails here stays offline, or else the module does not take the PMU. */
 static int take_cpu(unsigned int cpu)
 {
+	struct design own = read_design();
+
+	if (memcmp(&own, &design, sizeof(own))) {
+		if (hotplug_state)
+			pr_err("CPU %u has another kind of PMU: load the module with backend=shared to use it\n",
+			       cpu);
+		return -EXDEV;
+	}
 	reset_pmu(PMCR_ENABLE | PMCR_LONG_CYCLES);
 	return hprof_pmuv3_enable_interrupt(cpu);
 }
@@ -335,10 +363,16 @@ static int native_probe(struct hprof_verdict *verdict)
 	result = hprof_pmuv3_request_interrupts(pmu_interrupt, &pmus, verdict);
 	if (result)
 		return result;
+	preempt_disable();
+	design = read_design();
+	preempt_enable();
 	result =
 		cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "hprof/pmu:online", take_cpu, give_back_cpu);
 	if (result < 0) {
 		hprof_pmuv3_free_interrupts();
+		if (result == -EXDEV)
+			return hprof_unfit(verdict, -ENODEV,
+					   "the cores have PMUs of several kinds: use backend=shared");
 		return hprof_unfit(verdict, result, "it cannot follow CPU hotplug");
 	}
 	hotplug_state = result;

@@ -28,6 +28,9 @@ KERNEL_PARAMETERS = "loglevel=5 panic=-1 oops=panic no_timer_check cryptomgr.not
 
 # A pc computes its table of PCI interrupts in AML, which under KASAN is three quarters of a boot.
 DEBUG_BOARD = "q35,sata=off,smbus=off"
+# With a thread for each CPU, QEMU may keep the breakpoint of a text patch that is over, and the
+# guest then dies of an "int3". The debug kernel's tests patch the scheduler hundreds of times.
+DEBUG_ACCELERATOR = "tcg,thread=single"
 
 # In Linux 6.1 the second takes the interrupt on ACPI machines.
 WITHOUT_PMU_DRIVER = "initcall_blacklist=armv8_pmu_driver_init,arm_pmu_acpi_init"
@@ -53,10 +56,11 @@ def _command_line(guest: Guest, kernel: Kernel, initramfs: Path) -> list[str]:
     parameters = f"console={console} {KERNEL_PARAMETERS} {guest.append}"
     if guest.native and guest.arch == "arm64":
         parameters += f" {WITHOUT_PMU_DRIVER}"
+    accelerator = "tcg"
     if guest.kernel == DEBUG:
-        machine = DEBUG_BOARD
+        machine, accelerator = DEBUG_BOARD, DEBUG_ACCELERATOR
     words = [
-        "setpriv", "--pdeathsig", "KILL", emulator, "-accel", "tcg", "-machine", machine,
+        "setpriv", "--pdeathsig", "KILL", emulator, "-accel", accelerator, "-machine", machine,
         "-cpu", guest.cpu_model or cpu, "-m", str(guest.memory),
         "-smp", str(guest.cpus or (2 if guest.icount is None else 1)),
         "-nodefaults", "-display", "none", "-no-reboot", "-serial", "file:console",

@@ -12,7 +12,7 @@ test-on = scripts/setup test && HPROF_MACHINES='$(1)' $(PYTHON) -m pytest \
 	$(wildcard $(foreach name,$(or $(T),$(2)),tests/debug/test_$(name).py tests/guest/test_$(name).py))
 
 test-debug-kernel: tools
-	@$(call test-on,x86_64-debug,checkers abuse $(MODULE_TESTS))
+	@$(call test-on,x86_64-debug,checkers abuse $(MODULE_TESTS) survival)
 
 test-kernels: tools
 	@$(call test-on,$(MACHINES),$(MODULE_TESTS) arm64_machines)

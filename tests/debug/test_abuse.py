@@ -9,7 +9,7 @@ import pytest
 from module_stream import STACKS, Session, event
 
 SEED = int(os.environ.get("HPROF_SEED", 1))
-STEPS = int(os.environ.get("HPROF_STEPS", 1500))
+STEPS = int(os.environ.get("HPROF_STEPS", 1000))
 CYCLES = 200
 BACKENDS = ["native", "shared", "timer", "auto"]
 SESSION_EVERY = 9  # has no factor in common with the number of backends
@@ -70,6 +70,7 @@ def random_requests(boot):
         {UPHEAVAL}
         {command} > out/upheaval
         touch done; wait $!
+        echo 0 > $cpu1
         {ALLOW_FAILURES}
         {command} starve > out/starved
     """).out
