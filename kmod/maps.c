@@ -93,14 +93,51 @@ void hprof_maps_fork(struct hprof_session *session, struct task_struct *parent,
 	tidy_soon(maps);
 }
 
+struct probe_change {
+	struct work_struct work;
+	int (*change)(struct kprobe **probes, int count);
+	struct kprobe **probes;
+	int count, error;
+};
+
+static void make_change(struct work_struct *work)
+{
+	struct probe_change *change = container_of(work, struct probe_change, work);
+
+	change->error = change->change(change->probes, change->count);
+}
+
+/*
+ * A kprobe on an ftrace site allocates even to go away, and silently stays if that fails. Small
+ * allocations fail only in a task that the OOM killer has chosen, which a worker never is.
+ */
+static int change_in_worker(int (*function)(struct kprobe **, int), struct kprobe **probes,
+			    int count)
+{
+	struct probe_change change = { .change = function, .probes = probes, .count = count };
+
+	INIT_WORK_ONSTACK(&change.work, make_change);
+	queue_work(system_dfl_wq, &change.work);
+	flush_work(&change.work);
+	destroy_work_on_stack(&change.work);
+	return change.error;
+}
+
+static int remove_probes(struct kprobe **probes, int count)
+{
+	unregister_kprobes(probes, count);
+	return 0;
+}
+
 static int attach(struct hprof_maps *maps, struct hprof_map_probe *probe, const char *symbol)
 {
+	struct kprobe *kprobe = &probe->kprobe;
 	int error;
 
-	probe->kprobe.symbol_name = symbol;
-	probe->kprobe.pre_handler = mapping_hook;
+	kprobe->symbol_name = symbol;
+	kprobe->pre_handler = mapping_hook;
 	probe->maps = maps;
-	error = register_kprobe(&probe->kprobe);
+	error = change_in_worker(register_kprobes, &kprobe, 1);
 	if (error)
 		probe->maps = NULL;
 	return error;
@@ -149,7 +186,7 @@ void hprof_maps_stop(struct hprof_session *session)
 	if (maps->moved.maps)
 		attached[count++] = &maps->moved.kprobe;
 	/* This waits for RCU, and so for all that runs with interrupts off. */
-	unregister_kprobes(attached, count);
+	change_in_worker(remove_probes, attached, count);
 }
 
 void hprof_maps_destroy(struct hprof_session *session)
