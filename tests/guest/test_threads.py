@@ -141,7 +141,8 @@ def boot(guest, program):
 
 
 def lab_name(lab):
-    return f"{lab[0]}-{lab[1]}"
+    """pytest also asks for the name of an empty list of labs."""
+    return f"{lab[0]}-{lab[1]}" if isinstance(lab, tuple) else None
 
 
 @pytest.fixture(scope="module", params=LABS, ids=lab_name)
