@@ -27,6 +27,7 @@ class Guest:
     cpu_model: str | None = None
     memory: int = 1536
     icount: int | None = None
+    one_thread: bool = False
     native: bool = False
     acpi: bool = False
     append: str = ""

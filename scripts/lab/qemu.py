@@ -27,10 +27,8 @@ MACHINES = {
 KERNEL_PARAMETERS = "loglevel=5 panic=-1 oops=panic no_timer_check cryptomgr.notests"
 
 # A pc computes its table of PCI interrupts in AML, which under KASAN is three quarters of a boot.
-DEBUG_BOARD = "q35,sata=off,smbus=off"
-# With a thread for each CPU, QEMU may keep the breakpoint of a text patch that is over, and the
-# guest then dies of an "int3". The debug kernel's tests patch the scheduler hundreds of times.
-DEBUG_ACCELERATOR = "tcg,thread=single"
+# On a busy host the PIT can make the TSC seem so slow that the guest drowns in its own ticks.
+DEBUG_BOARD = "q35,sata=off,smbus=off,pit=off"
 
 # In Linux 6.1 the second takes the interrupt on ACPI machines.
 WITHOUT_PMU_DRIVER = "initcall_blacklist=armv8_pmu_driver_init,arm_pmu_acpi_init"
@@ -56,9 +54,9 @@ def _command_line(guest: Guest, kernel: Kernel, initramfs: Path) -> list[str]:
     parameters = f"console={console} {KERNEL_PARAMETERS} {guest.append}"
     if guest.native and guest.arch == "arm64":
         parameters += f" {WITHOUT_PMU_DRIVER}"
-    accelerator = "tcg"
+    accelerator = "tcg,thread=single" if guest.one_thread else "tcg"
     if guest.kernel == DEBUG:
-        machine, accelerator = DEBUG_BOARD, DEBUG_ACCELERATOR
+        machine = DEBUG_BOARD
     words = [
         "setpriv", "--pdeathsig", "KILL", emulator, "-accel", accelerator, "-machine", machine,
         "-cpu", guest.cpu_model or cpu, "-m", str(guest.memory),

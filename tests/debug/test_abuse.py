@@ -17,6 +17,10 @@ SESSION_EVERY = 9  # has no factor in common with the number of backends
 # So few threads fit that some find the table full.
 LOAD = "insmod hprof-on-model.ko max_threads=4"
 
+# With a thread for each CPU, QEMU may keep the breakpoint of a text patch that is over, and the
+# guest then dies of an "int3". Each session patches the scheduler.
+IN_TURN = {"one-thread": True}
+
 PRELUDE = """
     mount -t cgroup2 none /sys/fs/cgroup
     mkdir /sys/fs/cgroup/watched
@@ -49,10 +53,10 @@ ALLOW_FAILURES = """
 @pytest.fixture(scope="module")
 def boot(machine, guest, program):
     """On the model of Intel's registers, which must have been used and have seen no fault."""
-    def run(script):
+    def run(script, **options):
         added = [program("module_random.c", "-pthread"), program("module_driver.c", name="driver")]
         done = guest(machine, f"{PRELUDE}\n{script}\ncat /sys/module/x86_model/parameters/report "
-                     "> out/model", add=added, timeout=3600,
+                     "> out/model", add=added, timeout=3600, **options,
                      **{"no-tools": True, "no-module": True, "x86-model": True})
         cores = [json.loads(line) for line in (done.out / "model").read_text().splitlines()]
         assert cores and all(core["raised"] and not core["fault"] for core in cores), cores
@@ -73,7 +77,7 @@ def random_requests(boot):
         echo 0 > $cpu1
         {ALLOW_FAILURES}
         {command} starve > out/starved
-    """).out
+    """, **IN_TURN).out
     return lambda run: {name: int(count) for name, count
                         in map(str.split, (out / run).read_text().splitlines())}
 
@@ -105,7 +109,7 @@ def test_loading_and_unloading(boot):
             wait
             dmesg -c | grep 'hprof: backend'
         done
-    """)
+    """, icount=0)
     assert len(run.stdout.splitlines()) == CYCLES
     assert run.stdout.count("backend native:") == CYCLES // len(BACKENDS)
     for cycle in range(SESSION_EVERY, CYCLES + 1, SESSION_EVERY):

@@ -10,7 +10,7 @@ sys.path.insert(0, str(support.ROOT / "scripts"))
 from lab.qemu import KERNEL_TROUBLE  # noqa: E402
 
 LAB_FAILURE = 125
-BARE = {"no-tools": True, "no-module": True}
+BARE = {"no-tools": True, "no-module": True, "icount": 0}
 
 
 def test_a_leak_is_found(machine, guest):

@@ -22,7 +22,8 @@ ON_BOTH_CPUS = f"""
         echo 1 > $cpu1
         ./driver {event("cycles", period=2_000_000)} out/$1 sh -ec '
             echo 0 > $cpu1; echo 1 > $cpu1
-            taskset 1 ./load spin 100; taskset 2 sh -c "echo \\$\\$ > /tmp/pid; exec ./load spin 100"'
+            taskset 1 ./load spin 100
+            taskset 2 sh -c "echo \\$\\$ > /tmp/pid; exec ./load spin 100"'
         cp /tmp/pid out/$1.pid
         grep hprof /proc/interrupts > out/$1.interrupts
         rmmod hprof
