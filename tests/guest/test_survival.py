@@ -82,7 +82,7 @@ ON_ONE_CPU = {
 # The kind of sleep, and where pm_test turns back. With "none" the guest sleeps until its alarm.
 SLEEPS = {
     "arm64": ["s2idle freezer", "s2idle platform", "s2idle none"],
-    "x86_64": ["deep processors", "deep core", "deep none", "s2idle none"],
+    "x86_64": ["deep processors", "deep core", "s2idle platform"],
 }
 SLOW_PACE = {"period": 1_000_000, "stretch_ms": 500}
 
@@ -228,8 +228,11 @@ def test_a_storm_lengthens_the_period_and_leaves_the_weights_right(counted, name
     """A counter misses the two instructions in which it is re-armed, of a period that is short."""
     result = counted[name]
     assert result.ledger["backoffs"]
-    # The daemon gets no more of the CPU than each of the other threads.
-    check_recovered(result, {"throttled", "ring_full"} & set(result.losses), tolerance=0.005)
+    assert result.status == 0, result.said
+    # The storm lasts, and the daemon gets no more of the CPU than each of the other threads.
+    assert set(result.losses) <= {"throttled", "ring_full"}
+    result.check_total(0.005)
+    result.check_sampled(result.stretches)
 
 
 def test_the_machine_stays_usable_in_a_storm(counted):

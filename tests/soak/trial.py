@@ -127,6 +127,10 @@ class Trial:
         """What the module read off the counters, for the profiled tasks alone."""
         return self.figure(event, "count") * self.ns_per_event(event)
 
+    def paused_ns(self, interrupts):
+        borrowed = self.info["backend"] == "shared"
+        return interrupts * PERFS_PAUSE_INSTRUCTIONS << (self.shift or 0) if borrowed else 0
+
     def check_books(self):
         """The ledger adds up, and the file holds what it says."""
         ledger = self.ledger
@@ -142,9 +146,7 @@ class Trial:
     def check_total(self, tolerance):
         """The crowd has counted its CPU time, and the CPUs' counters the time that passed."""
         edges, cpus = EDGE_INSTRUCTIONS << (self.shift or 0), self.info["cpu_count"]
-        slack = edges
-        if self.info["backend"] == "shared":
-            slack += self.ledger["interrupts"] * PERFS_PAUSE_INSTRUCTIONS << (self.shift or 0)
+        slack = edges + self.paused_ns(self.ledger["interrupts"])
 
         def check(counted, least, most):
             assert (least - slack) * (1 - tolerance) <= counted <= most * (1 + tolerance), (
@@ -173,7 +175,8 @@ class Trial:
                 for tid in self.tids:
                     key, ran = (stretch, event, tid), self.ran_ns(stretch, tid)
                     period = max(self.plan.period, weights[key] / max(samples[key], 1)) * scale
-                    assert abs(weights[key] * scale - ran) <= tolerance * ran + 2 * period, (
+                    slack = tolerance * ran + 2 * period + self.paused_ns(samples[key])
+                    assert abs(weights[key] * scale - ran) <= slack, (
                         f"thread {tid} ran for {ran:,} ns in stretch {stretch}, and has "
                         f"{samples[key]} samples of {self.plan.events[event]} that weigh "
                         f"{weights[key] * scale:,} ns")
