@@ -27,8 +27,9 @@ MACHINES = {
 KERNEL_PARAMETERS = "loglevel=5 panic=-1 oops=panic no_timer_check cryptomgr.notests"
 
 # A pc computes its table of PCI interrupts in AML, which under KASAN is three quarters of a boot.
-# On a busy host the PIT can make the TSC seem so slow that the guest drowns in its own ticks.
-DEBUG_BOARD = "q35,sata=off,smbus=off,pit=off"
+DEBUG_BOARD = "q35,sata=off,smbus=off"
+# On a busy host the TSC can be calibrated so badly that a slow guest drowns in its own ticks.
+WITHOUT_TSC = "tsc=unstable"
 
 # In Linux 6.1 the second takes the interrupt on ACPI machines.
 WITHOUT_PMU_DRIVER = "initcall_blacklist=armv8_pmu_driver_init,arm_pmu_acpi_init"
@@ -57,6 +58,8 @@ def _command_line(guest: Guest, kernel: Kernel, initramfs: Path) -> list[str]:
     accelerator = "tcg,thread=single" if guest.one_thread else "tcg"
     if guest.kernel == DEBUG:
         machine = DEBUG_BOARD
+        if guest.icount is None:
+            parameters += f" {WITHOUT_TSC}"
     words = [
         "setpriv", "--pdeathsig", "KILL", emulator, "-accel", accelerator, "-machine", machine,
         "-cpu", guest.cpu_model or cpu, "-m", str(guest.memory),
