@@ -59,12 +59,11 @@ EVERYWHERE = f"""
 
 
 def switching(switches):
-    """Nine threads yield half as often again, since not every yield switches."""
     return f"""
     insmod witness.ko free_running=0
     ./increments 2 99999999 > /dev/null & other=$!
     ./driver {INCREMENTS} -p 0 -f {NO_JITTER} out/exact \\
-        ./increments 6 {switches // 6} ./increments 3 {switches // 6} > out/exact.known
+        ./increments 6 {switches // 9 + 1} ./increments 3 {switches // 9 + 1} > out/exact.known
     ./driver {event("sw-incr")} -p 0 -f {COUNT} out/counted ./increments 3 300 > out/counted.known
     kill $other; wait $other || true
     """
@@ -173,7 +172,7 @@ def check_exact(lab, least_switches):
 
 
 def test_each_threads_count_is_exact(pmu):
-    check_exact(pmu, 2000)
+    check_exact(pmu, 4000)
 
 
 @pytest.mark.slow

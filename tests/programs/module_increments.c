@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- *	module_increments THREADS ROUNDS [COMMAND...]
+ *	module_increments THREADS SWITCHES [COMMAND...]
  *
- * Each thread raises the software increment through witness.ko and yields, ROUNDS times, and now
- * and then moves to the other of two CPUs. It prints its ID, its increments and its context
- * switches. A child meanwhile raises a few, runs the command, and so has them counted under its ID.
+ * Each thread raises the software increment through witness.ko and gives up its CPU, until it has
+ * had that many context switches. Now and then it moves to the other of two CPUs. It prints its ID,
+ * its increments and its switches. A child meanwhile raises a few, and then runs the command.
  */
 #define _GNU_SOURCE
 #include <err.h>
@@ -21,7 +21,15 @@
 #define MAX_THREADS 16
 #define ROUNDS_ON_A_CPU 250
 
-static long rounds;
+static long wanted_switches;
+
+static long switches(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nvcsw + usage.ru_nivcsw;
+}
 
 static void move_to(long cpu)
 {
@@ -36,10 +44,9 @@ static void move_to(long cpu)
 static void *work(void *argument)
 {
 	int witness = open(INCREMENT, O_WRONLY | O_CLOEXEC);
-	long number = (long)argument, raised = 0;
-	struct rusage usage;
+	long number = (long)argument, raised = 0, had = 0;
 
-	for (long round = 0; round < rounds; round++) {
+	for (long round = 0; had < wanted_switches; round++) {
 		char digit = (char)('1' + (number + round * number) % 9);
 
 		if (round % ROUNDS_ON_A_CPU == 0)
@@ -48,9 +55,14 @@ static void *work(void *argument)
 			err(1, INCREMENT);
 		raised += digit - '0';
 		sched_yield();
+
+		long before = had;
+
+		had = switches();
+		if (had == before)
+			usleep(20);
 	}
-	getrusage(RUSAGE_THREAD, &usage);
-	dprintf(STDOUT_FILENO, "%d %ld %ld\n", gettid(), raised, usage.ru_nvcsw + usage.ru_nivcsw);
+	dprintf(STDOUT_FILENO, "%d %ld %ld\n", gettid(), raised, had);
 	return NULL;
 }
 
@@ -61,10 +73,10 @@ int main(int argc, char **argv)
 	int status = 0;
 
 	if (count < 1 || count > MAX_THREADS)
-		errx(2, "usage: THREADS ROUNDS [COMMAND...]");
-	rounds = atol(argv[2]);
+		errx(2, "usage: THREADS SWITCHES [COMMAND...]");
+	wanted_switches = atol(argv[2]);
 	if (argv[3] && !fork()) {
-		rounds = 10;
+		wanted_switches = 10;
 		work(NULL);
 		execv(argv[3], argv + 3);
 		err(1, "%s", argv[3]);
