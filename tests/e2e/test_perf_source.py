@@ -55,7 +55,7 @@ def record_relay(process, recording, *options, before="", after=""):
 def test_attaching_misses_no_thread_and_counts_none_twice(relay, tmp_path):
     runners, pages = 6, 50
     with relay(runners, pages) as process:
-        record_relay(process, tmp_path / "run")
+        record_relay(process, tmp_path / "run", "-m", "32M")  # a busy host attaches slowly
     assert not any(support.info(tmp_path / "run")["ledger"]["lost"].values())
     assert weight_in(tmp_path / "run", "touch_pages") == (2 * runners + 1) * pages
 

@@ -137,9 +137,10 @@ def test_copies_of_a_build_are_embedded_once_and_the_fullest_serves(program, tmp
     support.run("strip", "-g", "a", "-o", "stripped")
     script = "for p in stripped a b c; do ./$p 30; done"
     nowhere = {"HPROF_CACHE": "/dev/null"}
-    record("-o", "plain", "--embed", "sh", "-c", "./stripped 30")
     record("--embed", "sh", "-c", script, env=nowhere)
-    assert os.path.getsize("hprof.data") - os.path.getsize("plain") < 2 * len(contents)
+    # Random bytes are stored as they are, though a piece may end within one of these runs.
+    stored = pathlib.Path("hprof.data").read_bytes()
+    assert max(stored.count(contents[at:at + 32]) for at in (1_000_000, 2_345_678)) == 1
     support.run("rm", "stripped", *"abc")
     assert "shares.c" in support.run("hprof-annotate", "hprof.data", env=nowhere).stdout
 

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <limits.h>
 #include <string.h>
 #include <strings.h>
@@ -68,6 +69,16 @@ static int connect_to(const char *path, int flags, int *fd)
 	return *fd < 0 || connect(*fd, (const void *)&address, sizeof(address)) ? errno : 0;
 }
 
+/* io_uring holds a killed recorder's socket open for a moment after the process has gone. */
+static bool listener_has_gone(int fd)
+{
+	struct ucred listener = { 0 };
+	socklen_t size = sizeof(listener);
+
+	return !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &listener, &size) && listener.pid > 0 &&
+	       kill(listener.pid, 0) && errno == ESRCH;
+}
+
 static struct error *remove_if_stale(const char *path)
 {
 	SCOPED(drop_fd) int fd = -1;
@@ -79,7 +90,10 @@ static struct error *remove_if_stale(const char *path)
 		return error_new("%s exists and is no socket; give --control another path", path);
 	if (status.st_uid != geteuid())
 		return error_new("%s is another user's; give --control another path", path);
-	if (connect_to(path, SOCK_NONBLOCK, &fd) != ECONNREFUSED)
+
+	int refusal = connect_to(path, SOCK_NONBLOCK, &fd);
+
+	if (refusal ? refusal != ECONNREFUSED : !listener_has_gone(fd))
 		return error_new("%s is in use; stop its recorder, or give --control another path",
 				 path);
 	unlink(path);

@@ -16,7 +16,7 @@
 #define ALL_STACK_RINGS_BYTES (256 * MIB)
 #define MIN_RING_BYTES (16 * KIB)
 #define MIN_ASIDE_RING_BYTES (32 * KIB)
-#define MAX_SIDE_BAND_BYTES (256 * KIB)
+#define USUAL_SIDE_BAND_BYTES (256 * KIB)
 
 /* The CPUs that the job is expected on. It may go elsewhere, so those aside get small rings. */
 struct affinity {
@@ -92,12 +92,14 @@ static struct error *open_at_size(struct perf_source *perf, const struct affinit
 				  size_t size)
 {
 	size_t aside = MAX(size / MAX(affinity->aside, 1), MIN(size, MIN_ASIDE_RING_BYTES));
+	/* -m is the remedy for lost mappings too. */
+	size_t most = perf->request.ring_bytes ? SIZE_MAX : USUAL_SIDE_BAND_BYTES;
 
 	vector_for_each(cpu, &perf->cpus) {
 		size_t samples = ring_bytes_within(is_aside(affinity, cpu) ? aside : size);
 		/* The job runs and maps files on the CPUs that it is not sampled on, too. */
 		size_t usual = request_has_cpu(&perf->request, cpu->number) ? samples : size;
-		size_t side_band = ring_bytes_within(MIN(usual / 4, MAX_SIDE_BAND_BYTES));
+		size_t side_band = ring_bytes_within(MIN(usual / 4, most));
 
 		TRY(perf_ring_open(&cpu->samples.ring, cpu->number, samples, samples / 8));
 		TRY(perf_ring_open(&cpu->side_band.ring, cpu->number, side_band, 1));
