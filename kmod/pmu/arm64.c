@@ -371,8 +371,9 @@ static int native_probe(struct hprof_verdict *verdict)
 	if (result < 0) {
 		hprof_pmuv3_free_interrupts();
 		if (result == -EXDEV)
-			return hprof_unfit(verdict, -ENODEV,
-					   "the cores have PMUs of several kinds: use backend=shared");
+			return hprof_unfit(
+				verdict, -ENODEV,
+				"the cores have PMUs of several kinds: use backend=shared");
 		return hprof_unfit(verdict, result, "it cannot follow CPU hotplug");
 	}
 	hotplug_state = result;

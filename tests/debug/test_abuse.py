@@ -100,12 +100,13 @@ def test_loading_and_unloading(boot):
             shift $((cycle % $#))
             {LOAD} backend=$1
             if [ $((cycle % {SESSION_EVERY})) = 0 ]; then
-                ./driver $([ $1 != native ] || echo {event("cycles", period=300_000)}) \\
-                    {event("page-faults", period=1)} {event("cpu-clock", hz=200)} \\
+                counter='{event("cycles", period=300_000)}'
+                [ $1 = native ] || counter=
+                ./driver $counter {event("page-faults", period=1)} {event("cpu-clock", hz=200)} \\
                     {event("off-cpu")} -f {STACKS} -r 262144 out/$cycle touch began &
-                until rm began 2> /dev/null; do sleep 0.05; done
+                until rm began 2> /dev/null; do kill -0 $! || [ -e began ]; sleep 0.05; done
             fi
-            until rmmod hprof 2> /dev/null; do :; done
+            until rmmod hprof 2> /dev/null; do sleep 0.01; done
             wait
             dmesg -c | grep 'hprof: backend'
         done
