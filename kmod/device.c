@@ -5,7 +5,6 @@
 #include <linux/module.h>
 #include <linux/nospec.h>
 #include <linux/security.h>
-#include <linux/slab.h>
 #include <linux/uaccess.h>
 
 #include "device.h"
@@ -147,26 +146,20 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 	void __user *argument = (void __user *)value;
 	unsigned int number = command - HPROF_IOC_INFO;
 	const struct request_shape *shape;
-	union request *request;
+	union request request; /* not allocated: a recorder must outlast a shortage */
 	int result;
 
 	if (number >= ARRAY_SIZE(shapes))
 		return -ENOTTY;
 	shape = &shapes[array_index_nospec(number, ARRAY_SIZE(shapes))];
-	request = kzalloc(sizeof(*request), GFP_KERNEL);
-	if (!request)
-		return -ENOMEM;
-
-	result = shape->size ? fetch_request(request, shape, argument) : 0;
+	result = shape->size ? fetch_request(&request, shape, argument) : 0;
 	if (result)
-		goto free;
-	result = dispatch(file, command, request);
+		return result;
+	result = dispatch(file, command, &request);
 	/* A refused configuration carries its reason. */
 	if (shape->answered && (!result || command == HPROF_IOC_CONFIGURE) &&
-	    copy_to_user(argument, request, min(request->size, shape->size)))
-		result = -EFAULT;
-free:
-	kfree(request);
+	    copy_to_user(argument, &request, min(request.size, shape->size)))
+		return -EFAULT;
 	return result;
 }
 

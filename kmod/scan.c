@@ -259,7 +259,7 @@ int hprof_maps_scan(struct hprof_session *session, struct hprof_scan *scan)
 
 	if (scan->capacity < HPROF_MIN_READ)
 		return -EINVAL;
-	batch = kvmalloc(sizeof(*batch), GFP_KERNEL);
+	batch = kvmalloc(sizeof(*batch), GFP_KERNEL | __GFP_NOWARN);
 	if (!batch)
 		return -ENOMEM;
 	batch->maps = maps;

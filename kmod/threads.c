@@ -26,6 +26,7 @@ struct hprof_threads {
 	u32 entry_bytes;
 	bool used;
 	raw_spinlock_t lock; /* held to report an entry, or to vacate it */
+	struct mutex reader_lock;
 	void *entries;
 	unsigned long keys[];
 };
@@ -176,56 +177,68 @@ void hprof_thread_ended(struct hprof_cpu *cpu)
 	}
 }
 
-/* Returns how many @ledgers it has filled. */
-static u32 collect(struct hprof_session *session, u32 index, struct hprof_thread_ledger *ledgers)
+/* Returns whether it has filled @ledger. An entry's events are collected in order. */
+static bool collect(struct hprof_session *session, u32 index, u32 event,
+		    struct hprof_thread_ledger *ledger, bool had_ended)
 {
 	struct hprof_threads *threads = session->threads;
-	u32 count = 0;
+	bool any;
 
 	raw_spin_lock_irq(&threads->lock);
-	for (u32 event = 0; event < session->event_count; event++)
-		count += take_figures(session, entry_at(threads, index), event, &ledgers[count]);
+	any = take_figures(session, entry_at(threads, index), event, ledger);
 	if (READ_ONCE(threads->keys[index]) == ENDED) {
-		for (u32 i = 0; i < count; i++)
-			ledgers[i].record.flags = HPROF_THREAD_ENDED;
-		/* VACATED: as above. */
-		smp_store_release(&threads->keys[index], VACANT);
+		ledger->record.flags = HPROF_THREAD_ENDED;
+		if (had_ended && event + 1 == session->event_count)
+			/* VACATED: as above. */
+			smp_store_release(&threads->keys[index], VACANT);
 	}
 	raw_spin_unlock_irq(&threads->lock);
-	return count;
+	ledger->record.time_ns = ktime_get_mono_fast_ns();
+	return any;
+}
+
+/* Allocates nothing, so that a recorder outlasts a shortage of memory. */
+static int read_entry(struct hprof_session *session, struct hprof_read_threads *request,
+		      bool had_ended)
+{
+	struct hprof_thread_ledger ledger;
+
+	for (u32 event = 0; event < session->event_count; event++) {
+		void __user *to = u64_to_user_ptr(request->buffer) + request->used;
+
+		/* What has been taken cannot be put back, so try the buffer first. */
+		if (clear_user(to, sizeof(ledger)))
+			return -EFAULT;
+		if (!collect(session, request->next, event, &ledger, had_ended))
+			continue;
+		if (copy_to_user(to, &ledger, sizeof(ledger)))
+			return -EFAULT;
+		request->used += sizeof(ledger);
+	}
+	return 0;
 }
 
 int hprof_threads_read(struct hprof_session *session, struct hprof_read_threads *request)
 {
-	void __user *buffer = u64_to_user_ptr(request->buffer);
+	u32 entry_bytes = session->event_count * sizeof(struct hprof_thread_ledger);
 	struct hprof_threads *threads = session->threads;
-	u32 size = READ_ONCE(threads->used) ? threads->size : 0, count = 0;
-	u32 room = HPROF_MIN_READ / sizeof(struct hprof_thread_ledger) - session->event_count;
-	struct hprof_thread_ledger *ledgers = NULL;
+	u32 size = READ_ONCE(threads->used) ? threads->size : 0;
 	int error = 0;
 
 	if (request->reserved || request->capacity < HPROF_MIN_READ)
 		return -EINVAL;
-	for (; request->next < size && count <= room; request->next++) {
-		if (READ_ONCE(threads->keys[request->next]) == VACANT)
-			continue;
-		if (!ledgers) {
-			/* What has been taken cannot be put back, so try the buffer first. */
-			if (clear_user(buffer, HPROF_MIN_READ))
-				return -EFAULT;
-			ledgers = kvmalloc(HPROF_MIN_READ, GFP_KERNEL);
-			if (!ledgers)
-				return -ENOMEM;
-		}
-		count += collect(session, request->next, &ledgers[count]);
+	if (mutex_lock_killable(&threads->reader_lock))
+		return -EINTR;
+	for (request->used = 0;
+	     !error && request->next < size && request->used + entry_bytes <= HPROF_MIN_READ;
+	     request->next++) {
+		unsigned long key = READ_ONCE(threads->keys[request->next]);
+
+		if (key != VACANT)
+			error = read_entry(session, request, key == ENDED);
 	}
-	for (u32 i = 0; i < count; i++)
-		ledgers[i].record.time_ns = ktime_get_mono_fast_ns();
-	request->used = count * sizeof(*ledgers);
+	mutex_unlock(&threads->reader_lock);
 	request->done = request->next >= size;
-	if (count && copy_to_user(buffer, ledgers, request->used))
-		error = -EFAULT;
-	kvfree(ledgers);
 	return error;
 }
 
@@ -237,6 +250,7 @@ int hprof_threads_create(struct hprof_session *session)
 	if (!threads)
 		return -ENOMEM;
 	session->threads = threads;
+	mutex_init(&threads->reader_lock);
 	raw_spin_lock_init(&threads->lock);
 	threads->size = size;
 	/* Whole cache lines, so that two threads that run at once write to none in common. */

@@ -320,6 +320,15 @@ static struct error *replay_due(struct recorder *recorder)
 	return replay_until(recorder, limit_ns);
 }
 
+static struct error *rescan(struct source *source, struct map *unmapped)
+{
+	if (map_get(unmapped, 0, 0))
+		return source->ops->rescan(source, 0);
+	map_for_each(entry, unmapped)
+		TRY(source->ops->rescan(source, (pid_t)entry->key));
+	return NULL;
+}
+
 static struct error *rescan_after_gaps(struct recorder *recorder, uint64_t now_ns)
 {
 	struct source *source = recorder->setup.source;
@@ -328,12 +337,12 @@ static struct error *rescan_after_gaps(struct recorder *recorder, uint64_t now_n
 	if (!unmapped->count || !source->ops->rescan || now_ns < recorder->rescan_ns)
 		return NULL;
 	recorder->rescan_ns = now_ns + RESCAN_NS;
-	if (map_get(unmapped, 0, 0)) {
-		TRY(source->ops->rescan(source, 0));
-	} else {
-		map_for_each(entry, unmapped)
-			TRY(source->ops->rescan(source, (pid_t)entry->key));
-	}
+
+	SCOPED(drop_error) struct error *error = rescan(source, unmapped);
+
+	/* A shortage of memory makes gaps, and may be over by the next try. */
+	if (error)
+		return error->code == ENOMEM ? NULL : take(error);
 	map_clear(unmapped);
 	tasks_bury_the_gone(&recorder->replay.tasks, now_ns);
 	return NULL;
