@@ -13,7 +13,7 @@
 #             [FAST_MINUTES=N]             That shortens the one at 100,000 a second
 #   make test-debug-kernel [T=NAME]        the module under KASAN, lockdep and kmemleak (slow)
 #   make test-kernels [T=NAME]             the module on an older and a newer kernel (slow)
-#   make lint [FILES=...]                  formatting and static checks
+#   make lint [FILES=...] [FULL=1]         formatting and static checks
 #   make bench [T=ROW]                     what a sample costs, beside perf
 #   make bench-stacks [T=PROGRAM]          how many stacks of real programs are whole
 #   make bench-churn                       the recorder's memory over 50,000 short processes
