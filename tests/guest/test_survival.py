@@ -248,9 +248,9 @@ def test_perf_throttles_only_the_counters_that_it_lends(counted):
         check_recovered(counted["throttled"])
 
 
-def check_went_on(result):
+def check_went_on(result, causes=("throttled",)):
     assert result.status == 0, result.said
-    assert set(result.losses) <= {"throttled"}
+    assert set(result.losses) <= set(causes)
     result.check_sampled(calm(result))
     assert {cell.cpu for cell in result.cells if cell.stretch in calm(result)} == {0, 1}
     if result.plan.target == "process" and "throttled" not in result.losses:
@@ -276,8 +276,9 @@ def test_loads_sessions_and_unloads_race_with_hotplug_and_suspend(parallel, targ
     assert set(result.losses) <= {"throttled"}
 
 
-def test_allocations_that_fail_cost_no_samples(starved):
+def test_the_recorder_outlasts_allocations_that_fail(starved):
+    """Without their tables samples carry copies of the stack, which may fill the ring."""
     result = starved["starved"]
     assert INJECTIONS - int((starved.out / "injections-left").read_text()) >= 10
-    check_went_on(result)
+    check_went_on(result, ["ring_full"])
     result.check_total(trial.PARALLEL_TOLERANCE)

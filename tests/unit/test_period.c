@@ -32,6 +32,7 @@ static struct hprof_overflow interrupt(struct model *model, __u64 late)
 	__u64 was_armed = model->period.armed;
 	struct hprof_overflow overflow;
 
+	REQUIRE(model->period.base);
 	model->now_ns += (double)(model->overflow + late - model->count) * model->ns_per_event;
 	model->count = model->overflow + late;
 	overflow = hprof_period_overflow(&model->period, late, (__u64)model->now_ns);
