@@ -15,6 +15,7 @@ CPUS = ["ice-lake", "k10", "zen4"]
 PERIOD = 250_000
 CYCLES = event("cycles", period=PERIOD)
 KERNEL_HALF = 1 << 63
+STACKS_HZ = 200 if X86 == [support.DEBUG_MACHINE] else 2000  # KASAN makes each stack that dear
 
 PRELUDE = """
 model=/sys/module/x86_model/parameters
@@ -57,8 +58,8 @@ witnessed crowd ./driver {" ".join([CYCLES] * 12)} out/crowd ./load spin 300
     ./driver {CYCLES} out/third true
 ./driver -e 4,{0x012a},0,{PERIOD} out/offcore true
 echo 1 > $model/deferred
-witnessed stacks hprofd --system-wide -g -e cycles,cpu-clock -F 2000 --embed -o out/stacks.hprof \\
-    -- ./shares 200
+witnessed stacks hprofd --system-wide -g -e cycles,cpu-clock -F {STACKS_HZ} --embed \\
+    -o out/stacks.hprof -- ./shares 200
 cat $model/deferred > out/deferred
 unload sapphire-rapids
 
