@@ -56,7 +56,7 @@ insmod hprof.ko
 HPROF_NO_IO_URING=1 record plain-reads -e cpu-clock:u -d 0.3
 mkdir /tmp/small
 mount -t tmpfs -o size=8k small /tmp/small
-step full hprofd --system-wide -e cpu-clock:u -F 10000 -d 1.5 -o /tmp/small/full
+step full hprofd --system-wide -e cpu-clock:u -F 10000 -d 6 -o /tmp/small/full
 cp /tmp/small/full out/
 kill $elder
 

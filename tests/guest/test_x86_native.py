@@ -15,7 +15,9 @@ CPUS = ["ice-lake", "k10", "zen4"]
 PERIOD = 250_000
 CYCLES = event("cycles", period=PERIOD)
 KERNEL_HALF = 1 << 63
-STACKS_HZ = 200 if X86 == [support.DEBUG_MACHINE] else 2000  # KASAN makes each stack that dear
+# Under KASAN the recorder is seconds late with its tables, and stacks are copied until then.
+SLOW_KERNEL = X86 == [support.DEBUG_MACHINE]
+STACKS = "-F 50 -m 64M -- ./shares 2000" if SLOW_KERNEL else "-F 2000 -- ./shares 200"
 
 PRELUDE = """
 model=/sys/module/x86_model/parameters
@@ -58,8 +60,7 @@ witnessed crowd ./driver {" ".join([CYCLES] * 12)} out/crowd ./load spin 300
     ./driver {CYCLES} out/third true
 ./driver -e 4,{0x012a},0,{PERIOD} out/offcore true
 echo 1 > $model/deferred
-witnessed stacks hprofd --system-wide -g -e cycles,cpu-clock -F {STACKS_HZ} --embed \\
-    -o out/stacks.hprof -- ./shares 200
+witnessed stacks hprofd --system-wide -g -e cycles,cpu-clock --embed -o out/stacks.hprof {STACKS}
 cat $model/deferred > out/deferred
 unload sapphire-rapids
 
