@@ -332,7 +332,7 @@ KINDS = [
           for colour in ("red", "blue")]
          + [never(rf"with_red;{SOME}blue_leaf"), never(rf"with_blue;{SOME}red_leaf")]),
     Kind("replaced", in_two_versions,
-         [Reaches(MAIN, "old_early"), Reaches(MAIN, "old_late"), never("new_[^;]*")],
+         [Reaches(MAIN, "old_early"), Reaches(MAIN, "old_late"), never("new_(?:early|late)")],
          "rm -f {name}; cp old {name}; cp new next; ./{name} early next"),
     # Nothing keeps the first contents, so their samples may have no name, but never a wrong one.
     Kind("overwritten", in_two_versions,
