@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
-#include "cmd/watched_signals.h"
+#include "recorder/watched_signals.h"
 #include "source/procfs.h"
 
 /* How often to look for the process, in a kernel or container that has no pidfd. */

@@ -12,8 +12,8 @@
 #include "cmd/subject.h"
 #include "cmd/top_options.h"
 #include "cmd/top_recorder.h"
-#include "cmd/watched_signals.h"
 #include "profile/runs.h"
+#include "recorder/watched_signals.h"
 #include "report/screen.h"
 
 #define TEXT_ENTRIES 20

@@ -13,6 +13,7 @@
 #include "recorder/launch.h"
 #include "recorder/recorder.h"
 #include "recorder/summary.h"
+#include "recorder/watched_signals.h"
 
 #define SPARE_REQUESTS 16 /* of the loop, beside one for each stream */
 
@@ -50,28 +51,12 @@ static void end_recording(struct session *session)
 		session->ending_ns = monotonic_ns();
 }
 
-static bool is_ignored(int signal)
+static sigset_t signals_of(const struct session *session)
 {
-	struct sigaction action;
+	sigset_t signals = watched_signals();
 
-	return !sigaction(signal, NULL, &action) && action.sa_handler == SIG_IGN;
-}
-
-/* SIGINT counts even if ignored, as it is for whatever a script starts in the background. */
-static sigset_t watched_signals(const struct session *session)
-{
-	static const int unless_ignored[] = { SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM };
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGCHLD);
 	if (session->options->rotation.on_signal)
 		sigaddset(&signals, SIGUSR2);
-	for (size_t i = 0; i < ARRAY_SIZE(unless_ignored); i++)
-		if (!is_ignored(unless_ignored[i]))
-			sigaddset(&signals, unless_ignored[i]);
 	return signals;
 }
 
@@ -307,7 +292,7 @@ static void stop_recording(struct session *session)
 static void await_command(struct session *session)
 {
 	struct signalfd_siginfo signal;
-	sigset_t signals = watched_signals(session);
+	sigset_t signals = signals_of(session);
 	SCOPED(drop_fd) int fd = signalfd(-1, &signals, SFD_CLOEXEC);
 
 	while (!launch_reap(&session->launch)) {
@@ -331,11 +316,8 @@ static void stop_watching(struct session *session)
 
 static int run(struct session *session)
 {
-	sigset_t watched = watched_signals(session), blocked = watched;
+	sigset_t watched = signals_of(session), blocked = with_write_signals(watched);
 
-	/* A write that fails is to say so. */
-	sigaddset(&blocked, SIGPIPE);
-	sigaddset(&blocked, SIGXFSZ);
 	launch_init(&session->launch, &blocked);
 
 	struct error *error = begin(session, &watched);
