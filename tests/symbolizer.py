@@ -16,10 +16,11 @@ LIBRARIES = ("-ldw", "-lelf", "-lzstd", "-lz", "-llzma", "-lxxhash", "-liberty")
 @functools.cache
 def command():
     path = support.BUILD / "symbolize"
+    own = path.with_suffix(f".{os.getpid()}")  # another test process may be running the last one
     archive = support.BUILD / "obj" / platform.machine().replace("aarch64", "arm64") / "libhprof.a"
     support.run("gcc", "-O2", "-D_GNU_SOURCE", f"-I{support.ROOT / 'user'}",
-                support.PROGRAMS / "symbolize.c", archive, *LIBRARIES, "-o", path)
-    return path
+                support.PROGRAMS / "symbolize.c", archive, *LIBRARIES, "-o", own)
+    return own.replace(path)
 
 
 def run(*words, **options):

@@ -29,8 +29,8 @@ def steps(guest, program, tmp_path_factory):
     sysroot = support.run(support.VM, "--arch", "arm64", "--print", "sysroot").stdout.strip()
     libraries = [f"{sysroot}/{lib}/aarch64-linux-gnu" for lib in ("usr/lib", "lib")]
     build = os.path.relpath(support.BUILD / "arm64", support.ROOT)  # the lab's, as it spells it
-    support.run("make", "-j2", "tools", "ARCH=arm64", f"BUILD={build}", f"SYSROOT={sysroot}",
-                cwd=support.ROOT)
+    support.run("flock", support.BUILD / "vm.lock", "make", "-j2", "tools", "ARCH=arm64",
+                f"BUILD={build}", f"SYSROOT={sysroot}", cwd=support.ROOT)
     sources = support.ROOT / "tests" / "unwind"
     witness = program(sources / "steps.c", sources / "tracee.c", f"--sysroot={sysroot}",
                       "-D_GNU_SOURCE", f"-I{support.ROOT}/user",
