@@ -265,7 +265,8 @@ REALIGNED = [under("realigned"), Reaches(rf"{MAIN}realigned;", "realigns")]
 STUB = [Reaches(rf"{MAIN}call_stub;", "labs@plt"), Share(SOME + "labs@plt", 0.3)]
 STUB_FLAGS = ("-fno-builtin", "-no-pie", "-fno-pie", "-Wl,-z,lazy")
 IN_VDSO = r"[^;]*clock_gettime[^;]*;(?:\[vdso\]|[^;]*clock_gettime[^;]*)"
-VDSO = [under("clocks"), Share(rf"{MAIN}clocks;{IN_VDSO}", 0.1)]
+VDSO = [under("clocks"),
+        Share(rf"{MAIN}clocks;{IN_VDSO}", 0.1, among=rf"{MAIN}clocks(?!;used_ns)")]
 EDGES = compiled("edges.c")
 BITS_32 = ("-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
 
@@ -366,7 +367,7 @@ KINDS = [
          "./{name} threads"),
     Kind("short-lived", compiled("family.c", "-pthread"),
          [Reaches(rf"{MAIN}spawn;", "after_fork"), Reaches(MAIN, "after_exec"),
-          Share(SOME + "after_exec", 0.3, 0.7, among=SOME + "after_(?:fork|exec)")],
+          Share(SOME + "after_exec$", 0.3, 0.7, among=SOME + "after_(?:fork|exec)$")],
          "./{name} children"),
     Kind("lockstep", compiled("rhythm.c"),
          [Share(f"{MAIN}beat_{beat}", 0.15, 0.35, among=SOME + "beat_.") for beat in "1234"]),
