@@ -16,13 +16,13 @@ TRIPLETS = {"arm64": "aarch64-linux-gnu", "x86_64": "x86_64-linux-gnu"}
 PACKAGES = """
     busybox-static linux-perf libc6-dev libstdc++6 libgfortran5 libgomp1 libatomic1
     liburing-dev libelf-dev libdw-dev libzstd-dev libxxhash-dev libiberty-dev libseccomp-dev
-    libcapstone-dev libjansson-dev libpfm4-dev
+    libcapstone-dev libjansson-dev libpfm4-dev libprotobuf-c-dev libexpat1-dev libarchive-dev
 """.split()
 ARCH_PACKAGES: dict[str, list[str]] = {"arm64": [], "x86_64": ["libc6-i386", "lib32stdc++6"]}
 
 LIBRARIES = """
     c m mvec dl rt pthread util gcc_s stdc++ gfortran gomp atomic
-    uring elf dw zstd xxhash seccomp capstone jansson pfm
+    uring elf dw zstd xxhash seccomp capstone jansson pfm protobuf-c expat
 """.split()
 GUEST_FILES = [
     "usr/bin/busybox", "usr/bin/perf", "usr/lib/ld-linux*", "usr/lib64/ld-linux*",

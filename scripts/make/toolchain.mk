@@ -38,7 +38,7 @@ endif
 
 # hprofd runs as root on the measured host, so the libraries of the reports are kept from it.
 DAEMON_LIBS := -luring -ldw -lelf -lzstd -lz -llzma -lxxhash -liberty -lseccomp -lm -pthread
-REPORT_LIBS := -lcapstone -ljansson
+REPORT_LIBS := -lcapstone -ljansson -lprotobuf-c -lexpat
 ALL_LIBS := $(REPORT_LIBS) $(DAEMON_LIBS)
 
 MAINS := $(wildcard $(patsubst %,user/cmd/%.c,hprofd hprof hprof-annotate))

@@ -240,8 +240,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
 	/* Weights beyond the limit are refused. Whatever is loaded can be shown. */
 	SCOPED(drop_error)
-	struct error *refusal = profile_load(&profile, recording_path,
-					     &(struct load_options){ true, DATUM_CACHE_LINE });
+	struct error *refusal = profile_load(
+		&profile, recording_path,
+		&(struct load_options){ .keep_embedded = true, .datum_size = DATUM_CACHE_LINE });
 
 	if (!refusal && (output_open(&output, &(struct output_options){ .path = "/dev/null" }) ||
 			 output_close(&output, print_views(&output, &profile))))

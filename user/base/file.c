@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
@@ -11,22 +13,41 @@
 #define READ_STEP (64 * KIB)
 #define MAX_OLD_COPIES 10000
 
-struct error *file_read_fd(int fd, const char *name, size_t limit, struct buffer *to)
+static struct error *read_up_to(int fd, const char *name, size_t size, bool waits,
+				struct buffer *to)
 {
-	for (size_t total = 0; total <= limit;) {
-		uint8_t *room = buffer_room(to, READ_STEP);
+	for (size_t total = 0; total < size;) {
+		size_t step = MIN(READ_STEP, size - total);
+		uint8_t *room = buffer_room(to, step);
 
 		TRY_ALLOC(room);
 
-		ssize_t got = read(fd, room, READ_STEP);
+		ssize_t got = read(fd, room, step);
 
 		if (!got)
-			return NULL;
-		if (got < 0 && errno != EINTR)
+			break;
+		if (got < 0 && errno == EAGAIN && waits)
+			poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, -1);
+		else if (got < 0 && errno != EINTR)
 			return error_os(errno, "cannot read %s", name);
 		to->size += MAX(got, 0);
 		total += MAX(got, 0);
 	}
+	return NULL;
+}
+
+struct error *file_read_some(int fd, const char *name, size_t size, struct buffer *to)
+{
+	return read_up_to(fd, name, size, true, to);
+}
+
+struct error *file_read_fd(int fd, const char *name, size_t limit, struct buffer *to)
+{
+	size_t before = to->size;
+
+	TRY(read_up_to(fd, name, MAX(limit, limit + 1), false, to));
+	if (to->size - before <= limit)
+		return NULL;
 	return error_coded(EFBIG, "%s is larger than the limit of %zu bytes", name, limit);
 }
 
@@ -60,6 +81,13 @@ struct error *file_write_fd(int fd, const char *name, const void *bytes, size_t 
 		done += MAX(wrote, 0);
 	}
 	return NULL;
+}
+
+int file_open_scratch(void)
+{
+	int fd = open(getenv("TMPDIR") ?: "/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+
+	return fd >= 0 ? fd : memfd_create("hprof-scratch", MFD_CLOEXEC);
 }
 
 int file_rename(const char *from, const char *to)

@@ -9,10 +9,16 @@
 MUST_CHECK struct error *file_read_fd(int fd, const char *name, size_t limit, struct buffer *to);
 MUST_CHECK struct error *file_read(const char *path, size_t limit, struct buffer *to);
 
+/* Appends `size` bytes, or fewer at the end. It waits for them even if `fd` does not block. */
+MUST_CHECK struct error *file_read_some(int fd, const char *name, size_t size, struct buffer *to);
+
 /* The number in a file such as a sysctl's, or `otherwise`. */
 long file_read_number(const char *path, long otherwise);
 
 MUST_CHECK struct error *file_write_fd(int fd, const char *name, const void *bytes, size_t size);
+
+/* A file with no name, in $TMPDIR where possible as it may run to gigabytes. -1 sets errno. */
+int file_open_scratch(void);
 
 /* Returns 0 or an errno value: EEXIST instead of replacing anything. */
 MUST_CHECK int file_rename(const char *from, const char *to);

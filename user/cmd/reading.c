@@ -7,8 +7,10 @@
 #include <sys/stat.h>
 
 #include "base/message.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "cmd/commands.h"
+#include "formats/import.h"
 
 #define MAX_OPTIONS 48
 
@@ -262,6 +264,9 @@ static struct error *execute(struct invocation *call)
 		TRY(reading_check_directory("--sysroot", reading->search.sysroot));
 	vector_for_each(directory, &call->debug_directories)
 		TRY(reading_check_directory("--debug-dir", *directory));
+	reading->formats = import_formats(&reading->search);
+	reading->load.formats = &reading->formats;
+	progress_enable();
 	TRY(profile_load(&reading->profile, reading->path, &reading->load));
 	if (reading->event)
 		TRY(profile_find_event(&reading->profile, reading->event,
@@ -272,6 +277,7 @@ static struct error *execute(struct invocation *call)
 		TRY(command->prepare(call->context, reading));
 
 	reading->output_options.no_pager |= reading->json || !(command->shared & PRINTS_VIEW);
+	progress_end();
 	TRY(output_open(&reading->output, &reading->output_options));
 	return output_close(&reading->output, command->print(call->context, reading));
 }
@@ -311,6 +317,7 @@ int reading_run(const struct reading_command *command, void *context, int argc, 
 
 	struct error *error = execute(&call);
 
+	progress_end();
 	/* Last, where a long report or a pager does not hide them. */
 	interned_for_each(warning, &call.reading.profile.warnings)
 		message("warning: %s", warning->text);

@@ -22,6 +22,7 @@ struct reading {
 	const char *event;
 	struct thread_filter filter;
 	struct load_options load;
+	struct input_formats formats;
 	struct image_search search;
 	struct output_options output_options;
 	bool json;

@@ -27,8 +27,14 @@ enum image_kind {
 	IMAGE_KERNEL,  /* the symbol _stext */
 	IMAGE_MODULE,  /* the module's load address, as /proc/modules has it */
 	IMAGE_JIT, /* generated code, of one process or of the kernel: the offset is the address */
+	IMAGE_NAMED, /* another tool gave only names: the offset is a hash of them */
 	IMAGE_KINDS
 };
+
+static inline bool image_kind_has_file(enum image_kind kind)
+{
+	return kind != IMAGE_UNKNOWN && kind != IMAGE_JIT && kind != IMAGE_NAMED;
+}
 
 /* False if either has no identity. */
 bool image_id_equal(const struct image_id *a, const struct image_id *b);

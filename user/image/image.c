@@ -62,7 +62,7 @@ static struct error *explain_missing(const struct image *image)
 struct error *image_open(const struct image_request *request, const struct image_search *search,
 			 struct image **out)
 {
-	if (request->kind == IMAGE_UNKNOWN || request->kind == IMAGE_JIT)
+	if (!image_kind_has_file(request->kind))
 		return error_coded(ENOENT, "%s is not a file, so it has no lines or code to show",
 				   request->path);
 	if (request->id.kind == IMAGE_ID_NONE)

@@ -180,6 +180,8 @@ static struct error *on_run(void *context, const struct recording_run *run)
 {
 	struct feed *feed = context;
 
+	if (run->event_count > HPROF_MAX_EVENTS)
+		return error_new("the recorder's stream has more than %d events", HPROF_MAX_EVENTS);
 	for (size_t i = 0; i < run->event_count; i++) {
 		SCOPED(buffer_free) struct buffer name = { 0 };
 		struct profile_event event = { .name = run_put_event_name(&name, run, i),

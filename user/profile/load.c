@@ -1,89 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Finds the recordings that a path stands for. */
+/* Reads the runs that a path stands for, and completes the model. */
 #include "profile/load.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 
-#include "base/text.h"
 #include "profile/ledger.h"
 #include "profile/names.h"
+#include "profile/places.h"
 #include "profile/scaling.h"
 #include "profile/sums.h"
 
-/* NAME.old and NAME.old.2 are earlier runs, which a recorder moved out of its way. */
-static int is_current(const struct dirent *entry)
-{
-	for (const char *old = entry->d_name; (old = strstr(old, ".old")); old++) {
-		const char *rest = old + strlen(".old");
+struct load {
+	struct profile *profile;
+	struct load_options options;
+};
 
-		if (!*rest || (*rest == '.' && !rest[1 + strspn(rest + 1, "0123456789")]))
-			return false;
-	}
-	return entry->d_name[0] != '.';
+static struct error *read_input(void *context, const struct input_formats *formats, int fd,
+				const char *name)
+{
+	struct load *load = context;
+
+	load->options.formats = formats;
+	return profile_read_recording(load->profile, fd, name, &load->options);
 }
 
-/* A file that is no recording costs a warning, as job logs often lie beside the recordings. */
-static struct error *read_entry(struct profile *profile, const char *path,
-				const struct load_options *options)
+static size_t count_runs(void *context)
 {
-	size_t runs = profile->runs.count;
-	struct stat status;
-
-	if (!stat(path, &status) && !S_ISREG(status.st_mode))
-		return NULL;
-
-	SCOPED(drop_fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	SCOPED(drop_error)
-	struct error *error = fd < 0 ? error_os(errno, "cannot open %s", path)
-				     : profile_read_recording(profile, fd, path, options);
-
-	if (!error || profile->runs.count > runs)
-		return take(error);
-	return profile_warn(profile, "left out: %s", error->message);
+	return ((struct load *)context)->profile->runs.count;
 }
 
-static struct error *read_directory(struct profile *profile, const struct load_options *options)
+static struct error *warn(void *context, const char *text)
 {
-	SCOPED(drop_memory) struct dirent **entries = NULL;
-	SCOPED(buffer_free) struct buffer path = { 0 };
-	int count = scandir(profile->path, &entries, is_current, versionsort);
-	struct error *error = NULL;
-
-	if (count < 0)
-		return error_os(errno, "cannot list %s", profile->path);
-	for (int i = 0; i < count; i++) {
-		path.size = 0;
-		buffer_printf(&path, "%s%s%s", profile->path,
-			      text_ends_with(profile->path, "/") ? "" : "/", entries[i]->d_name);
-		if (!error)
-			error = path.failed ? error_no_memory()
-					    : read_entry(profile, buffer_text(&path), options);
-		free(entries[i]);
-	}
-	if (!error && !profile->runs.count)
-		return error_new("%s has no readable recording; name a file that hprof record or "
-				 "hprofd wrote, or a directory of them",
-				 profile->path);
-	return error;
-}
-
-static struct error *cannot_open(const char *path)
-{
-	if (errno == ENOENT)
-		return error_coded(errno,
-				   "cannot open %s: %m; name a recording, or make one with "
-				   "hprof record -- COMMAND",
-				   path);
-	if (errno == EACCES)
-		return error_coded(errno,
-				   "cannot open %s: %m; a recording is private to whoever "
-				   "made it, so have them chown it to you",
-				   path);
-	return error_os(errno, "cannot open %s", path);
+	return profile_warn(((struct load *)context)->profile, "%s", text);
 }
 
 /* Each image that is embedded or found holds descriptors, and a machine has hundreds of images. */
@@ -112,29 +60,29 @@ static struct error *check_ledgers(struct profile *profile)
 			    profile->path);
 }
 
-struct error *profile_load(struct profile *profile, const char *path,
-			   const struct load_options *options)
+struct error *profile_load_all(struct profile *profile, const char *const *paths, size_t count,
+			       const struct load_options *options)
 {
-	bool from_input = !strcmp(path, "-");
-	SCOPED(drop_fd) int fd = from_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-	struct stat status;
+	static const struct input_taker taker = { read_input, count_runs, warn };
+	struct load load = { profile, *options };
 
-	if (fd < 0 || fstat(fd, &status))
-		return cannot_open(path);
-	if (isatty(fd))
-		return error_new("%s is a terminal; name a recording, or pipe one in", path);
 	allow_many_files();
-	TRY_ALLOC(profile->path = strings_intern(&profile->strings, path));
-	if (S_ISDIR(status.st_mode))
-		TRY(read_directory(profile, options));
-	else
-		TRY(profile_read_recording(profile, fd, from_input ? "standard input" : path,
-					   options));
+	TRY_ALLOC(profile->path = strings_intern(&profile->strings, paths[0]));
+	for (size_t i = 0; i < count; i++)
+		TRY(inputs_for_each(paths[i], options->formats, &taker, &load));
 	interned_drop_index(&profile->nodes);
 	interned_drop_index(&profile->data);
 	TRY(profile_scale(profile));
 	TRY(profile_fill_sums(profile));
 	interned_drop_index(&profile->costs);
 	TRY(check_ledgers(profile));
-	return profile_name_frames(profile);
+	TRY(profile_name_frames(profile));
+	TRY(profile_apply_places(profile, options->with_loops));
+	return profile_label_functions(profile);
+}
+
+struct error *profile_load(struct profile *profile, const char *path,
+			   const struct load_options *options)
+{
+	return profile_load_all(profile, &path, 1, options);
 }

@@ -2,6 +2,7 @@
 /* Reads recordings into the model. */
 #pragma once
 
+#include "profile/inputs.h"
 #include "profile/profile.h"
 
 /* Those of the recorded machine. */
@@ -14,6 +15,9 @@ struct load_options {
 	/* 0 ignores data addresses. Else they are grouped by a power of two, or one of the above.
 	 */
 	uint64_t datum_size;
+
+	const struct input_formats *formats; /* NULL reads only recordings */
+	bool with_loops;		     /* keeps those that another tool found */
 };
 
 /*
@@ -23,6 +27,10 @@ struct load_options {
 MUST_CHECK struct error *profile_load(struct profile *profile, const char *path,
 				      const struct load_options *options);
 
-/* For profile_load(): adds one run, and leaves its frames without functions. */
+/* The same for one or more paths, whose runs are added up. */
+MUST_CHECK struct error *profile_load_all(struct profile *profile, const char *const *paths,
+					  size_t count, const struct load_options *options);
+
+/* For profile_load(): adds a file's runs, and leaves their frames without functions. */
 MUST_CHECK struct error *profile_read_recording(struct profile *profile, int fd, const char *path,
 						const struct load_options *options);

@@ -28,7 +28,33 @@ uint32_t profile_add_symbol(struct profile *profile, uint32_t image, const struc
 											   : 0;
 }
 
-static uint32_t add_nameless(struct profile *profile, uint32_t image)
+uint32_t profile_add_inlined(struct profile *profile, uint32_t image, const char *name)
+{
+	struct profile_function inlined = {
+		.name = strings_intern(&profile->strings, name && *name ? name : "[inlined]"),
+		.image = image,
+		.inlined = true,
+	};
+
+	return inlined.name ? intern(&profile->functions, &inlined, inlined) : 0;
+}
+
+uint32_t profile_add_loop(struct profile *profile, uint32_t image, const char *file, uint32_t line)
+{
+	SCOPED(buffer_free) struct buffer name = { 0 };
+
+	buffer_printf(&name, "loop");
+	if (file && *file && line)
+		buffer_printf(&name, " at %s:%u", basename(file), line);
+
+	uint32_t number = name.failed ? 0 : profile_add_inlined(profile, image, buffer_text(&name));
+
+	if (number)
+		profile->functions.items[number].is_loop = true;
+	return number;
+}
+
+uint32_t profile_add_nameless(struct profile *profile, uint32_t image)
 {
 	SCOPED(buffer_free) struct buffer name = { 0 };
 	const char *image_name = profile->images.items[image].name;
@@ -196,7 +222,7 @@ struct error *profile_name_frames(struct profile *profile)
 		frame->first_scope = number;
 		frame->scope_count = 1;
 		if (!scope->function)
-			TRY_ALLOC(scope->function = add_nameless(profile, frame->image));
+			TRY_ALLOC(scope->function = profile_add_nameless(profile, frame->image));
 	}
-	return profile_label_functions(profile);
+	return NULL;
 }

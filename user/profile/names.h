@@ -4,8 +4,11 @@
 
 #include "profile/profile.h"
 
-/* The function's number, or 0 if memory ran out. */
+/* Each gives the function's number, or 0 if memory ran out. */
 uint32_t profile_add_symbol(struct profile *profile, uint32_t image, const struct symbol *symbol);
+uint32_t profile_add_inlined(struct profile *profile, uint32_t image, const char *name);
+uint32_t profile_add_loop(struct profile *profile, uint32_t image, const char *file, uint32_t line);
+uint32_t profile_add_nameless(struct profile *profile, uint32_t image);
 
 /* Gives every frame one scope. Where symbols overlap, the one that was added last holds. */
 MUST_CHECK struct error *profile_name_frames(struct profile *profile);

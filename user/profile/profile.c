@@ -9,6 +9,9 @@
 #include "events/event.h"
 #include "image/image.h"
 
+/* So that the samples of all events together fit in 63 bits. */
+#define MAX_EVENT_SAMPLES (UINT64_C(1) << 47)
+
 static void free_image(struct profile_image *image)
 {
 	drop_image(&image->found);
@@ -37,6 +40,8 @@ void profile_free(struct profile *profile)
 	map_free(&profile->function_starts);
 	interned_free(&profile->frames);
 	vector_free(&profile->scopes);
+	interned_free(&profile->places);
+	vector_free(&profile->named_scopes);
 	interned_free(&profile->nodes);
 	interned_free(&profile->lives);
 	interned_free(&profile->processes);
@@ -60,6 +65,8 @@ struct error *profile_add_cost(struct profile *profile, const struct profile_cos
 	if (cost->amount.weight > INT64_MAX - event->busy.weight - event->idle.weight)
 		return error_new("the weights of %s add up to more than the limit of 2^63",
 				 event->name);
+	if (cost->amount.samples > MAX_EVENT_SAMPLES - event->busy.samples - event->idle.samples)
+		return error_new("%s has more than the limit of 2^47 samples", event->name);
 	empty.amount = (struct amount){ 0 };
 
 	uint32_t number = intern(&profile->costs, &empty, stop);

@@ -47,7 +47,8 @@ struct profile_event {
 	const char *unit;
 	uint64_t frequency_hz, period;
 	bool off_cpu, is_time, data_addresses;
-	uint8_t precise;
+	bool summed, exact; /* in any run, and in all: see recording_event */
+	uint8_t precise, decimals;
 	struct amount busy, idle;
 
 	uint32_t sum; /* 0, or an event that has copies of this one's costs */
@@ -83,14 +84,18 @@ struct profile_image {
 	struct error *not_found;
 };
 
-/* A symbol of an image, a function that was inlined there, or all of its code without a name. */
+/*
+ * A symbol of an image, a function that was inlined there, a loop, or all of the image's code
+ * without a name.
+ */
 struct profile_function {
-	const char *symbol; /* as the linker knows it; NULL for the other two */
+	const char *symbol; /* as the linker knows it; NULL for the others */
 	const char *name;   /* as the source has it, or else the image's in brackets */
 	uint64_t offset, size;
 	uint32_t image;
-	bool inlined;
+	bool inlined; /* a loop is, too: it is a level inside its function */
 
+	bool is_loop;
 	bool superseded;   /* generated code: a later function of this name has its frames */
 	const char *label; /* the name, with what it takes to tell it from others in its image */
 };
@@ -107,7 +112,7 @@ struct profile_frame {
 	uint32_t image;
 	bool guessed;
 
-	/* The function that holds the code, and then those that were inlined into it there. */
+	/* The function that holds the code, and then the inlined calls and loops around it. */
 	uint32_t first_scope, scope_count;
 };
 
@@ -149,7 +154,7 @@ struct profile_cost {
 	uint32_t node, thread;
 	uint32_t datum; /* 0 if unknown, or not asked for */
 	uint16_t event;
-	bool is_copy; /* made for a sum of events */
+	bool is_copy; /* another event has these samples too: this is a sum, or a further metric */
 	uint8_t stop; /* enum hprof_stop */
 
 	struct amount amount;
@@ -194,6 +199,14 @@ struct profile_tally {
 	struct tally tally;
 };
 
+/* The names of an offset in an IMAGE_NAMED, until frames have their scopes. */
+struct profile_place {
+	uint64_t offset;
+	uint32_t image;
+
+	uint32_t first_scope, scope_count; /* in `named_scopes` */
+};
+
 struct profile_note {
 	const char *text;
 };
@@ -209,6 +222,8 @@ struct profile {
 	struct map function_starts; /* from image and offset to a function that has a symbol */
 	INTERNED(struct profile_frame) frames;
 	VECTOR(struct profile_scope) scopes;
+	INTERNED(struct profile_place) places;
+	VECTOR(struct recording_scope) named_scopes;
 	INTERNED(struct profile_node) nodes;
 	INTERNED(struct profile_life) lives;
 	INTERNED(struct profile_process) processes;

@@ -19,6 +19,11 @@ struct account {
 	struct ledger_witness held;
 };
 
+struct event_traits {
+	bool off_cpu, has_addresses, summed;
+	bool restates; /* the samples of an earlier event */
+};
+
 struct loader {
 	struct profile *profile;
 	const char *path;
@@ -27,11 +32,11 @@ struct loader {
 	struct run_images images;
 
 	/* Ours, by the recording's numbers. */
-	uint32_t events[HPROF_MAX_EVENTS];
+	uint32_t events[RECORDING_MAX_EVENTS];
 	VECTOR(uint32_t) threads, frames, nodes;
 
 	uint32_t event_count;
-	uint32_t off_cpu_events, address_events; /* a bit for each */
+	struct event_traits traits[RECORDING_MAX_EVENTS];
 	INTERNED(struct account) accounts;
 	struct recording_pause pause; /* the last that changed something */
 };
@@ -74,13 +79,18 @@ static struct error *on_run(void *context, const struct recording_run *recorded)
 	TRY(profile_add_run(profile, loader->path, recorded, loader->events));
 	loader->event_count = recorded->event_count;
 	loader->run = profile->runs.items[profile->runs.count - 1].first_part;
-	for (size_t i = 0; i < recorded->event_count; i++) {
-		loader->off_cpu_events |= (uint32_t)recorded->events[i].off_cpu << i;
-		if (loader->options->datum_size)
-			loader->address_events |= (uint32_t)recorded->events[i].data_addresses << i;
+	for (size_t i = 0, summed = 0; i < recorded->event_count; i++) {
+		const struct recording_event *event = &recorded->events[i];
+
+		loader->traits[i] = (struct event_traits){
+			.off_cpu = event->off_cpu,
+			.has_addresses = event->data_addresses && loader->options->datum_size,
+			.summed = event->summed,
+			.restates = event->summed && summed++,
+		};
+		if (loader->traits[i].has_addresses && !profile->datum_size)
+			profile->datum_size = datum_size_of(recorded, loader->options->datum_size);
 	}
-	if (loader->address_events && !profile->datum_size)
-		profile->datum_size = datum_size_of(recorded, loader->options->datum_size);
 	return on_segment(loader);
 }
 
@@ -92,6 +102,11 @@ static struct error *on_image(void *context, const struct recording_image *image
 static struct error *on_symbol(void *context, uint32_t image, const struct symbol *symbol)
 {
 	return run_images_add_symbol(&((struct loader *)context)->images, image, symbol);
+}
+
+static struct error *on_place(void *context, const struct recording_place *place)
+{
+	return run_images_add_place(&((struct loader *)context)->images, place);
 }
 
 static struct error *on_blob(void *context, const struct recording_blob *blob)
@@ -152,20 +167,27 @@ static void extend_span(struct profile *profile, const struct profile_cost *cost
 	thread->last_ns = MAX(thread->last_ns, end_ns);
 }
 
+static uint64_t count_of(const struct loader *loader, const struct recording_sample *sample)
+{
+	return loader->traits[sample->event].summed ? sample->count ?: 1 : 1;
+}
+
 static struct error *add_sample(struct loader *loader, const struct recording_sample *sample)
 {
 	struct profile *profile = loader->profile;
+	const struct event_traits *traits = &loader->traits[sample->event];
 	struct profile_cost cost = {
 		.node = loader->nodes.items[sample->stack],
 		.thread = loader->threads.items[sample->thread],
 		.event = loader->events[sample->event],
+		.is_copy = traits->restates,
 		.stop = sample->stop,
-		.amount = { 1, sample->weight, 0 },
+		.amount = { count_of(loader, sample), sample->weight, 0 },
 	};
 
-	if (loader->off_cpu_events >> sample->event & 1)
+	if (traits->off_cpu)
 		cost.amount.runnable_ns = MIN(sample->runnable_ns, sample->weight);
-	if (loader->address_events >> sample->event & 1 && sample->data_address) {
+	if (traits->has_addresses && sample->data_address) {
 		struct profile_datum datum = { sample->data_address & -profile->datum_size };
 
 		TRY_ALLOC(cost.datum = intern(&profile->data, &datum, address));
@@ -176,7 +198,8 @@ static struct error *add_sample(struct loader *loader, const struct recording_sa
 		TRY_ALLOC(own);
 		own->tally.coalesced += sample->coalesced;
 	}
-	extend_span(profile, &cost, sample->time_ns);
+	if (!traits->summed)
+		extend_span(profile, &cost, sample->time_ns);
 	return profile_add_cost(profile, &cost);
 }
 
@@ -192,7 +215,7 @@ static struct error *on_samples(void *context, const struct recording_sample *sa
 			return error_wrap(error, "%s", loader->path);
 		if (!account || account->cpu != sample->cpu || account->event != sample->event)
 			TRY_ALLOC(account = account_of(loader, sample->cpu, sample->event));
-		account->held.samples++;
+		account->held.samples += count_of(loader, sample);
 		account->held.coalesced += sample->coalesced;
 	}
 	return NULL;
@@ -254,14 +277,15 @@ static struct error *add_ledger(struct loader *loader, const struct account *acc
 				const struct hprof_ledger *recorded, bool whole)
 {
 	struct profile *profile = loader->profile;
-	struct profile_ledger empty = { .event = loader->events[account->event],
+	struct profile_ledger empty = { .is_copy = loader->traits[account->event].restates,
+					.event = loader->events[account->event],
 					.cpu = account->cpu };
 	struct hprof_ledger settled = ledger_settle(recorded, &account->held, whole);
 	uint32_t number = intern(&profile->ledgers, &empty, cpu);
 	struct profile_run_event *run_event = profile_run_event(profile, loader->run, empty.event);
 
 	TRY_ALLOC(number && run_event);
-	if (loader->off_cpu_events >> account->event & 1)
+	if (loader->traits[account->event].off_cpu)
 		settled.count = HPROF_UNKNOWN; /* waits have no counter */
 	run_event->incomplete |= !whole;
 	ledger_add(&run_event->totals, &settled);
@@ -290,6 +314,52 @@ static struct error *settle_event(struct loader *loader, uint32_t event, bool wh
 	return NULL;
 }
 
+static struct loader loader_for(struct profile *profile, const char *path,
+				const struct load_options *options)
+{
+	return (struct loader){
+		.profile = profile,
+		.path = path,
+		.options = options,
+		.images = { .profile = profile,
+			    .keep_embedded = options->keep_embedded,
+			    .first_frame = profile->frames.count },
+	};
+}
+
+static struct error *end_run(struct loader *loader, const struct recording_summary *summary)
+{
+	struct profile *profile = loader->profile;
+
+	if (!loader->event_count)
+		return error_new("%s ends before its first whole chunk; record it again",
+				 loader->path);
+
+	struct profile_run *run = &profile->runs.items[profile->runs.count - 1];
+
+	run->format_version = summary->version;
+	run->file_size = summary->file_size;
+	run->duration_ns = summary->end_ns - MIN(run->about.start_ns, summary->end_ns);
+	TRY(on_pause(loader, &(struct recording_pause){ summary->end_ns, false }));
+	run->paused_ns = MIN(run->paused_ns, run->duration_ns);
+	run->finished = summary->finished;
+	run->skipped_bytes = summary->skipped_bytes;
+	for (uint32_t event = 0; event < loader->event_count; event++)
+		TRY(settle_event(loader, event, summary->finished && !summary->skipped_bytes));
+	TRY(run_images_finish(&loader->images));
+	return *summary->warning ? profile_warn(profile, "%s", summary->warning) : NULL;
+}
+
+static struct error *on_next_run(void *context, const struct recording_summary *ended)
+{
+	struct loader *loader = context;
+
+	TRY(end_run(loader, ended));
+	loader_free(loader);
+	*loader = loader_for(loader->profile, loader->path, loader->options);
+	return NULL;
+}
+
 struct error *profile_read_recording(struct profile *profile, int fd, const char *path,
 				     const struct load_options *options)
 {
@@ -298,6 +368,7 @@ struct error *profile_read_recording(struct profile *profile, int fd, const char
 		.segment = on_segment,
 		.image = on_image,
 		.symbol = on_symbol,
+		.place = on_place,
 		.thread = on_thread,
 		.frame = on_frame,
 		.stack = on_stack,
@@ -307,34 +378,11 @@ struct error *profile_read_recording(struct profile *profile, int fd, const char
 		.note = on_note,
 		.thread_ledger = on_thread_ledger,
 		.pause = on_pause,
+		.next_run = on_next_run,
 	};
-	SCOPED(loader_free)
-	struct loader loader = {
-		.profile = profile,
-		.path = path,
-		.options = options,
-		.images = { .profile = profile,
-			    .keep_embedded = options->keep_embedded,
-			    .first_frame = profile->frames.count },
-	};
+	SCOPED(loader_free) struct loader loader = loader_for(profile, path, options);
 	struct recording_summary summary;
-	size_t index = profile->runs.count;
 
-	TRY(recording_read(fd, path, &visitor, &loader, &summary));
-	if (profile->runs.count == index)
-		return error_new("%s ends before its first whole chunk; record it again", path);
-
-	struct profile_run *run = &profile->runs.items[index];
-
-	run->format_version = summary.version;
-	run->file_size = summary.file_size;
-	run->duration_ns = summary.end_ns - MIN(run->about.start_ns, summary.end_ns);
-	TRY(on_pause(&loader, &(struct recording_pause){ summary.end_ns, false }));
-	run->paused_ns = MIN(run->paused_ns, run->duration_ns);
-	run->finished = summary.finished;
-	run->skipped_bytes = summary.skipped_bytes;
-	for (uint32_t event = 0; event < loader.event_count; event++)
-		TRY(settle_event(&loader, event, summary.finished && !summary.skipped_bytes));
-	TRY(run_images_finish(&loader.images));
-	return *summary.warning ? profile_warn(profile, "%s", summary.warning) : NULL;
+	TRY(inputs_read(options->formats, fd, path, &visitor, &loader, &summary));
+	return end_run(&loader, &summary);
 }

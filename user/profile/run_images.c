@@ -3,11 +3,10 @@
 #include "profile/run_images.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
 
 #include "base/file.h"
 #include "profile/names.h"
+#include "profile/places.h"
 
 #define MAX_EMBEDDED_GIB 32
 
@@ -54,7 +53,8 @@ static struct error *merge(struct run_images *run, struct run_image *image)
 	struct profile *profile = run->profile;
 	const char *path = image->path && *image->path ? image->path : "[unknown]";
 	const char *slash = strrchr(path, '/');
-	bool distinct = image->id.kind == IMAGE_ID_NONE && image->kind != IMAGE_UNKNOWN;
+	bool distinct = image->id.kind == IMAGE_ID_NONE && image->kind != IMAGE_UNKNOWN &&
+			image->kind != IMAGE_NAMED;
 	struct profile_image merged = {
 		.name = strings_intern(&profile->strings,
 				       *path == '/' && slash[1] ? slash + 1 : path),
@@ -83,7 +83,8 @@ struct error *run_images_describe(struct run_images *run, const struct recording
 	image->id = described->id;
 	TRY_ALLOC(image->path = strings_intern(&run->profile->strings, described->path));
 	TRY_ALLOC(image->problem = strings_intern(&run->profile->strings, described->problem));
-	return image->id.kind == IMAGE_ID_NONE ? NULL : merge(run, image);
+	return image->id.kind == IMAGE_ID_NONE && image->kind != IMAGE_NAMED ? NULL
+									     : merge(run, image);
 }
 
 struct error *run_images_add_symbol(struct run_images *run, uint32_t number,
@@ -98,6 +99,16 @@ struct error *run_images_add_symbol(struct run_images *run, uint32_t number,
 
 	TRY_ALLOC(!*name || intern(&run->symbols, &kept, image));
 	return NULL;
+}
+
+struct error *run_images_add_place(struct run_images *run, const struct recording_place *place)
+{
+	struct run_image *image = image_numbered(run, place->image);
+
+	TRY_ALLOC(image);
+	if (image->kind != IMAGE_NAMED || !image->merged)
+		return NULL;
+	return profile_add_place(run->profile, image->merged, place);
 }
 
 uint32_t run_images_add_frame(struct run_images *run, const struct recording_frame *frame)
@@ -131,14 +142,6 @@ static struct error *add_code(struct run_image *image, const struct recording_bl
 	return NULL;
 }
 
-/* On disk where possible, as debug files run to gigabytes. */
-static int open_scratch_file(void)
-{
-	int fd = open(getenv("TMPDIR") ?: "/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-
-	return fd >= 0 ? fd : memfd_create("hprof-embedded", MFD_CLOEXEC);
-}
-
 static bool is_whole(const struct embedded_file *file)
 {
 	return file->size && file->size == file->whole_size;
@@ -159,7 +162,7 @@ static struct error *add_piece(struct embedded_file *file, const struct recordin
 	file->size += blob->size;
 	if (!keep)
 		return NULL;
-	if (file->fd < 0 && (file->fd = open_scratch_file()) < 0)
+	if (file->fd < 0 && (file->fd = file_open_scratch()) < 0)
 		return error_os(errno, "cannot create a temporary file for an embedded image");
 
 	SCOPED(drop_error)

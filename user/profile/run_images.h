@@ -25,6 +25,8 @@ MUST_CHECK struct error *run_images_describe(struct run_images *run,
 					     const struct recording_image *image);
 MUST_CHECK struct error *run_images_add_symbol(struct run_images *run, uint32_t image,
 					       const struct symbol *symbol);
+MUST_CHECK struct error *run_images_add_place(struct run_images *run,
+					      const struct recording_place *place);
 MUST_CHECK struct error *run_images_add_blob(struct run_images *run,
 					     const struct recording_blob *blob);
 

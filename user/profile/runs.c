@@ -40,7 +40,9 @@ static struct error *add_event(struct profile *profile, const char *name,
 		.period = recorded->period,
 		.off_cpu = recorded->off_cpu,
 		.is_time = !strcmp(recorded->unit, "ns"),
+		.exact = recorded->exact,
 		.precise = recorded->precise,
+		.decimals = recorded->decimals,
 	};
 
 	TRY_ALLOC(keep_text(profile, &fresh.name) && keep_text(profile, &fresh.unit));
@@ -51,6 +53,12 @@ static struct error *add_event(struct profile *profile, const char *name,
 
 	struct profile_event *event = &profile->events.items[*number];
 
+	if (event->unit != fresh.unit || event->decimals != fresh.decimals)
+		return error_new(
+			"%s has %s in another unit than the files before it; read them apart",
+			profile->runs.items[profile->runs.count - 1].path, event->name);
+	event->summed |= recorded->summed;
+	event->exact &= recorded->exact;
 	event->data_addresses |= recorded->data_addresses;
 	event->precise = MIN(event->precise, recorded->precise);
 	return NULL;
@@ -107,7 +115,7 @@ static bool continues(const struct recording_run *run, const struct recording_ru
 
 struct error *profile_add_run(struct profile *profile, const char *path,
 			      const struct recording_run *recorded,
-			      uint32_t events[HPROF_MAX_EVENTS])
+			      uint32_t events[RECORDING_MAX_EVENTS])
 {
 	size_t index = profile->runs.count;
 

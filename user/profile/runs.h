@@ -11,4 +11,4 @@ const char *run_put_event_name(struct buffer *to, const struct recording_run *ru
 /* Appends the run, and gives the profile's number for each of its events. */
 MUST_CHECK struct error *profile_add_run(struct profile *profile, const char *path,
 					 const struct recording_run *recorded,
-					 uint32_t events[HPROF_MAX_EVENTS]);
+					 uint32_t events[RECORDING_MAX_EVENTS]);

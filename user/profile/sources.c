@@ -18,8 +18,7 @@ struct image *profile_open_image(struct profile *profile, uint32_t number,
 		.companions_fd = image->companions_fd,
 	};
 
-	if (image->found || image->not_found || image->kind == IMAGE_UNKNOWN ||
-	    image->kind == IMAGE_JIT)
+	if (image->found || image->not_found || !image_kind_has_file(image->kind))
 		return image->found;
 	if (image->id.kind == IMAGE_ID_NONE && image->problem)
 		image->not_found = error_new("%s", image->problem);
@@ -164,13 +163,7 @@ static struct error *add_scopes(struct profile *profile, struct profile_frame *f
 	frame->scope_count = count;
 	TRY(add_scope(profile, holder, &sources[0]));
 	for (size_t i = 1; i < count; i++) {
-		struct profile_function inlined = {
-			.name = strings_intern(&profile->strings,
-					       sources[i].function ?: "[inlined]"),
-			.image = frame->image,
-			.inlined = true,
-		};
-		uint32_t number = inlined.name ? intern(&profile->functions, &inlined, inlined) : 0;
+		uint32_t number = profile_add_inlined(profile, frame->image, sources[i].function);
 
 		TRY_ALLOC(number);
 		TRY(add_scope(profile, number, &sources[i]));

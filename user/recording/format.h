@@ -16,6 +16,7 @@
 
 #define CHUNK_BEGINS_SEGMENT 0x1
 #define CHUNK_ENDS_RECORDING 0x2
+#define CHUNK_JOINED 0x4 /* its file may hold several runs, and its run ID counts them */
 
 /* A reader refuses more than these, and the writer never makes more. */
 #define MAX_CHUNK_SIZE (64 * MIB) /* as stored, and unpacked */
@@ -28,6 +29,7 @@
 #define MAX_CPUS 65536
 #define MAX_LANE_BITS 12
 #define MAX_PRECISE 3
+#define MAX_DECIMALS 18
 
 struct chunk_header {
 	uint16_t version, flags;
@@ -74,10 +76,14 @@ enum record_type {
 	RECORD_NOTE,
 	RECORD_THREAD_LEDGER,
 	RECORD_PAUSE,
+	RECORD_PLACE,
 };
 
 #define RUN_STACKS 0x1
 #define RUN_SYSTEM_WIDE 0x2
 #define EVENT_OFF_CPU 0x1
 #define EVENT_DATA_ADDRESSES 0x2
+#define EVENT_SUMMED 0x4
+#define EVENT_EXACT 0x8
+#define SCOPE_LOOP 0x1
 #define THREAD_IDLE 0x1

@@ -14,6 +14,8 @@
 #include "image/identity.h"
 #include "image/symbol_table.h"
 
+#define RECORDING_MAX_EVENTS 256 /* a recorder takes HPROF_MAX_EVENTS; other tools have more */
+
 struct recording_event {
 	const char *name, *unit;
 	uint64_t frequency_hz, period; /* what was asked for: at least one is 0 */
@@ -24,6 +26,16 @@ struct recording_event {
 	/* "", or the metric to which it adds its weights times `factor`. */
 	const char *part_of;
 	int32_t factor;
+
+	/*
+	 * A record is the sum of `count` samples, and has no time or CPU. A run's summed events all
+	 * describe the same samples. Never with off_cpu or data_addresses.
+	 */
+	bool summed;
+	bool exact; /* counted and not sampled, so it has no sampling error; always summed */
+
+	/* Its tool's own unit is 10^decimals of `unit`: 9 for seconds, with weights in "ns". */
+	uint8_t decimals;
 };
 
 struct recording_tag {
@@ -79,6 +91,24 @@ struct recording_frame {
 	bool guessed;
 };
 
+#define RECORDING_MAX_SCOPES 4096
+
+struct recording_scope {
+	const char *name; /* of a function, mangled or not; "" for a loop or if unknown */
+	const char *file; /* "" if unknown */
+	uint32_t line;	  /* where it enters the next scope, or in the last where it runs; or 0 */
+	bool is_loop;
+};
+
+/* What an offset in an IMAGE_NAMED stands for: a function, then the inlined calls and loops in it.
+ */
+struct recording_place {
+	uint32_t image;
+	uint64_t offset;
+	const struct recording_scope *scopes; /* the first is no loop */
+	size_t scope_count;		      /* 1 or more */
+};
+
 /* Its caller's stack, which is 0 above the outermost frame, and one frame more. */
 struct recording_stack {
 	uint32_t parent, frame;
@@ -90,6 +120,7 @@ struct recording_sample {
 	union { /* as its event says, so that other samples pay for no address */
 		uint64_t runnable_ns;  /* the part of the weight spent waiting for a CPU */
 		uint64_t data_address; /* 0 if unknown */
+		uint64_t count;	       /* of the samples that were summed; 0 stands for 1 */
 	};
 	uint32_t thread, stack; /* stack 0 has no frame */
 	uint32_t coalesced;

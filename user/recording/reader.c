@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "base/progress.h"
 #include "recording/records.h"
 #include "recording/samples.h"
 #include "recording/scanner.h"
@@ -31,6 +32,7 @@ struct reader {
 	struct stack_decoder stacks;
 	struct sample_decoder samples;
 	struct recording_sample batch[SAMPLE_BATCH];
+	struct recording_scope scopes[RECORDING_MAX_SCOPES];
 };
 
 static void reader_free(struct reader *reader)
@@ -88,6 +90,14 @@ static struct error *read_symbol(struct reader *reader, struct cursor *body)
 
 	decode_symbol(body, &image, &symbol);
 	return check_body(body, "a symbol") ?: VISIT(reader, symbol, image, &symbol);
+}
+
+static struct error *read_place(struct reader *reader, struct cursor *body)
+{
+	struct recording_place place;
+
+	decode_place(body, &place, reader->scopes);
+	return check_body(body, "a place") ?: VISIT(reader, place, &place);
 }
 
 static struct error *read_mapping(struct reader *reader, struct cursor *body)
@@ -230,6 +240,8 @@ static struct error *read_record(struct reader *reader, uint64_t type, struct cu
 		return read_image(reader, body);
 	case RECORD_SYMBOL:
 		return read_symbol(reader, body);
+	case RECORD_PLACE:
+		return read_place(reader, body);
 	case RECORD_MAPPING:
 		return read_mapping(reader, body);
 	case RECORD_THREAD:
@@ -350,41 +362,79 @@ static void compose_warning(const struct reader *reader, struct recording_summar
 			scanner->name, (uintmax_t)scanner->offset);
 }
 
-struct error *recording_read(int fd, const char *name, const struct recording_visitor *visitor,
-			     void *context, struct recording_summary *summary)
+static struct error *end_run(const struct reader *reader, struct recording_summary *summary)
 {
-	SCOPED(drop_reader) struct reader *reader = calloc(1, sizeof(*reader));
-	struct scanned_chunk chunk;
-
-	*summary = (struct recording_summary){ 0 };
-	TRY_ALLOC(reader);
-	reader->visitor = visitor;
-	reader->context = context;
-	reader->scanner = (struct scanner){ .fd = fd, .name = name };
-	TRY(scanner_begin(&reader->scanner));
-	for (;;) {
-		TRY(scanner_next(&reader->scanner, &chunk));
-		if (!chunk.payload)
-			break;
-
-		struct error *error = read_chunk(reader, &chunk);
-
-		if (error)
-			return explain(reader, &chunk, error);
-	}
-
 	const struct scanner *scanner = &reader->scanner;
 
 	if (!reader->has_run)
 		return error_coded(
 			EBADMSG,
 			"%s is damaged at offset %ju (%s), where its only description of the run was; copy or record it again",
-			name, (uintmax_t)scanner->damage_offset, scanner->damage);
-	summary->version = scanner->last.version;
-	summary->file_size = scanner->offset;
-	summary->end_ns = scanner->last.end_ns;
-	summary->finished = scanner->last.flags & CHUNK_ENDS_RECORDING;
-	summary->skipped_bytes = scanner->skipped_bytes;
+			scanner->name, (uintmax_t)scanner->damage_offset, scanner->damage);
+	*summary = (struct recording_summary){
+		.version = scanner->last.version,
+		.file_size = scanner->offset - scanner->run_offset,
+		.end_ns = scanner->last.end_ns,
+		.finished = scanner->last.flags & CHUNK_ENDS_RECORDING,
+		.skipped_bytes = scanner->skipped_bytes,
+	};
 	compose_warning(reader, summary);
 	return NULL;
+}
+
+static struct error *read_chunks(struct reader *reader)
+{
+	struct scanned_chunk chunk;
+
+	for (;;) {
+		TRY(scanner_next(&reader->scanner, &chunk));
+		if (!chunk.payload)
+			return NULL;
+
+		struct error *error = read_chunk(reader, &chunk);
+
+		if (error)
+			return explain(reader, &chunk, error);
+		progress_at(reader->scanner.offset);
+	}
+}
+
+struct error *recording_read_rest(const struct buffer *head, int fd, const char *name,
+				  const struct recording_visitor *visitor, void *context,
+				  struct recording_summary *summary)
+{
+	SCOPED(drop_reader) struct reader *reader = calloc(1, sizeof(*reader));
+
+	*summary = (struct recording_summary){ 0 };
+	TRY_ALLOC(reader);
+	reader->visitor = visitor;
+	reader->context = context;
+	reader->scanner = (struct scanner){ .fd = fd, .name = name };
+	if (head->size)
+		buffer_put(&reader->scanner.window, head->bytes, head->size);
+	TRY_ALLOC(!reader->scanner.window.failed);
+	TRY(scanner_begin(&reader->scanner));
+	for (;;) {
+		TRY(read_chunks(reader));
+		TRY(end_run(reader, summary));
+		if (!reader->scanner.at_next_run || !visitor->next_run)
+			return NULL;
+		TRY(visitor->next_run(context, summary));
+		scanner_begin_next_run(&reader->scanner);
+		reader->has_run = reader->has_segment = false;
+		reader->nameless_samples = 0;
+	}
+}
+
+struct error *recording_read(int fd, const char *name, const struct recording_visitor *visitor,
+			     void *context, struct recording_summary *summary)
+{
+	return recording_read_rest(&(struct buffer){ 0 }, fd, name, visitor, context, summary);
+}
+
+bool recording_is_likely(const uint8_t *bytes, size_t size)
+{
+	return (size >= MAGIC_SIZE && !memcmp(bytes, FILE_MAGIC, MAGIC_SIZE)) ||
+	       (size >= FILE_HEADER_SIZE + MAGIC_SIZE &&
+		!memcmp(bytes + FILE_HEADER_SIZE, CHUNK_MARKER, MAGIC_SIZE));
 }

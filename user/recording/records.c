@@ -35,10 +35,14 @@ static void encode_event(struct buffer *to, const struct recording_event *event)
 	buffer_put_varint(&body, event->frequency_hz);
 	buffer_put_varint(&body, event->period);
 	buffer_put_varint(&body, (event->off_cpu ? EVENT_OFF_CPU : 0) |
-					 (event->data_addresses ? EVENT_DATA_ADDRESSES : 0));
+					 (event->data_addresses ? EVENT_DATA_ADDRESSES : 0) |
+					 (event->summed ? EVENT_SUMMED : 0) |
+					 (event->exact ? EVENT_EXACT : 0));
 	buffer_put_varint(&body, event->precise);
 	encode_name(&body, event->part_of);
 	buffer_put_varint(&body, zigzag_encode((int64_t)event->factor));
+	if (event->decimals)
+		buffer_put_varint(&body, event->decimals);
 	put_sized(to, &body);
 }
 
@@ -55,12 +59,16 @@ static void decode_event(struct cursor *from, struct recording_event *event)
 
 	event->off_cpu = flags & EVENT_OFF_CPU;
 	event->data_addresses = flags & EVENT_DATA_ADDRESSES && !event->off_cpu;
+	event->summed = flags & EVENT_SUMMED && !event->off_cpu && !event->data_addresses;
+	event->exact = flags & EVENT_EXACT && event->summed;
 	event->part_of = "";
 	if (cursor_left(&body)) {
 		event->precise = decode_at_most(&body, MAX_PRECISE);
 		event->part_of = cursor_string(&body);
 		event->factor = (int32_t)zigzag_decode(decode_u32(&body));
 	}
+	if (cursor_left(&body))
+		event->decimals = decode_at_most(&body, MAX_DECIMALS);
 	if (body.failed)
 		cursor_fail(from);
 }
@@ -143,7 +151,7 @@ struct error *decode_run(struct cursor *from, struct decoded_run *decoded)
 	run->start_ns = cursor_varint(from);
 	run->start_wall_ns = cursor_varint(from);
 
-	TRY(decode_count(from, "events", HPROF_MAX_EVENTS, &run->event_count));
+	TRY(decode_count(from, "events", RECORDING_MAX_EVENTS, &run->event_count));
 	if (!run->event_count)
 		cursor_fail(from);
 	for (size_t i = 0; i < run->event_count; i++)
@@ -220,6 +228,37 @@ void decode_symbol(struct cursor *from, uint32_t *image, struct symbol *symbol)
 	symbol->size = cursor_varint(from);
 	symbol->size = MIN(symbol->size, UINT64_MAX - symbol->offset);
 	symbol->name = cursor_string(from);
+}
+
+void encode_place(struct buffer *to, const struct recording_place *place)
+{
+	buffer_put_varint(to, place->image);
+	buffer_put_varint(to, place->offset);
+	buffer_put_varint(to, place->scope_count);
+	for (size_t i = 0; i < place->scope_count; i++) {
+		const struct recording_scope *scope = &place->scopes[i];
+
+		buffer_put_varint(to, scope->is_loop ? SCOPE_LOOP : 0);
+		encode_name(to, scope->name);
+		encode_name(to, scope->file);
+		buffer_put_varint(to, scope->line);
+	}
+}
+
+void decode_place(struct cursor *from, struct recording_place *place,
+		  struct recording_scope scopes[RECORDING_MAX_SCOPES])
+{
+	*place = (struct recording_place){ .image = decode_u32(from), .scopes = scopes };
+	place->offset = cursor_varint(from);
+	place->scope_count = decode_at_most(from, RECORDING_MAX_SCOPES);
+	for (size_t i = 0; i < place->scope_count && !from->failed; i++) {
+		scopes[i].is_loop = cursor_varint(from) & SCOPE_LOOP;
+		scopes[i].name = cursor_string(from);
+		scopes[i].file = cursor_string(from);
+		scopes[i].line = decode_u32(from);
+	}
+	if (!place->scope_count || scopes[0].is_loop)
+		cursor_fail(from);
 }
 
 void encode_mapping(struct buffer *to, const struct recording_mapping *mapping)

@@ -14,7 +14,7 @@
 
 struct decoded_run {
 	struct recording_run run;
-	struct recording_event events[HPROF_MAX_EVENTS];
+	struct recording_event events[RECORDING_MAX_EVENTS];
 	VECTOR(const char *) command;
 	VECTOR(struct recording_tag) tags;
 };
@@ -28,6 +28,10 @@ void decode_image(struct cursor *from, struct recording_image *image);
 
 void encode_symbol(struct buffer *to, uint32_t image, const struct symbol *symbol);
 void decode_symbol(struct cursor *from, uint32_t *image, struct symbol *symbol);
+
+void encode_place(struct buffer *to, const struct recording_place *place);
+void decode_place(struct cursor *from, struct recording_place *place,
+		  struct recording_scope scopes[RECORDING_MAX_SCOPES]);
 
 void encode_mapping(struct buffer *to, const struct recording_mapping *mapping);
 void decode_mapping(struct cursor *from, struct recording_mapping *mapping);

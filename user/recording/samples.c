@@ -27,8 +27,9 @@ struct lane_layout lane_layout_of(const struct recording_run *run)
 				      .event_bits = bits_to_number(run->event_count) };
 
 	for (size_t event = 0; event < run->event_count; event++) {
-		layout.off_cpu_events |= (uint32_t)run->events[event].off_cpu << event;
-		layout.address_events |= (uint32_t)run->events[event].data_addresses << event;
+		layout.is_off_cpu[event] = run->events[event].off_cpu;
+		layout.has_addresses[event] = run->events[event].data_addresses;
+		layout.has_any_addresses |= run->events[event].data_addresses;
 	}
 	layout.lane_bits = MIN(layout.event_bits + bits_to_number(run->cpu_count), MAX_LANE_BITS);
 	return layout;
@@ -39,7 +40,7 @@ static inline void lane_advance(struct lane *lane, const struct lane_layout *lay
 {
 	lane->interval = likely(lane->weight) ? tick - lane->tick : 0;
 	lane->tick = tick;
-	lane->weight = layout->off_cpu_events >> event & 1 ? 0 : weight;
+	lane->weight = layout->is_off_cpu[event] ? 0 : weight;
 }
 
 void sample_encoder_reset(struct sample_encoder *encoder, uint32_t stack_count)
@@ -57,7 +58,7 @@ void sample_encoder_reset(struct sample_encoder *encoder, uint32_t stack_count)
 	encoder->top_stack = encoder->first_top_stack = stack_count;
 	encoder->lane_mask = (1 << encoder->layout.lane_bits) - 1;
 	memset(encoder->lanes, 0, sizeof(struct lane) << encoder->layout.lane_bits);
-	if (encoder->layout.address_events)
+	if (encoder->layout.has_any_addresses)
 		memset(encoder->last_pages, 0, sizeof(uint64_t) << encoder->layout.lane_bits);
 }
 
@@ -95,7 +96,7 @@ static inline void put_changes(struct sample_encoder *encoder, struct lane *lane
 		changes |= HAS_COALESCED;
 		to = varint_encode(to, sample->coalesced);
 	}
-	if (sample->data_address && encoder->layout.address_events >> sample->event & 1) {
+	if (sample->data_address && encoder->layout.has_addresses[sample->event]) {
 		changes |= HAS_ADDRESS;
 		put_address(encoder, sample);
 	} else if (sample->runnable_ns) {
@@ -203,8 +204,7 @@ static void decode_changes(struct sample_decoder *decoder, struct columns *colum
 	struct cursor *from = &columns->of[COLUMN_SAMPLE_CHANGES];
 	uint64_t changes = decode_at_most(from, HAS_ADDRESS * 2 - 1);
 
-	if (changes &
-	    (decoder->layout.address_events >> sample->event & 1 ? HAS_RUNNABLE : HAS_ADDRESS))
+	if (changes & (decoder->layout.has_addresses[sample->event] ? HAS_RUNNABLE : HAS_ADDRESS))
 		cursor_fail(from);
 	if (changes & CHANGED_THREAD)
 		lane->thread = decode_at_most(from, MAX_SEGMENT_THREADS);

@@ -15,7 +15,7 @@
 #define LANE_HAS_CHANGES 0x1
 
 /* The longest that the columns' values get, in bytes. */
-#define MAX_LANE_BYTES 3
+#define MAX_LANE_BYTES 4
 #define MAX_CHANGES_BYTES 23
 #define MAX_STACK_HIGH_BYTES 4
 #define MAX_PAGE_BYTES 8
@@ -31,8 +31,9 @@ struct lane {
 /* How lanes are numbered, which follows from the run. */
 struct lane_layout {
 	uint32_t event_count, event_bits;
-	uint32_t off_cpu_events, address_events; /* a bit for each */
 	uint32_t lane_bits;
+	bool has_any_addresses;
+	bool is_off_cpu[RECORDING_MAX_EVENTS], has_addresses[RECORDING_MAX_EVENTS];
 };
 
 struct lane_layout lane_layout_of(const struct recording_run *run);

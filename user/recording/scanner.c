@@ -13,19 +13,6 @@
 
 #define MAKE_ONE "give a file that `hprof record` or hprofd wrote"
 
-static const struct {
-	const char *magic, *what, *remedy;
-} foreign_formats[] = {
-	{ "PERFILE2", "a perf.data file", "read it with `perf report`, or record with hprof" },
-	{ "2ELIFREP", "a perf.data file", "read it with `perf report`, or record with hprof" },
-	{ "\177ELF", "an ELF file", "to profile a program, run `hprof record -- PROGRAM`" },
-	{ "\x1f\x8b", "a gzip file", "unpack it first, with gunzip" },
-	{ "\x28\xb5\x2f\xfd", "a zstd file", "unpack it first, with unzstd" },
-	{ "\xfd"
-	  "7zXZ",
-	  "an xz file", "unpack it first, with unxz" },
-};
-
 static size_t available(const struct scanner *scanner)
 {
 	return scanner->window.size - scanner->at;
@@ -124,15 +111,6 @@ struct error *scanner_begin(struct scanner *scanner)
 	if (!available(scanner))
 		return error_coded(ENODATA, "%s is empty, not a recording; " MAKE_ONE,
 				   scanner->name);
-	for (size_t i = 0; i < ARRAY_SIZE(foreign_formats); i++) {
-		const char *magic = foreign_formats[i].magic;
-
-		if (available(scanner) >= strlen(magic) &&
-		    !memcmp(here(scanner), magic, strlen(magic)))
-			return error_coded(ENOEXEC, "%s is %s, not an hprof recording; %s",
-					   scanner->name, foreign_formats[i].what,
-					   foreign_formats[i].remedy);
-	}
 	scanner->has_header = could_be(scanner, FILE_MAGIC);
 	if (available(scanner) < FILE_HEADER_SIZE) {
 		scanner->cut_short = true;
@@ -188,6 +166,12 @@ static const char *why_misplaced(const struct scanner *scanner, const struct chu
 	return header->sequence <= scanner->last.sequence ? "a chunk is out of order" : NULL;
 }
 
+static bool begins_next_run(const struct scanner *scanner, const struct chunk_header *header)
+{
+	return scanner->chunk_count && scanner->last.flags & header->flags & CHUNK_JOINED &&
+	       header->run_id > scanner->last.run_id;
+}
+
 /* Takes the chunk that begins here, or else skips some bytes. */
 static struct error *try_chunk(struct scanner *scanner, struct scanned_chunk *chunk)
 {
@@ -221,6 +205,8 @@ static struct error *try_chunk(struct scanner *scanner, struct scanned_chunk *ch
 		skip_unfinished(scanner);
 	} else if (chunk_checksum(payload, header->size) != header->checksum) {
 		skip_bad_payload(scanner, size);
+	} else if (begins_next_run(scanner, header)) {
+		scanner->at_next_run = true;
 	} else if (misplaced) {
 		skip(scanner, size, misplaced);
 	} else {
@@ -230,6 +216,8 @@ static struct error *try_chunk(struct scanner *scanner, struct scanned_chunk *ch
 			header->sequence != (scanner->chunk_count ? scanner->last.sequence + 1 : 0);
 		if (chunk->follows_gap)
 			note_damage(scanner, "chunks are missing");
+		if (header->flags & CHUNK_JOINED && header->run_id != scanner->run_index)
+			note_damage(scanner, "a whole run is missing");
 		scanner->cut_short = false;
 		scanner->chunk_count++;
 		scanner->last = *header;
@@ -240,7 +228,7 @@ static struct error *try_chunk(struct scanner *scanner, struct scanned_chunk *ch
 
 struct error *scanner_next(struct scanner *scanner, struct scanned_chunk *chunk)
 {
-	for (chunk->payload = NULL; !chunk->payload;) {
+	for (chunk->payload = NULL; !chunk->payload && !scanner->at_next_run;) {
 		TRY(fill(scanner, CHUNK_HEADER_SIZE));
 		if (!scanner->chunk_count &&
 		    (!available(scanner) ||
@@ -251,6 +239,16 @@ struct error *scanner_next(struct scanner *scanner, struct scanned_chunk *chunk)
 		TRY(try_chunk(scanner, chunk));
 	}
 	return NULL;
+}
+
+void scanner_begin_next_run(struct scanner *scanner)
+{
+	scanner->at_next_run = scanner->cut_short = false;
+	scanner->has_header = true;
+	scanner->run_offset = scanner->offset;
+	scanner->run_index = scanner->last.run_id + 1;
+	scanner->chunk_count = scanner->skipped_bytes = 0;
+	scanner->damage = NULL;
 }
 
 void scanner_free(struct scanner *scanner)

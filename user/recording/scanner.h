@@ -18,6 +18,11 @@ struct scanner {
 	uint64_t chunk_count, futile_bytes;
 	struct chunk_header last;
 
+	/* In a joined file, the chunks and damage are those of one run. */
+	uint64_t run_offset;
+	uint32_t run_index;
+	bool at_next_run;
+
 	/* The first thing that was wrong, or NULL. */
 	const char *damage;
 	uint64_t damage_offset, skipped_bytes;
@@ -26,7 +31,7 @@ struct scanner {
 
 struct scanned_chunk {
 	struct chunk_header header;
-	const uint8_t *payload; /* NULL at the end; valid until the next call */
+	const uint8_t *payload; /* NULL at the end of a run; valid until the next call */
 	uint64_t offset;
 	bool follows_gap;
 };
@@ -36,4 +41,7 @@ MUST_CHECK struct error *scanner_begin(struct scanner *scanner);
 
 /* A file with no whole chunk is an error. */
 MUST_CHECK struct error *scanner_next(struct scanner *scanner, struct scanned_chunk *chunk);
+
+/* Once `at_next_run` is set. */
+void scanner_begin_next_run(struct scanner *scanner);
 void scanner_free(struct scanner *scanner);

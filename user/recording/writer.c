@@ -25,7 +25,7 @@
 struct writer {
 	struct sample_encoder samples; /* first, so that reaching it takes no instruction */
 	struct stack_encoder stacks;
-	struct sample_tally *tallies, unwanted_tallies[HPROF_MAX_EVENTS];
+	struct sample_tally *tallies, unwanted_tallies[RECORDING_MAX_EVENTS];
 	uint32_t last_tallied_cpu, event_count;
 	struct map symbols;
 	uint32_t thread_count;
@@ -39,7 +39,7 @@ struct writer {
 
 	struct chunk_header next;
 	uint64_t segment_began_ns;
-	bool out_of_memory, over_limit;
+	bool joined, out_of_memory, over_limit;
 };
 
 static void append_record(struct buffer *to, enum record_type type, struct buffer *body)
@@ -95,7 +95,7 @@ static void end_chunk(struct writer *writer, struct buffer *out)
 
 	if (error)
 		return;
-	if (!writer->next.sequence)
+	if (!writer->next.sequence && !(writer->joined && writer->next.run_id))
 		file_header_put(out, FORMAT_VERSION);
 
 	struct chunk_builder chunk = chunk_begin(out, writer->zstd);
@@ -110,6 +110,7 @@ static void end_chunk(struct writer *writer, struct buffer *out)
 
 	writer->next.end_ns = MAX(writer->next.end_ns, writer->samples.last_tick * SAMPLE_TICK_NS);
 	writer->next.begin_ns = MIN(writer->samples.earliest_ns, writer->next.end_ns);
+	writer->next.flags |= writer->joined ? CHUNK_JOINED : 0;
 	chunk_end(&chunk, writer->next);
 	writer->out_of_memory |= out->failed;
 	writer->next.sequence++;
@@ -131,9 +132,10 @@ static void put_record(struct writer *writer, enum record_type type)
 
 struct error *writer_open(const struct recording_run *run, struct writer **opened)
 {
-	if (!run->event_count || run->event_count > HPROF_MAX_EVENTS || run->cpu_count > MAX_CPUS)
+	if (!run->event_count || run->event_count > RECORDING_MAX_EVENTS ||
+	    run->cpu_count > MAX_CPUS)
 		return error_coded(EINVAL, "a recording holds 1 to %d events and up to %d CPUs",
-				   HPROF_MAX_EVENTS, MAX_CPUS);
+				   RECORDING_MAX_EVENTS, MAX_CPUS);
 
 	SCOPED(drop_writer) struct writer *writer = calloc(1, sizeof(*writer));
 
@@ -161,6 +163,12 @@ struct error *writer_open(const struct recording_run *run, struct writer **opene
 	TRY(check_state(writer));
 	*opened = take(writer);
 	return NULL;
+}
+
+void writer_join(struct writer *writer, uint32_t earlier_runs)
+{
+	writer->joined = true;
+	writer->next.run_id = earlier_runs;
 }
 
 void writer_close(struct writer *writer)
@@ -194,6 +202,12 @@ void writer_put_symbol(struct writer *writer, uint32_t image, const struct symbo
 	writer->out_of_memory |= !map_put(&writer->symbols, symbol->offset, image, mark);
 	encode_symbol(&writer->body, image, symbol);
 	put_record(writer, RECORD_SYMBOL);
+}
+
+void writer_put_place(struct writer *writer, const struct recording_place *place)
+{
+	encode_place(&writer->body, place);
+	put_record(writer, RECORD_PLACE);
 }
 
 void writer_put_mapping(struct writer *writer, const struct recording_mapping *mapping)

@@ -18,10 +18,14 @@ MUST_CHECK struct error *writer_open(const struct recording_run *run, struct wri
 void writer_close(struct writer *writer);
 DEFINE_DROP(writer, struct writer, writer_close)
 
+/* Straight after writer_open(), for each run of a file that may hold several. */
+void writer_join(struct writer *writer, uint32_t earlier_runs);
+
 void writer_put_image(struct writer *writer, const struct recording_image *image);
 
 /* A symbol that this segment has already is not written again. */
 void writer_put_symbol(struct writer *writer, uint32_t image, const struct symbol *symbol);
+void writer_put_place(struct writer *writer, const struct recording_place *place);
 void writer_put_mapping(struct writer *writer, const struct recording_mapping *mapping);
 void writer_put_ledger(struct writer *writer, const struct recording_ledger *ledger);
 void writer_put_thread_ledger(struct writer *writer, const struct recording_thread_ledger *ledger);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The description of a recording, as JSON. */
+#include <math.h>
+
 #include "profile/ledger.h"
 #include "report/info.h"
 #include "report/quality.h"
@@ -9,6 +11,7 @@
 static const char *const image_kinds[IMAGE_KINDS] = {
 	[IMAGE_UNKNOWN] = "unknown", [IMAGE_FILE] = "file",	[IMAGE_VDSO] = "vdso",
 	[IMAGE_KERNEL] = "kernel",   [IMAGE_MODULE] = "module", [IMAGE_JIT] = "jit",
+	[IMAGE_NAMED] = "named",
 };
 
 static const char *const blob_kinds[RECORDING_BLOB_KINDS] = {
@@ -131,6 +134,13 @@ static struct error *put_event(struct json_stream *json, const struct profile *p
 	return NULL;
 }
 
+static json_t *in_own_unit(const struct profile_event *event, uint64_t weight)
+{
+	if (!event->decimals || weight == HPROF_UNKNOWN)
+		return json_figure(weight);
+	return json_real((double)weight / pow(10, event->decimals));
+}
+
 struct error *info_print_json(struct output *output, const struct profile *profile,
 			      const struct selection *selection)
 {
@@ -148,7 +158,8 @@ struct error *info_print_json(struct output *output, const struct profile *profi
 		const struct profile_event *event = &profile->events.items[one.event];
 		struct amount total = profile_total(profile, &one);
 
-		json_put(&json, event->name, json_figure(quality_weight(event, &total)));
+		json_put_precise(&json, event->name,
+				 in_own_unit(event, quality_weight(event, &total)));
 	}
 	if (!selection->event)
 		TRY(differences_put(&json, profile, selection));

@@ -10,14 +10,14 @@
 
 #define INDENT 2
 #define PERCENT_DIGITS 6
+#define PRECISE_DIGITS 15
 
-static void put_value(struct json_stream *json, json_t *value)
+static void put_value(struct json_stream *json, json_t *value, int digits)
 {
 	struct output *output = json->output;
 
 	if (!output_failed(output) &&
-	    json_dumpf(value, output->stream,
-		       JSON_ENCODE_ANY | JSON_REAL_PRECISION(PERCENT_DIGITS)) &&
+	    json_dumpf(value, output->stream, JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits)) &&
 	    !output_failed(output))
 		output->failure = ENOMEM;
 	json_decref(value);
@@ -29,7 +29,7 @@ static void begin_value(struct json_stream *json, const char *key)
 		fprintf(json->output->stream, "%s\n%*s", json->needs_comma ? "," : "",
 			json->depth * INDENT, "");
 	if (key) {
-		put_value(json, json_text(key));
+		put_value(json, json_text(key), 0);
 		fputs(": ", json->output->stream);
 	}
 	json->needs_comma = true;
@@ -57,7 +57,13 @@ void json_begin_array(struct json_stream *json, const char *key)
 void json_put(struct json_stream *json, const char *key, json_t *value)
 {
 	begin_value(json, key);
-	put_value(json, value);
+	put_value(json, value, PERCENT_DIGITS);
+}
+
+void json_put_precise(struct json_stream *json, const char *key, json_t *value)
+{
+	begin_value(json, key);
+	put_value(json, value, PRECISE_DIGITS);
 }
 
 void json_put_members(struct json_stream *json, json_t *object)

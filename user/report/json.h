@@ -24,6 +24,7 @@ struct json_stream {
 void json_begin_object(struct json_stream *json, const char *key);
 void json_begin_array(struct json_stream *json, const char *key);
 void json_put(struct json_stream *json, const char *key, json_t *value);
+void json_put_precise(struct json_stream *json, const char *key, json_t *value); /* 15 digits */
 void json_put_members(struct json_stream *json, json_t *object);
 void json_end(struct json_stream *json);
 

@@ -1,0 +1,6 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "formats/importers.h"
+
+const struct importer *const importers[] = {
+	NULL,
+};
