@@ -10,10 +10,23 @@
 
 enum {
 	OPTION_FORMAT = FIRST_LONG_OPTION,
-	OPTION_SAMPLES
+	OPTION_SAMPLES,
+	OPTION_LOOPS,
 };
 
-static const struct exporter *const exporters[] = { &folded_exporter };
+#define MAX_SPELLINGS 4
+
+static const struct export_format {
+	const struct exporter *exporter;
+	const char *help;
+	const char *suffixes[MAX_SPELLINGS]; /* of an output's name; the help shows the first */
+	const char *aliases[MAX_SPELLINGS];
+} formats[] = {
+	{ .exporter = &folded_exporter,
+	  .help = "one line for each stack, for flame graph tools",
+	  .suffixes = { ".folded", ".collapsed" },
+	  .aliases = { "collapsed" } },
+};
 
 struct export_request {
 	const char *format;
@@ -21,33 +34,72 @@ struct export_request {
 	struct export_options options;
 };
 
-static struct error *take_option(void *context, UNUSED struct reading *reading, int option,
+static struct error *take_option(void *context, struct reading *reading, int option,
 				 const char *value)
 {
 	struct export_request *request = context;
 
 	if (option == OPTION_FORMAT)
 		request->format = value;
+	else if (option == OPTION_LOOPS)
+		reading->load.with_loops = true;
 	else
 		request->options.count_samples = true;
 	return NULL;
 }
 
-static struct error *find_exporter(void *context, UNUSED struct reading *reading)
+static bool has_name(const struct export_format *format, const char *name)
 {
-	struct export_request *request = context;
+	for (size_t i = 0; i < MAX_SPELLINGS && format->aliases[i]; i++)
+		if (!strcasecmp(name, format->aliases[i]))
+			return true;
+	return !strcasecmp(name, format->exporter->name);
+}
+
+static bool has_suffix(const struct export_format *format, const char *path)
+{
+	size_t length = strlen(path);
+
+	for (size_t i = 0; i < MAX_SPELLINGS && format->suffixes[i]; i++) {
+		size_t tail = strlen(format->suffixes[i]);
+
+		if (tail <= length && !strcasecmp(path + length - tail, format->suffixes[i]))
+			return true;
+	}
+	return false;
+}
+
+static struct error *find_exporter(struct export_request *request, const char *path)
+{
 	SCOPED(buffer_free) struct buffer names = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(exporters); i++) {
-		request->exporter = exporters[i];
-		if (request->format && !strcasecmp(request->format, exporters[i]->name))
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		request->exporter = formats[i].exporter;
+		if (request->format ? has_name(&formats[i], request->format)
+				    : path && has_suffix(&formats[i], path))
 			return NULL;
-		buffer_printf(&names, "%s%s", i ? ", " : "", exporters[i]->name);
+		buffer_printf(&names, "%s%s", i ? ", " : "", formats[i].exporter->name);
 	}
-	if (!request->format)
-		return error_new("--format is missing (there is: %s)", buffer_text(&names));
-	return error_new("unknown format '%s' (there is: %s)", request->format,
+	if (request->format)
+		return error_new("unknown format '%s' (there is: %s)", request->format,
+				 buffer_text(&names));
+	return error_new("--format is missing%s (there is: %s)",
+			 path ? ", and the output's name does not tell it" : "",
 			 buffer_text(&names));
+}
+
+static struct error *check(void *context, struct reading *reading)
+{
+	struct export_request *request = context;
+	const char *path = reading->output_options.path;
+
+	if (path && !strcmp(path, "-"))
+		path = NULL;
+	TRY(find_exporter(request, path));
+	if (request->exporter->binary && !path && isatty(STDOUT_FILENO))
+		return error_new("%s is binary, and not for a terminal; name a file with -o",
+				 request->exporter->name);
+	return NULL;
 }
 
 static struct error *warn_of_turns(struct profile *profile, const struct export_options *options)
@@ -88,11 +140,14 @@ static struct error *warn_of_omissions(struct reading *reading)
 static struct error *prepare(void *context, struct reading *reading)
 {
 	struct export_request *request = context;
+	struct export_options one = request->options;
 
-	TRY(reading_choose_one_event(reading));
+	if (!request->exporter->all_events)
+		TRY(reading_choose_one_event(reading));
 	request->options.selection = reading->selection;
 	TRY(profile_find_sources(&reading->profile, &reading->search, SOURCE_ALL_FRAMES));
-	TRY(warn_of_turns(&reading->profile, &request->options));
+	selection_for_each_event(&one.selection, &reading->selection, &reading->profile)
+		TRY(warn_of_turns(&reading->profile, &one));
 	return warn_of_omissions(reading);
 }
 
@@ -104,24 +159,39 @@ static struct error *print(void *context, struct reading *reading)
 					reading->output.stream);
 }
 
+static const char *put_help(struct buffer *help)
+{
+	buffer_printf(help, "Writes a profile for other tools.\n\n"
+			    "  FORMAT      OUT ends in\n");
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		buffer_printf(help, "  %-11s %-17s %s\n", formats[i].exporter->name,
+			      formats[i].suffixes[0], formats[i].help);
+	buffer_printf(
+		help,
+		"\n      --format FORMAT  one of these; needed unless the end of OUT tells it\n"
+		"      --samples        count samples, and not the events or nanoseconds in them\n"
+		"      --loops          make each loop a level of its own, below its function\n");
+	return buffer_text(help);
+}
+
 int command_export(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "format", required_argument, NULL, OPTION_FORMAT },
 		{ "samples", no_argument, NULL, OPTION_SAMPLES },
+		{ "loops", no_argument, NULL, OPTION_LOOPS },
 		{ 0 },
 	};
-	static const struct reading_command command = {
+	SCOPED(buffer_free) struct buffer help = { 0 };
+	const struct reading_command command = {
 		.name = "hprof export",
-		.usage = "--format FORMAT [OPTION]... [FILE]",
-		.help = "Writes a recording for other tools.\n\n"
-			"      --format folded  one line for each stack, for flame graphs\n"
-			"      --samples        count samples, and not the events or nanoseconds in them\n",
+		.usage = "[--format FORMAT] [-o OUT] [OPTION]... [FILE]",
+		.help = put_help(&help),
 		.shared = READS_IMAGES,
 		.options = options,
 		.with_idle = true,
 		.option = take_option,
-		.check = find_exporter,
+		.check = check,
 		.prepare = prepare,
 		.print = print,
 	};

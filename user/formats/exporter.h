@@ -5,12 +5,15 @@
 #include "profile/profile.h"
 
 struct export_options {
-	struct selection selection; /* of one event */
+	struct selection selection; /* of one event, unless the exporter takes all */
 	bool count_samples;	    /* and not their weights */
 };
 
 struct exporter {
 	const char *name;
+	bool all_events; /* the selection's event is 0, unless the user chose one */
+	bool binary;	 /* it is never written to a terminal */
+
 	/* Stops at the stream's first error, which the caller reports. */
 	struct error *(*write)(const struct profile *profile, const struct export_options *options,
 			       FILE *to);
