@@ -2,5 +2,6 @@
 #include "formats/importers.h"
 
 const struct importer *const importers[] = {
+	&folded_importer,
 	NULL,
 };

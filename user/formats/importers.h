@@ -4,5 +4,7 @@
 
 #include "formats/importer.h"
 
+extern const struct importer folded_importer;
+
 /* In the order in which they are tried, those with a signature first. NULL ends it. */
 extern const struct importer *const importers[];

@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "formats/text_input.h"
+
+#include <iconv.h>
+#include <stdarg.h>
+
+#include "base/progress.h"
+
+#define MAX_CAUSE 512
+
+/* Returns the offset of what could not be recoded, which is `size` if all is well. */
+static size_t recode_utf16(struct buffer *to, const uint8_t *bytes, size_t size)
+{
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+	size_t in_left = size, out_left = size / 2 * 3;
+	char *in = (char *)bytes, *out = (char *)buffer_room(to, out_left);
+
+	if ((intptr_t)converter == -1)
+		return 0;
+	if (out) {
+		iconv(converter, &in, &in_left, &out, &out_left);
+		to->size = out - (char *)to->bytes;
+	}
+	iconv_close(converter);
+	return size - in_left;
+}
+
+static size_t decode(struct text_input *input, const uint8_t *bytes, size_t size)
+{
+	struct cursor text = cursor_over(bytes, size);
+	size_t good = size;
+
+	if (take_prefix(&text, "\xff\xfe") || take_prefix(&text, "\xfe\xff")) {
+		input->mark_size = cursor_offset(&text);
+		good = recode_utf16(&input->recoded, bytes, size);
+		text = cursor_over(input->recoded.bytes, input->recoded.size);
+	} else if (take_prefix(&text, "\xef\xbb\xbf")) {
+		input->mark_size = cursor_offset(&text);
+	}
+	input->rest = cursor_over(text.at, cursor_left(&text));
+	input->line_start = text.at;
+	input->line_end =
+		cursor_left(&text) && memchr(text.at, '\n', cursor_left(&text)) ? '\n' : '\r';
+	return good;
+}
+
+struct error *text_input_open(struct text_input *input, const struct import *import)
+{
+	size_t good = decode(input, import->file.bytes, import->file.size);
+
+	input->import = import;
+	TRY_ALLOC(!input->recoded.failed);
+	return good < import->file.size ? import_damaged(import, good, "its UTF-16 is invalid")
+					: NULL;
+}
+
+bool text_input_open_head(struct text_input *input, const uint8_t *head, size_t size)
+{
+	struct cursor *text = &input->rest;
+
+	decode(input, head, size);
+	if (!cursor_left(text) || memchr(text->at, 0, MIN(cursor_left(text), KIB)))
+		return false;
+	if (size == IMPORT_HEAD_SIZE)
+		text->end = memrchr(text->at, input->line_end, cursor_left(text)) ?: text->end;
+	return true;
+}
+
+bool text_input_next(struct text_input *input, struct cursor *line)
+{
+	struct cursor *rest = &input->rest;
+
+	while (cursor_left(rest)) {
+		input->line_start = rest->at;
+		input->line_number++;
+		if (!next_line(rest, (char)input->line_end, line))
+			*line = cursor_part(rest, cursor_left(rest));
+		trim_blanks(line);
+		if (!cursor_left(line))
+			continue;
+		if (input->import)
+			progress_at(cursor_offset(rest));
+		return true;
+	}
+	return false;
+}
+
+void text_input_rewind(struct text_input *input)
+{
+	input->line_start = input->rest.at = input->rest.start;
+	input->line_number = 0;
+}
+
+/* In the file as it was saved. */
+static size_t offset_of_line(const struct text_input *input)
+{
+	size_t offset = input->mark_size;
+
+	if (!input->recoded.size)
+		return offset + (input->line_start - input->rest.start);
+	for (const uint8_t *at = input->rest.start; at < input->line_start; at++)
+		if ((*at & 0xc0) != 0x80)
+			offset += *at >= 0xf0 ? 4 : 2;
+	return offset;
+}
+
+struct error *text_input_damaged(const struct text_input *input, const char *cause, ...)
+{
+	char text[MAX_CAUSE];
+	va_list arguments;
+
+	va_start(arguments, cause);
+	vsnprintf(text, sizeof(text), cause, arguments);
+	va_end(arguments);
+	return import_damaged(input->import, offset_of_line(input), "line %zu %s",
+			      input->line_number, text);
+}
+
+struct error *text_input_refused(const struct text_input *input, const char *why, ...)
+{
+	char text[MAX_CAUSE];
+	va_list arguments;
+
+	va_start(arguments, why);
+	vsnprintf(text, sizeof(text), why, arguments);
+	va_end(arguments);
+	return import_refused(input->import, offset_of_line(input), "line %zu %s",
+			      input->line_number, text);
+}
+
+void text_input_free(struct text_input *input)
+{
+	buffer_free(&input->recoded);
+}
+
+uint64_t take_number(struct cursor *text, unsigned int base)
+{
+	const uint8_t *at = text->at;
+	uint64_t value = 0;
+	bool overflowed = false;
+
+	for (; at != text->end; at++) {
+		unsigned int digit = is_digit(*at) ? *at - '0' : (uint8_t)((*at | 0x20) - 'a') + 10;
+
+		if (digit >= base)
+			break;
+		overflowed |= __builtin_mul_overflow(value, base, &value);
+		overflowed |= __builtin_add_overflow(value, digit, &value);
+	}
+	if (at == text->at || overflowed) {
+		cursor_fail(text);
+		return 0;
+	}
+	text->at = at;
+	return value;
+}
