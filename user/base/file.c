@@ -90,6 +90,17 @@ int file_open_scratch(void)
 	return fd >= 0 ? fd : memfd_create("hprof-scratch", MFD_CLOEXEC);
 }
 
+struct error *file_write_scratch(int fd, const char *what, const void *bytes, size_t size)
+{
+	SCOPED(drop_error) struct error *error = file_write_fd(fd, what, bytes, size);
+
+	if (!error)
+		return NULL;
+	errno = error->code;
+	return error_new(
+		"cannot write a temporary copy of %s: %m; set TMPDIR to a folder with room", what);
+}
+
 int file_rename(const char *from, const char *to)
 {
 	struct stat status;

@@ -20,6 +20,10 @@ MUST_CHECK struct error *file_write_fd(int fd, const char *name, const void *byt
 /* A file with no name, in $TMPDIR where possible as it may run to gigabytes. -1 sets errno. */
 int file_open_scratch(void);
 
+/* `what` is that of which the file is a copy. */
+MUST_CHECK struct error *file_write_scratch(int fd, const char *what, const void *bytes,
+					    size_t size);
+
 /* Returns 0 or an errno value: EEXIST instead of replacing anything. */
 MUST_CHECK int file_rename(const char *from, const char *to);
 

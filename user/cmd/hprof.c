@@ -17,6 +17,8 @@ static const struct command {
 	{ "stat", command_stat, "count events, and derive IPC and miss rates" },
 	{ "info", command_info, "say what a recording holds, and what was lost" },
 	{ "export", command_export, "write a recording for other tools, such as flame graphs" },
+	{ "import", command_import, "write another tool's profile as a recording" },
+	{ "merge", command_merge, "join runs into one file" },
 	{ "list", command_list, "show this CPU's events, and what can sample them" },
 	{ "doctor", command_doctor, "explain this machine, or test each source on it" },
 };

@@ -9,28 +9,19 @@
 #include "base/file.h"
 #include "image/unpack.h"
 
-static struct error *spool_bytes(int to, const char *name, const void *bytes, size_t size)
-{
-	SCOPED(drop_error)
-	struct error *error = file_write_fd(to, "its temporary copy", bytes, size);
-
-	return error ? error_new("%s: %s; set TMPDIR to a folder with room", name, error->message)
-		     : NULL;
-}
-
 static struct error *spool(int from, int to, const char *name, const struct buffer *head)
 {
 	SCOPED(buffer_free) struct buffer piece = { 0 };
 
 	if (to < 0)
 		return error_os(errno, "cannot create a temporary copy of %s", name);
-	TRY(spool_bytes(to, name, head->bytes, head->size));
+	TRY(file_write_scratch(to, name, head->bytes, head->size));
 	for (size_t total = head->size; total <= INPUT_MAX_PIPED_GIB * GIB; total += piece.size) {
 		piece.size = 0;
 		TRY(file_read_some(from, name, MIB, &piece));
 		if (!piece.size)
 			return NULL;
-		TRY(spool_bytes(to, name, piece.bytes, piece.size));
+		TRY(file_write_scratch(to, name, piece.bytes, piece.size));
 	}
 	return error_coded(EFBIG, "%s is over the limit of %d GiB for a pipe; name a file instead",
 			   name, INPUT_MAX_PIPED_GIB);

@@ -16,7 +16,7 @@
 
 #define CHUNK_BEGINS_SEGMENT 0x1
 #define CHUNK_ENDS_RECORDING 0x2
-#define CHUNK_JOINED 0x4 /* its file may hold several runs, and its run ID counts them */
+#define CHUNK_JOINED 0x4 /* its file may hold several runs, whose IDs rise by one */
 
 /* A reader refuses more than these, and the writer never makes more. */
 #define MAX_CHUNK_SIZE (64 * MIB) /* as stored, and unpacked */
@@ -25,7 +25,8 @@
 #define MAX_SEGMENT_THREADS (1 << 20)
 #define MAX_SEGMENT_FRAMES (1 << 20)
 #define MAX_SEGMENT_STACKS (1 << 21)
-#define MAX_RUN_STRINGS (1 << 20) /* words of the command, or tags */
+#define MAX_RUN_STRINGS (1 << 20)  /* words of the command, or tags */
+#define MAX_MISSING_RUNS (1 << 20) /* between two of a joined file */
 #define MAX_CPUS 65536
 #define MAX_LANE_BITS 12
 #define MAX_PRECISE 3

@@ -169,7 +169,7 @@ static const char *why_misplaced(const struct scanner *scanner, const struct chu
 static bool begins_next_run(const struct scanner *scanner, const struct chunk_header *header)
 {
 	return scanner->chunk_count && scanner->last.flags & header->flags & CHUNK_JOINED &&
-	       header->run_id > scanner->last.run_id;
+	       header->run_id - scanner->last.run_id - 1 <= MAX_MISSING_RUNS;
 }
 
 /* Takes the chunk that begins here, or else skips some bytes. */
@@ -216,7 +216,8 @@ static struct error *try_chunk(struct scanner *scanner, struct scanned_chunk *ch
 			header->sequence != (scanner->chunk_count ? scanner->last.sequence + 1 : 0);
 		if (chunk->follows_gap)
 			note_damage(scanner, "chunks are missing");
-		if (header->flags & CHUNK_JOINED && header->run_id != scanner->run_index)
+		if (scanner->run_offset && !scanner->chunk_count &&
+		    header->run_id != scanner->last.run_id + 1)
 			note_damage(scanner, "a whole run is missing");
 		scanner->cut_short = false;
 		scanner->chunk_count++;
@@ -246,7 +247,6 @@ void scanner_begin_next_run(struct scanner *scanner)
 	scanner->at_next_run = scanner->cut_short = false;
 	scanner->has_header = true;
 	scanner->run_offset = scanner->offset;
-	scanner->run_index = scanner->last.run_id + 1;
 	scanner->chunk_count = scanner->skipped_bytes = 0;
 	scanner->damage = NULL;
 }

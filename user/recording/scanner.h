@@ -20,7 +20,6 @@ struct scanner {
 
 	/* In a joined file, the chunks and damage are those of one run. */
 	uint64_t run_offset;
-	uint32_t run_index;
 	bool at_next_run;
 
 	/* The first thing that was wrong, or NULL. */

@@ -39,7 +39,8 @@ struct writer {
 
 	struct chunk_header next;
 	uint64_t segment_began_ns;
-	bool joined, out_of_memory, over_limit;
+	bool joined, follows_run;
+	bool out_of_memory, over_limit;
 };
 
 static void append_record(struct buffer *to, enum record_type type, struct buffer *body)
@@ -95,7 +96,7 @@ static void end_chunk(struct writer *writer, struct buffer *out)
 
 	if (error)
 		return;
-	if (!writer->next.sequence && !(writer->joined && writer->next.run_id))
+	if (!writer->next.sequence && !writer->follows_run)
 		file_header_put(out, FORMAT_VERSION);
 
 	struct chunk_builder chunk = chunk_begin(out, writer->zstd);
@@ -165,10 +166,13 @@ struct error *writer_open(const struct recording_run *run, struct writer **opene
 	return NULL;
 }
 
-void writer_join(struct writer *writer, uint32_t earlier_runs)
+uint32_t writer_join(struct writer *writer, const uint32_t *previous_id)
 {
 	writer->joined = true;
-	writer->next.run_id = earlier_runs;
+	writer->follows_run = previous_id;
+	if (previous_id)
+		writer->next.run_id = *previous_id + 1;
+	return writer->next.run_id;
 }
 
 void writer_close(struct writer *writer)

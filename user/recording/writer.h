@@ -18,8 +18,11 @@ MUST_CHECK struct error *writer_open(const struct recording_run *run, struct wri
 void writer_close(struct writer *writer);
 DEFINE_DROP(writer, struct writer, writer_close)
 
-/* Straight after writer_open(), for each run of a file that may hold several. */
-void writer_join(struct writer *writer, uint32_t earlier_runs);
+/*
+ * Straight after writer_open(), for each run of a file that may hold several. Returns the
+ * run's ID, for the next one; the first has NULL.
+ */
+uint32_t writer_join(struct writer *writer, const uint32_t *previous_id);
 
 void writer_put_image(struct writer *writer, const struct recording_image *image);
 

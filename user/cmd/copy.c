@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* hprof import and hprof merge: both write their inputs as one recording. */
+#include <errno.h>
+#include <signal.h>
+
+#include "base/message.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "cmd/commands.h"
+#include "cmd/option_errors.h"
+#include "cmd/reading.h"
+#include "formats/copier.h"
+#include "formats/import.h"
+#include "report/figures.h"
+
+enum {
+	OPTION_SYSROOT = FIRST_LONG_OPTION,
+	OPTION_DEBUG_DIR,
+};
+
+struct copy_command {
+	const char *name, *usage, *help;
+	bool takes_many;
+};
+
+struct copy_request {
+	const char *out;
+	struct image_search search;
+	VECTOR(const char *) paths, debug_directories;
+	int stopped_at; /* 0, 'h' or getopt_long()'s complaint */
+};
+
+static void copy_request_free(struct copy_request *request)
+{
+	vector_free(&request->paths);
+	vector_free(&request->debug_directories);
+}
+
+static struct error *parse(const struct copy_command *command, struct copy_request *request,
+			   int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "output", required_argument, NULL, 'o' },
+		{ "input", required_argument, NULL, 'i' },
+		{ "sysroot", required_argument, NULL, OPTION_SYSROOT },
+		{ "symfs", required_argument, NULL, OPTION_SYSROOT },
+		{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+
+	optind = 0;
+	for (int option; (option = getopt_long(argc, argv, ":hi:o:", options, NULL)) != -1;) {
+		switch (option) {
+		case 'o':
+			request->out = optarg;
+			break;
+		case 'i':
+			TRY_ALLOC(vector_push(&request->paths, optarg));
+			break;
+		case OPTION_SYSROOT:
+			request->search.sysroot = optarg;
+			break;
+		case OPTION_DEBUG_DIR:
+			TRY_ALLOC(vector_push(&request->debug_directories, optarg));
+			break;
+		default:
+			request->stopped_at = option;
+			return NULL;
+		}
+	}
+	while (optind < argc)
+		TRY_ALLOC(vector_push(&request->paths, argv[optind++]));
+	if (!request->paths.count)
+		return error_new("the file to read is missing");
+	if (request->paths.count > 1 && !command->takes_many)
+		return error_new("'%s' is one argument too many (hprof merge takes several)",
+				 request->paths.items[1]);
+	return NULL;
+}
+
+static struct error *warn(UNUSED void *context, const char *text)
+{
+	progress_end();
+	message("warning: %s", text);
+	return NULL;
+}
+
+static void sum_up(const char *out, const struct copy_result *result)
+{
+	SCOPED(buffer_free) struct buffer word = { 0 };
+
+	if (strcmp(out, "-"))
+		message("wrote %s to %s (%s); next: hprof report %s",
+			as_count_of(result->runs, "run").text, out, as_size(result->bytes).text,
+			text_put_shell_word(&word, out));
+}
+
+static struct error *copy(struct copy_request *request)
+{
+	struct input_formats formats = import_formats(&request->search);
+	struct copy_job job = { request->paths.items, request->paths.count, &formats,
+				.warn = warn };
+	struct copy_result result;
+
+	if (request->search.sysroot)
+		TRY(reading_check_directory("--sysroot", request->search.sysroot));
+	vector_for_each(directory, &request->debug_directories)
+		TRY(reading_check_directory("--debug-dir", *directory));
+	request->search.debug_directories = request->debug_directories.items;
+	request->search.debug_directory_count = request->debug_directories.count;
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	progress_enable();
+
+	SCOPED(drop_error) struct error *error = copy_inputs(&job, request->out, &result);
+
+	progress_end();
+	if (result.moved_to)
+		message("the earlier %s is now %s", request->out, result.moved_to);
+	free(result.moved_to);
+	if (!error)
+		sum_up(request->out, &result);
+	return error && error->code != EPIPE ? take(error) : NULL;
+}
+
+static int run(const struct copy_command *command, int argc, char **argv)
+{
+	SCOPED(copy_request_free) struct copy_request request = { .out = DEFAULT_RECORDING };
+	SCOPED(drop_error) struct error *misuse = parse(command, &request, argc, argv);
+
+	if (misuse)
+		return message_usage("%s; see %s --help", misuse->message, command->name);
+	if (!request.stopped_at)
+		return message_outcome(copy(&request));
+	if (request.stopped_at != 'h')
+		return option_refuse(request.stopped_at, argv[optind - 1], command->name);
+	return print_and_finish(
+		"Usage: %s %s\n\n%s\n"
+		"  -o, --output OUT     write to OUT, by default " DEFAULT_RECORDING
+		"; a file that is there\n"
+		"                       becomes OUT.old, and - is standard output\n"
+		"      --sysroot DIR    look for the binaries of a perf.data under DIR\n"
+		"      --debug-dir DIR  look for their debug files in DIR; may be repeated\n"
+		"  -h, --help           show this\n",
+		command->name, command->usage, command->help);
+}
+
+int command_import(int argc, char **argv)
+{
+	static const struct copy_command command = {
+		.name = "hprof import",
+		.usage = "[OPTION]... FILE",
+		.help = "Writes another tool's profile as a recording: perf.data, pprof, folded stacks,\n"
+			"callgrind, IgProf, CUBE4 or HPCToolkit. The format is detected. Every reader also\n"
+			"takes these directly; a recording reads faster, and keeps the names of functions.\n",
+	};
+
+	return run(&command, argc, argv);
+}
+
+int command_merge(int argc, char **argv)
+{
+	static const struct copy_command command = {
+		.name = "hprof merge",
+		.usage = "[OPTION]... FILE...",
+		.help = "Joins runs into one file. Each keeps its host, command, tags, processes and ledger.\n"
+			"FILE is a recording, another tool's profile, or a directory of either.\n",
+		.takes_many = true,
+	};
+
+	return run(&command, argc, argv);
+}

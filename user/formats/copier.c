@@ -1,0 +1,342 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A visitor that writes what it is told. */
+#include "formats/copier.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include "base/file.h"
+#include "base/progress.h"
+#include "formats/run_copy.h"
+#include "profile/interned.h"
+
+struct copied_image {
+	struct recording_image image;
+	uint64_t next_offsets[RECORDING_BLOB_KINDS]; /* of each embedded file */
+};
+
+struct copier {
+	const struct copy_job *job;
+	struct copy_result *result;
+	int fd;
+	struct buffer bytes;
+	struct map inputs;   /* by device and inode */
+	struct map embedded; /* the files that an earlier run has brought whole */
+	size_t repeats;	     /* of inputs */
+	uint32_t run_id;     /* of the last run */
+
+	/* Of the run in hand. */
+	const char *name;
+	struct run_copy copy;
+	INTERNED(struct copied_image) images;
+	struct strings texts;
+	uint64_t now_ns;
+	bool segment_has_samples;
+};
+
+static void forget_run(struct copier *copier)
+{
+	writer_close(copier->copy.writer);
+	run_copy_forget(&copier->copy);
+	copier->copy = (struct run_copy){ 0 };
+	interned_free(&copier->images);
+	strings_free(&copier->texts);
+	copier->segment_has_samples = false;
+}
+
+static void copier_free(struct copier *copier)
+{
+	forget_run(copier);
+	drop_fd(&copier->fd);
+	buffer_free(&copier->bytes);
+	map_free(&copier->inputs);
+	map_free(&copier->embedded);
+}
+
+static struct error *flush(struct copier *copier, enum writer_flush how)
+{
+	copier->bytes.size = 0;
+	TRY(writer_flush(copier->copy.writer, how, copier->now_ns, &copier->bytes));
+	copier->result->bytes += copier->bytes.size;
+	return file_write_scratch(copier->fd, "the output", copier->bytes.bytes,
+				  copier->bytes.size);
+}
+
+static struct error *flush_if_full(struct copier *copier)
+{
+	return writer_chunk_is_full(copier->copy.writer) ? flush(copier, WRITER_END_CHUNK) : NULL;
+}
+
+static struct error *end_segment(struct copier *copier)
+{
+	copier->copy.ended_segments++;
+	copier->segment_has_samples = false;
+	return flush(copier, WRITER_END_SEGMENT);
+}
+
+static struct error *on_run(void *context, const struct recording_run *run)
+{
+	struct copier *copier = context;
+	SCOPED(drop_vector) VECTOR(struct recording_tag) tags = { 0 };
+	struct recording_run tagged = *run;
+	bool has_origin = false;
+
+	for (size_t i = 0; i < run->tag_count; i++) {
+		has_origin |= !strcmp(run->tags[i].key, ORIGIN_TAG);
+		TRY_ALLOC(vector_push(&tags, run->tags[i]));
+	}
+	TRY_ALLOC(has_origin ||
+		  vector_push(&tags, (struct recording_tag){ ORIGIN_TAG, copier->name }));
+	tagged.tags = tags.items;
+	tagged.tag_count = tags.count;
+	TRY(writer_open(&tagged, &copier->copy.writer));
+	copier->run_id =
+		writer_join(copier->copy.writer, copier->result->runs++ ? &copier->run_id : NULL);
+	copier->now_ns = run->start_ns;
+	return NULL;
+}
+
+static struct error *on_segment(void *context)
+{
+	struct copier *copier = context;
+
+	run_copy_forget(&copier->copy);
+	return copier->segment_has_samples ? end_segment(copier) : NULL;
+}
+
+static struct copied_image *image_numbered(struct copier *copier, uint32_t number)
+{
+	struct copied_image fresh = { .image = { .number = number, .path = "", .problem = "" } };
+	uint32_t found = intern(&copier->images, &fresh, image.number);
+
+	return found ? &copier->images.items[found] : NULL;
+}
+
+static struct error *on_image(void *context, const struct recording_image *image)
+{
+	struct copier *copier = context;
+	struct copied_image *kept = image_numbered(copier, image->number);
+
+	TRY_ALLOC(kept);
+	kept->image = *image;
+	TRY_ALLOC(kept->image.path = strings_intern(&copier->texts, image->path));
+	TRY_ALLOC(kept->image.problem = strings_intern(&copier->texts, image->problem));
+	writer_put_image(copier->copy.writer, image);
+	return flush_if_full(copier);
+}
+
+static struct error *on_symbol(void *context, uint32_t image, const struct symbol *symbol)
+{
+	writer_put_symbol(((struct copier *)context)->copy.writer, image, symbol);
+	return flush_if_full(context);
+}
+
+/* Defines on_WHAT() for a record that is written as it is. */
+#define PASS_ON(what, type)                                                         \
+	static struct error *on_##what(void *context, const type *record)           \
+	{                                                                           \
+		writer_put_##what(((struct copier *)context)->copy.writer, record); \
+		return flush_if_full(context);                                      \
+	}
+
+PASS_ON(place, struct recording_place)
+PASS_ON(mapping, struct recording_mapping)
+PASS_ON(ledger, struct recording_ledger)
+PASS_ON(thread_ledger, struct recording_thread_ledger)
+PASS_ON(pause, struct recording_pause)
+PASS_ON(note, char)
+
+static struct error *on_thread(void *context, const struct recording_thread *thread)
+{
+	return run_copy_thread(&((struct copier *)context)->copy, thread);
+}
+
+static struct error *on_frame(void *context, const struct recording_frame *frame)
+{
+	TRY_ALLOC(vector_push(&((struct copier *)context)->copy.frames, *frame));
+	return NULL;
+}
+
+static struct error *on_stack(void *context, const struct recording_stack *stack)
+{
+	TRY_ALLOC(vector_push(&((struct copier *)context)->copy.stacks,
+			      (struct copied_stack){ .stack = *stack }));
+	return NULL;
+}
+
+static struct error *on_samples(void *context, const struct recording_sample *samples, size_t count)
+{
+	struct copier *copier = context;
+
+	for (size_t i = 0; i < count; i++) {
+		if (copier->segment_has_samples && writer_segment_is_full(copier->copy.writer))
+			TRY(end_segment(copier));
+		TRY(run_copy_sample(&copier->copy, &samples[i]));
+		copier->segment_has_samples = true;
+		TRY(flush_if_full(copier));
+	}
+	return NULL;
+}
+
+struct error *copier_put_blob(struct copier *copier, const struct recording_blob *blob)
+{
+	writer_put_blob(copier->copy.writer, blob);
+	return flush_if_full(copier);
+}
+
+/* Readers share an image's files among runs, by its name and ID. 0 for what they do not share. */
+static uint64_t shared_key(const struct recording_image *image, enum recording_blob_kind kind)
+{
+	const char *name = basename(image->path);
+
+	if (image->id.kind == IMAGE_ID_NONE ||
+	    (kind != RECORDING_BLOB_IMAGE && kind != RECORDING_BLOB_DEBUG &&
+	     kind != RECORDING_BLOB_COMPANIONS))
+		return 0;
+	return XXH3_64bits_withSeed(
+		image->id.bytes, image->id.size,
+		XXH3_64bits_withSeed(name, strlen(name), image->kind << 8 | kind));
+}
+
+static struct error *on_blob(void *context, const struct recording_blob *blob)
+{
+	struct copier *copier = context;
+	const struct copy_job *job = copier->job;
+	struct copied_image *owner = image_numbered(copier, blob->image);
+
+	TRY_ALLOC(owner);
+
+	uint64_t key = shared_key(&owner->image, blob->kind);
+	uint64_t *next_offset = &owner->next_offsets[blob->kind];
+
+	if ((job->keeps_blob && !job->keeps_blob(job->context, &owner->image, blob->kind)) ||
+	    map_get(&copier->embedded, key, blob->whole_size))
+		return NULL;
+	if (key && (!blob->offset || blob->offset == *next_offset)) {
+		*next_offset = blob->offset + blob->size;
+		TRY_ALLOC(*next_offset < blob->whole_size ||
+			  map_put(&copier->embedded, key, blob->whole_size, true));
+	}
+	return copier_put_blob(copier, blob);
+}
+
+static struct error *on_chunk(void *context, uint64_t end_ns)
+{
+	((struct copier *)context)->now_ns = end_ns;
+	return NULL;
+}
+
+/* A run that was not whole stays so: its ledger may be behind its samples. */
+static struct error *end_run(void *context, const struct recording_summary *summary)
+{
+	struct copier *copier = context;
+	const struct copy_job *job = copier->job;
+	bool whole = summary->finished && !summary->skipped_bytes;
+
+	if (*summary->warning) {
+		TRY(job->warn(job->context, summary->warning));
+		writer_put_note(copier->copy.writer, summary->warning);
+	}
+	interned_for_each(owner, &copier->images)
+		TRY(job->extend ? job->extend(job->context, copier, &owner->image) : NULL);
+	copier->now_ns = summary->end_ns;
+	TRY(flush(copier, whole ? WRITER_END_RECORDING : WRITER_END_CHUNK));
+	forget_run(copier);
+	return NULL;
+}
+
+static struct error *warn(void *context, const char *text)
+{
+	const struct copy_job *job = ((struct copier *)context)->job;
+
+	return job->warn(job->context, text);
+}
+
+static struct error *warn_of_repeat(struct copier *copier, const char *name)
+{
+	SCOPED(drop_error)
+	struct error *warning = error_new("%s is named more than once, and counts once", name);
+
+	return warn(copier, warning->message);
+}
+
+static struct error *copy_input(void *context, const struct input_formats *formats, int fd,
+				const char *name)
+{
+	static const struct recording_visitor visitor = {
+		.run = on_run,
+		.segment = on_segment,
+		.image = on_image,
+		.symbol = on_symbol,
+		.place = on_place,
+		.mapping = on_mapping,
+		.thread = on_thread,
+		.frame = on_frame,
+		.stack = on_stack,
+		.samples = on_samples,
+		.ledger = on_ledger,
+		.blob = on_blob,
+		.note = on_note,
+		.thread_ledger = on_thread_ledger,
+		.pause = on_pause,
+		.chunk = on_chunk,
+		.next_run = end_run,
+	};
+	struct copier *copier = context;
+	struct recording_summary summary;
+	struct stat status;
+
+	if (fstat(fd, &status))
+		return error_os(errno, "cannot read %s", name);
+	if (map_get(&copier->inputs, status.st_dev, status.st_ino)) {
+		copier->repeats++;
+		return warn_of_repeat(copier, name);
+	}
+	copier->name = name;
+	TRY(inputs_read(formats, fd, name, &visitor, copier, &summary));
+	TRY_ALLOC(map_put(&copier->inputs, status.st_dev, status.st_ino, true));
+	return end_run(copier, &summary);
+}
+
+static size_t count_runs(void *context)
+{
+	const struct copier *copier = context;
+
+	return copier->result->runs + copier->repeats;
+}
+
+static struct error *deliver(struct copier *copier, const char *out)
+{
+	bool to_output = !strcmp(out, "-");
+	const char *name = to_output ? "standard output" : out;
+	SCOPED(drop_fd) int fd = to_output ? dup(STDOUT_FILENO) : -1;
+
+	progress_begin(copier->result->bytes, "writing %s", name);
+	if (!to_output)
+		TRY(file_create(out, 0600, &fd, &copier->result->moved_to));
+	lseek(copier->fd, 0, SEEK_SET);
+	for (uint64_t done = 0; done < copier->result->bytes; done += MIB) {
+		copier->bytes.size = 0;
+		TRY(file_read_some(copier->fd, "a temporary file", MIB, &copier->bytes));
+		TRY(file_write_fd(fd, name, copier->bytes.bytes, copier->bytes.size));
+		progress_at(done);
+	}
+	return close(take_fd(&fd)) ? error_os(errno, "cannot write %s", name) : NULL;
+}
+
+struct error *copy_inputs(const struct copy_job *job, const char *out, struct copy_result *result)
+{
+	static const struct input_taker taker = { copy_input, count_runs, warn };
+	SCOPED(copier_free)
+	struct copier copier = { .job = job, .result = result, .fd = file_open_scratch() };
+
+	*result = (struct copy_result){ 0 };
+	if (copier.fd < 0)
+		return error_os(errno, "cannot create a temporary file");
+	if (!strcmp(out, "-") && isatty(STDOUT_FILENO))
+		return error_new("a recording cannot be shown on a terminal; name a file with -o");
+	for (size_t i = 0; i < job->path_count; i++)
+		TRY(inputs_for_each(job->paths[i], job->formats, &taker, &copier));
+	return deliver(&copier, out);
+}
