@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "cmd/reading.h"
+#include "cmd/source_options.h"
 #include "profile/lookup.h"
 #include "report/annotate.h"
 #include "report/figures.h"
@@ -15,8 +15,7 @@
 
 enum {
 	OPTION_ALL = FIRST_LONG_OPTION,
-	OPTION_TOP,
-	OPTION_SOURCE_DIR
+	OPTION_TOP
 };
 
 struct request {
@@ -57,8 +56,8 @@ static struct error *take_option(void *context, struct reading *reading, int opt
 			return error_new("--top takes a number of functions, not '%s'", value);
 		return NULL;
 	case OPTION_SOURCE_DIR:
-		request->view.sources.directory = value;
-		return NULL;
+	case OPTION_PREFIX_MAP:
+		return source_options_take(&request->view.sources, option, value);
 	default:
 		request->view.whole = true;
 		return NULL;
@@ -201,13 +200,11 @@ static struct error *prepare(void *context, struct reading *reading)
 	struct annotate_view *view = &request->view;
 	struct profile *profile = &reading->profile;
 
-	if (view->sources.directory)
-		TRY(reading_check_directory("--source-dir", view->sources.directory));
+	TRY(source_options_finish(&view->sources, profile, &reading->search));
 	TRY(profile_check_image_list(profile, request->images));
 	TRY(reading_choose_one_event(reading));
 	view->selection = reading->selection;
 	view->is_listing = reading->operand;
-	view->sources.sysroot = reading->search.sysroot;
 	view->annotator.profile = profile;
 	view->annotator.search = &reading->search;
 	TRY(profile_find_sources(profile, &reading->search, SOURCE_MISSING_NAMES));
@@ -233,7 +230,7 @@ int main(int argc, char **argv)
 		{ "disassembler-style", required_argument, NULL, 'M' },
 		{ "all", no_argument, NULL, OPTION_ALL },
 		{ "top", required_argument, NULL, OPTION_TOP },
-		{ "source-dir", required_argument, NULL, OPTION_SOURCE_DIR },
+		SOURCE_OPTIONS,
 		{ 0 },
 	};
 	static const struct reading_command command = {
@@ -244,8 +241,7 @@ int main(int argc, char **argv)
 			"      --top N          this many functions; by default up to 10\n"
 			"      --all            every line with samples, and a long function's cold code\n"
 			"  -d, --dsos IMAGES    only functions of these images, with commas between\n"
-			"  -M att|intel         the syntax of x86 code\n"
-			"      --source-dir DIR look for source files under DIR\n",
+			"  -M att|intel         the syntax of x86 code\n" SOURCE_OPTIONS_HELP,
 		.shared = READS_IMAGES | PRINTS_VIEW,
 		.short_options = "s:d:M:",
 		.options = options,

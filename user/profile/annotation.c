@@ -3,10 +3,8 @@
 #include "profile/annotation.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "base/buffer.h"
-#include "base/clock.h"
 #include "image/demangle.h"
 #include "profile/sources.h"
 
@@ -338,16 +336,6 @@ static struct error *describe(const struct builder *builder, uint64_t offset)
 		    &annotation->lines_problem);
 }
 
-static uint64_t latest_build_time(const struct profile *profile, const struct profile_image *image)
-{
-	uint64_t recorded = profile->runs.items[image->run].about.start_wall_ns;
-	struct stat status;
-
-	if (image->kind != IMAGE_FILE || stat(image->path, &status))
-		return recorded;
-	return MIN(recorded, timespec_ns(status.st_mtim));
-}
-
 struct error *annotation_build(const struct annotator *annotator, const struct flat_row *row,
 			       struct annotation *annotation)
 {
@@ -366,7 +354,7 @@ struct error *annotation_build(const struct annotator *annotator, const struct f
 	annotation->costs = row;
 	annotation->function = &profile->functions.items[row->function];
 	annotation->image = &profile->images.items[row->image];
-	annotation->built_unix_ns = latest_build_time(profile, annotation->image);
+	annotation->built_unix_ns = profile_built_unix_ns(profile, row->image);
 	TRY(add_instructions(&builder));
 	mark_jump_targets(&builder);
 	TRY(sum_lines(annotation));

@@ -3,13 +3,7 @@
 #pragma once
 
 #include "image/disassembler.h"
-#include "image/image.h"
-#include "profile/hot_code.h"
-
-struct source_place {
-	const char *file; /* NULL if unknown */
-	uint32_t line;
-};
+#include "profile/hot_loops.h"
 
 struct code_origin {
 	struct source_place place;

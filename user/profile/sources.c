@@ -2,6 +2,9 @@
 /* Finds a profile's images again, and looks its frames up in them. */
 #include "profile/sources.h"
 
+#include <sys/stat.h>
+
+#include "base/clock.h"
 #include "profile/names.h"
 
 struct image *profile_open_image(struct profile *profile, uint32_t number,
@@ -25,6 +28,18 @@ struct image *profile_open_image(struct profile *profile, uint32_t number,
 	else
 		image->not_found = image_open(&request, search, &image->found);
 	return image->found;
+}
+
+uint64_t profile_built_unix_ns(const struct profile *profile, uint32_t number)
+{
+	const struct profile_image *image = &profile->images.items[number];
+	/* Most other tools do not say when they ran. */
+	uint64_t recorded = profile->runs.items[image->run].about.start_wall_ns ?: INT64_MAX;
+	struct stat status;
+
+	if (image->kind != IMAGE_FILE || stat(image->path, &status))
+		return recorded;
+	return MIN(recorded, timespec_ns(status.st_mtim));
 }
 
 const char *profile_lines_problem(const struct profile *profile, uint32_t number)
@@ -201,7 +216,7 @@ struct error *profile_find_sources(struct profile *profile, const struct image_s
 			frame->first_scope = last->first_scope;
 			frame->scope_count = last->scope_count;
 		} else {
-			TRY(look_up(profile, frame, search, depth == SOURCE_ALL_FRAMES));
+			TRY(look_up(profile, frame, search, depth != SOURCE_MISSING_NAMES));
 		}
 		last = frame;
 	}

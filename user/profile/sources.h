@@ -8,6 +8,7 @@
 enum source_depth {
 	SOURCE_MISSING_NAMES, /* only to name the frames that the recording has no symbol for */
 	SOURCE_ALL_FRAMES,
+	SOURCE_WITH_LOOPS, /* and the loops around each frame, as scopes among the inlined calls */
 };
 
 /*
@@ -25,6 +26,9 @@ struct image *profile_open_image(struct profile *profile, uint32_t number,
 /* The link-time address of an offset in the function `number`, whose image has been found. */
 MUST_CHECK bool profile_address(const struct profile *profile, uint32_t number, uint64_t offset,
 				uint64_t *address);
+
+/* When the image was built, or later: a source that is newer may not be the one compiled. */
+uint64_t profile_built_unix_ns(const struct profile *profile, uint32_t number);
 
 /*
  * Whether it was searched for in vain. Few machines have their kernel's file, so that is no news,

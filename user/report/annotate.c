@@ -126,30 +126,6 @@ static void print_problems(struct output *output, const struct annotate_view *vi
 	}
 }
 
-static void print_source_problems(struct output *output, const struct source_files *sources)
-{
-	const struct error *first = NULL;
-	size_t missing = 0;
-
-	vector_for_each(file, &sources->files) {
-		if (!file->problem && !file->is_newer)
-			continue;
-		if (file->problem && !missing++)
-			first = file->problem;
-		if (!file->problem)
-			output_paragraph(
-				output, STYLE_WARNING, 0,
-				"%s is newer than its binary; if it was edited, the text shown is not what ran",
-				file->path);
-	}
-	if (missing > 1)
-		output_paragraph(output, STYLE_PLAIN, 0,
-				 "No text for %zu source files; the first: %s", missing,
-				 first->message);
-	else if (missing)
-		output_paragraph(output, STYLE_PLAIN, 0, "No source text: %s", first->message);
-}
-
 static void print_next_step(struct output *output, const struct annotate_view *view)
 {
 	SCOPED(buffer_free) struct buffer command = { 0 };
@@ -241,7 +217,7 @@ struct error *annotate_print(struct output *output, struct annotate_view *view)
 	TRY(view->is_listing ? print_function(output, view, view->annotations.items)
 			     : print_overview(output, view));
 	print_problems(output, view);
-	print_source_problems(output, &view->sources);
+	source_files_print_problems(output, &view->sources);
 	if (!view->is_listing)
 		print_next_step(output, view);
 	return NULL;

@@ -11,6 +11,7 @@
 #include "base/file.h"
 
 #define MAX_SOURCE_SIZE (256 * MIB)
+#define NOT_REGULAR ENODEV
 #define MAX_UTF8_BYTES 4
 #define TAB_STOP 8
 #define UTF8_BOM "\xef\xbb\xbf"
@@ -104,37 +105,61 @@ static int open_regular(const char *directory, const char *path, struct stat *st
 	buffer_printf(&joined, "%s%s%s", directory ?: "", directory ? "/" : "", path);
 	if (stat(buffer_text(&joined), status))
 		return -1;
-	errno = ENOENT;
+	errno = NOT_REGULAR;
 	return S_ISREG(status->st_mode)
 		       ? open(buffer_text(&joined), O_RDONLY | O_CLOEXEC | O_NONBLOCK)
 		       : -1;
 }
 
-/* In the user's directory by ever shorter tails of the path, then in the sysroot, then as it is. */
+/* What follows the old prefix, which ends where a part of the path does; or NULL. */
+static const char *after_prefix(const struct prefix_map *map, const char *path)
+{
+	size_t length = map->old_length;
+
+	while (length && map->old[length - 1] == '/')
+		length--;
+	return !strncmp(path, map->old, length) && path[length] == '/' ? path + length : NULL;
+}
+
+/* The longest tail of the path wins in whatever directory, as many files share a name. */
 static int find(const struct source_files *files, const char *path, struct stat *status)
 {
 	int fd = -1;
 
-	for (const char *tail = path; files->directory && tail && fd < 0;
-	     tail = strchr(tail + 1, '/'))
-		fd = open_regular(files->directory, tail, status);
+	vector_for_each(map, &files->prefix_maps)
+		if (fd < 0 && after_prefix(map, path))
+			fd = open_regular(map->new, after_prefix(map, path), status);
+	for (const char *tail = path; tail && *tail && fd < 0; tail = strchr(tail + 1, '/'))
+		vector_for_each(directory, &files->directories)
+			if (fd < 0)
+				fd = open_regular(*directory, tail, status);
 	if (fd < 0 && files->sysroot)
 		fd = open_regular(files->sysroot, path, status);
 	return fd >= 0 ? fd : open_regular(NULL, path, status);
 }
 
+struct error *source_files_read(const struct source_files *files, const char *path,
+				struct buffer *contents, uint64_t *modified_unix_ns)
+{
+	struct stat status;
+	SCOPED(drop_fd) int fd = find(files, path, &status);
+
+	if (fd < 0 && errno == NOT_REGULAR)
+		return error_coded(ENOENT, "%s is not a regular file, so it is not read", path);
+	if (fd < 0)
+		return error_coded(
+			errno,
+			"cannot open %s: %m; if it is elsewhere, give --source-dir DIR or --prefix-map OLD=NEW",
+			path);
+	*modified_unix_ns = timespec_ns(status.st_mtim);
+	return file_read_fd(fd, path, MAX_SOURCE_SIZE, contents);
+}
+
 static struct error *load(const struct source_files *files, struct source_file *file)
 {
 	SCOPED(buffer_free) struct buffer contents = { 0 }, recoded = { 0 };
-	struct stat status;
-	SCOPED(drop_fd) int fd = find(files, file->path, &status);
 
-	if (fd < 0)
-		return error_coded(errno,
-				   "cannot open %s: %m; give --source-dir DIR if it is elsewhere",
-				   file->path);
-	file->modified_unix_ns = timespec_ns(status.st_mtim);
-	TRY(file_read_fd(fd, file->path, MAX_SOURCE_SIZE, &contents));
+	TRY(source_files_read(files, file->path, &contents, &file->modified_unix_ns));
 	if ((starts_with(&contents, "\xff\xfe") || starts_with(&contents, "\xfe\xff")) &&
 	    recode(&recoded, "UTF-16", contents.bytes, contents.size))
 		return split(file, &recoded);
@@ -143,10 +168,12 @@ static struct error *load(const struct source_files *files, struct source_file *
 
 static struct source_file *file_at(struct source_files *files, const char *path)
 {
-	vector_for_each(file, &files->files)
-		if (file->path == path)
-			return file;
-	if (!vector_push(&files->files, (struct source_file){ .path = path }))
+	uint64_t number = map_get(&files->numbers, (uintptr_t)path, 0);
+
+	if (number)
+		return &files->files.items[number - 1];
+	if (!vector_push(&files->files, (struct source_file){ .path = path }) ||
+	    !map_put(&files->numbers, (uintptr_t)path, 0, files->files.count))
 		return NULL;
 
 	struct source_file *file = &files->files.items[files->files.count - 1];
@@ -155,20 +182,45 @@ static struct source_file *file_at(struct source_files *files, const char *path)
 	return file;
 }
 
-const char *source_files_line(struct source_files *files, const struct annotation *annotation,
+const char *source_files_text(struct source_files *files, uint64_t built_unix_ns,
 			      struct source_place place)
 {
-	struct source_file *file = place.file && *place.file ? file_at(files, place.file) : NULL;
+	struct source_file *file =
+		place.file && *place.file && place.line ? file_at(files, place.file) : NULL;
 
 	if (!file || file->problem)
 		return NULL;
-	file->is_newer |= file->modified_unix_ns > annotation->built_unix_ns + CLOCK_SLACK_NS;
+	file->is_newer |= file->modified_unix_ns > built_unix_ns + CLOCK_SLACK_NS;
 	if (place.line <= file->line_starts.count)
 		return (const char *)file->text.bytes + file->line_starts.items[place.line - 1];
 	file->problem = error_new("%s has no line %u, so it is not the file that was compiled; "
 				  "give --source-dir DIR with the right one",
 				  place.file, place.line);
 	return NULL;
+}
+
+void source_files_print_problems(struct output *output, const struct source_files *files)
+{
+	const struct error *first = NULL;
+	size_t missing = 0;
+
+	vector_for_each(file, &files->files) {
+		if (!file->problem && !file->is_newer)
+			continue;
+		if (file->problem && !missing++)
+			first = file->problem;
+		if (!file->problem)
+			output_paragraph(
+				output, STYLE_WARNING, 0,
+				"%s is newer than its binary; if it was edited, the text shown is not what ran",
+				file->path);
+	}
+	if (missing > 1)
+		output_paragraph(output, STYLE_PLAIN, 0,
+				 "No text for %zu source files; the first: %s", missing,
+				 first->message);
+	else if (missing)
+		output_paragraph(output, STYLE_PLAIN, 0, "No source text: %s", first->message);
 }
 
 void source_files_free(struct source_files *files)
@@ -179,4 +231,7 @@ void source_files_free(struct source_files *files)
 		vector_free(&file->line_starts);
 	}
 	vector_free(&files->files);
+	vector_free(&files->directories);
+	vector_free(&files->prefix_maps);
+	map_free(&files->numbers);
 }

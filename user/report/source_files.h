@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "profile/annotation.h"
+#include "report/output.h"
 
 struct source_file {
 	const char *path;      /* as the compiler saw it */
@@ -15,18 +16,43 @@ struct source_file {
 	VECTOR(uint32_t) line_starts;
 };
 
-/* Set the first two, and zero the rest. */
-struct source_files {
-	const char *sysroot, *directory; /* each may be NULL */
-	VECTOR(struct source_file) files;
+struct prefix_map {
+	const char *old; /* not terminated */
+	size_t old_length;
+	const char *new;
 };
 
+/* Zeroed, it takes paths as they are. cmd/source_options.h fills in the user's wishes. */
+struct source_files {
+	const struct profile *profile; /* NULL, or one whose packed sources come first */
+	const char *sysroot;	       /* or NULL */
+	VECTOR(const char *) directories;
+	VECTOR(struct prefix_map) prefix_maps;
+
+	VECTOR(struct source_file) files;
+	struct map numbers; /* in `files`, by the address of the path and counted from 1 */
+};
+
+/* Finds the file that the compiler knew as `path`, and appends its bytes as they are. */
+MUST_CHECK struct error *source_files_read(const struct source_files *files, const char *path,
+					   struct buffer *contents, uint64_t *modified_unix_ns);
+
 /*
- * The line in UTF-8, with no tabs and no space around it, or NULL if it cannot be had. `place`
- * is one of the annotation's.
+ * The line in UTF-8, with no tabs and no space around it, or NULL if it cannot be had. The path is
+ * one of a profile's strings, and `built_unix_ns` is as profile_built_unix_ns() gives it.
  */
-const char *source_files_line(struct source_files *files, const struct annotation *annotation,
+const char *source_files_text(struct source_files *files, uint64_t built_unix_ns,
 			      struct source_place place);
+
+static inline const char *source_files_line(struct source_files *files,
+					    const struct annotation *annotation,
+					    struct source_place place)
+{
+	return source_files_text(files, annotation->built_unix_ns, place);
+}
+
+/* Says which of the files that were asked for are missing, or newer than their binaries. */
+void source_files_print_problems(struct output *output, const struct source_files *files);
 
 /* Also serves as SCOPED(source_files_free). */
 void source_files_free(struct source_files *files);
