@@ -24,7 +24,6 @@ struct copier {
 	struct map inputs;   /* by device and inode */
 	struct map embedded; /* the files that an earlier run has brought whole */
 	size_t repeats;	     /* of inputs */
-	uint32_t run_id;     /* of the last run */
 
 	/* Of the run in hand. */
 	const char *name;
@@ -33,6 +32,7 @@ struct copier {
 	struct strings texts;
 	uint64_t now_ns;
 	bool segment_has_samples;
+	enum writer_flush last_flush; /* waits until it is known whether another run follows */
 };
 
 static void forget_run(struct copier *copier)
@@ -79,6 +79,7 @@ static struct error *on_run(void *context, const struct recording_run *run)
 {
 	struct copier *copier = context;
 	SCOPED(drop_vector) VECTOR(struct recording_tag) tags = { 0 };
+	SCOPED(drop_writer) struct writer *writer = NULL;
 	struct recording_run tagged = *run;
 	bool has_origin = false;
 
@@ -90,9 +91,14 @@ static struct error *on_run(void *context, const struct recording_run *run)
 		  vector_push(&tags, (struct recording_tag){ ORIGIN_TAG, copier->name }));
 	tagged.tags = tags.items;
 	tagged.tag_count = tags.count;
-	TRY(writer_open(&tagged, &copier->copy.writer));
-	copier->run_id =
-		writer_join(copier->copy.writer, copier->result->runs++ ? &copier->run_id : NULL);
+	TRY(writer_open(&tagged, &writer));
+	if (copier->copy.writer) {
+		writer_follow(writer, copier->copy.writer);
+		TRY(flush(copier, copier->last_flush));
+	}
+	forget_run(copier);
+	copier->copy.writer = take(writer);
+	copier->result->runs++;
 	copier->now_ns = run->start_ns;
 	return NULL;
 }
@@ -241,8 +247,7 @@ static struct error *end_run(void *context, const struct recording_summary *summ
 	interned_for_each(owner, &copier->images)
 		TRY(job->extend ? job->extend(job->context, copier, &owner->image) : NULL);
 	copier->now_ns = summary->end_ns;
-	TRY(flush(copier, whole ? WRITER_END_RECORDING : WRITER_END_CHUNK));
-	forget_run(copier);
+	copier->last_flush = whole ? WRITER_END_RECORDING : WRITER_END_CHUNK;
 	return NULL;
 }
 
@@ -338,5 +343,6 @@ struct error *copy_inputs(const struct copy_job *job, const char *out, struct co
 		return error_new("a recording cannot be shown on a terminal; name a file with -o");
 	for (size_t i = 0; i < job->path_count; i++)
 		TRY(inputs_for_each(job->paths[i], job->formats, &taker, &copier));
+	TRY(flush(&copier, copier.last_flush));
 	return deliver(&copier, out);
 }

@@ -11,7 +11,7 @@ struct copier;
 
 struct copy_job {
 	const char *const *paths;
-	size_t path_count;
+	size_t path_count; /* 1 or more */
 	const struct input_formats *formats;
 
 	/* Any but `warn` may be NULL. */

@@ -40,12 +40,15 @@ static bool unpack_zlib(const uint8_t *bytes, size_t size, size_t limit, struct 
 {
 	z_stream stream = { .next_in = bytes };
 	int status = inflateInit2(&stream, MAX_WBITS + ZLIB_OR_GZIP_HEADER);
+	bool has_members = packing_of_file(bytes, size) == PACKING_ZLIB;
 
 	while (status == Z_OK && (stream.avail_out = make_room(to, limit))) {
-		stream.avail_in = MIN(size - stream.total_in, GIB);
+		stream.avail_in = MIN((size_t)(bytes + size - stream.next_in), GIB);
 		stream.next_out = to->bytes + to->size;
 		status = inflate(&stream, Z_NO_FLUSH);
-		to->size = stream.total_out;
+		to->size = stream.next_out - to->bytes;
+		if (status == Z_STREAM_END && has_members && stream.next_in != bytes + size)
+			status = inflateReset(&stream);
 	}
 	inflateEnd(&stream);
 	return status == Z_STREAM_END;
@@ -72,7 +75,7 @@ static bool unpack_zstd(const uint8_t *bytes, size_t size, size_t limit, struct 
 static bool unpack_xz(const uint8_t *bytes, size_t size, size_t limit, struct buffer *to)
 {
 	SCOPED(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
-	lzma_ret status = lzma_stream_decoder(&stream, XZ_MEMORY_LIMIT, 0);
+	lzma_ret status = lzma_stream_decoder(&stream, XZ_MEMORY_LIMIT, LZMA_CONCATENATED);
 
 	stream.next_in = bytes;
 	stream.avail_in = size;

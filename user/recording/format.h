@@ -16,7 +16,8 @@
 
 #define CHUNK_BEGINS_SEGMENT 0x1
 #define CHUNK_ENDS_RECORDING 0x2
-#define CHUNK_JOINED 0x4 /* its file may hold several runs, whose IDs rise by one */
+#define CHUNK_FOLLOWS_RUN 0x4  /* each chunk of a run that is not its file's first */
+#define CHUNK_PRECEDES_RUN 0x8 /* the last chunk of one that is not its last */
 
 /* A reader refuses more than these, and the writer never makes more. */
 #define MAX_CHUNK_SIZE (64 * MIB) /* as stored, and unpacked */

@@ -168,8 +168,14 @@ static const char *why_misplaced(const struct scanner *scanner, const struct chu
 
 static bool begins_next_run(const struct scanner *scanner, const struct chunk_header *header)
 {
-	return scanner->chunk_count && scanner->last.flags & header->flags & CHUNK_JOINED &&
+	return scanner->chunk_count && header->flags & CHUNK_FOLLOWS_RUN &&
 	       header->run_id - scanner->last.run_id - 1 <= MAX_MISSING_RUNS;
+}
+
+static bool skips_run(const struct scanner *scanner, const struct chunk_header *header)
+{
+	return !scanner->chunk_count && header->flags & CHUNK_FOLLOWS_RUN &&
+	       (!scanner->run_offset || header->run_id != scanner->last.run_id + 1);
 }
 
 /* Takes the chunk that begins here, or else skips some bytes. */
@@ -182,9 +188,11 @@ static struct error *try_chunk(struct scanner *scanner, struct scanned_chunk *ch
 		return NULL;
 	}
 	if (available(scanner) < CHUNK_HEADER_SIZE || !chunk_header_parse(here(scanner), header)) {
-		skip_to_marker(scanner, scanner->last.flags & CHUNK_ENDS_RECORDING
-						? "more follows the end of the recording"
-						: "a chunk's header is wrong");
+		skip_to_marker(scanner,
+			       (scanner->last.flags &
+				(CHUNK_ENDS_RECORDING | CHUNK_PRECEDES_RUN)) == CHUNK_ENDS_RECORDING
+				       ? "more follows the end of the recording"
+				       : "a chunk's header is wrong");
 		return NULL;
 	}
 	TRY(check_version(scanner, header->version));
@@ -216,8 +224,7 @@ static struct error *try_chunk(struct scanner *scanner, struct scanned_chunk *ch
 			header->sequence != (scanner->chunk_count ? scanner->last.sequence + 1 : 0);
 		if (chunk->follows_gap)
 			note_damage(scanner, "chunks are missing");
-		if (scanner->run_offset && !scanner->chunk_count &&
-		    header->run_id != scanner->last.run_id + 1)
+		if (skips_run(scanner, header))
 			note_damage(scanner, "a whole run is missing");
 		scanner->cut_short = false;
 		scanner->chunk_count++;
@@ -235,6 +242,8 @@ struct error *scanner_next(struct scanner *scanner, struct scanned_chunk *chunk)
 		    (!available(scanner) ||
 		     (!scanner->has_header && scanner->offset > FOREIGN_SEARCH_LIMIT)))
 			return refuse_without_chunks(scanner);
+		if (!available(scanner) && scanner->last.flags & CHUNK_PRECEDES_RUN)
+			note_damage(scanner, "it ends before its last run");
 		if (!available(scanner))
 			break;
 		TRY(try_chunk(scanner, chunk));

@@ -39,7 +39,7 @@ struct writer {
 
 	struct chunk_header next;
 	uint64_t segment_began_ns;
-	bool joined, follows_run;
+	bool follows_run, precedes_run;
 	bool out_of_memory, over_limit;
 };
 
@@ -111,7 +111,8 @@ static void end_chunk(struct writer *writer, struct buffer *out)
 
 	writer->next.end_ns = MAX(writer->next.end_ns, writer->samples.last_tick * SAMPLE_TICK_NS);
 	writer->next.begin_ns = MIN(writer->samples.earliest_ns, writer->next.end_ns);
-	writer->next.flags |= writer->joined ? CHUNK_JOINED : 0;
+	writer->next.flags |= (writer->follows_run ? CHUNK_FOLLOWS_RUN : 0) |
+			      (writer->precedes_run ? CHUNK_PRECEDES_RUN : 0);
 	chunk_end(&chunk, writer->next);
 	writer->out_of_memory |= out->failed;
 	writer->next.sequence++;
@@ -166,13 +167,11 @@ struct error *writer_open(const struct recording_run *run, struct writer **opene
 	return NULL;
 }
 
-uint32_t writer_join(struct writer *writer, const uint32_t *previous_id)
+void writer_follow(struct writer *writer, struct writer *previous)
 {
-	writer->joined = true;
-	writer->follows_run = previous_id;
-	if (previous_id)
-		writer->next.run_id = *previous_id + 1;
-	return writer->next.run_id;
+	previous->precedes_run = true;
+	writer->follows_run = true;
+	writer->next.run_id = previous->next.run_id + 1;
 }
 
 void writer_close(struct writer *writer)

@@ -18,11 +18,9 @@ MUST_CHECK struct error *writer_open(const struct recording_run *run, struct wri
 void writer_close(struct writer *writer);
 DEFINE_DROP(writer, struct writer, writer_close)
 
-/*
- * Straight after writer_open(), for each run of a file that may hold several. Returns the
- * run's ID, for the next one; the first has NULL.
+/* Joins two runs in a file: straight after writer_open(), and before the previous one's last flush.
  */
-uint32_t writer_join(struct writer *writer, const uint32_t *previous_id);
+void writer_follow(struct writer *writer, struct writer *previous);
 
 void writer_put_image(struct writer *writer, const struct recording_image *image);
 
