@@ -1,12 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Joins an image's files, symbols and debug information, and reads each when it is first needed. */
+/*
+ * Joins an image's files, symbols and debug information, and reads each when it is first needed.
+ * An archive's excerpt answers before them.
+ */
 #include "image/image.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
+#include "base/clock.h"
 #include "image/debug_info.h"
 #include "image/debuginfod.h"
 #include "image/elf_symbols.h"
+#include "image/excerpt.h"
 #include "image/function_bounds.h"
 #include "image/locate.h"
 #include "image/symbol_names.h"
@@ -30,6 +36,9 @@ struct image {
 	struct function_index functions;
 	struct debug_info *lines; /* NULL if there are none */
 	struct problem lines_problem;
+
+	struct excerpt packed;	 /* empty, with no machine, unless it comes from an archive */
+	struct excerpt *answers; /* NULL unless it is being archived */
 };
 
 static const char *remedy_for_missing(enum image_kind kind)
@@ -59,6 +68,22 @@ static struct error *explain_missing(const struct image *image)
 			   debuginfod_hint());
 }
 
+static const struct elf_file *main_file(const struct image *image)
+{
+	return image->files.code ?: image->files.debug;
+}
+
+static struct error *read_excerpts(struct image *image, const struct buffer *excerpts)
+{
+	SCOPED(drop_error)
+	struct error *error = excerpt_decode(&image->packed, excerpts->bytes, excerpts->size);
+
+	if (!error)
+		return NULL;
+	return error_coded(ENOENT, "cannot read the archive's excerpt of %s: %s; archive it again",
+			   image->places.path, error->message);
+}
+
 struct error *image_open(const struct image_request *request, const struct image_search *search,
 			 struct image **out)
 {
@@ -80,6 +105,11 @@ struct error *image_open(const struct image_request *request, const struct image
 	if (request->companions_fd >= 0)
 		TRY(places_map_companions(&image->places, request->companions_fd));
 	TRY(image_files_locate(request, &image->places, &image->files));
+	if (request->excerpts && request->excerpts->size) {
+		TRY(read_excerpts(image, request->excerpts));
+		*out = take(image);
+		return NULL;
+	}
 	if (!image->files.code)
 		image_files_download(&image->id, IMAGE_CACHE_IMAGE, &image->files);
 	if (!image->files.code && !image->files.debug)
@@ -96,6 +126,10 @@ void image_close(struct image *image)
 {
 	if (!image)
 		return;
+	if (image->answers)
+		excerpt_free(image->answers);
+	free(image->answers);
+	excerpt_free(&image->packed);
 	debug_info_close(image->lines);
 	error_free(image->lines_problem.first);
 	error_free(image->no_code);
@@ -120,6 +154,11 @@ static struct error *read_lines(struct image *image)
 	if (image_files_have_dwarf(&image->files))
 		return debug_info_open(image->files.debug, &image->places, &image->lines_problem,
 				       &image->lines);
+	if (image->packed.has_lines)
+		problem_note(&image->lines_problem,
+			     error_new("the archive has the lines of only some of the samples in %s; "
+				       "archive all the recordings together",
+				       image->places.path));
 	problem_note(&image->lines_problem,
 		     error_new("%s has no debug information; build it with -g, install its debug "
 			       "package, or give its debug file with --debug-dir%s",
@@ -129,29 +168,44 @@ static struct error *read_lines(struct image *image)
 
 const char *image_lines_problem(struct image *image)
 {
+	if (image->packed.has_lines)
+		return image_lines_damage(image);
 	problem_note(&image->lines_problem, read_lines(image));
 	return image->lines_problem.first ? image->lines_problem.first->message : NULL;
 }
 
 const char *image_lines_damage(const struct image *image)
 {
-	return image->lines && image->lines_problem.first ? image->lines_problem.first->message
-							  : NULL;
+	const struct excerpt *packed = &image->packed;
+
+	if (packed->has_lines && packed->lines_damage)
+		return excerpt_string(packed, packed->lines_damage);
+	if ((image->lines || packed->has_lines) && image->lines_problem.first)
+		return image->lines_problem.first->message;
+	return NULL;
 }
 
 const char *image_code_problem(const struct image *image)
 {
+	if (image->packed.machine && !image->files.code)
+		return excerpt_string(&image->packed, image->packed.code_problem);
 	return image->no_code ? image->no_code->message : NULL;
 }
 
-static const struct elf_file *main_file(const struct image *image)
+uint64_t image_modified_unix_ns(const struct image *image)
 {
-	return image->files.code ?: image->files.debug;
+	struct stat status;
+
+	if (image->packed.machine)
+		return image->packed.modified_unix_ns;
+	if (image->kind != IMAGE_FILE || stat(image->places.path, &status))
+		return 0;
+	return timespec_ns(status.st_mtim);
 }
 
 unsigned int image_machine(const struct image *image)
 {
-	return main_file(image)->machine;
+	return image->packed.machine ?: main_file(image)->machine;
 }
 
 static const struct named_symbol *next_named(struct image *image, const char *name,
@@ -198,8 +252,8 @@ static bool has_file_offsets(const struct image *image)
 	return image->files.code && (image->kind == IMAGE_FILE || image->kind == IMAGE_VDSO);
 }
 
-bool image_address(struct image *image, uint64_t offset, const struct symbol *recorded,
-		   uint64_t *address)
+static bool address_in_files(struct image *image, uint64_t offset, const struct symbol *recorded,
+			     uint64_t *address)
 {
 	const struct named_symbol *anchor = NULL;
 
@@ -219,7 +273,30 @@ bool image_address(struct image *image, uint64_t offset, const struct symbol *re
 	return anchor;
 }
 
-bool image_offset(struct image *image, uint64_t address, uint64_t *offset)
+bool image_address(struct image *image, uint64_t offset, const struct symbol *recorded,
+		   uint64_t *address)
+{
+	const struct address_range *packed =
+		excerpt_find(&image->packed, EXCERPT_ADDRESSES, offset);
+
+	if (packed) {
+		*address = offset + packed->value;
+		return true;
+	}
+	if (!address_in_files(image, offset, recorded, address)) {
+		if (image->packed.has_lines && !main_file(image) &&
+		    !excerpt_find(&image->packed, EXCERPT_UNPLACED, offset))
+			problem_note(&image->lines_problem, read_lines(image));
+		if (image->answers)
+			excerpt_add(image->answers, EXCERPT_UNPLACED, offset, 1, 0);
+		return false;
+	}
+	if (image->answers)
+		excerpt_add(image->answers, EXCERPT_ADDRESSES, offset, 1, *address - offset);
+	return true;
+}
+
+static bool offset_in_files(struct image *image, uint64_t address, uint64_t *offset)
 {
 	if (has_file_offsets(image))
 		return elf_file_offset(image->files.code, address, offset);
@@ -230,6 +307,19 @@ bool image_offset(struct image *image, uint64_t address, uint64_t *offset)
 	if (!start || address < start->address)
 		return false;
 	*offset = address - start->address;
+	return true;
+}
+
+bool image_offset(struct image *image, uint64_t address, uint64_t *offset)
+{
+	const struct address_range *packed = excerpt_find(&image->packed, EXCERPT_OFFSETS, address);
+
+	if (packed)
+		*offset = address + packed->value;
+	else if (!offset_in_files(image, address, offset))
+		return false;
+	if (image->answers)
+		excerpt_add(image->answers, EXCERPT_OFFSETS, address, 1, *offset - address);
 	return true;
 }
 
@@ -244,13 +334,26 @@ static struct error *read_symbols(struct image *image)
 
 bool image_symbol(struct image *image, uint64_t address, struct symbol *symbol)
 {
-	if (!image->symbols_read)
+	if (excerpt_symbol(&image->packed, address, symbol))
+		return true;
+	if (!image->symbols_read && main_file(image))
 		problem_note(&image->lines_problem, read_symbols(image));
-	return symbol_table_find(&image->symbols, address, symbol);
+	if (!symbol_table_find(&image->symbols, address, symbol))
+		return false;
+	if (image->answers)
+		excerpt_add_symbol(image->answers, symbol);
+	return true;
 }
 
 bool image_function_bounds(struct image *image, uint64_t address, uint64_t *start, uint64_t *end)
 {
+	const struct address_range *packed = excerpt_find(&image->packed, EXCERPT_BOUNDS, address);
+
+	if (packed) {
+		*start = packed->start;
+		*end = packed->end;
+		return true;
+	}
 	if (!image->functions.image && image->files.code)
 		image->functions = function_index_of(image->files.code);
 
@@ -258,10 +361,12 @@ bool image_function_bounds(struct image *image, uint64_t address, uint64_t *star
 
 	*start = bounds.start;
 	*end = bounds.end;
+	if (bounds.inside && image->answers)
+		excerpt_add(image->answers, EXCERPT_BOUNDS, *start, *end - *start, *start);
 	return bounds.inside;
 }
 
-const uint8_t *image_code(const struct image *image, uint64_t address, uint64_t size)
+static const uint8_t *code_in_files(const struct image *image, uint64_t address, uint64_t size)
 {
 	if (!image->files.code)
 		return NULL;
@@ -274,18 +379,75 @@ const uint8_t *image_code(const struct image *image, uint64_t address, uint64_t 
 	return NULL;
 }
 
+const uint8_t *image_code(const struct image *image, uint64_t address, uint64_t size)
+{
+	const uint8_t *code =
+		excerpt_code(&image->packed, address, size) ?: code_in_files(image, address, size);
+
+	if (code && image->answers)
+		excerpt_add_code(image->answers, address, code, size);
+	return code;
+}
+
 struct error *image_frames(struct image *image, uint64_t address,
 			   const struct source_frame **frames, size_t *count)
 {
+	const struct address_range *packed = excerpt_find(&image->packed, EXCERPT_LINES, address);
+
 	*frames = NULL;
 	*count = 0;
+	if (packed && image->packed.has_lines)
+		return excerpt_frames(&image->packed, packed->value, frames, count);
 	TRY(read_lines(image));
-	return image->lines ? debug_info_frames(image->lines, address, frames, count) : NULL;
+	if (!image->lines)
+		return NULL;
+	TRY(debug_info_frames(image->lines, address, frames, count));
+	if (image->answers)
+		excerpt_add_frames(image->answers, EXCERPT_LINES, address, *frames, *count);
+	return NULL;
 }
 
 struct error *image_function(struct image *image, uint64_t address, struct source_frame *function)
 {
+	const struct address_range *packed =
+		excerpt_find(&image->packed, EXCERPT_DECLARATIONS, address);
+
 	*function = (struct source_frame){ 0 };
+	if (packed && packed->value) {
+		*function = excerpt_frame(&image->packed, packed->value);
+		return NULL;
+	}
 	TRY(read_lines(image));
-	return image->lines ? debug_info_function(image->lines, address, function) : NULL;
+	if (!image->lines)
+		return NULL;
+	TRY(debug_info_function(image->lines, address, function));
+	if (image->answers)
+		excerpt_add_frames(image->answers, EXCERPT_DECLARATIONS, address, function, 1);
+	return NULL;
+}
+
+struct error *image_begin_excerpt(struct image *image)
+{
+	SCOPED(buffer_free) struct buffer packed = { 0 };
+
+	TRY_ALLOC(image->answers = calloc(1, sizeof(*image->answers)));
+	if (image->packed.machine)
+		excerpt_encode(&image->packed, &packed);
+	TRY_ALLOC(!packed.failed);
+	return excerpt_decode(image->answers, packed.bytes, packed.size);
+}
+
+struct error *image_end_excerpt(struct image *image, struct buffer *to)
+{
+	struct excerpt *answers = image->answers;
+
+	answers->machine = image_machine(image);
+	answers->modified_unix_ns = image_modified_unix_ns(image);
+	answers->has_lines = image->lines || image->packed.has_lines;
+	answers->lines_damage = excerpt_add_string(answers, image_lines_damage(image));
+	answers->code_problem = excerpt_add_string(answers, image_code_problem(image));
+	TRY(excerpt_seal(answers));
+	excerpt_encode(answers, to);
+	TRY_ALLOC(!to->failed);
+	return NULL;
 }

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "image/identity.h"
 #include "image/symbol_table.h"
@@ -27,6 +28,7 @@ struct image_request {
 
 	/* What the recording embeds, or -1. They stay the caller's. */
 	int image_fd, debug_fd, companions_fd;
+	const struct buffer *excerpts; /* an archive's, end to end; or NULL */
 };
 
 /*
@@ -48,6 +50,9 @@ const char *image_code_problem(const struct image *image);
  * as a .dwo file; else NULL. Frames are then absent with no other sign, so every view should warn.
  */
 const char *image_lines_damage(const struct image *image);
+
+/* When the file at its recorded path was written, on the machine that archived it; or 0. */
+uint64_t image_modified_unix_ns(const struct image *image);
 
 /* EM_X86_64, EM_386 or EM_AARCH64, as <elf.h> has them. */
 unsigned int image_machine(const struct image *image);
@@ -90,3 +95,10 @@ MUST_CHECK struct error *image_frames(struct image *image, uint64_t address,
 /* The function that holds an address, and where it is declared. Zeroed if that is unknown. */
 MUST_CHECK struct error *image_function(struct image *image, uint64_t address,
 					struct source_frame *function);
+
+/*
+ * For archives: from the first call on it keeps its answers, and the second appends them as an
+ * excerpt, with those that it was opened with.
+ */
+MUST_CHECK struct error *image_begin_excerpt(struct image *image);
+MUST_CHECK struct error *image_end_excerpt(struct image *image, struct buffer *to);

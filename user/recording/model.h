@@ -156,6 +156,8 @@ enum recording_blob_kind {
 	RECORDING_BLOB_DEBUG, /* its separate debug file */
 	RECORDING_BLOB_CODE,  /* running code, at an offset as frames count it: for the kernel */
 	RECORDING_BLOB_COMPANIONS, /* a bundle, as image/companions.h has it */
+	RECORDING_BLOB_EXCERPT,	   /* as image/excerpt.h has it */
+	RECORDING_BLOB_SOURCES,	   /* as profile/packed_sources.h has them; of image 0 */
 	RECORDING_BLOB_KINDS
 };
 

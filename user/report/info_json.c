@@ -19,6 +19,8 @@ static const char *const blob_kinds[RECORDING_BLOB_KINDS] = {
 	[RECORDING_BLOB_DEBUG] = "debug",
 	[RECORDING_BLOB_CODE] = "code",
 	[RECORDING_BLOB_COMPANIONS] = "companions",
+	[RECORDING_BLOB_EXCERPT] = "excerpt",
+	[RECORDING_BLOB_SOURCES] = "sources",
 };
 
 static json_t *run_json(const struct profile_run *run)
