@@ -192,7 +192,8 @@ def test_standard_output_takes_a_recording_unless_it_is_a_terminal():
 
 
 @pytest.mark.parametrize("words, cause", [
-    (["import"], "the file to read is missing"), (["import", "a", "b"], "hprof merge takes several"),
+    (["import"], "the file to read is missing"),
+    (["import", "a", "b"], "hprof merge takes several"),
     (["merge", "--all", "a"], "unknown option --all"), (["merge", "a", "-o"], "-o needs a value"),
 ])
 def test_wrong_usage(words, cause):

@@ -20,8 +20,9 @@ def expectations():
     if not (FOLDER / "expected.tsv").exists():
         return [pytest.param(None, None, None, marks=pytest.mark.skip("HPROF_SAMPLES is not set"))]
     with open(FOLDER / "expected.tsv", newline="") as table:
-        return [(row["file"], row["metric"], row["total"])
-                for row in csv.DictReader(table, delimiter="\t") if row["file"].startswith(READABLE)]
+        rows = [(row["file"], row["metric"], row["total"])
+                for row in csv.DictReader(table, delimiter="\t")]
+    return [row for row in rows if row[0].startswith(READABLE)]
 
 
 def figure(info, metric):
