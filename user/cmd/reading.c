@@ -12,7 +12,7 @@
 #include "cmd/commands.h"
 #include "formats/import.h"
 
-#define MAX_OPTIONS 48
+#define MAX_OPTIONS 64
 
 enum {
 	OPTION_COMMS = 2 * FIRST_LONG_OPTION,
@@ -24,6 +24,7 @@ enum {
 	OPTION_SYSROOT,
 	OPTION_DEBUG_DIR,
 	OPTION_JSON,
+	OPTION_CSV,
 	OPTION_COLOR,
 	OPTION_NO_PAGER,
 };
@@ -57,6 +58,7 @@ static const struct {
 	{ PRINTS_VIEW,
 	  { "json", no_argument, NULL, OPTION_JSON },
 	  "    --json           print JSON" },
+	{ PRINTS_CSV, { "csv", no_argument, NULL, OPTION_CSV }, "    --csv            print CSV" },
 	{ PRINTS_VIEW,
 	  { "color", required_argument, NULL, OPTION_COLOR },
 	  "    --color WHEN     auto, always or never" },
@@ -79,7 +81,6 @@ struct invocation {
 	struct reading reading;
 	int asked_for; /* 'h', OPTION_VERSION or 0 */
 	VECTOR(const char *) debug_directories;
-	bool *threads;
 };
 
 static void invocation_free(struct invocation *call)
@@ -87,7 +88,6 @@ static void invocation_free(struct invocation *call)
 	profile_free(&call->reading.profile);
 	vector_free(&call->debug_directories);
 	buffer_free(&call->reading.advice);
-	free(call->threads);
 }
 
 static bool has_shared_option(const struct reading_command *command, size_t index)
@@ -193,6 +193,9 @@ static struct error *take_option(struct invocation *call, int option, const char
 	case OPTION_JSON:
 		reading->json = true;
 		return NULL;
+	case OPTION_CSV:
+		reading->csv = true;
+		return NULL;
 	case OPTION_COLOR:
 		return parse_colour(value, &reading->output_options.colour);
 	case OPTION_NO_PAGER:
@@ -236,8 +239,17 @@ static struct error *parse(struct invocation *call, int argc, char **argv)
 		if (call->asked_for)
 			return NULL;
 	}
-	if (!reading->path)
-		reading->path = optind < argc ? argv[optind++] : DEFAULT_RECORDING;
+	if (reading->json && reading->csv)
+		return error_new("--json makes one format and --csv another, so give only one");
+	reading->paths = &reading->path;
+	reading->path_count = reading->path || !command->loads_itself;
+	if (!reading->path && optind < argc) {
+		reading->paths = (const char *const *)&argv[optind];
+		reading->path_count = command->takes_paths ? argc - optind : 1;
+		reading->path = argv[optind];
+		optind += (int)reading->path_count;
+	}
+	reading->path = reading->path ?: DEFAULT_RECORDING;
 	if (command->takes_operand && !reading->operand && optind < argc)
 		reading->operand = argv[optind++];
 	if (optind < argc)
@@ -254,6 +266,25 @@ struct error *reading_check_directory(const char *option, const char *path)
 	return S_ISDIR(status.st_mode) ? NULL : error_os(ENOTDIR, "%s %s", option, path);
 }
 
+struct error *reading_load(struct reading *reading, const char *const *paths, size_t count,
+			   struct profile *profile, struct selection *selection)
+{
+	*selection = (struct selection){ .with_idle = reading->selection.with_idle };
+	TRY(profile_load_all(profile, paths, count, &reading->load));
+	if (reading->event)
+		TRY(profile_find_event(profile, reading->event, &selection->event));
+	TRY(profile_filter_threads(profile, &reading->filter, &profile->chosen_threads));
+	selection->threads = profile->chosen_threads;
+	return NULL;
+}
+
+struct error *reading_keep_warnings(struct reading *reading, const struct profile *profile)
+{
+	interned_for_each(warning, &profile->warnings)
+		TRY(profile_warn(&reading->profile, "%s", warning->text));
+	return NULL;
+}
+
 static struct error *execute(struct invocation *call)
 {
 	const struct reading_command *command = call->command;
@@ -267,16 +298,14 @@ static struct error *execute(struct invocation *call)
 	reading->formats = import_formats(&reading->search);
 	reading->load.formats = &reading->formats;
 	progress_enable();
-	TRY(profile_load(&reading->profile, reading->path, &reading->load));
-	if (reading->event)
-		TRY(profile_find_event(&reading->profile, reading->event,
-				       &reading->selection.event));
-	TRY(profile_filter_threads(&reading->profile, &reading->filter, &call->threads));
-	reading->selection.threads = call->threads;
+	if (!command->loads_itself)
+		TRY(reading_load(reading, reading->paths, reading->path_count, &reading->profile,
+				 &reading->selection));
 	if (command->prepare)
 		TRY(command->prepare(call->context, reading));
 
-	reading->output_options.no_pager |= reading->json || !(command->shared & PRINTS_VIEW);
+	reading->output_options.no_pager |=
+		reading->json || reading->csv || !(command->shared & PRINTS_VIEW);
 	progress_end();
 	TRY(output_open(&reading->output, &reading->output_options));
 	return output_close(&reading->output, command->print(call->context, reading));

@@ -13,19 +13,22 @@
 enum {
 	READS_IMAGES = 1 << 0,
 	PRINTS_VIEW = 1 << 1,
+	PRINTS_CSV = 1 << 2,
 };
 
 #define FIRST_LONG_OPTION 0x100
 
 struct reading {
 	const char *path, *operand;
+	const char *const *paths; /* `path` is the first */
+	size_t path_count;
 	const char *event;
 	struct thread_filter filter;
 	struct load_options load;
 	struct input_formats formats;
 	struct image_search search;
 	struct output_options output_options;
-	bool json;
+	bool json, csv;
 
 	struct profile profile;
 	struct selection selection;
@@ -40,6 +43,8 @@ struct reading_command {
 	const char *short_options;
 	const struct option *options;
 	bool takes_operand; /* after the file */
+	bool takes_paths;   /* any number of files, whose runs are added up */
+	bool loads_itself;  /* by reading_load() in `prepare`; there is no default file */
 	bool with_idle;	    /* unless the user says otherwise */
 
 	/* Any but `print` may be NULL. An error from the first two is one of usage. */
@@ -52,6 +57,18 @@ struct reading_command {
 
 /* Returns the exit status. */
 int reading_run(const struct reading_command *command, void *context, int argc, char **argv);
+
+/*
+ * Fills the empty `profile` and its `selection`, as the shared options say. A command that
+ * `loads_itself` may do so several times.
+ */
+MUST_CHECK struct error *reading_load(struct reading *reading, const char *const *paths,
+				      size_t count, struct profile *profile,
+				      struct selection *selection);
+
+/* Has the warnings of such a profile printed at the end. */
+MUST_CHECK struct error *reading_keep_warnings(struct reading *reading,
+					       const struct profile *profile);
 
 /* Narrows the selection to the first event with samples, unless the user chose one. */
 MUST_CHECK struct error *reading_choose_one_event(struct reading *reading);

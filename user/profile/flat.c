@@ -13,13 +13,21 @@ struct presence {
 	uint32_t depth;
 };
 
+/* A frame's rows, which are looked up once for each group and not for each context. */
+struct span {
+	uint32_t group, first, count;
+};
+
 struct builder {
 	const struct profile *profile;
 	unsigned int keys;
 	INTERNED(struct flat_row) groups, rows;
 	VECTOR(struct presence) presences; /* by row */
 	VECTOR(uint32_t) path;		   /* the rows of the frames that have been entered */
+	struct span *spans;		   /* by frame */
+	VECTOR(uint32_t) span_rows;
 	struct flat_row group;
+	uint32_t group_number;
 	uint64_t weight;
 };
 
@@ -29,6 +37,8 @@ static void builder_free(struct builder *builder)
 	interned_free(&builder->rows);
 	vector_free(&builder->presences);
 	vector_free(&builder->path);
+	vector_free(&builder->span_rows);
+	free(builder->spans);
 }
 
 static struct error *group_of(void *context, const struct profile_cost *cost, uint32_t *group)
@@ -37,6 +47,10 @@ static struct error *group_of(void *context, const struct profile_cost *cost, ui
 	const struct profile *profile = builder->profile;
 	struct flat_row key = { 0 };
 
+	if (builder->keys & FLAT_RUN)
+		key.run_plus_one = profile_process_of(profile, cost->thread)->run + 1;
+	if (builder->keys & FLAT_CPU)
+		key.cpu_plus_one = cost->cpu_plus_one;
 	if (builder->keys & FLAT_THREAD)
 		key.thread = cost->thread;
 	if (builder->keys & (FLAT_THREAD | FLAT_PROCESS))
@@ -52,6 +66,8 @@ static struct error *begin_group(void *context, uint32_t group)
 	struct builder *builder = context;
 
 	builder->group = builder->groups.items[group];
+	builder->group_number = group;
+	builder->span_rows.count = 0;
 	return NULL;
 }
 
@@ -65,36 +81,91 @@ static uint32_t row_of(struct builder *builder, const struct flat_row *key)
 	return row;
 }
 
-static uint32_t scopes_that_count(const struct builder *builder, const struct profile_frame *frame)
+static struct error *add_span_row(struct builder *builder, const struct profile_frame *frame,
+				  const struct profile_scope *scope, uint32_t function,
+				  uint32_t loop)
 {
-	if (!(builder->keys & FLAT_CODE_KEYS))
-		return 0;
-	return builder->keys & (FLAT_LINE | FLAT_INLINED) ? frame->scope_count : 1;
+	struct flat_row key = builder->group;
+	unsigned int keys = builder->keys;
+
+	if (keys & (FLAT_LINE | FLAT_FILE | FLAT_INSTRUCTION))
+		key.file = scope->file;
+	if (keys & (FLAT_LINE | FLAT_INSTRUCTION))
+		key.line = scope->line;
+	if (keys & FLAT_LOOP)
+		key.loop = loop;
+	if (keys & FLAT_INSTRUCTION &&
+	    builder->profile->images.items[frame->image].kind != IMAGE_NAMED)
+		key.offset = frame->offset;
+	if (keys & (FLAT_FUNCTION | FLAT_LOOP | FLAT_INSTRUCTION) ||
+	    (keys & FLAT_LINE && !key.file))
+		key.function = function;
+	if (keys & FLAT_IMAGE || key.function || (keys & FLAT_FILE && !key.file))
+		key.image = frame->image;
+	key.only_function = function;
+
+	uint32_t row = row_of(builder, &key);
+
+	TRY_ALLOC(row && builder->span_rows.count < UINT32_MAX &&
+		  vector_push(&builder->span_rows, row));
+	if (builder->rows.items[row].only_function != function)
+		builder->rows.items[row].only_function = 0;
+	return NULL;
+}
+
+/* The rows that a frame is in, from the outermost to the one that gets its Self. */
+static struct error *add_span_rows(struct builder *builder, const struct profile_frame *frame)
+{
+	const struct profile_function *functions = builder->profile->functions.items;
+	const struct profile_scope *scopes = profile_scopes_of(builder->profile, frame);
+	unsigned int keys = builder->keys;
+	bool by_place = keys & (FLAT_LINE | FLAT_FILE);
+	uint32_t holder = scopes->function, function = holder, loop = 0;
+
+	if (!by_place && !(keys & (FLAT_INLINED | FLAT_LOOP | FLAT_INSTRUCTION)))
+		return add_span_row(builder, frame, scopes, holder, 0);
+	for (uint32_t i = 0; i < frame->scope_count; i++) {
+		bool is_loop = functions[scopes[i].function].is_loop;
+		bool is_last = i + 1 == frame->scope_count;
+		bool counts = is_last || !functions[scopes[i + 1].function].is_loop;
+
+		*(is_loop ? &loop : &function) = scopes[i].function;
+		if (keys & FLAT_INSTRUCTION)
+			counts = is_last;
+		else if (keys & FLAT_LOOP && !by_place)
+			counts = is_loop || (is_last && !loop);
+		if (!counts)
+			continue;
+
+		bool of_holder =
+			keys & FLAT_INSTRUCTION || (!loop && !by_place && !(keys & FLAT_INLINED));
+
+		TRY(add_span_row(builder, frame, &scopes[i], of_holder ? holder : function, loop));
+	}
+	return NULL;
+}
+
+static struct span *span_of(const struct builder *builder, const struct profile_frame *frame)
+{
+	return &builder->spans[frame - builder->profile->frames.items];
 }
 
 static struct error *enter(void *context, const struct profile_frame *frame)
 {
 	struct builder *builder = context;
-	const struct profile_scope *scope = profile_scopes_of(builder->profile, frame);
+	struct span *span = span_of(builder, frame);
 
-	for (uint32_t left = scopes_that_count(builder, frame); left; left--, scope++) {
-		struct flat_row key = builder->group;
+	if (!(builder->keys & FLAT_CODE_KEYS))
+		return NULL;
+	if (span->group != builder->group_number) {
+		*span = (struct span){ builder->group_number, builder->span_rows.count, 0 };
+		TRY(add_span_rows(builder, frame));
+		span->count = builder->span_rows.count - span->first;
+	}
+	for (uint32_t i = 0; i < span->count; i++) {
+		uint32_t row = builder->span_rows.items[span->first + i];
 
-		if (builder->keys & FLAT_LINE) {
-			key.file = scope->file;
-			key.line = scope->line;
-		}
-		if (builder->keys & FLAT_FUNCTION || (builder->keys & FLAT_LINE && !key.file))
-			key.function = scope->function;
-		if (builder->keys & FLAT_IMAGE || key.function)
-			key.image = frame->image;
-		key.only_function = scope->function;
-
-		uint32_t row = row_of(builder, &key);
-
-		TRY_ALLOC(row && vector_push(&builder->path, row));
-		if (builder->rows.items[row].only_function != scope->function)
-			builder->rows.items[row].only_function = 0;
+		TRY_ALLOC(vector_push(&builder->path, row));
 		if (!builder->presences.items[row].depth++)
 			builder->presences.items[row].weight_before = builder->weight;
 	}
@@ -119,7 +190,7 @@ static void leave(void *context, const struct profile_frame *frame)
 {
 	struct builder *builder = context;
 
-	for (uint32_t left = scopes_that_count(builder, frame); left; left--) {
+	for (uint32_t left = span_of(builder, frame)->count; left; left--) {
 		uint32_t row = builder->path.items[--builder->path.count];
 		struct presence *presence = &builder->presences.items[row];
 
@@ -131,10 +202,10 @@ static void leave(void *context, const struct profile_frame *frame)
 
 int flat_compare_keys(const struct flat_row *a, const struct flat_row *b)
 {
-	return strcmp(a->command ?: "", b->command ?: "") ?: COMPARE(a->process, b->process) ?:
+	return COMPARE(a->run_plus_one, b->run_plus_one) ?: COMPARE(a->cpu_plus_one, b->cpu_plus_one) ?: strcmp(a->command ?: "", b->command ?: "") ?: COMPARE(a->process, b->process) ?:
 	       COMPARE(a->thread, b->thread) ?: COMPARE(a->image, b->image) ?:
 	       COMPARE(a->function, b->function) ?: strcmp(a->file ?: "", b->file ?: "") ?:
-	       COMPARE(a->line, b->line);
+	       COMPARE(a->line, b->line) ?: COMPARE(a->loop, b->loop) ?: COMPARE(a->offset, b->offset);
 }
 
 static int by_self(const void *left, const void *right)
@@ -160,6 +231,7 @@ struct error *flat_view_build(const struct profile *profile, const struct select
 						      leave };
 	SCOPED(builder_free) struct builder builder = { .profile = profile, .keys = keys };
 
+	TRY_ALLOC(builder.spans = calloc(profile->frames.count + 1, sizeof(*builder.spans)));
 	TRY(profile_walk(profile, selection, &walker, &builder));
 	interned_for_each(row, &builder.rows)
 		TRY_ALLOC(vector_push(&view->rows, *row));

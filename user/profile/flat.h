@@ -12,16 +12,25 @@ enum flat_key {
 	FLAT_FUNCTION = 1 << 4,
 	FLAT_LINE = 1 << 5,
 	FLAT_INLINED = 1 << 6, /* inlined functions count as functions; lines always do that */
+	FLAT_FILE = 1 << 7,
+	FLAT_LOOP = 1 << 8, /* of frames that have their loops. Self goes to the innermost */
+	FLAT_INSTRUCTION = 1 << 9,
+	FLAT_CPU = 1 << 10, /* of a profile that was loaded `by_cpu` */
+	FLAT_RUN = 1 << 11,
 };
 
-#define FLAT_CODE_KEYS (FLAT_IMAGE | FLAT_FUNCTION | FLAT_LINE)
+#define FLAT_FUNCTION_KEYS (FLAT_FUNCTION | FLAT_LINE | FLAT_LOOP | FLAT_INSTRUCTION)
+#define FLAT_CODE_KEYS (FLAT_IMAGE | FLAT_FILE | FLAT_FUNCTION_KEYS)
 
 /* What is not among the keys, or implied by one, is zero. */
 struct flat_row {
 	const char *command, *file;
+	uint64_t offset; /* in the image; 0 in one whose frames are only names */
+	uint32_t run_plus_one, cpu_plus_one;
 	uint32_t process, thread, image;
+	uint32_t loop;	   /* a function that `is_loop`, or 0 for the code outside of any */
 	uint32_t function; /* also without its key where there is no line, to say where that is */
-	uint32_t line;
+	uint32_t line;	   /* the last of the keys */
 
 	uint32_t only_function; /* 0 if the row's code is in several */
 	struct amount self;

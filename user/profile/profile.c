@@ -54,6 +54,8 @@ void profile_free(struct profile *profile)
 	interned_free(&profile->notes);
 	interned_free(&profile->warnings);
 	strings_free(&profile->strings);
+	free(take(profile->chosen_threads));
+	free(take(profile->chosen_nodes));
 }
 
 struct error *profile_add_cost(struct profile *profile, const struct profile_cost *cost)

@@ -152,7 +152,10 @@ struct profile_datum {
 /* What one thread spent of one event with exactly this stack. */
 struct profile_cost {
 	uint32_t node, thread;
-	uint32_t datum; /* 0 if unknown, or not asked for */
+	union { /* whichever the load was asked for; 0 if neither, or if it is unknown */
+		uint32_t datum;
+		uint32_t cpu_plus_one;
+	};
 	uint16_t event;
 	bool is_copy; /* another event has these samples too: this is a sum, or a further metric */
 	uint8_t stop; /* enum hprof_stop */
@@ -237,13 +240,14 @@ struct profile {
 	INTERNED(struct profile_note) notes;	/* what the recorders want every reader to know */
 	INTERNED(struct profile_note) warnings; /* about the files themselves */
 	struct strings strings;
+	bool *chosen_threads, *chosen_nodes; /* what the filters gave, for selections to point to */
 };
 
 /* Which costs a view counts. */
 struct selection {
 	uint32_t event; /* 0 for all: their samples add up, but their weights do not */
 	bool with_idle;
-	const bool *threads; /* by number, or NULL for all */
+	const bool *threads, *nodes; /* by number, or NULL for all */
 };
 
 /* Narrows `*selection` into `*one` for each of its events. */
@@ -290,6 +294,7 @@ static inline bool selection_includes(const struct selection *selection,
 				      const struct profile_cost *cost)
 {
 	return (selection->event ? cost->event == selection->event : !cost->is_copy) &&
+	       (!selection->nodes || selection->nodes[cost->node]) &&
 	       selection_includes_thread(selection, profile, cost->thread);
 }
 

@@ -192,6 +192,8 @@ static struct error *add_sample(struct loader *loader, const struct recording_sa
 
 		TRY_ALLOC(cost.datum = intern(&profile->data, &datum, address));
 	}
+	if (loader->options->by_cpu && !traits->summed)
+		cost.cpu_plus_one = sample->cpu + 1;
 	if (sample->coalesced) {
 		struct profile_tally *own = profile_tally(profile, cost.thread, cost.event);
 

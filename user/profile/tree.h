@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The top-down view: calling contexts by function, with inlined calls as levels of their own. */
+/* Calling contexts by function, with inlined calls and loops as levels of their own. */
 #pragma once
 
 #include "profile/profile.h"
@@ -12,6 +12,7 @@ enum tree_kind {
 	TREE_CUT,
 	TREE_FUNCTION,
 	TREE_INLINED,
+	TREE_LOOP, /* only where the frames have their loops */
 };
 
 /* A function's parts, clones and overloads share a name, and so a node. */
@@ -27,9 +28,17 @@ struct tree_node {
 	struct amount self, total;
 };
 
-/* Node 0 is above the processes, and has the total. Children come heaviest first. */
+struct tree_weights {
+	uint64_t self, total;
+};
+
+/* Node 0 is above the others, and has the total. Children come heaviest first, after their parent.
+ */
 struct tree_view {
 	INTERNED(struct tree_node) nodes;
+	VECTOR(struct tree_weights) others; /* for each node, those of each other event */
+	size_t other_count;
+	bool left_out_light, left_out_deep;
 };
 
 enum tree_merge {
@@ -37,9 +46,46 @@ enum tree_merge {
 	TREE_MERGE_NAMES, /* no node has an image or is TREE_INLINED */
 };
 
+/* The whole tree, top down. */
 MUST_CHECK struct error *tree_view_build(const struct profile *profile,
 					 const struct selection *selection, enum tree_merge merge,
 					 struct tree_view *view);
+
+/* Of a bottom-up tree, which has a node for each piece of each stack. */
+#define TREE_MAX_CALLERS 128
+#define TREE_MAX_INVERTED_NODES (1 << 22)
+
+struct tree_request {
+	enum tree_merge merge;
+
+	/*
+	 * Functions are at depth 0, and a node's children are its callers. Total is the cost of the
+	 * stacks that hold the node's chain of calls, each counted once, and Self of those that end
+	 * with it. Direct recursion is one call. Self chooses and orders the nodes, unless
+	 * `by_total`.
+	 */
+	bool bottom_up, by_total;
+
+	const char *root;     /* NULL, or the name of the only function at depth 0, from the pool */
+	double percent_limit; /* leaves out the nodes that have less of every event */
+	const uint32_t *other_events; /* to measure beside the selection's */
+	size_t other_count;
+};
+
+MUST_CHECK struct error *tree_view_build_as(const struct profile *profile,
+					    const struct selection *selection,
+					    const struct tree_request *request,
+					    struct tree_view *view);
+
+/* Column 0 is the selection's event, and the request's other events follow. */
+static inline struct tree_weights tree_view_weights(const struct tree_view *view, uint32_t node,
+						    size_t column)
+{
+	const struct tree_node *own = &view->nodes.items[node];
+
+	return column ? view->others.items[node * view->other_count + column - 1]
+		      : (struct tree_weights){ own->self.weight, own->total.weight };
+}
 
 /* Depth first, from 0 until 0 again. Without `descend` it passes over the node's callees. */
 uint32_t tree_view_next(const struct tree_view *view, uint32_t node, bool descend);

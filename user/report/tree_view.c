@@ -161,7 +161,8 @@ static json_t *node_json(const struct section *section, const struct tree_node *
 	static const char *const kinds[] = { [TREE_PROCESS] = "process",
 					     [TREE_CUT] = "cut",
 					     [TREE_FUNCTION] = "function",
-					     [TREE_INLINED] = "inlined" };
+					     [TREE_INLINED] = "inlined",
+					     [TREE_LOOP] = "loop" };
 	const char *image = node->image ? section->profile->images.items[node->image].name : NULL;
 	json_t *object = JSON_MEMBERS(
 		{ "depth", json_figure(node->depth) }, { "kind", json_text(kinds[node->kind]) },
