@@ -6,11 +6,13 @@
 #include <stdarg.h>
 #include <sys/stat.h>
 
+#include "base/cpu_list.h"
 #include "base/message.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "formats/import.h"
+#include "report/figures.h"
 
 #define MAX_OPTIONS 64
 
@@ -18,6 +20,11 @@ enum {
 	OPTION_COMMS = 2 * FIRST_LONG_OPTION,
 	OPTION_PID,
 	OPTION_TID,
+	OPTION_RUN,
+	OPTION_TIME,
+	OPTION_DSOS,
+	OPTION_FOCUS,
+	OPTION_IGNORE,
 	OPTION_IDLE,
 	OPTION_NO_IDLE,
 	OPTION_VERSION,
@@ -44,6 +51,25 @@ static const struct {
 	{ 0,
 	  { "tid", required_argument, NULL, OPTION_TID },
 	  "    --tid TIDS       only these threads" },
+	{ 0,
+	  { "run", required_argument, NULL, OPTION_RUN },
+	  "    --run RUNS       only these runs, by number or file name" },
+	{ 0,
+	  { "time", required_argument, NULL, OPTION_TIME },
+	  "    --time SPAN      only this time: seconds from the start as 1.5,3, or 10%-20%" },
+	{ 0,
+	  { "cpu", required_argument, NULL, 'C' },
+	  "-C, --cpu CPUS       only these CPUs, as 0-3,8" },
+	{ 0,
+	  { "dsos", required_argument, NULL, OPTION_DSOS },
+	  "    --dsos IMAGES    only samples of code in these images" },
+	{ 0, { "images", required_argument, NULL, OPTION_DSOS }, NULL },
+	{ 0,
+	  { "focus", required_argument, NULL, OPTION_FOCUS },
+	  "    --focus REGEX    only stacks with a function that matches" },
+	{ 0,
+	  { "ignore", required_argument, NULL, OPTION_IGNORE },
+	  "    --ignore REGEX   only stacks without one" },
 	{ 0,
 	  { "idle", no_argument, NULL, OPTION_IDLE },
 	  "    --[no-]idle      count the time of idle CPUs, or leave it out" },
@@ -81,6 +107,8 @@ struct invocation {
 	struct reading reading;
 	int asked_for; /* 'h', OPTION_VERSION or 0 */
 	VECTOR(const char *) debug_directories;
+	struct time_spans times;
+	cpu_set_t cpus[LOAD_MAX_CPUS / CPU_SETSIZE];
 };
 
 static void invocation_free(struct invocation *call)
@@ -88,10 +116,14 @@ static void invocation_free(struct invocation *call)
 	profile_free(&call->reading.profile);
 	vector_free(&call->debug_directories);
 	buffer_free(&call->reading.advice);
+	stack_filter_free(&call->reading.stacks);
 }
 
 static bool has_shared_option(const struct reading_command *command, size_t index)
 {
+	for (const struct option *own = command->options; own && own->name; own++)
+		if (!strcmp(own->name, shared_options[index].option.name))
+			return false;
 	return !(shared_options[index].group & ~command->shared);
 }
 
@@ -118,8 +150,8 @@ static int print_help(const struct reading_command *command)
 			buffer_printf(&shared, "  %s\n", shared_options[i].help);
 	return print_and_finish(
 		"Usage: %s %s\n\n%s%s\n"
-		"FILE is a recording, a directory of them, or - for standard input; "
-		"by default " DEFAULT_RECORDING ".\n",
+		"FILE is a recording, another tool's profile, a directory of either, or - for standard\n"
+		"input; by default " DEFAULT_RECORDING ".\n",
 		command->name, command->usage, command->help, buffer_text(&shared));
 }
 
@@ -169,6 +201,8 @@ static struct error *take_option(struct invocation *call, int option, const char
 		reading->output_options.path = value;
 		return NULL;
 	case 'e':
+		if (call->command->takes_events)
+			return call->command->option(call->context, reading, option, value);
 		reading->event = value;
 		return NULL;
 	case OPTION_COMMS:
@@ -178,6 +212,24 @@ static struct error *take_option(struct invocation *call, int option, const char
 		return parse_ids(value, &reading->filter.pids);
 	case OPTION_TID:
 		return parse_ids(value, &reading->filter.tids);
+	case OPTION_RUN:
+		reading->filter.runs = value;
+		return NULL;
+	case OPTION_TIME:
+		reading->load.times = &call->times;
+		return time_spans_parse(value, &call->times);
+	case 'C':
+		reading->load.cpus = call->cpus;
+		if (cpu_list_parse(value, call->cpus, sizeof(call->cpus)))
+			return NULL;
+		return error_new("'%s' is no list of CPUs, such as 0-3,8", value);
+	case OPTION_DSOS:
+		reading->stacks.images = value;
+		return NULL;
+	case OPTION_FOCUS:
+		return name_pattern_set(&reading->stacks.focus, "--focus", value);
+	case OPTION_IGNORE:
+		return name_pattern_set(&reading->stacks.ignore, "--ignore", value);
 	case OPTION_IDLE:
 	case OPTION_NO_IDLE:
 		reading->selection.with_idle = option == OPTION_IDLE;
@@ -229,12 +281,13 @@ static struct error *parse(struct invocation *call, int argc, char **argv)
 	for (size_t i = 0; i < ARRAY_SIZE(shared_options); i++)
 		if (has_shared_option(command, i))
 			*next++ = shared_options[i].option;
-	snprintf(letters, sizeof(letters), ":he:i:o:%s", command->short_options ?: "");
+	snprintf(letters, sizeof(letters), ":he:i:o:C:%s", command->short_options ?: "");
 
 	optind = 0;
 	for (int option; (option = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
 		if (option == '?' || option == ':')
 			return bad_option(option, argv[optind - 1]);
+		reading->next_word = optind < argc ? argv[optind] : NULL;
 		TRY(take_option(call, option, optarg));
 		if (call->asked_for)
 			return NULL;
@@ -266,6 +319,34 @@ struct error *reading_check_directory(const char *option, const char *path)
 	return S_ISDIR(status.st_mode) ? NULL : error_os(ENOTDIR, "%s %s", option, path);
 }
 
+static bool has_patterns(const struct reading *reading)
+{
+	return reading->stacks.focus.text || reading->stacks.ignore.text;
+}
+
+static struct error *check_selection(const struct reading *reading, const struct profile *profile,
+				     struct selection selection)
+{
+	uint64_t longest_ns = 0;
+
+	selection.with_idle = true;
+	if (profile_total(profile, &selection).samples)
+		return NULL;
+	for (size_t run = 0; run < profile->runs.count; run++)
+		longest_ns = MAX(longest_ns, profile_run_duration_ns(profile, run));
+	if (reading->load.times && !interned_count(&profile->costs))
+		return error_new(
+			"%s has no sample at that time%s; it lasts %s, and --time counts from its start",
+			profile->path, reading->load.cpus ? " on those CPUs" : "",
+			as_duration(longest_ns).text);
+	if (reading->load.cpus && !interned_count(&profile->costs))
+		return error_new(
+			"%s has no sample on those CPUs; hprof report --sort cpu lists those that it has",
+			profile->path);
+	return error_new("no sample of %s is left by these options together; leave one out",
+			 profile->path);
+}
+
 struct error *reading_load(struct reading *reading, const char *const *paths, size_t count,
 			   struct profile *profile, struct selection *selection)
 {
@@ -275,7 +356,13 @@ struct error *reading_load(struct reading *reading, const char *const *paths, si
 		TRY(profile_find_event(profile, reading->event, &selection->event));
 	TRY(profile_filter_threads(profile, &reading->filter, &profile->chosen_threads));
 	selection->threads = profile->chosen_threads;
-	return NULL;
+	if (profile->is_excerpt)
+		TRY(check_selection(reading, profile, *selection));
+	if (has_patterns(reading))
+		TRY(profile_find_sources(profile, &reading->search, SOURCE_ALL_FRAMES));
+	TRY(profile_filter_stacks(profile, &reading->stacks, &profile->chosen_nodes));
+	selection->nodes = profile->chosen_nodes;
+	return selection->nodes ? check_selection(reading, profile, *selection) : NULL;
 }
 
 struct error *reading_keep_warnings(struct reading *reading, const struct profile *profile)
@@ -290,7 +377,7 @@ static struct error *execute(struct invocation *call)
 	const struct reading_command *command = call->command;
 	struct reading *reading = &call->reading;
 
-	reading->load.keep_embedded = command->shared & READS_IMAGES;
+	reading->load.keep_embedded = command->shared & READS_IMAGES || has_patterns(reading);
 	if (reading->search.sysroot)
 		TRY(reading_check_directory("--sysroot", reading->search.sysroot));
 	vector_for_each(directory, &call->debug_directories)
@@ -306,6 +393,7 @@ static struct error *execute(struct invocation *call)
 
 	reading->output_options.no_pager |=
 		reading->json || reading->csv || !(command->shared & PRINTS_VIEW);
+	reading->output_options.holds_back = true;
 	progress_end();
 	TRY(output_open(&reading->output, &reading->output_options));
 	return output_close(&reading->output, command->print(call->context, reading));

@@ -7,6 +7,7 @@
 #include "profile/filter.h"
 #include "profile/load.h"
 #include "profile/sources.h"
+#include "profile/stack_filter.h"
 #include "report/output.h"
 
 /* Groups of shared options. Every command has those that choose the input and its samples. */
@@ -24,11 +25,13 @@ struct reading {
 	size_t path_count;
 	const char *event;
 	struct thread_filter filter;
+	struct stack_filter stacks;
 	struct load_options load;
 	struct input_formats formats;
 	struct image_search search;
 	struct output_options output_options;
 	bool json, csv;
+	const char *next_word; /* during `option`, which takes it by optind++; or NULL */
 
 	struct profile profile;
 	struct selection selection;
@@ -44,6 +47,7 @@ struct reading_command {
 	const struct option *options;
 	bool takes_operand; /* after the file */
 	bool takes_paths;   /* any number of files, whose runs are added up */
+	bool takes_events;  /* its `option` gets each -e, and `reading` has no event */
 	bool loads_itself;  /* by reading_load() in `prepare`; there is no default file */
 	bool with_idle;	    /* unless the user says otherwise */
 

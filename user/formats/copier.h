@@ -4,9 +4,6 @@
 
 #include "profile/inputs.h"
 
-/* The tag that says which file a run came from. A run that has it keeps it. */
-#define ORIGIN_TAG "hprof.origin"
-
 struct copier;
 
 struct copy_job {

@@ -29,14 +29,33 @@ static bool lists_number(const char *list, uint32_t number)
 	return !list || lists(list, digits, false);
 }
 
+static bool lists_run(const char *list, const struct profile *profile, uint32_t number)
+{
+	const char *name = profile->runs.items[number].name;
+
+	return lists_number(list, number) || lists(list, name, false) ||
+	       lists(list, basename(name), false);
+}
+
+static struct error *check_runs(const struct profile *profile, const char *list)
+{
+	for (uint32_t number = 0; number < profile->runs.count; number++)
+		if (lists_run(list, profile, profile->runs.items[number].first_part))
+			return NULL;
+	return error_new("%s has no run '%s'; hprof report --sort run lists those that it has",
+			 profile->path, list);
+}
+
 struct error *profile_filter_threads(const struct profile *profile,
 				     const struct thread_filter *filter, bool **threads)
 {
 	bool any = false;
 
 	*threads = NULL;
-	if (!filter->commands && !filter->pids && !filter->tids)
+	if (!filter->commands && !filter->pids && !filter->tids && !filter->runs)
 		return NULL;
+	if (filter->runs)
+		TRY(check_runs(profile, filter->runs));
 
 	SCOPED(drop_memory) bool *passes = calloc(profile->threads.count + 1, sizeof(*passes));
 
@@ -46,6 +65,7 @@ struct error *profile_filter_threads(const struct profile *profile,
 		const struct profile_process *process = profile_process_of(profile, number);
 
 		passes[number] =
+			lists_run(filter->runs, profile, process->run) &&
 			lists_number(filter->pids, process->pid) &&
 			lists_number(filter->tids, thread->tid) &&
 			(!filter->commands || lists_name(filter->commands, process->name) ||

@@ -4,10 +4,11 @@
 
 #include "profile/profile.h"
 
-/* Each is a list with commas between, or NULL for any. A thread must pass all three. */
+/* Each is a list with commas between, or NULL for any. A thread must pass all. */
 struct thread_filter {
 	const char *commands; /* of the process or of the thread */
 	const char *pids, *tids;
+	const char *runs; /* by number, path or file name */
 };
 
 /*

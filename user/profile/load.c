@@ -3,7 +3,9 @@
 #include "profile/load.h"
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 
+#include "base/progress.h"
 #include "profile/ledger.h"
 #include "profile/names.h"
 #include "profile/places.h"
@@ -48,7 +50,8 @@ static void allow_many_files(void)
 static struct error *check_ledgers(struct profile *profile)
 {
 	struct selection all = { .with_idle = true };
-	bool sound = profile_ledger(profile, 0).stored == profile_total(profile, &all).samples;
+	bool sound = profile_ledger(profile, 0).stored ==
+		     profile_total(profile, &all).samples + profile->samples_left_out;
 
 	interned_for_each(ledger, &profile->ledgers)
 		sound &= ledger_balances(&ledger->totals);
@@ -60,16 +63,49 @@ static struct error *check_ledgers(struct profile *profile)
 			    profile->path);
 }
 
-struct error *profile_load_all(struct profile *profile, const char *const *paths, size_t count,
-			       const struct load_options *options)
+static struct error *read_all(struct profile *profile, const char *const *paths, size_t count,
+			      const struct load_options *options)
 {
 	static const struct input_taker taker = { read_input, count_runs, warn };
 	struct load load = { profile, *options };
 
-	allow_many_files();
 	TRY_ALLOC(profile->path = strings_intern(&profile->strings, paths[0]));
 	for (size_t i = 0; i < count; i++)
 		TRY(inputs_for_each(paths[i], options->formats, &taker, &load));
+	return NULL;
+}
+
+static struct error *read_times(struct profile *times, const char *const *paths, size_t count,
+				const struct load_options *options)
+{
+	struct stat status;
+
+	for (size_t i = 0; i < count; i++)
+		if (!strcmp(paths[i], "-") ||
+		    (!stat(paths[i], &status) && !S_ISREG(status.st_mode) &&
+		     !S_ISDIR(status.st_mode)))
+			return error_new(
+				"--time in percent reads its input twice, which %s does not allow; give seconds, or save it to a file",
+				strcmp(paths[i], "-") ? paths[i] : "standard input");
+	return read_all(times, paths, count,
+			&(struct load_options){ .formats = options->formats,
+						.times = options->times,
+						.only_times = true });
+}
+
+struct error *profile_load_all(struct profile *profile, const char *const *paths, size_t count,
+			       const struct load_options *options)
+{
+	SCOPED(profile_free) struct profile times = { 0 };
+	struct load_options with_times = *options;
+
+	allow_many_files();
+	if (options->times && time_spans_need_duration(options->times))
+		TRY(read_times(&times, paths, count, options));
+	with_times.first_reading = &times;
+	profile->is_excerpt = options->times || options->cpus;
+	TRY(read_all(profile, paths, count, &with_times));
+	progress_begin(0, "naming functions");
 	interned_drop_index(&profile->nodes);
 	interned_drop_index(&profile->data);
 	TRY(profile_scale(profile));

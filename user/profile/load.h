@@ -2,12 +2,18 @@
 /* Reads recordings into the model. */
 #pragma once
 
+#include <sched.h>
+
 #include "profile/inputs.h"
 #include "profile/profile.h"
+#include "profile/time_spans.h"
 
 /* Those of the recorded machine. */
 #define DATUM_CACHE_LINE (UINT64_MAX - 1)
 #define DATUM_PAGE UINT64_MAX
+
+#define LOAD_MAX_CPUS 8192
+#define CPU_UNKNOWN UINT16_MAX /* of a sample */
 
 struct load_options {
 	bool keep_embedded; /* for lines and code; else only their presence is noted */
@@ -19,6 +25,15 @@ struct load_options {
 
 	const struct input_formats *formats; /* NULL reads only recordings */
 	bool with_loops;		     /* keeps those that another tool found */
+
+	/* Each is NULL for all. The model keeps no times, so samples are chosen as they are read.
+	 */
+	const struct time_spans *times;
+	const cpu_set_t *cpus; /* of CPU_ALLOC_SIZE(LOAD_MAX_CPUS) bytes */
+
+	/* For profile_load() itself: percentages take a first reading, of the runs' times alone. */
+	bool only_times;
+	const struct profile *first_reading;
 };
 
 /*

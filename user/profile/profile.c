@@ -22,6 +22,7 @@ static void free_image(struct profile_image *image)
 	vector_for_each(code, &image->code)
 		free(code->bytes);
 	vector_free(&image->code);
+	buffer_free(&image->excerpts);
 }
 
 void profile_free(struct profile *profile)
@@ -53,6 +54,7 @@ void profile_free(struct profile *profile)
 	interned_free(&profile->tallies);
 	interned_free(&profile->notes);
 	interned_free(&profile->warnings);
+	packed_sources_free(&profile->packed_sources);
 	strings_free(&profile->strings);
 	free(take(profile->chosen_threads));
 	free(take(profile->chosen_nodes));
@@ -251,6 +253,20 @@ size_t profile_count_runs(const struct profile *profile)
 	for (size_t i = 0; i < profile->runs.count; i++)
 		count += profile->runs.items[i].first_part == i;
 	return count;
+}
+
+uint64_t profile_run_duration_ns(const struct profile *profile, uint32_t run)
+{
+	uint64_t end_ns = 0;
+
+	if (run >= profile->runs.count)
+		return 0;
+
+	const struct profile_run *runs = profile->runs.items;
+
+	for (size_t part = run; part < profile->runs.count && runs[part].first_part == run; part++)
+		end_ns = runs[part].about.start_ns + runs[part].duration_ns;
+	return end_ns - MIN(end_ns, runs[run].about.start_ns);
 }
 
 bool profile_has_stacks(const struct profile *profile)

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "profile/interned.h"
+#include "profile/packed_sources.h"
 #include "recording/model.h"
 
 struct image;
@@ -24,6 +25,7 @@ struct amount {
 /* One input file. Its events are the profile's. */
 struct profile_run {
 	const char *path;
+	const char *name; /* of the file that it was merged or imported from, or else its path */
 	struct recording_run about;
 	uint32_t format_version;
 	uint64_t file_size, duration_ns;
@@ -78,6 +80,7 @@ struct profile_image {
 	bool embedded[RECORDING_BLOB_KINDS];
 	int image_fd, debug_fd, companions_fd; /* embedded copies, or -1 */
 	VECTOR(struct profile_code) code;
+	struct buffer excerpts; /* from archives, end to end */
 
 	/* What profile_open_image() found: after a search, one of the two is set. */
 	struct image *found;
@@ -239,7 +242,10 @@ struct profile {
 	INTERNED(struct profile_tally) tallies;
 	INTERNED(struct profile_note) notes;	/* what the recorders want every reader to know */
 	INTERNED(struct profile_note) warnings; /* about the files themselves */
+	struct packed_sources packed_sources;
 	struct strings strings;
+	bool is_excerpt;		     /* it was loaded for some times or CPUs only */
+	uint64_t samples_left_out;	     /* by that */
 	bool *chosen_threads, *chosen_nodes; /* what the filters gave, for selections to point to */
 };
 
@@ -279,6 +285,8 @@ struct amount profile_total(const struct profile *profile, const struct selectio
 
 /* The files of a rotation count as one. */
 size_t profile_count_runs(const struct profile *profile);
+uint64_t profile_run_duration_ns(const struct profile *profile, uint32_t run); /* 0 for no run */
+
 bool profile_has_stacks(const struct profile *profile);
 bool profile_frame_in_kernel(const struct profile *profile, const struct profile_frame *frame);
 
@@ -296,6 +304,13 @@ static inline bool selection_includes(const struct selection *selection,
 	return (selection->event ? cost->event == selection->event : !cost->is_copy) &&
 	       (!selection->nodes || selection->nodes[cost->node]) &&
 	       selection_includes_thread(selection, profile, cost->thread);
+}
+
+/* Whether it takes only some samples of a thread, which ledgers and counts cannot follow. */
+static inline bool selection_splits_threads(const struct selection *selection,
+					    const struct profile *profile)
+{
+	return selection->nodes || profile->is_excerpt;
 }
 
 static inline bool event_has_samples(const struct profile_event *event)

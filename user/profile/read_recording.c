@@ -38,6 +38,7 @@ struct loader {
 	uint32_t event_count;
 	struct event_traits traits[RECORDING_MAX_EVENTS];
 	INTERNED(struct account) accounts;
+	struct time_windows windows;
 	struct recording_pause pause; /* the last that changed something */
 };
 
@@ -71,6 +72,24 @@ static uint64_t datum_size_of(const struct recording_run *run, uint64_t asked)
 	return size & -size;
 }
 
+static struct error *prepare_choice(struct loader *loader, const struct recording_run *recorded)
+{
+	const struct load_options *options = loader->options;
+
+	for (size_t i = 0; i < recorded->event_count; i++)
+		if (recorded->events[i].summed && (options->times || options->cpus))
+			return error_new("%s has sums of %s, which have no %s; leave out %s",
+					 loader->path, recorded->events[i].name,
+					 options->times ? "times" : "CPUs",
+					 options->times ? "--time" : "--cpu");
+	if (options->times && !options->only_times)
+		time_spans_place(options->times,
+				 loader->profile->runs.items[loader->run].about.start_ns,
+				 profile_run_duration_ns(options->first_reading, loader->run),
+				 &loader->windows);
+	return NULL;
+}
+
 static struct error *on_run(void *context, const struct recording_run *recorded)
 {
 	struct loader *loader = context;
@@ -79,6 +98,7 @@ static struct error *on_run(void *context, const struct recording_run *recorded)
 	TRY(profile_add_run(profile, loader->path, recorded, loader->events));
 	loader->event_count = recorded->event_count;
 	loader->run = profile->runs.items[profile->runs.count - 1].first_part;
+	TRY(prepare_choice(loader, recorded));
 	for (size_t i = 0, summed = 0; i < recorded->event_count; i++) {
 		const struct recording_event *event = &recorded->events[i];
 
@@ -172,6 +192,27 @@ static uint64_t count_of(const struct loader *loader, const struct recording_sam
 	return loader->traits[sample->event].summed ? sample->count ?: 1 : 1;
 }
 
+/* A wait is cut to the chosen times. It ends at its sample's time, with the runnable part. */
+static bool choose(const struct loader *loader, const struct recording_sample *sample,
+		   struct amount *amount)
+{
+	const struct load_options *options = loader->options;
+	uint64_t end_ns = sample->time_ns;
+
+	if (options->cpus &&
+	    !CPU_ISSET_S(sample->cpu, CPU_ALLOC_SIZE(LOAD_MAX_CPUS), options->cpus))
+		return false;
+	if (!options->times)
+		return true;
+	if (!loader->traits[sample->event].off_cpu)
+		return time_windows_overlap(&loader->windows, end_ns, end_ns + 1);
+	amount->weight = time_windows_overlap(&loader->windows,
+					      end_ns - MIN(amount->weight, end_ns), end_ns);
+	amount->runnable_ns = time_windows_overlap(
+		&loader->windows, end_ns - MIN(amount->runnable_ns, end_ns), end_ns);
+	return amount->weight;
+}
+
 static struct error *add_sample(struct loader *loader, const struct recording_sample *sample)
 {
 	struct profile *profile = loader->profile;
@@ -187,12 +228,16 @@ static struct error *add_sample(struct loader *loader, const struct recording_sa
 
 	if (traits->off_cpu)
 		cost.amount.runnable_ns = MIN(sample->runnable_ns, sample->weight);
+	if (profile->is_excerpt && !choose(loader, sample, &cost.amount)) {
+		profile->samples_left_out++;
+		return NULL;
+	}
 	if (traits->has_addresses && sample->data_address) {
 		struct profile_datum datum = { sample->data_address & -profile->datum_size };
 
 		TRY_ALLOC(cost.datum = intern(&profile->data, &datum, address));
 	}
-	if (loader->options->by_cpu && !traits->summed)
+	if (loader->options->by_cpu && !traits->summed && sample->cpu != CPU_UNKNOWN)
 		cost.cpu_plus_one = sample->cpu + 1;
 	if (sample->coalesced) {
 		struct profile_tally *own = profile_tally(profile, cost.thread, cost.event);
@@ -382,9 +427,11 @@ struct error *profile_read_recording(struct profile *profile, int fd, const char
 		.pause = on_pause,
 		.next_run = on_next_run,
 	};
+	static const struct recording_visitor timer = { .run = on_run, .next_run = on_next_run };
 	SCOPED(loader_free) struct loader loader = loader_for(profile, path, options);
 	struct recording_summary summary;
 
-	TRY(inputs_read(options->formats, fd, path, &visitor, &loader, &summary));
+	TRY(inputs_read(options->formats, fd, path, options->only_times ? &timer : &visitor,
+			&loader, &summary));
 	return end_run(&loader, &summary);
 }

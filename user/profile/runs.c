@@ -134,6 +134,10 @@ struct error *profile_add_run(struct profile *profile, const char *path,
 	TRY(keep_lists(profile, recorded, about));
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		TRY_ALLOC(keep_text(profile, texts[i]));
+	run->name = run->path;
+	for (size_t i = 0; i < about->tag_count; i++)
+		if (!strcmp(about->tags[i].key, ORIGIN_TAG))
+			run->name = about->tags[i].value;
 	run->first_part = index && continues(about, &run[-1].about) ? run[-1].first_part : index;
 	for (size_t i = 0; i < recorded->event_count; i++)
 		TRY(add_run_event(profile, run->first_part, recorded, i, &events[i]));

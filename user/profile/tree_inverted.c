@@ -187,6 +187,5 @@ struct error *tree_view_invert(const struct tree_view *top_down, const struct tr
 	TRY(split(&inverter, (struct range){ 0, 0, inverter.contexts.count }));
 	while (inverter.unsplit.count)
 		TRY(split(&inverter, inverter.unsplit.items[--inverter.unsplit.count]));
-	progress_end();
 	return NULL;
 }

@@ -2,6 +2,8 @@
 /* Depth-first traversal of a tree that stores only parents. */
 #include "profile/walk.h"
 
+#include "base/progress.h"
+
 /* A node's lists in the current group. Leaving the node empties them for the next group. */
 struct links {
 	uint32_t first_child, next_sibling, first_cost;
@@ -13,6 +15,7 @@ struct walk {
 	void *context;
 	struct links *links;
 	uint32_t *next_cost;
+	uint64_t costs_done;
 };
 
 static bool is_in_use(const struct links *links)
@@ -50,9 +53,11 @@ static struct error *traverse(struct walk *walk)
 	for (uint32_t node = 0;;) {
 		struct links *links = &walk->links[node];
 
-		for (; links->first_cost; links->first_cost = walk->next_cost[links->first_cost])
+		for (; links->first_cost; links->first_cost = walk->next_cost[links->first_cost]) {
 			TRY(walk->walker->cost(walk->context,
 					       &profile->costs.items[links->first_cost]));
+			progress_at(++walk->costs_done);
+		}
 		if (links->first_child) {
 			node = links->first_child;
 			links->first_child = walk->links[node].next_sibling;
@@ -72,7 +77,8 @@ struct error *profile_walk(const struct profile *profile, const struct selection
 	SCOPED(drop_memory) struct links *links = calloc(profile->nodes.count + 1, sizeof(*links));
 	SCOPED(drop_memory) uint32_t *next = calloc(profile->costs.count + 1, sizeof(*next));
 	SCOPED(drop_vector) VECTOR(uint32_t) first_of_group = { 0 };
-	struct walk walk = { profile, walker, context, links, next };
+	struct walk walk = { profile, walker, context, links, next, 0 };
+	uint64_t count = 0;
 
 	TRY_ALLOC(links && next);
 	for (uint32_t cost = 1; cost < profile->costs.count; cost++) {
@@ -86,7 +92,9 @@ struct error *profile_walk(const struct profile *profile, const struct selection
 			TRY_ALLOC(vector_push(&first_of_group, 0));
 		next[cost] = first_of_group.items[group];
 		first_of_group.items[group] = cost;
+		count++;
 	}
+	progress_begin(count, "adding up calling contexts");
 	for (uint32_t group = 1; group < first_of_group.count; group++) {
 		if (!first_of_group.items[group])
 			continue;

@@ -38,6 +38,9 @@ struct recording_event {
 	uint8_t decimals;
 };
 
+/* The tag that says which file a run came from. A run that has it keeps it. */
+#define ORIGIN_TAG "hprof.origin"
+
 struct recording_tag {
 	const char *key, *value;
 };

@@ -11,17 +11,20 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <wchar.h>
 
 #include "base/file.h"
 #include "base/message.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "profile/profile.h"
 #include "report/figures.h"
 
 #define PARAGRAPH_COLUMNS 100
 #define HANGING_INDENT 2
+#define HELD_BYTES MIB
 #define HOT_PERCENT 5.0
 #define WARM_PERCENT 0.5
 #define SHELL_CANNOT_RUN 126 /* and 127, for what it cannot find */
@@ -83,23 +86,74 @@ static struct error *open_file(struct output *output, const char *path, int *fd)
 	return error;
 }
 
-static int open_standard_output(struct output *output, const struct output_options *options)
+static void note_terminal(struct output *output, const struct output_options *options)
 {
 	const char *terminal = getenv("TERM") ?: "", *no_colour = getenv("NO_COLOR") ?: "";
 	struct winsize size;
-	int fd = -1;
 
-	if (isatty(STDOUT_FILENO) && strcmp(terminal, "dumb")) {
-		output->colour |= options->colour == COLOUR_AUTO && !*no_colour;
-		if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &size))
-			output->columns = size.ws_col;
-		if (!options->no_pager)
-			fd = start_pager(output);
-	}
+	if (!isatty(STDOUT_FILENO) || !strcmp(terminal, "dumb"))
+		return;
+	output->colour |= options->colour == COLOUR_AUTO && !*no_colour;
+	if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &size))
+		output->columns = size.ws_col;
+	output->wants_pager = !options->no_pager;
+}
+
+static int open_standard_output(struct output *output)
+{
+	/* The pager would inherit that we ignore it. */
+	sighandler_t before = signal(SIGPIPE, SIG_DFL);
+	int fd = output->wants_pager ? start_pager(output) : -1;
+
+	signal(SIGPIPE, before);
 	/* An interrupt is for the pager, which must not be left behind with the terminal. */
 	if (output->pager)
 		signal(SIGINT, SIG_IGN);
 	return fd >= 0 ? fd : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
+static ssize_t write_held(void *cookie, const char *bytes, size_t size)
+{
+	struct output *output = cookie;
+	size_t done = 0;
+
+	progress_end();
+	if (output->held_fd < 0)
+		output->held_fd = open_standard_output(output);
+	while (done < size) {
+		ssize_t written = write(output->held_fd, bytes + done, size - done);
+
+		if (written < 0 && errno != EINTR)
+			break;
+		done += MAX(written, 0);
+	}
+	return (ssize_t)done;
+}
+
+static int close_held(void *cookie)
+{
+	drop_fd(&((struct output *)cookie)->held_fd);
+	return 0;
+}
+
+static struct error *open_held(struct output *output)
+{
+	TRY_ALLOC(output->held = malloc(HELD_BYTES));
+	output->stream = fopencookie(
+		output, "w", (cookie_io_functions_t){ .write = write_held, .close = close_held });
+	if (!output->stream) {
+		free(output->held);
+		return error_no_memory();
+	}
+	setvbuf(output->stream, output->held, _IOFBF, HELD_BYTES);
+	return NULL;
+}
+
+static bool is_file(int fd)
+{
+	struct stat status;
+
+	return !fstat(fd, &status) && S_ISREG(status.st_mode);
 }
 
 static bool locale_is_unicode(void)
@@ -118,13 +172,20 @@ struct error *output_open(struct output *output, const struct output_options *op
 
 	*output = (struct output){ .name = "standard output",
 				   .unicode = locale_is_unicode(),
-				   .colour = options->colour == COLOUR_ALWAYS };
-	if (options->path && strcmp(options->path, "-"))
-		TRY(open_file(output, options->path, &fd));
-	else
-		fd = open_standard_output(output, options);
+				   .colour = options->colour == COLOUR_ALWAYS,
+				   .held_fd = -1 };
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	if (options->path && strcmp(options->path, "-")) {
+		TRY(open_file(output, options->path, &fd));
+	} else {
+		note_terminal(output, options);
+		if (options->holds_back && !is_file(STDOUT_FILENO))
+			return open_held(output);
+		fd = open_standard_output(output);
+	}
+	if (!is_file(fd))
+		progress_end();
 	if (fd < 0 || !(output->stream = fdopen(fd, "w")))
 		return error_os(errno, "cannot write %s", output->name);
 	take_fd(&fd);
@@ -144,6 +205,7 @@ struct error *output_close(struct output *output, struct error *error)
 	if (fclose(output->stream) && !output->failure)
 		output->failure = errno;
 	buffer_free(&output->escaped);
+	free(output->held);
 
 	SCOPED(drop_error)
 	struct error *pager_error = output->pager ? wait_for_pager(output->pager) : NULL;

@@ -31,6 +31,12 @@ struct output_options {
 	const char *path; /* NULL or "-" for standard output */
 	enum colour_choice colour;
 	bool no_pager;
+
+	/*
+	 * Progress may go on until the first of the output is handed to a terminal, pager or pipe,
+	 * which is as late as possible. The stream may then have no descriptor.
+	 */
+	bool holds_back;
 };
 
 struct output {
@@ -39,6 +45,9 @@ struct output {
 	bool colour, unicode;
 	unsigned int columns; /* of the terminal, or 0 */
 	pid_t pager;
+	bool wants_pager;
+	int held_fd; /* where a stream that holds back writes, or -1 until it does */
+	char *held;
 	int failure;   /* an errno value */
 	size_t spaces; /* held back, so that no line ends with them */
 	struct buffer escaped;
