@@ -2,6 +2,7 @@
 #include "formats/importers.h"
 
 const struct importer *const importers[] = {
+	&perf_data_importer,
 	&folded_importer,
 	NULL,
 };

@@ -208,6 +208,26 @@ static struct error *try_debuglink(struct hunt *hunt, const char *root, const ch
 	return NULL;
 }
 
+/* perf's cache has a folder for each build ID, or before Linux 4.8 the file itself. */
+static void try_perf_folder(struct hunt *hunt, const char *root, const char *folder)
+{
+	static const char *const names[] = { "/elf", "/vdso", "/debug", "" };
+	const struct image_id_text id = image_id_hex(&hunt->request->id);
+
+	for (size_t i = 0; root && i < ARRAY_SIZE(names) && !is_over(hunt); i++)
+		offer(&hunt->request->id, hunt->files,
+		      places_open("%s%s/.build-id/%.2s/%s%s", root, folder, id.text, id.text + 2,
+				  names[i]));
+}
+
+static void try_perf_caches(struct hunt *hunt)
+{
+	for (size_t i = 0; i < hunt->places->user_directory_count; i++)
+		try_perf_folder(hunt, hunt->places->directories.items[i], "");
+	try_perf_folder(hunt, getenv("PERF_BUILDID_DIR"), "");
+	try_perf_folder(hunt, getenv("HOME"), "/.debug");
+}
+
 struct error *image_files_locate(const struct image_request *request, struct places *places,
 				 struct image_files *files)
 {
@@ -221,6 +241,7 @@ struct error *image_files_locate(const struct image_request *request, struct pla
 	try_descriptor(&hunt, request->debug_fd);
 	try_cache(&hunt, IMAGE_CACHE_DEBUG);
 	TRY(try_build_id(&hunt, ".debug"));
+	try_perf_caches(&hunt);
 	if (request->kind != IMAGE_FILE)
 		try_kernel_places(&hunt);
 	if (files->code) {

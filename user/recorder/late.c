@@ -40,8 +40,9 @@ static inline enum hprof_unwind_found hprof_unwind_find(struct hprof_unwind *wal
 	return *table ? HPROF_UNWIND_TABLE : HPROF_UNWIND_FAILED;
 }
 
-struct error *late_walk(struct late_walker *walker, const struct space *space,
-			const struct hprof_stack_copy *copy, size_t depth)
+struct error *late_walk_for(struct late_walker *walker, enum hprof_unwind_arch machine,
+			    const struct space *space, const struct hprof_stack_copy *copy,
+			    size_t depth)
 {
 	if (!walker->cache)
 		TRY_ALLOC(walker->cache = calloc(CACHED_RULES, sizeof(*walker->cache)));
@@ -58,7 +59,7 @@ struct error *late_walk(struct late_walker *walker, const struct space *space,
 		.space = space,
 	};
 
-	hprof_unwind_from_copy(&state.walk, HPROF_UNWIND_NATIVE, copy);
+	hprof_unwind_from_copy(&state.walk, machine, copy);
 	walker->stop = hprof_unwind_run(&state.walk);
 	walker->count = state.walk.count;
 	walker->awaited = state.awaited;

@@ -16,7 +16,15 @@ struct late_walker {
 };
 
 /* `depth` is the number of user frames that the source found before it made the copy. */
-MUST_CHECK struct error *late_walk(struct late_walker *walker, const struct space *space,
-				   const struct hprof_stack_copy *copy, size_t depth);
+MUST_CHECK struct error *late_walk_for(struct late_walker *walker, enum hprof_unwind_arch machine,
+				       const struct space *space,
+				       const struct hprof_stack_copy *copy, size_t depth);
+
+MUST_CHECK static inline struct error *late_walk(struct late_walker *walker,
+						 const struct space *space,
+						 const struct hprof_stack_copy *copy, size_t depth)
+{
+	return late_walk_for(walker, HPROF_UNWIND_NATIVE, space, copy, depth);
+}
 
 void late_walker_free(struct late_walker *walker);

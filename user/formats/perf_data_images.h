@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The images of a perf.data file. Each is looked for when a sample first hits it. */
+#pragma once
+
+#include "formats/builder.h"
+#include "formats/perf_data_origin.h"
+#include "image/kernel_symbols.h"
+#include "image/locate.h"
+#include "recorder/space.h"
+
+#define PERF_DATA_MAX_IMAGES (1 << 20)
+
+struct perf_image {
+	/* What spaces and the walker know of it. The importer's own hold on it never ends. */
+	struct recorded_image base;
+
+	struct perf_inode inode;
+	uint64_t bias; /* taken from a mapping's offset to give a frame's */
+	bool is_opened;
+	struct image_files files; /* while its unwind table may yet be needed */
+	struct buffer symbol_block, unwind_table;
+	const char *lone_symbol; /* covers all of it */
+};
+
+struct perf_kernel_listing {
+	struct kernel_images images;
+	uint64_t anchor_address;
+};
+
+/* Set the first four, and zero the rest. */
+struct perf_images {
+	struct builder *builder;
+	struct perf_header *header;
+	struct perf_origin origin;
+	bool will_unwind;
+
+	VECTOR(struct perf_image *) list;
+	struct map by_key, told_symbols;
+
+	const char *kernel_anchor; /* the symbol by which perf placed the kernel */
+	uint64_t anchor_address;
+	struct perf_kernel_listing running; /* read once */
+	struct error *running_problem;
+	bool has_read_running;
+};
+
+static inline struct perf_image *perf_image_of(const struct mapping *mapping)
+{
+	return container_of(mapping->image, struct perf_image, base);
+}
+
+/* The image that is like this in kind, path, ID, inode, process and addresses; new if need be. */
+MUST_CHECK struct error *perf_images_get(struct perf_images *images, const struct perf_image *like,
+					 struct perf_image **image);
+
+/* The number of the frame at an offset of a mapping. The visitor is told its symbol. */
+MUST_CHECK struct error *perf_images_frame(struct perf_images *images, struct perf_image *image,
+					   uint64_t offset, bool guessed, uint32_t *frame);
+
+/* Afterwards the walker no longer waits for it, whether or not it has a table. */
+MUST_CHECK struct error *perf_images_compile(struct perf_images *images, struct perf_image *image);
+
+/* Finds the files that have its ID. `fd` is one to try first, or -1. */
+MUST_CHECK struct error *perf_images_locate(const struct perf_images *images,
+					    struct perf_image *image, int fd);
+
+void perf_images_free(struct perf_images *images);

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* From the numbers in <asm/perf_regs.h> to DWARF's. */
+#include "formats/perf_data_registers.h"
+
+#include "base/text.h"
+
+enum {
+	AX,
+	BX,
+	CX,
+	DX,
+	SI,
+	DI,
+	BP,
+	SP,
+	IP,
+	FLAGS,
+	R8 = 16,
+	R11 = R8 + 3,
+
+	ARM64_SP = 31,
+	ARM64_PC,
+
+	SAMPLED = 64
+};
+
+/* What perf asks for, by which a file with no features shows its machine. */
+#define X86_64_REGISTERS UINT64_C(0xff0fff)
+#define ARM64_REGISTERS UINT64_C(0x1ffffffff)
+
+/* The file does not say which bits hold signatures, but programs have 48-bit addresses. */
+#define ARM64_POINTER_AUTH (UINT64_MAX << 48)
+
+static const uint8_t dwarf_64[] = { AX, DX,	CX,	BX,	SI,	DI,	BP,	SP,
+				    R8, R8 + 1, R8 + 2, R8 + 3, R8 + 4, R8 + 5, R8 + 6, R8 + 7 };
+static const uint8_t dwarf_32[] = { AX, CX, DX, BX, SP, BP, SI, DI };
+
+bool perf_event_machine(const struct perf_header *header, const struct perf_data_event *event,
+			enum hprof_unwind_arch *machine)
+{
+	const char *name = header->architecture;
+	bool is_x86 = name ? !strcmp(name, "x86_64") || (*name == 'i' && text_ends_with(name, "86"))
+			   : event->user_registers == X86_64_REGISTERS;
+	bool is_arm64 = name ? !strcmp(name, "aarch64") || !strcmp(name, "arm64")
+			     : (event->user_registers & ARM64_REGISTERS) == ARM64_REGISTERS;
+
+	*machine = is_arm64 ? HPROF_UNWIND_ARM64 : HPROF_UNWIND_X86_64;
+	return is_x86 || is_arm64;
+}
+
+static void convert_x86(const uint64_t *sampled, uint64_t present, bool in_kernel,
+			struct hprof_stack_copy *copy)
+{
+	const bool is_32bit = copy->flags & HPROF_COPY_32BIT;
+	const uint64_t width = is_32bit ? UINT32_MAX : UINT64_MAX;
+	const uint8_t *order = is_32bit ? dwarf_32 : dwarf_64;
+
+	for (unsigned int i = 0; i < (is_32bit ? sizeof(dwarf_32) : sizeof(dwarf_64)); i++) {
+		copy->registers[i] = sampled[order[i]] & width;
+		copy->known_registers |= (present >> order[i] & 1) << i;
+	}
+	copy->pc = sampled[IP] & width;
+	copy->address = sampled[SP] & width;
+	/* SYSCALL leaves rip in rcx, and the flags in r11. */
+	if (in_kernel && !is_32bit && sampled[CX] == sampled[IP] && sampled[R11] == sampled[FLAGS])
+		copy->flags |= HPROF_COPY_CALLER;
+}
+
+static void convert_arm64(const uint64_t *sampled, uint64_t present, struct hprof_stack_copy *copy)
+{
+	memcpy(copy->registers, sampled, sizeof(copy->registers));
+	copy->known_registers = present;
+	copy->pc = sampled[ARM64_PC];
+	copy->address = sampled[ARM64_SP];
+	copy->pointer_auth_mask = ARM64_POINTER_AUTH;
+}
+
+bool perf_sample_copy_stack(const struct perf_sample *sample, enum hprof_unwind_arch machine,
+			    struct hprof_stack_copy *copy)
+{
+	const uint64_t present = sample->event->user_registers;
+	const bool in_kernel = sample->mode != PERF_RECORD_MISC_USER;
+	struct perf_bytes values = sample->registers;
+	uint64_t sampled[SAMPLED] = { 0 };
+
+	if (!sample->abi || (in_kernel && !perf_left(&sample->stack)))
+		return false;
+	for (uint64_t left = present; left; left &= left - 1)
+		sampled[__builtin_ctzll(left)] = perf_u64(&values);
+	*copy = (struct hprof_stack_copy){
+		.size = MIN(perf_left(&sample->stack), HPROF_MAX_STACK_COPY),
+		.flags = sample->abi == PERF_SAMPLE_REGS_ABI_32 ? HPROF_COPY_32BIT : 0,
+	};
+	if (machine == HPROF_UNWIND_ARM64)
+		convert_arm64(sampled, present, copy);
+	else
+		convert_x86(sampled, present, in_kernel, copy);
+	if (copy->size)
+		memcpy(copy->bytes, sample->stack.cursor.at, copy->size);
+	return copy->pc;
+}
