@@ -44,10 +44,10 @@ demo:
 	@scripts/setup vm
 	@scripts/demo/run
 
-lint: export SOURCE_FLAGS := $(SOURCE_FLAGS)
 lint:
 	@scripts/setup lint
-	@scripts/lint $(strip $(FILES))
+	@$(MAKE) --silent $(PPROF_CODE)
+	@SOURCE_FLAGS='$(SOURCE_FLAGS) -isystem $(GENERATED)' scripts/lint $(strip $(FILES))
 
 bench:
 	@scripts/setup bench

@@ -54,13 +54,22 @@ endif
 # $(call remember,TEXT): a recipe that touches its target only when TEXT changes.
 remember = @mkdir -p $(@D); echo '$(1)' | cmp -s - $@ || echo '$(1)' > $@
 
+# It is the same for every architecture. Only the pprof sources see it, as a system header.
+GENERATED := $(BUILD)/generated
+PPROF_CODE := $(GENERATED)/pprof.pb-c.c
+$(PPROF_CODE): user/formats/pprof.proto
+	@mkdir -p $(@D)
+	$(call say,PROTOC,$@)protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
 # $(call flavour,DIR,COMPILER_VARIABLE): compiles any source of the tree into DIR.
 define flavour
 $(1)/flags: FORCE
 	$$(call remember,$$($(2)))
 $(1)/%.o: %.c $(1)/flags
 	@mkdir -p $$(@D)
-	$$(call say,CC,$$@)$$(CCACHE) $$($(2)) -MMD -MP -c $$< -o $$@
+	$$(call say,CC,$$@)$$(CCACHE) $$($(2)) $$(OWN_FLAGS) -MMD -MP -c $$< -o $$@
+$(1)/user/formats/pprof_%.o: private OWN_FLAGS := -isystem $(GENERATED)
+$(patsubst %.c,$(1)/%.o,$(wildcard user/formats/pprof_*.c)): $(PPROF_CODE)
 -include $$(wildcard $(1)/*/*/*.d)
 endef
 

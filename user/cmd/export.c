@@ -26,6 +26,14 @@ static const struct export_format {
 	  .help = "one line for each stack, for flame graph tools",
 	  .suffixes = { ".folded", ".collapsed" },
 	  .aliases = { "collapsed" } },
+	{ .exporter = &pprof_exporter,
+	  .help = "for go tool pprof, Perfetto and Parca",
+	  .suffixes = { ".pb.gz", ".pprof", ".pprof.gz" } },
+	{ .exporter = &callgrind_exporter,
+	  .help = "for KCachegrind and callgrind_annotate",
+	  .suffixes = { ".callgrind" },
+	  .aliases = { "kcachegrind", "cachegrind" } },
+	{ .exporter = &igprof_exporter, .help = "for igprof-analyse", .suffixes = { ".igprof" } },
 };
 
 struct export_request {

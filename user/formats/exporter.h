@@ -20,3 +20,6 @@ struct exporter {
 };
 
 extern const struct exporter folded_exporter;
+extern const struct exporter pprof_exporter;
+extern const struct exporter callgrind_exporter;
+extern const struct exporter igprof_exporter;

@@ -3,7 +3,6 @@
 #pragma once
 
 #define FOLDED_NAME "folded"
-#define FOLDED_GUESSED " [guessed]"
 #define FOLDED_INLINED "_[i]"
 
 /* Suffixes that say where a function's code is, and the images that stand for them. */

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "formats/exporter.h"
 #include "formats/folded.h"
-#include "profile/tree.h"
+#include "formats/levels.h"
+#include "formats/marks.h"
 
 /* What came from folded stacks goes back as it was, with its suffixes and its decimals. */
 static bool came_folded(const struct profile *profile)
@@ -14,16 +14,6 @@ static bool came_folded(const struct profile *profile)
 		if (strcmp(run->about.backend, FOLDED_NAME))
 			return false;
 	return true;
-}
-
-/* Many of the formats that hprof reads know of none. */
-static bool has_processes(const struct profile *profile)
-{
-	interned_for_each(process, &profile->processes)
-		if (process->pid || profile->lives.items[process->life].start_ns ||
-		    strcmp(process->name, "[unknown]"))
-			return true;
-	return false;
 }
 
 static const char *suffix_of(const struct profile *profile, const struct tree_node *node)
@@ -49,7 +39,7 @@ static void put_frame(struct buffer *line, const struct profile *profile,
 	for (size_t at = start; at < line->size; at++)
 		if (line->bytes[at] == ';')
 			line->bytes[at] = ':';
-	buffer_printf(line, "%s%s", suffix_of(profile, node), node->guessed ? FOLDED_GUESSED : "");
+	buffer_printf(line, "%s%s", suffix_of(profile, node), node->guessed ? MARK_GUESSED : "");
 }
 
 static void print_line(FILE *to, const char *stack, uint64_t value, int decimals)
@@ -66,7 +56,7 @@ static struct error *write_folded(const struct profile *profile,
 	SCOPED(tree_view_free) struct tree_view view = { 0 };
 	SCOPED(buffer_free) struct buffer line = { 0 };
 	SCOPED(drop_vector) VECTOR(size_t) ends = { 0 }; /* of each frame in the line */
-	bool as_it_was = came_folded(profile), with_processes = has_processes(profile);
+	bool as_it_was = came_folded(profile), with_processes = profile_has_processes(profile);
 	int decimals = as_it_was ? profile->events.items[options->selection.event].decimals : 0;
 
 	TRY(tree_view_build(profile, &options->selection,

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Reads folded stacks: once for what only the whole file tells, and once for the stacks. */
-#include "formats/builder.h"
 #include "formats/folded.h"
 #include "formats/importers.h"
+#include "formats/marks.h"
+#include "formats/named_threads.h"
 #include "formats/text_input.h"
-#include "profile/tree.h"
 
 #define MAX_DECIMALS 9
+#define MAX_SAMPLES 0x1p46 /* more are surely nanoseconds or bytes */
 #define MAX_TOTAL ((double)INT64_MAX)
 
 struct folded_line {
@@ -19,11 +20,11 @@ struct folded_reader {
 	struct text_input input;
 	struct builder builder;
 	struct strings names;
-	struct map threads;	/* by their process's name */
+	struct named_threads threads;
 	struct map lone_frames; /* by their text, for those with nothing inlined */
 	VECTOR(struct recording_scope) scopes;
 
-	bool has_processes, has_two_counts;
+	bool has_processes, counts_samples, has_two_counts;
 	unsigned int decimals, written_decimals;
 };
 
@@ -32,7 +33,7 @@ static void reader_free(struct folded_reader *reader)
 	text_input_free(&reader->input);
 	builder_free(&reader->builder);
 	strings_free(&reader->names);
-	map_free(&reader->threads);
+	named_threads_free(&reader->threads);
 	map_free(&reader->lone_frames);
 	vector_free(&reader->scopes);
 }
@@ -117,8 +118,7 @@ static bool recognises(const uint8_t *head, size_t size)
 /* Nothing calls these, so whatever stands before one is no function. */
 static bool starts_with_process(struct cursor stack)
 {
-	static const char *const roots[] = { TREE_CUT_NAME, "_start", "__clone", "__clone3",
-					     "clone3" };
+	static const char *const roots[] = { MARK_CUT, "_start", "__clone", "__clone3", "clone3" };
 
 	next_name(&stack);
 
@@ -156,6 +156,7 @@ static struct error *survey(struct folded_reader *reader)
 		reader->has_processes |= starts_with_process(line.stack);
 		reader->has_two_counts = reader->has_two_counts && split_line(line.stack, &inner);
 	}
+	reader->counts_samples = total < MAX_SAMPLES;
 	while (reader->decimals < MIN(reader->written_decimals, MAX_DECIMALS) &&
 	       (total *= 10) < MAX_TOTAL)
 		reader->decimals++;
@@ -173,33 +174,9 @@ static uint64_t weight_of(const struct folded_line *line, unsigned int decimals)
 	return weight + (peek_byte(&digits) >= '5');
 }
 
-static const char *keep(struct folded_reader *reader, struct cursor name)
-{
-	return strings_intern_bytes(&reader->names, cursor_left(&name) ? (const char *)name.at : "",
-				    cursor_left(&name));
-}
-
-static struct error *find_thread(struct folded_reader *reader, struct cursor *stack,
-				 uint32_t *number)
-{
-	struct recording_thread thread = { 0 };
-
-	if (reader->has_processes) {
-		TRY_ALLOC(thread.name = thread.process_name = keep(reader, next_name(stack)));
-		/* They have no IDs to tell them apart. */
-		thread.start_ns = thread.process_start_ns = reader->threads.count + 1;
-	}
-	*number = map_get(&reader->threads, (uintptr_t)thread.name, 0);
-	if (*number)
-		return NULL;
-	TRY(builder_thread(&reader->builder, &thread, number));
-	TRY_ALLOC(map_put(&reader->threads, (uintptr_t)thread.name, 0, *number));
-	return NULL;
-}
-
 static struct error *push_scope(struct folded_reader *reader, struct cursor name)
 {
-	struct recording_scope scope = { .name = keep(reader, name) };
+	struct recording_scope scope = { .name = keep_text(&reader->names, name) };
 
 	TRY_ALLOC(scope.name && vector_push(&reader->scopes, scope));
 	return NULL;
@@ -221,14 +198,14 @@ static struct error *read_frame(struct folded_reader *reader, struct cursor *sta
 {
 	struct cursor name = next_name(stack), inlined;
 	bool has_inlined = take_inlined(stack, &inlined);
-	uintptr_t key = (uintptr_t)keep(reader, name);
+	uintptr_t key = (uintptr_t)keep_text(&reader->names, name);
 
 	TRY_ALLOC(key);
 	*frame = has_inlined ? 0 : map_get(&reader->lone_frames, key, 0);
 	if (*frame)
 		return NULL;
 
-	bool guessed = take_suffix(&name, FOLDED_GUESSED);
+	bool guessed = take_suffix(&name, MARK_GUESSED);
 	const char *path = NULL;
 	uint32_t image;
 
@@ -249,16 +226,19 @@ static struct error *read_frame(struct folded_reader *reader, struct cursor *sta
 static struct error *read_stack(struct folded_reader *reader, const struct folded_line *line)
 {
 	struct recording_sample sample = { .weight = weight_of(line, reader->decimals),
-					   .count = weight_of(line, 0),
+					   .count = reader->counts_samples ? weight_of(line, 0) : 1,
 					   .stop = HPROF_STOP_ROOT };
 	struct cursor stack = line->stack;
+	struct named_thread thread = { 0 };
 
-	TRY(find_thread(reader, &stack, &sample.thread));
+	if (reader->has_processes)
+		TRY_ALLOC(thread.process_name = keep_text(&reader->names, next_name(&stack)));
+	TRY(named_threads_find(&reader->threads, &reader->builder, thread, &sample.thread));
 
 	struct cursor rest = stack;
 
-	if (is_word(next_name(&rest), TREE_CUT_NAME)) {
-		sample.stop = HPROF_STOP_NO_RULE;
+	if (is_word(next_name(&rest), MARK_CUT)) {
+		sample.stop = STOP_OF_MARK_CUT;
 		stack = rest;
 	}
 	for (size_t depth = 0; cursor_left(&stack); depth++) {

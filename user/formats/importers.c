@@ -3,6 +3,9 @@
 
 const struct importer *const importers[] = {
 	&perf_data_importer,
+	&callgrind_importer,
+	&igprof_importer,
+	&pprof_importer,
 	&folded_importer,
 	NULL,
 };

@@ -91,8 +91,14 @@ void text_input_rewind(struct text_input *input)
 	input->line_number = 0;
 }
 
-/* In the file as it was saved. */
-static size_t offset_of_line(const struct text_input *input)
+bool text_input_ends_in_newline(const struct text_input *input)
+{
+	const struct cursor *text = &input->rest;
+
+	return text->end != text->start && text->end[-1] == input->line_end;
+}
+
+size_t text_input_offset(const struct text_input *input)
 {
 	size_t offset = input->mark_size;
 
@@ -112,7 +118,7 @@ struct error *text_input_damaged(const struct text_input *input, const char *cau
 	va_start(arguments, cause);
 	vsnprintf(text, sizeof(text), cause, arguments);
 	va_end(arguments);
-	return import_damaged(input->import, offset_of_line(input), "line %zu %s",
+	return import_damaged(input->import, text_input_offset(input), "line %zu %s",
 			      input->line_number, text);
 }
 
@@ -124,7 +130,7 @@ struct error *text_input_refused(const struct text_input *input, const char *why
 	va_start(arguments, why);
 	vsnprintf(text, sizeof(text), why, arguments);
 	va_end(arguments);
-	return import_refused(input->import, offset_of_line(input), "line %zu %s",
+	return import_refused(input->import, text_input_offset(input), "line %zu %s",
 			      input->line_number, text);
 }
 

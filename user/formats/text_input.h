@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "base/strings.h"
 #include "formats/importer.h"
 #include "image/text_lines.h"
 
@@ -27,6 +28,11 @@ bool text_input_next(struct text_input *input, struct cursor *line);
 
 void text_input_rewind(struct text_input *input);
 
+/* That of the last line that was given, in the file as it was saved. */
+size_t text_input_offset(const struct text_input *input);
+
+bool text_input_ends_in_newline(const struct text_input *input);
+
 /* As import_damaged() and import_refused(), at the last line that was given. */
 RETURNS_ERROR PRINTF_LIKE(2, 3) struct error *text_input_damaged(const struct text_input *input,
 								 const char *cause, ...);
@@ -35,6 +41,11 @@ RETURNS_ERROR PRINTF_LIKE(2, 3) struct error *text_input_refused(const struct te
 
 /* Also serves as SCOPED(text_input_free). */
 void text_input_free(struct text_input *input);
+
+static inline struct cursor cursor_of(const char *text)
+{
+	return cursor_over(text, strlen(text));
+}
 
 static inline void trim_blanks(struct cursor *text)
 {
@@ -78,6 +89,14 @@ static inline bool take_suffix(struct cursor *text, const char *word)
 static inline bool is_word(struct cursor text, const char *word)
 {
 	return take_prefix(&text, word) && !cursor_left(&text);
+}
+
+/* The pool's copy, up to any zero byte. NULL if memory ran out. */
+static inline const char *keep_text(struct strings *pool, struct cursor text)
+{
+	const char *bytes = cursor_left(&text) ? (const char *)text.at : "";
+
+	return strings_intern_bytes(pool, bytes, strnlen(bytes, cursor_left(&text)));
 }
 
 /* Digits in base 10 or 16. Fails the cursor if there are none, or too many for 64 bits. */
