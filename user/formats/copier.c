@@ -31,7 +31,7 @@ struct copier {
 	INTERNED(struct copied_image) images;
 	struct strings texts;
 	uint64_t now_ns;
-	bool segment_has_samples;
+	bool segment_is_used;
 	enum writer_flush last_flush; /* waits until it is known whether another run follows */
 };
 
@@ -42,7 +42,7 @@ static void forget_run(struct copier *copier)
 	copier->copy = (struct run_copy){ 0 };
 	interned_free(&copier->images);
 	strings_free(&copier->texts);
-	copier->segment_has_samples = false;
+	copier->segment_is_used = false;
 }
 
 static void copier_free(struct copier *copier)
@@ -71,7 +71,7 @@ static struct error *flush_if_full(struct copier *copier)
 static struct error *end_segment(struct copier *copier)
 {
 	copier->copy.ended_segments++;
-	copier->segment_has_samples = false;
+	copier->segment_is_used = false;
 	return flush(copier, WRITER_END_SEGMENT);
 }
 
@@ -108,7 +108,7 @@ static struct error *on_segment(void *context)
 	struct copier *copier = context;
 
 	run_copy_forget(&copier->copy);
-	return copier->segment_has_samples ? end_segment(copier) : NULL;
+	return copier->segment_is_used ? end_segment(copier) : NULL;
 }
 
 static struct copied_image *image_numbered(struct copier *copier, uint32_t number)
@@ -152,6 +152,11 @@ PASS_ON(ledger, struct recording_ledger)
 PASS_ON(thread_ledger, struct recording_thread_ledger)
 PASS_ON(pause, struct recording_pause)
 PASS_ON(note, char)
+PASS_ON(region, struct recording_region)
+PASS_ON(region_path, struct recording_region_path)
+PASS_ON(communicator, struct recording_communicator)
+PASS_ON(rank, struct recording_rank)
+PASS_ON(clock_offset, struct recording_clock_offset)
 
 static struct error *on_thread(void *context, const struct recording_thread *thread)
 {
@@ -171,19 +176,55 @@ static struct error *on_stack(void *context, const struct recording_stack *stack
 	return NULL;
 }
 
+/* Before anything that defines a thread, a frame or a stack. */
+static struct error *make_room(struct copier *copier)
+{
+	if (copier->segment_is_used && writer_segment_is_full(copier->copy.writer))
+		TRY(end_segment(copier));
+	copier->segment_is_used = true;
+	return NULL;
+}
+
 static struct error *on_samples(void *context, const struct recording_sample *samples, size_t count)
 {
 	struct copier *copier = context;
 
 	for (size_t i = 0; i < count; i++) {
-		if (copier->segment_has_samples && writer_segment_is_full(copier->copy.writer))
-			TRY(end_segment(copier));
+		TRY(make_room(copier));
 		TRY(run_copy_sample(&copier->copy, &samples[i]));
-		copier->segment_has_samples = true;
 		TRY(flush_if_full(copier));
 	}
 	return NULL;
 }
+
+static struct error *on_trace(void *context, const struct recording_trace_event *events,
+			      size_t count)
+{
+	struct copier *copier = context;
+
+	for (size_t i = 0; i < count; i++) {
+		TRY(make_room(copier));
+		run_copy_trace_event(&copier->copy, &events[i]);
+		TRY(flush_if_full(copier));
+	}
+	return NULL;
+}
+
+/* Defines on_WHAT() for a record of which only the thread's number changes. */
+#define PASS_ON_FOR_THREAD(what, type)                                               \
+	static struct error *on_##what(void *context, const type *record)            \
+	{                                                                            \
+		struct copier *copier = context;                                     \
+		type copy = *record;                                                 \
+                                                                                     \
+		TRY(make_room(copier));                                              \
+		copy.thread = run_copy_thread_number(&copier->copy, record->thread); \
+		writer_put_##what(copier->copy.writer, &copy);                       \
+		return flush_if_full(copier);                                        \
+	}
+
+PASS_ON_FOR_THREAD(region_sum, struct recording_region_sum)
+PASS_ON_FOR_THREAD(traffic, struct recording_traffic)
 
 struct error *copier_put_blob(struct copier *copier, const struct recording_blob *blob)
 {
@@ -285,6 +326,14 @@ static struct error *copy_input(void *context, const struct input_formats *forma
 		.note = on_note,
 		.thread_ledger = on_thread_ledger,
 		.pause = on_pause,
+		.region = on_region,
+		.region_path = on_region_path,
+		.region_sum = on_region_sum,
+		.traffic = on_traffic,
+		.communicator = on_communicator,
+		.rank = on_rank,
+		.clock_offset = on_clock_offset,
+		.trace = on_trace,
 		.chunk = on_chunk,
 		.next_run = end_run,
 	};

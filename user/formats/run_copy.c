@@ -37,19 +37,37 @@ static struct error *define_stack(struct run_copy *copy, uint32_t *number)
 	return NULL;
 }
 
-struct error *run_copy_sample(struct run_copy *copy, const struct recording_sample *sample)
+uint32_t run_copy_thread_number(struct run_copy *copy, uint32_t number)
 {
-	struct copied_thread *thread = &copy->threads.items[sample->thread - 1];
-	struct recording_sample renumbered = *sample;
+	struct copied_thread *thread = &copy->threads.items[number - 1];
 
 	if (!is_defined(copy, &thread->as))
 		thread->as =
 			(struct renumbering){ copy->ended_segments,
 					      writer_put_thread(copy->writer, &thread->thread) };
-	renumbered.thread = thread->as.number;
+	return thread->as.number;
+}
+
+struct error *run_copy_sample(struct run_copy *copy, const struct recording_sample *sample)
+{
+	struct recording_sample renumbered = *sample;
+
+	renumbered.thread = run_copy_thread_number(copy, sample->thread);
 	TRY(define_stack(copy, &renumbered.stack));
 	writer_put_sample(copy->writer, &renumbered);
 	return NULL;
+}
+
+void run_copy_trace_event(struct run_copy *copy, const struct recording_trace_event *event)
+{
+	struct recording_trace_event renumbered = *event;
+	bool is_new;
+
+	renumbered.thread = run_copy_thread_number(copy, event->thread);
+	if (event->kind == HPROF_TRACE_ENTER && event->call_site)
+		renumbered.call_site = writer_intern_frame(
+			copy->writer, &copy->frames.items[event->call_site - 1], &is_new);
+	writer_put_trace_event(copy->writer, &renumbered);
 }
 
 void run_copy_forget(struct run_copy *copy)

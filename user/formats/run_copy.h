@@ -40,5 +40,10 @@ MUST_CHECK struct error *run_copy_thread(struct run_copy *copy,
 MUST_CHECK struct error *run_copy_sample(struct run_copy *copy,
 					 const struct recording_sample *sample);
 
+void run_copy_trace_event(struct run_copy *copy, const struct recording_trace_event *event);
+
+/* The writer's number for the input's. */
+uint32_t run_copy_thread_number(struct run_copy *copy, uint32_t number);
+
 /* For when the input's numbering starts again. Also serves as SCOPED(run_copy_forget). */
 void run_copy_forget(struct run_copy *copy);

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/message.h"
 #include "recorder/control.h"
+#include "recorder/environment.h"
 #include "recorder/launch.h"
 #include "recorder/recorder.h"
 #include "recorder/summary.h"
@@ -24,6 +25,7 @@ struct session {
 	struct session_options *options;
 	struct launch launch;
 	char *program;
+	struct environment environment;
 	int signal_fd, process_fd;
 	struct loop_request signalled, process_ended;
 
@@ -171,6 +173,18 @@ static void file_done(void *context, uint32_t number, const char *path)
 		control_file_done(session->control, number, path);
 }
 
+static struct error *fork_command(struct session *session)
+{
+	const struct session_options *options = session->options;
+	struct environment *environment = &session->environment;
+
+	TRY(environment_set(environment, session->source->environment));
+	TRY(environment_set(environment, options->settings));
+	TRY(environment_preload(environment, options->preloads));
+	return launch_fork(&session->launch, session->program, options->labels.command,
+			   environment->settings.items);
+}
+
 static struct error *begin(struct session *session, const sigset_t *signals)
 {
 	struct session_options *options = session->options;
@@ -190,8 +204,7 @@ static struct error *begin(struct session *session, const sigset_t *signals)
 	TRY(create_output(session));
 	options->labels.part = options->rotation.enabled || options->control;
 	if (session->program)
-		TRY(launch_fork(&session->launch, session->program, options->labels.command,
-				session->source->environment));
+		TRY(fork_command(session));
 	TRY(loop_open(session->source->stream_count + SPARE_REQUESTS, &session->loop));
 	TRY(watch(session, signals));
 
@@ -337,6 +350,7 @@ static int run(struct session *session)
 	stop_watching(session);
 	await_command(session);
 	launch_free(&session->launch);
+	environment_free(&session->environment);
 	if (session->ctrl_c)
 		launch_share_interruption(&session->launch);
 	return session->launch.released && session->launch.status ? session->launch.status : status;

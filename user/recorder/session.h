@@ -4,6 +4,7 @@
 
 #include "recorder/describe.h"
 #include "recorder/series.h"
+#include "recorder/trace_request.h"
 
 struct session_options {
 	struct source_request request;
@@ -15,6 +16,11 @@ struct session_options {
 	uint64_t duration_ns; /* 0 for no limit */
 	uint64_t live_ns;     /* for a live view: how often to flush. No summary is said */
 	bool embed, quiet;
+	struct trace_request trace;
+
+	/* For the command, as recorder/environment.h takes them. Either may be NULL. */
+	const char *const *preloads;
+	char *const *settings;
 };
 
 /* Returns the exit status: the command's, or 1 if that is 0 and the recording failed. */

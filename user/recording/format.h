@@ -23,6 +23,8 @@
 #define MAX_CHUNK_SIZE (64 * MIB) /* as stored, and unpacked */
 #define MAX_EXPANSION 256	  /* a chunk's unpacked size over its stored size */
 #define MAX_CHUNK_SAMPLES 32768
+#define MAX_CHUNK_TRACE_EVENTS (1 << 18)
+#define MAX_RUN_REGIONS (1 << 24) /* and as many paths of them */
 #define MAX_SEGMENT_THREADS (1 << 20)
 #define MAX_SEGMENT_FRAMES (1 << 20)
 #define MAX_SEGMENT_STACKS (1 << 21)
@@ -61,6 +63,8 @@ enum column {
 	COLUMN_SAMPLE_TIME,
 	COLUMN_SAMPLE_PAGE,
 	COLUMN_SAMPLE_IN_PAGE,
+	COLUMN_TRACE_CODE,
+	COLUMN_TRACE_TIME,
 	COLUMNS
 };
 
@@ -79,6 +83,14 @@ enum record_type {
 	RECORD_THREAD_LEDGER,
 	RECORD_PAUSE,
 	RECORD_PLACE,
+	RECORD_REGION,
+	RECORD_REGION_PATH,
+	RECORD_REGION_SUM,
+	RECORD_TRAFFIC,
+	RECORD_COMMUNICATOR,
+	RECORD_RANK,
+	RECORD_CLOCK_OFFSET,
+	RECORD_TRACE,
 };
 
 #define RUN_STACKS 0x1

@@ -13,6 +13,7 @@
 
 #include "image/identity.h"
 #include "image/symbol_table.h"
+#include "recording/trace_model.h"
 
 #define RECORDING_MAX_EVENTS 256 /* a recorder takes HPROF_MAX_EVENTS; other tools have more */
 
@@ -78,7 +79,7 @@ struct recording_mapping {
 	uint64_t start, end, offset;
 };
 
-/* A thread that is renamed, or whose process execs, is defined again. */
+/* A thread that is renamed, or whose process execs, is defined again; so too for each region. */
 struct recording_thread {
 	uint32_t pid, tid;
 	const char *process_name, *name;
@@ -86,6 +87,10 @@ struct recording_thread {
 
 	/* These tell apart the owners of a reused ID. Each is 0 if its fork was not seen. */
 	uint64_t start_ns, process_start_ns;
+
+	/* 0, or the path to the innermost user's region in which this number's samples were taken.
+	 */
+	uint32_t region_path;
 };
 
 struct recording_frame {

@@ -5,58 +5,23 @@
 #include <errno.h>
 
 #include "base/progress.h"
+#include "recording/reader_state.h"
 #include "recording/records.h"
-#include "recording/samples.h"
-#include "recording/scanner.h"
-#include "recording/stacks.h"
-
-#define SAMPLE_BATCH 512
-
-struct reader {
-	const struct recording_visitor *visitor;
-	void *context;
-	bool visitor_failed;
-
-	struct scanner scanner;
-	struct columns columns;
-	bool has_run, has_segment, chunk_has_samples;
-
-	/*
-	 * After a gap, the rest of a segment's definitions cannot be decoded. Its samples still
-	 * count: those that name a lost thread get `lost_thread`, and a lost stack becomes stack 0.
-	 */
-	uint32_t segment, thread_count, lost_thread;
-	bool definitions_lost;
-	uint64_t nameless_samples;
-
-	struct stack_decoder stacks;
-	struct sample_decoder samples;
-	struct recording_sample batch[SAMPLE_BATCH];
-	struct recording_scope scopes[RECORDING_MAX_SCOPES];
-};
 
 static void reader_free(struct reader *reader)
 {
 	scanner_free(&reader->scanner);
 	columns_free(&reader->columns);
 	stack_decoder_free(&reader->stacks);
+	map_free(&reader->regions);
+	map_free(&reader->paths);
+	free(reader->ranges);
 	free(reader);
 }
 
 DEFINE_DROP(reader, struct reader, reader_free)
 
-static struct error *visited(struct reader *reader, struct error *error)
-{
-	reader->visitor_failed = error;
-	return error;
-}
-
-#define VISIT(reader, member, ...)                                                              \
-	((reader)->visitor->member                                                              \
-		 ? visited(reader, (reader)->visitor->member((reader)->context, ##__VA_ARGS__)) \
-		 : NULL)
-
-static struct error *check_body(const struct cursor *body, const char *what)
+struct error *reader_check_body(const struct cursor *body, const char *what)
 {
 	if (!body->failed)
 		return NULL;
@@ -69,7 +34,7 @@ static struct error *read_run(struct reader *reader, struct cursor *body)
 	SCOPED(decoded_run_free) struct decoded_run decoded = { 0 };
 
 	TRY(decode_run(body, &decoded));
-	TRY(check_body(body, "the run"));
+	TRY(reader_check_body(body, "the run"));
 	reader->has_run = true;
 	reader->samples.layout = lane_layout_of(&decoded.run);
 	return VISIT(reader, run, &decoded.run);
@@ -80,7 +45,7 @@ static struct error *read_image(struct reader *reader, struct cursor *body)
 	struct recording_image image;
 
 	decode_image(body, &image);
-	return check_body(body, "an image") ?: VISIT(reader, image, &image);
+	return reader_check_body(body, "an image") ?: VISIT(reader, image, &image);
 }
 
 static struct error *read_symbol(struct reader *reader, struct cursor *body)
@@ -89,7 +54,7 @@ static struct error *read_symbol(struct reader *reader, struct cursor *body)
 	uint32_t image;
 
 	decode_symbol(body, &image, &symbol);
-	return check_body(body, "a symbol") ?: VISIT(reader, symbol, image, &symbol);
+	return reader_check_body(body, "a symbol") ?: VISIT(reader, symbol, image, &symbol);
 }
 
 static struct error *read_place(struct reader *reader, struct cursor *body)
@@ -97,7 +62,7 @@ static struct error *read_place(struct reader *reader, struct cursor *body)
 	struct recording_place place;
 
 	decode_place(body, &place, reader->scopes);
-	return check_body(body, "a place") ?: VISIT(reader, place, &place);
+	return reader_check_body(body, "a place") ?: VISIT(reader, place, &place);
 }
 
 static struct error *read_mapping(struct reader *reader, struct cursor *body)
@@ -105,7 +70,7 @@ static struct error *read_mapping(struct reader *reader, struct cursor *body)
 	struct recording_mapping mapping;
 
 	decode_mapping(body, &mapping);
-	return check_body(body, "a mapping") ?: VISIT(reader, mapping, &mapping);
+	return reader_check_body(body, "a mapping") ?: VISIT(reader, mapping, &mapping);
 }
 
 static struct error *read_ledger(struct reader *reader, struct cursor *body)
@@ -115,7 +80,7 @@ static struct error *read_ledger(struct reader *reader, struct cursor *body)
 	decode_ledger(body, &ledger);
 	if (ledger.event >= reader->samples.layout.event_count)
 		cursor_fail(body);
-	return check_body(body, "a ledger") ?: VISIT(reader, ledger, &ledger);
+	return reader_check_body(body, "a ledger") ?: VISIT(reader, ledger, &ledger);
 }
 
 static struct error *read_thread_ledger(struct reader *reader, struct cursor *body)
@@ -125,7 +90,8 @@ static struct error *read_thread_ledger(struct reader *reader, struct cursor *bo
 	decode_thread_ledger(body, &ledger);
 	if (ledger.event >= reader->samples.layout.event_count)
 		cursor_fail(body);
-	return check_body(body, "a thread's ledger") ?: VISIT(reader, thread_ledger, &ledger);
+	return reader_check_body(body, "a thread's ledger")
+		       ?: VISIT(reader, thread_ledger, &ledger);
 }
 
 static struct error *read_pause(struct reader *reader, struct cursor *body)
@@ -133,7 +99,7 @@ static struct error *read_pause(struct reader *reader, struct cursor *body)
 	struct recording_pause pause;
 
 	decode_pause(body, &pause);
-	return check_body(body, "a pause") ?: VISIT(reader, pause, &pause);
+	return reader_check_body(body, "a pause") ?: VISIT(reader, pause, &pause);
 }
 
 static struct error *read_blob(struct reader *reader, struct cursor *body)
@@ -142,14 +108,14 @@ static struct error *read_blob(struct reader *reader, struct cursor *body)
 
 	if (!decode_blob(body, &blob))
 		return NULL;
-	return check_body(body, "an embedded piece") ?: VISIT(reader, blob, &blob);
+	return reader_check_body(body, "an embedded piece") ?: VISIT(reader, blob, &blob);
 }
 
 static struct error *read_note(struct reader *reader, struct cursor *body)
 {
 	const char *text = cursor_string(body);
 
-	return check_body(body, "a note") ?: VISIT(reader, note, text);
+	return reader_check_body(body, "a note") ?: VISIT(reader, note, text);
 }
 
 static struct error *read_thread(struct reader *reader, struct cursor *body)
@@ -160,7 +126,9 @@ static struct error *read_thread(struct reader *reader, struct cursor *body)
 		return error_coded(EBADMSG, "its segment has more than the limit of %d threads",
 				   MAX_SEGMENT_THREADS);
 	decode_thread(body, &thread);
-	return check_body(body, "a thread") ?: VISIT(reader, thread, &thread);
+	TRY(reader_check_body(body, "a thread"));
+	TRY(reader_find_path(reader, &thread.region_path));
+	return VISIT(reader, thread, &thread);
 }
 
 static struct error *read_frames(struct reader *reader, struct cursor *body)
@@ -169,9 +137,10 @@ static struct error *read_frames(struct reader *reader, struct cursor *body)
 		struct recording_frame frame;
 
 		TRY(stack_decoder_frame(&reader->stacks, &reader->columns, &frame));
+		reader->frame_count++;
 		TRY(VISIT(reader, frame, &frame));
 	}
-	return check_body(body, "the count of frames");
+	return reader_check_body(body, "the count of frames");
 }
 
 static struct error *read_stacks(struct reader *reader, struct cursor *body)
@@ -182,14 +151,27 @@ static struct error *read_stacks(struct reader *reader, struct cursor *body)
 		TRY(stack_decoder_stack(&reader->stacks, &reader->columns, &stack));
 		TRY(VISIT(reader, stack, &stack));
 	}
-	return check_body(body, "the count of stacks");
+	return reader_check_body(body, "the count of stacks");
 }
 
-static struct error *replace_lost_numbers(struct reader *reader, struct recording_sample *sample)
+struct error *reader_check_thread(struct reader *reader, uint32_t *thread)
 {
 	static const struct recording_thread lost = { .process_name = "[damaged]",
 						      .name = "[damaged]" };
 
+	if (*thread && *thread <= reader->thread_count)
+		return NULL;
+	if (!reader->definitions_lost || !*thread)
+		return error_coded(EBADMSG, "it names a thread that is not defined");
+	*thread = reader->thread_count + 1;
+	if (reader->lost_thread)
+		return NULL;
+	reader->lost_thread = *thread;
+	return VISIT(reader, thread, &lost);
+}
+
+static struct error *replace_lost_numbers(struct reader *reader, struct recording_sample *sample)
+{
 	if (!reader->definitions_lost || !sample->thread)
 		return error_coded(EBADMSG, "a sample names a thread or stack that is not defined");
 	reader->nameless_samples++;
@@ -197,13 +179,7 @@ static struct error *replace_lost_numbers(struct reader *reader, struct recordin
 		sample->stack = 0;
 		sample->stop = HPROF_STOP_NOT_WALKED;
 	}
-	if (sample->thread <= reader->thread_count)
-		return NULL;
-	sample->thread = reader->thread_count + 1;
-	if (reader->lost_thread)
-		return NULL;
-	reader->lost_thread = sample->thread;
-	return VISIT(reader, thread, &lost);
+	return reader_check_thread(reader, &sample->thread);
 }
 
 static struct error *read_samples(struct reader *reader, struct cursor *body)
@@ -214,7 +190,7 @@ static struct error *read_samples(struct reader *reader, struct cursor *body)
 		return error_coded(EBADMSG, "it has two records of samples");
 	reader->chunk_has_samples = true;
 	TRY(sample_decoder_begin(&reader->samples, body));
-	TRY(check_body(body, "the record of samples"));
+	TRY(reader_check_body(body, "the record of samples"));
 	while (reader->samples.left) {
 		size_t count = MIN(reader->samples.left, ARRAY_SIZE(reader->batch));
 
@@ -263,7 +239,7 @@ static struct error *read_record(struct reader *reader, uint64_t type, struct cu
 	case RECORD_PAUSE:
 		return read_pause(reader, body);
 	default:
-		return NULL;
+		return reader_read_trace_record(reader, type, body);
 	}
 }
 
@@ -271,7 +247,7 @@ static struct error *next_record(struct cursor *records, uint64_t *type, struct 
 {
 	*type = cursor_varint(records);
 	*body = cursor_part(records, cursor_varint(records));
-	return check_body(records, "a record");
+	return reader_check_body(records, "a record");
 }
 
 /* The description of the run, where a chunk has it, is its first record. */
@@ -296,7 +272,7 @@ static struct error *follow_segments(struct reader *reader, const struct scanned
 	reader->has_segment = true;
 	reader->segment = chunk->header.segment;
 	reader->definitions_lost = !begins;
-	reader->thread_count = reader->lost_thread = 0;
+	reader->thread_count = reader->frame_count = reader->lost_thread = 0;
 	TRY(stack_decoder_reset(&reader->stacks));
 	return VISIT(reader, segment);
 }
@@ -316,7 +292,7 @@ static struct error *read_chunk(struct reader *reader, const struct scanned_chun
 		return NULL;
 	}
 	TRY(follow_segments(reader, chunk));
-	reader->chunk_has_samples = false;
+	reader->chunk_has_samples = reader->chunk_has_trace = false;
 	while (cursor_left(records)) {
 		TRY(next_record(records, &type, &body));
 		TRY(read_record(reader, type, &body));
@@ -423,6 +399,8 @@ struct error *recording_read_rest(const struct buffer *head, int fd, const char 
 		scanner_begin_next_run(&reader->scanner);
 		reader->has_run = reader->has_segment = false;
 		reader->nameless_samples = 0;
+		map_clear(&reader->regions);
+		map_clear(&reader->paths);
 	}
 }
 

@@ -43,6 +43,19 @@ struct recording_visitor {
 	struct error *(*thread_ledger)(void *context, const struct recording_thread_ledger *ledger);
 	struct error *(*pause)(void *context, const struct recording_pause *pause);
 
+	/* As recording/trace_model.h has them. Without `trace`, timed events are not even decoded.
+	 */
+	struct error *(*region)(void *context, const struct recording_region *region);
+	struct error *(*region_path)(void *context, const struct recording_region_path *path);
+	struct error *(*region_sum)(void *context, const struct recording_region_sum *sum);
+	struct error *(*traffic)(void *context, const struct recording_traffic *traffic);
+	struct error *(*communicator)(void *context,
+				      const struct recording_communicator *communicator);
+	struct error *(*rank)(void *context, const struct recording_rank *rank);
+	struct error *(*clock_offset)(void *context, const struct recording_clock_offset *offset);
+	struct error *(*trace)(void *context, const struct recording_trace_event *events,
+			       size_t count);
+
 	/* After its contents, with the time of its flush. */
 	struct error *(*chunk)(void *context, uint64_t end_ns);
 

@@ -293,6 +293,8 @@ void encode_thread(struct buffer *to, const struct recording_thread *thread)
 	encode_name(to, thread->name);
 	buffer_put_varint(to, thread->process_start_ns);
 	buffer_put_varint(to, thread->start_ns - thread->process_start_ns);
+	if (thread->region_path)
+		buffer_put_varint(to, thread->region_path);
 }
 
 void decode_thread(struct cursor *from, struct recording_thread *thread)
@@ -302,11 +304,13 @@ void decode_thread(struct cursor *from, struct recording_thread *thread)
 	thread->idle = cursor_varint(from) & THREAD_IDLE;
 	thread->process_name = cursor_string(from);
 	thread->name = cursor_string(from);
-	thread->start_ns = thread->process_start_ns = 0;
+	thread->start_ns = thread->process_start_ns = thread->region_path = 0;
 	if (!cursor_left(from))
 		return;
 	thread->process_start_ns = cursor_varint(from);
 	thread->start_ns = thread->process_start_ns + cursor_varint(from);
+	if (cursor_left(from))
+		thread->region_path = decode_u32(from);
 }
 
 /* One is added, so that HPROF_UNKNOWN takes one byte. */
@@ -409,6 +413,7 @@ void decode_thread_ledger(struct cursor *from, struct recording_thread_ledger *l
 	decode_losses(from, ledger->lost);
 	ledger->lost_weight = decode_figure(from);
 	decode_thread(&thread, &ledger->thread);
+	ledger->thread.region_path = 0;
 	if (thread.failed)
 		cursor_fail(from);
 }

@@ -7,10 +7,13 @@
 #include "recording/records.h"
 #include "recording/samples.h"
 #include "recording/stacks.h"
+#include "recording/trace_events.h"
+#include "recording/trace_records.h"
 
 /* When the caller is asked to flush. At twice these, the writer ends the chunk itself. */
 #define FULL_CHUNK_RECORD_BYTES MIB
 #define FULL_CHUNK_SAMPLES (MAX_CHUNK_SAMPLES / 2)
+#define FULL_CHUNK_TRACE_EVENTS (MAX_CHUNK_TRACE_EVENTS / 2)
 
 /* When the caller is asked for a new segment: a little before the tables would grow again. */
 #define FULL_SEGMENT_STACKS 240000
@@ -29,6 +32,7 @@ struct writer {
 	uint32_t last_tallied_cpu, event_count;
 	struct map symbols;
 	uint32_t thread_count;
+	struct trace_encoder trace;
 
 	struct buffer run;     /* its record */
 	struct buffer records; /* of this chunk */
@@ -57,6 +61,7 @@ static void begin_chunk(struct writer *writer)
 	if (writer->next.flags & CHUNK_BEGINS_SEGMENT || writer->run.size <= SMALL_RUN_SIZE)
 		buffer_put(&writer->records, writer->run.bytes, writer->run.size);
 	sample_encoder_reset(&writer->samples, stack_encoder_count(&writer->stacks));
+	trace_encoder_reset(&writer->trace);
 }
 
 static void begin_segment(struct writer *writer)
@@ -72,7 +77,7 @@ static struct error *check_state(const struct writer *writer)
 {
 	if (writer->out_of_memory || writer->stacks.out_of_memory || writer->run.failed ||
 	    writer->records.failed || writer->body.failed || writer->ready.failed ||
-	    writer->notes.failed)
+	    writer->notes.failed || writer->trace.codes.failed || writer->trace.times.failed)
 		return error_no_memory();
 	if (writer->over_limit || writer->stacks.over_limit)
 		return error_coded(
@@ -107,10 +112,15 @@ static void end_chunk(struct writer *writer, struct buffer *out)
 		sample_encoder_finish(&writer->samples, &chunk, &writer->body);
 		append_record(&writer->records, RECORD_SAMPLES, &writer->body);
 	}
+	append_count(writer, RECORD_TRACE, writer->trace.count);
+	trace_encoder_add_columns(&writer->trace, &chunk);
 	chunk_add_column(&chunk, COLUMN_RECORDS, writer->records.bytes, writer->records.size);
 
 	writer->next.end_ns = MAX(writer->next.end_ns, writer->samples.last_tick * SAMPLE_TICK_NS);
+	writer->next.end_ns = MAX(writer->next.end_ns, writer->trace.latest_ns);
 	writer->next.begin_ns = MIN(writer->samples.earliest_ns, writer->next.end_ns);
+	if (writer->trace.count)
+		writer->next.begin_ns = MIN(writer->next.begin_ns, writer->trace.earliest_ns);
 	writer->next.flags |= (writer->follows_run ? CHUNK_FOLLOWS_RUN : 0) |
 			      (writer->precedes_run ? CHUNK_PRECEDES_RUN : 0);
 	chunk_end(&chunk, writer->next);
@@ -179,6 +189,7 @@ void writer_close(struct writer *writer)
 	if (!writer)
 		return;
 	stack_encoder_free(&writer->stacks);
+	trace_encoder_free(&writer->trace);
 	map_free(&writer->symbols);
 	buffer_free(&writer->run);
 	buffer_free(&writer->records);
@@ -304,6 +315,56 @@ void writer_put_sample(struct writer *writer, const struct recording_sample *sam
 		put_sample_in_next_chunk(writer, sample);
 }
 
+void writer_put_region(struct writer *writer, const struct recording_region *region)
+{
+	encode_region(&writer->body, region);
+	put_record(writer, RECORD_REGION);
+}
+
+void writer_put_region_path(struct writer *writer, const struct recording_region_path *path)
+{
+	encode_region_path(&writer->body, path);
+	put_record(writer, RECORD_REGION_PATH);
+}
+
+void writer_put_region_sum(struct writer *writer, const struct recording_region_sum *sum)
+{
+	encode_region_sum(&writer->body, sum);
+	put_record(writer, RECORD_REGION_SUM);
+}
+
+void writer_put_traffic(struct writer *writer, const struct recording_traffic *traffic)
+{
+	encode_traffic(&writer->body, traffic);
+	put_record(writer, RECORD_TRAFFIC);
+}
+
+void writer_put_communicator(struct writer *writer,
+			     const struct recording_communicator *communicator)
+{
+	encode_communicator(&writer->body, communicator);
+	put_record(writer, RECORD_COMMUNICATOR);
+}
+
+void writer_put_rank(struct writer *writer, const struct recording_rank *rank)
+{
+	encode_rank(&writer->body, rank);
+	put_record(writer, RECORD_RANK);
+}
+
+void writer_put_clock_offset(struct writer *writer, const struct recording_clock_offset *offset)
+{
+	encode_clock_offset(&writer->body, offset);
+	put_record(writer, RECORD_CLOCK_OFFSET);
+}
+
+void writer_put_trace_event(struct writer *writer, const struct recording_trace_event *event)
+{
+	if (unlikely(writer->trace.count == MAX_CHUNK_TRACE_EVENTS))
+		set_chunk_aside(writer);
+	trace_encoder_put(&writer->trace, event);
+}
+
 void writer_tally_samples(struct writer *writer, struct sample_tally *tallies, unsigned int cpus)
 {
 	writer->tallies = tallies;
@@ -313,6 +374,7 @@ void writer_tally_samples(struct writer *writer, struct sample_tally *tallies, u
 bool writer_chunk_is_full(const struct writer *writer)
 {
 	return writer->samples.count >= FULL_CHUNK_SAMPLES || writer->ready.size ||
+	       writer->trace.count >= FULL_CHUNK_TRACE_EVENTS ||
 	       writer->records.size >= writer->run.size + FULL_CHUNK_RECORD_BYTES;
 }
 

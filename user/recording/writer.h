@@ -51,6 +51,17 @@ uint32_t writer_intern_stack(struct writer *writer, uint32_t parent, const uint3
 /* Its time is rounded down to a microsecond. */
 void writer_put_sample(struct writer *writer, const struct recording_sample *sample);
 
+/* A region or a path is defined before anything names it. Each segment had best define it again. */
+void writer_put_region(struct writer *writer, const struct recording_region *region);
+void writer_put_region_path(struct writer *writer, const struct recording_region_path *path);
+void writer_put_region_sum(struct writer *writer, const struct recording_region_sum *sum);
+void writer_put_traffic(struct writer *writer, const struct recording_traffic *traffic);
+void writer_put_communicator(struct writer *writer,
+			     const struct recording_communicator *communicator);
+void writer_put_rank(struct writer *writer, const struct recording_rank *rank);
+void writer_put_clock_offset(struct writer *writer, const struct recording_clock_offset *offset);
+void writer_put_trace_event(struct writer *writer, const struct recording_trace_event *event);
+
 struct sample_tally {
 	uint64_t samples, coalesced, weight;
 };

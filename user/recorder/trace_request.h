@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What to record of the regions and messages that programs emit. Zeroed, it asks for their sums. */
+#pragma once
+
+#include <hprof/trace.h>
+
+#include "events/event.h"
+
+#define TRACE_DEFAULT_RING_BYTES MIB
+#define TRACE_MIN_RING_BYTES (4 * KIB)
+#define TRACE_MAX_RING_BYTES (16 * MIB)
+
+struct trace_request {
+	bool keeps_events; /* --trace */
+	size_t ring_bytes; /* for each thread, rounded up to a power of two; 0 for the default */
+
+	/* Read with a system call at every enter and leave. Each is an EVENT_COUNTER. */
+	struct event counters[HPROF_MAX_REGION_COUNTERS];
+	unsigned int counter_count;
+};
