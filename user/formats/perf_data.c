@@ -175,6 +175,7 @@ static struct error *read_perf_data(struct import *import)
 		perf.images.will_unwind |= perf_event_copies_stacks(event);
 	TRY(perf_run_begin(&perf.run, &perf.builder));
 	TRY(perf_order_replay(&perf.order, replay, &perf));
+	TRY(perf_images_finish(&perf.images));
 	TRY(perf_run_end(&perf.run, import));
 	return note_gaps(&perf, import);
 }

@@ -165,6 +165,14 @@ static void close_files(struct perf_image *image)
 	image->files = (struct image_files){ 0 };
 }
 
+static struct error *publish(const struct perf_images *images, struct perf_image *image)
+{
+	TRY_ALLOC(!image->symbol_block.failed);
+	error_free(symbol_table_view(image->symbol_block.bytes, image->symbol_block.size,
+				     &image->base.symbols));
+	return describe(images, &image->base);
+}
+
 static struct error *open_image(struct perf_images *images, struct perf_image *image)
 {
 	if (likely(image->is_opened))
@@ -175,9 +183,7 @@ static struct error *open_image(struct perf_images *images, struct perf_image *i
 		return take(image->base.problem);
 	if (!images->will_unwind)
 		close_files(image);
-	error_free(symbol_table_view(image->symbol_block.bytes, image->symbol_block.size,
-				     &image->base.symbols));
-	return describe(images, &image->base);
+	return publish(images, image);
 }
 
 static struct error *tell_symbol(struct perf_images *images, const struct perf_image *image,
@@ -202,7 +208,12 @@ struct error *perf_images_frame(struct perf_images *images, struct perf_image *i
 	const size_t known = images->builder->frames.count;
 
 	TRY(builder_frame(images->builder, &place, frame));
-	return *frame > known ? tell_symbol(images, image, place.offset) : NULL;
+	if (*frame <= known)
+		return NULL;
+	if (!image->is_named_last)
+		return tell_symbol(images, image, place.offset);
+	TRY_ALLOC(vector_push(&image->base.unnamed, place.offset));
+	return NULL;
 }
 
 struct error *perf_images_compile(struct perf_images *images, struct perf_image *image)
@@ -229,6 +240,19 @@ struct error *perf_images_compile(struct perf_images *images, struct perf_image 
 	return describe(images, base);
 }
 
+struct error *perf_images_finish(struct perf_images *images)
+{
+	TRY(perf_kernel_read_lists(images));
+	vector_for_each(image, &images->list) {
+		if (!(*image)->is_named_last)
+			continue;
+		TRY(publish(images, *image));
+		vector_for_each(offset, &(*image)->base.unnamed)
+			TRY(tell_symbol(images, *image, *offset));
+	}
+	return NULL;
+}
+
 void perf_images_free(struct perf_images *images)
 {
 	vector_for_each(slot, &images->list) {
@@ -236,6 +260,7 @@ void perf_images_free(struct perf_images *images)
 
 		close_files(image);
 		error_free(image->base.problem);
+		vector_free(&image->base.unnamed);
 		buffer_free(&image->symbol_block);
 		buffer_free(&image->unwind_table);
 		free(image);
@@ -243,6 +268,4 @@ void perf_images_free(struct perf_images *images)
 	vector_free(&images->list);
 	map_free(&images->by_key);
 	map_free(&images->told_symbols);
-	kernel_images_free(&images->running.images);
-	error_free(images->running_problem);
 }

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "formats/builder.h"
+#include "formats/perf_data_kallsyms.h"
 #include "formats/perf_data_origin.h"
-#include "image/kernel_symbols.h"
 #include "image/locate.h"
 #include "recorder/space.h"
 
@@ -17,14 +17,20 @@ struct perf_image {
 	struct perf_inode inode;
 	uint64_t bias; /* taken from a mapping's offset to give a frame's */
 	bool is_opened;
+	bool is_named_last;	  /* when all the offsets that were hit are in `base.unnamed` */
 	struct image_files files; /* while its unwind table may yet be needed */
 	struct buffer symbol_block, unwind_table;
 	const char *lone_symbol; /* covers all of it */
 };
 
-struct perf_kernel_listing {
-	struct kernel_images images;
+struct perf_kernel {
+	struct perf_image *image;
+	const char *anchor; /* the symbol by which perf placed it */
 	uint64_t anchor_address;
+	char list[PATH_MAX]; /* the kallsyms that will name it, or "" */
+
+	struct kallsyms_head running;
+	bool has_read_running;
 };
 
 /* Set the first four, and zero the rest. */
@@ -36,12 +42,7 @@ struct perf_images {
 
 	VECTOR(struct perf_image *) list;
 	struct map by_key, told_symbols;
-
-	const char *kernel_anchor; /* the symbol by which perf placed the kernel */
-	uint64_t anchor_address;
-	struct perf_kernel_listing running; /* read once */
-	struct error *running_problem;
-	bool has_read_running;
+	struct perf_kernel kernel;
 };
 
 static inline struct perf_image *perf_image_of(const struct mapping *mapping)
@@ -63,5 +64,8 @@ MUST_CHECK struct error *perf_images_compile(struct perf_images *images, struct 
 /* Finds the files that have its ID. `fd` is one to try first, or -1. */
 MUST_CHECK struct error *perf_images_locate(const struct perf_images *images,
 					    struct perf_image *image, int fd);
+
+/* After the last sample. */
+MUST_CHECK struct error *perf_images_finish(struct perf_images *images);
 
 void perf_images_free(struct perf_images *images);

@@ -9,11 +9,12 @@
 
 #include "base/file.h"
 #include "image/elf_symbols.h"
+#include "image/kernel_symbols.h"
 #include "image/symbol_block.h"
 #include "image/symbol_names.h"
-#include "image/text_lines.h"
 
-#define MAX_LISTING_SIZE (256 * MIB)
+#define RUNNING_LIST "/proc/kallsyms"
+#define MAX_MODULES_SIZE (16 * MIB)
 #define MAX_NOTES_SIZE (64 * KIB)
 #define MAX_MODULE_NAME 64
 
@@ -25,112 +26,58 @@ static struct image_id id_from_notes_at(const char *path)
 	return image_id_from_notes(notes.bytes, notes.size);
 }
 
-/* 0 if the kernel's list does not have that symbol. */
-static uint64_t listed_address(const struct buffer *kallsyms, const char *name)
+/* False if the running kernel hides its addresses. */
+static bool read_running(struct perf_kernel *kernel)
 {
-	struct cursor text = cursor_over(kallsyms->bytes, kallsyms->size);
-	const size_t length = strlen(name);
-
-	for (struct cursor line; next_line(&text, '\n', &line);) {
-		if (cursor_left(&line) > length && *(line.end - length - 1) == ' ' &&
-		    !memcmp(line.end - length, name, length))
-			return next_hex(&line);
-	}
-	return 0;
-}
-
-static struct error *parse_listing(const struct buffer *kallsyms, const struct buffer *modules,
-				   const char *anchor, struct perf_kernel_listing *listing)
-{
-	listing->anchor_address = listed_address(kallsyms, anchor);
-	return kernel_images_parse((const char *)kallsyms->bytes, kallsyms->size,
-				   (const char *)modules->bytes, modules->size, &listing->images);
-}
-
-static struct error *read_running(const char *anchor, struct perf_kernel_listing *listing)
-{
-	SCOPED(buffer_free) struct buffer kallsyms = { 0 };
-	SCOPED(buffer_free) struct buffer modules = { 0 };
-
-	TRY(file_read("/proc/kallsyms", MAX_LISTING_SIZE, &kallsyms));
-	error_free(file_read("/proc/modules", MAX_LISTING_SIZE, &modules));
-
-	struct error *error = parse_listing(&kallsyms, &modules, anchor, listing);
-
-	if (!error || error->code != EPERM)
-		return error;
-	error_free(error);
-	return error_coded(
-		EPERM,
-		"/proc/kallsyms hides the kernel's addresses; read the file as root, or set sysctl kernel.kptr_restrict=0 and kernel.perf_event_paranoid=1");
-}
-
-static struct error *need_running(struct perf_images *images)
-{
-	if (!images->has_read_running)
-		images->running_problem =
-			read_running(images->kernel_anchor ?: "_text", &images->running);
-	images->has_read_running = true;
-	return images->running_problem ? error_new("%s", images->running_problem->message) : NULL;
+	if (!kernel->has_read_running)
+		error_free(kallsyms_read_head(RUNNING_LIST, kernel->anchor ?: "_text",
+					      &kernel->running));
+	kernel->has_read_running = true;
+	return kernel->running.anchor && kernel->running.text_start;
 }
 
 /* The file was written since the machine started, and the kernel lies where it then did. */
 static bool is_this_boot(struct perf_images *images)
 {
-	if (!images->origin.is_since_boot || !images->anchor_address)
-		return false;
+	struct perf_kernel *kernel = &images->kernel;
 
-	SCOPED(drop_error) struct error *error = need_running(images);
-
-	return !error && images->running.anchor_address == images->anchor_address;
+	return images->origin.is_since_boot && read_running(kernel) &&
+	       kernel->running.anchor == kernel->anchor_address;
 }
 
-static bool take_core(const struct perf_images *images, const struct perf_kernel_listing *listing,
-		      struct perf_image *image)
+static void use_list(struct perf_kernel *kernel, const char *path, struct kallsyms_head head)
 {
-	vector_for_each(listed, &listing->images.list) {
-		if (listed->kind != IMAGE_KERNEL || !listing->anchor_address)
-			continue;
-		image->bias = images->anchor_address + (listed->base - listing->anchor_address);
-		buffer_put(&image->symbol_block, listed->symbols.bytes, listed->symbols.size);
-		return true;
-	}
-	return false;
+	snprintf(kernel->list, sizeof(kernel->list), "%s", path);
+	kernel->image->bias = kernel->anchor_address + (head.text_start - head.anchor);
+	kernel->image->is_named_last = true;
 }
 
 /* perf keeps a copy of /proc/kallsyms under the kernel's build ID. */
-static bool take_copy(const struct perf_images *images, const char *root, const char *folder,
-		      struct perf_image *image)
+static bool take_copy(struct perf_kernel *kernel, const char *root, const char *folder)
 {
-	const struct image_id_text id = image_id_hex(&image->base.id);
-	SCOPED(buffer_free) struct buffer path = { 0 };
-	SCOPED(buffer_free) struct buffer kallsyms = { 0 };
-	struct perf_kernel_listing listing = { 0 };
+	const struct image_id_text id = image_id_hex(&kernel->image->base.id);
+	struct kallsyms_head head;
+	char path[PATH_MAX];
 
 	if (!root)
 		return false;
-	buffer_printf(&path, "%s%s/.build-id/%.2s/%s/kallsyms", root, folder, id.text, id.text + 2);
-
-	SCOPED(drop_fd) int fd = debug_file_open_regular(NULL, buffer_text(&path));
-	SCOPED(drop_error)
-	struct error *error = file_read_fd(fd, buffer_text(&path), MAX_LISTING_SIZE, &kallsyms)
-				      ?: parse_listing(&kallsyms, &(struct buffer){ 0 },
-						       images->kernel_anchor, &listing);
-	bool taken = !error && take_core(images, &listing, image);
-
-	kernel_images_free(&listing.images);
-	return taken;
+	snprintf(path, sizeof(path), "%s%s/.build-id/%.2s/%s/kallsyms", root, folder, id.text,
+		 id.text + 2);
+	error_free(kallsyms_read_head(path, kernel->anchor, &head));
+	if (head.anchor && head.text_start)
+		use_list(kernel, path, head);
+	return kernel->image->is_named_last;
 }
 
-static bool take_any_copy(const struct perf_images *images, struct perf_image *image)
+static bool take_any_copy(struct perf_images *images)
 {
 	const struct image_search *search = images->builder->import->search;
 
 	for (size_t i = 0; i < search->debug_directory_count; i++)
-		if (take_copy(images, search->debug_directories[i], "", image))
+		if (take_copy(&images->kernel, search->debug_directories[i], ""))
 			return true;
-	return take_copy(images, getenv("PERF_BUILDID_DIR"), "", image) ||
-	       take_copy(images, getenv("HOME"), "/.debug", image);
+	return take_copy(&images->kernel, getenv("PERF_BUILDID_DIR"), "") ||
+	       take_copy(&images->kernel, getenv("HOME"), "/.debug");
 }
 
 /* The file's symbols from `start` to `end`, counting from `start`. */
@@ -154,49 +101,54 @@ static struct error *take_file_symbols(struct perf_image *image, uint64_t start,
 				  &image->symbol_block);
 }
 
-static struct error *take_vmlinux(const struct perf_images *images, struct perf_image *image)
+static struct error *take_vmlinux(const struct perf_kernel *kernel, struct perf_image *image)
 {
 	SCOPED(symbol_names_free) struct symbol_names names = { 0 };
 
 	TRY(symbol_names_read(image->files.debug, &names));
 
-	const struct named_symbol *anchor = symbol_names_next(&names, images->kernel_anchor, NULL);
+	const struct named_symbol *anchor = symbol_names_next(&names, kernel->anchor, NULL);
 	const struct named_symbol *start = symbol_names_next(&names, "_stext", NULL);
 
 	if (!anchor || !start)
 		return error_new(
 			"%s lacks the symbol %s; give an unstripped vmlinux with --debug-dir",
-			image->files.debug->name, start ? images->kernel_anchor : "_stext");
-	image->bias = images->anchor_address + (start->address - anchor->address);
+			image->files.debug->name, start ? kernel->anchor : "_stext");
+	image->bias = kernel->anchor_address + (start->address - anchor->address);
 	return take_file_symbols(image, start->address, UINT64_MAX);
 }
 
 static struct error *find_kernel_symbols(struct perf_images *images, struct perf_image *image)
 {
 	const struct image_id running = id_from_notes_at(KERNEL_NOTES_PATH);
+	struct perf_kernel *kernel = &images->kernel;
 	struct image_id *id = &image->base.id;
-	SCOPED(drop_error) struct error *hidden = NULL;
 
-	if (!images->anchor_address)
+	if (!kernel->anchor_address)
 		return error_new(
 			"the kernel's addresses were hidden from perf; record as root, or set sysctl kernel.kptr_restrict=0");
 	if (id->kind == IMAGE_ID_NONE) {
-		if (!is_this_boot(images) || !take_core(images, &images->running, image))
+		if (!is_this_boot(images))
 			return error_new(
 				"perf did not note which build of the kernel ran, and the running one is not known to be it; record with --buildid-mmap");
 		*id = running;
+	} else if (take_any_copy(images)) {
 		return NULL;
 	}
-	if (take_any_copy(images, image))
+
+	const bool is_running = id->kind == IMAGE_ID_NONE || image_id_equal(id, &running);
+
+	if (is_running && read_running(kernel)) {
+		use_list(kernel, RUNNING_LIST, kernel->running);
 		return NULL;
-	if (image_id_equal(id, &running) && !(hidden = need_running(images)) &&
-	    take_core(images, &images->running, image))
-		return NULL;
+	}
 	error_free(perf_images_locate(images, image, -1));
 	if (image->files.debug)
-		return take_vmlinux(images, image);
-	if (hidden)
-		return take(hidden);
+		return take_vmlinux(kernel, image);
+	if (is_running)
+		return error_new(
+			RUNNING_LIST
+			" hides the kernel's addresses; read the file as root, or set sysctl kernel.kptr_restrict=0 and kernel.perf_event_paranoid=1");
 	return error_coded(
 		ENOENT,
 		"cannot find the kernel that perf sampled (build ID %s); give the folder of its vmlinux, or an unpacked `perf archive`, with --debug-dir",
@@ -209,36 +161,30 @@ struct error *perf_kernel_read_symbols(struct perf_images *images, struct perf_i
 
 	/* Offsets that may count from another symbol must never be looked up in a vmlinux. */
 	if (problem) {
-		image->bias = images->anchor_address;
-		if (!image->bias || strcmp(images->kernel_anchor, "_stext") != 0)
+		image->bias = images->kernel.anchor_address;
+		if (!image->bias || strcmp(images->kernel.anchor, "_stext") != 0)
 			image->base.id = (struct image_id){ 0 };
 	}
 	return problem;
 }
 
-static bool take_running_module(struct perf_images *images, struct perf_image *image)
+static struct image_id running_module_id(const struct perf_image *image)
 {
 	char name[MAX_MODULE_NAME], path[sizeof(MODULE_NOTES_PATH) + sizeof(name)];
-	struct recorded_image *base = &image->base;
 
-	if (sscanf(base->path, "[%63[^]./]", name) != 1)
-		return false;
+	if (sscanf(image->base.path, "[%63[^]./]", name) != 1)
+		return (struct image_id){ 0 };
 	snprintf(path, sizeof(path), MODULE_NOTES_PATH, name);
+	return id_from_notes_at(path);
+}
 
-	const struct image_id id = id_from_notes_at(path);
-	const bool has_id = base->id.kind != IMAGE_ID_NONE;
+static bool may_be_running(struct perf_images *images, const struct perf_image *module)
+{
+	const struct image_id running = running_module_id(module);
 
-	if (has_id ? !image_id_equal(&base->id, &id) : !is_this_boot(images))
-		return false;
-	error_free(need_running(images));
-	vector_for_each(listed, &images->running.images.list) {
-		if (strcmp(listed->module, name) != 0 || (!has_id && listed->base != base->start))
-			continue;
-		base->id = id;
-		buffer_put(&image->symbol_block, listed->symbols.bytes, listed->symbols.size);
-		return true;
-	}
-	return false;
+	if (module->base.id.kind == IMAGE_ID_NONE)
+		return is_this_boot(images);
+	return image_id_equal(&module->base.id, &running) && read_running(&images->kernel);
 }
 
 /* The kernel loads a module's first section of code first. How it lays out the rest varies. */
@@ -254,7 +200,8 @@ struct error *perf_module_read_symbols(struct perf_images *images, struct perf_i
 {
 	GElf_Shdr text;
 
-	if (take_running_module(images, image))
+	image->is_named_last = may_be_running(images, image);
+	if (image->is_named_last)
 		return NULL;
 	if (image->base.id.kind == IMAGE_ID_NONE)
 		return error_new(
@@ -270,4 +217,86 @@ struct error *perf_module_read_symbols(struct perf_images *images, struct perf_i
 		return error_new("%s does not begin with .text; read the file while it is loaded",
 				 image->files.debug->name);
 	return take_file_symbols(image, text.sh_addr, text.sh_addr + text.sh_size);
+}
+
+static int compare_offsets(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static bool awaits_list(const struct perf_image *image)
+{
+	return image->is_named_last && !image->symbol_block.size && !image->base.problem;
+}
+
+/* A module with no build ID must still be loaded where it was. */
+static void take_listed(const struct kernel_images *listed, struct perf_image *image)
+{
+	struct recorded_image *base = &image->base;
+	const bool is_unproven = base->kind == IMAGE_MODULE && base->id.kind == IMAGE_ID_NONE;
+
+	vector_for_each(one, &listed->list) {
+		if (strcmp(one->name, base->path) != 0 || one->kind != base->kind ||
+		    (is_unproven && one->base != base->start))
+			continue;
+		if (is_unproven)
+			base->id = running_module_id(image);
+		buffer_put(&image->symbol_block, one->symbols.bytes, one->symbols.size);
+		return;
+	}
+	base->problem = error_new("%s is no longer loaded as it was; record with --buildid-all",
+				  base->path);
+}
+
+/* For `core`, unless that is NULL, and for the modules if they are asked for. */
+static struct error *read_list(struct perf_images *images, const char *path,
+			       struct perf_image *core, bool with_modules)
+{
+	struct kallsyms_wish wish = { .modules = with_modules };
+	SCOPED(kernel_images_free) struct kernel_images listed = { 0 };
+	SCOPED(buffer_free) struct buffer lines = { 0 };
+	SCOPED(buffer_free) struct buffer modules = { 0 };
+
+	if (core) {
+		vector_sort(&core->base.unnamed, compare_offsets);
+		wish.offsets = core->base.unnamed.items;
+		wish.count = core->base.unnamed.count;
+	}
+	if (with_modules)
+		error_free(file_read("/proc/modules", MAX_MODULES_SIZE, &modules));
+
+	SCOPED(drop_error)
+	struct error *error =
+		kallsyms_sift(path, wish, &lines)
+			?: kernel_images_parse((const char *)lines.bytes, lines.size,
+					       (const char *)modules.bytes, modules.size, &listed);
+
+	if (error && error->code == ENOMEM)
+		return take(error);
+	vector_for_each(slot, &images->list) {
+		struct perf_image *image = *slot;
+
+		if (image->base.kind == IMAGE_MODULE ? !with_modules || !awaits_list(image)
+						     : image != core)
+			continue;
+		if (error)
+			image->base.problem =
+				error_new("%s cannot be used: %s", path, error->message);
+		else
+			take_listed(&listed, image);
+	}
+	return NULL;
+}
+
+struct error *perf_kernel_read_lists(struct perf_images *images)
+{
+	struct perf_kernel *kernel = &images->kernel;
+	struct perf_image *core = *kernel->list ? kernel->image : NULL;
+	bool with_modules = false;
+
+	vector_for_each(image, &images->list)
+		with_modules |= (*image)->base.kind == IMAGE_MODULE && awaits_list(*image);
+	if (core && strcmp(kernel->list, RUNNING_LIST) != 0)
+		TRY(read_list(images, kernel->list, take(core), false));
+	return core || with_modules ? read_list(images, RUNNING_LIST, core, with_modules) : NULL;
 }

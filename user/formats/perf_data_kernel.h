@@ -4,8 +4,14 @@
 
 #include "formats/perf_data_images.h"
 
-/* These fill `symbol_block`, and may settle `id` and `bias`. The error is the image's problem. */
+/*
+ * These fill `symbol_block` or set `is_named_last`, and may settle `id` and `bias`. The error is
+ * the image's problem.
+ */
 MUST_CHECK struct error *perf_kernel_read_symbols(struct perf_images *images,
 						  struct perf_image *image);
 MUST_CHECK struct error *perf_module_read_symbols(struct perf_images *images,
 						  struct perf_image *image);
+
+/* Gives each image that is named last its `symbol_block`, or else a problem. */
+MUST_CHECK struct error *perf_kernel_read_lists(struct perf_images *images);

@@ -70,32 +70,40 @@ static const char *module_name(struct perf_header *header, const char *path)
 	return strings_intern(&header->strings, name);
 }
 
-static struct error *classify_kernel(struct perf_images *images, struct perf_image *like,
+/* The offset is the anchor's address. In old files the start is not to be trusted. */
+static struct error *place_kernel(struct perf_images *images, struct perf_image *like,
+				  struct mapping *mapping)
+{
+	struct perf_kernel *kernel = &images->kernel;
+
+	if (!kernel->image) {
+		kernel->anchor = like->base.path + strlen(PERF_KERNEL_NAME);
+		kernel->anchor_address = *kernel->anchor ? mapping->offset : 0;
+		take_listed_id(images->header,
+			       strings_intern(&images->header->strings, PERF_KERNEL_NAME), like);
+		like->base.kind = IMAGE_KERNEL;
+		like->base.path = (char *)"[kernel]";
+		TRY(perf_images_get(images, like, &kernel->image));
+	}
+	mapping->image = &kernel->image->base;
+	mapping->offset = mapping->start = kernel->anchor_address;
+	if (!mapping->start || mapping->end <= mapping->start)
+		mapping->end = UINT64_MAX;
+	return NULL;
+}
+
+static struct error *classify_module(struct perf_header *header, struct perf_image *like,
 				     struct mapping *mapping)
 {
-	struct perf_header *header = images->header;
 	struct recorded_image *base = &like->base;
 
-	if (text_starts_with(base->path, PERF_KERNEL_NAME)) {
-		/* The offset is the anchor's address. In old files the start is not to be trusted.
-		 */
-		if (!images->kernel_anchor) {
-			images->kernel_anchor = base->path + strlen(PERF_KERNEL_NAME);
-			images->anchor_address = *images->kernel_anchor ? mapping->offset : 0;
-		}
-		mapping->offset = mapping->start = images->anchor_address;
-		if (!mapping->start || mapping->end <= mapping->start)
-			mapping->end = UINT64_MAX;
-		take_listed_id(header, strings_intern(&header->strings, PERF_KERNEL_NAME), like);
-		base->kind = IMAGE_KERNEL;
-		base->path = (char *)"[kernel]";
-	} else if (*base->path == '/' || *base->path == '[') {
-		take_listed_id(header, base->path, like);
-		base->kind = IMAGE_MODULE;
-		base->start = mapping->start;
-		mapping->offset = 0;
-		TRY_ALLOC(base->path = (char *)module_name(header, base->path));
-	}
+	if (*base->path != '/' && *base->path != '[')
+		return NULL;
+	take_listed_id(header, base->path, like);
+	base->kind = IMAGE_MODULE;
+	base->start = mapping->start;
+	mapping->offset = 0;
+	TRY_ALLOC(base->path = (char *)module_name(header, base->path));
 	return NULL;
 }
 
@@ -177,7 +185,9 @@ struct error *perf_mapping_read(struct perf_images *images, struct perf_record *
 	TRY_ALLOC(like.base.path = (char *)perf_header_string(images->header, body));
 	map->owner = mode == PERF_RECORD_MISC_KERNEL ? PERF_MAPPING_KERNEL : PERF_MAPPING_PROCESS;
 	if (map->owner == PERF_MAPPING_KERNEL) {
-		TRY(classify_kernel(images, &like, mapping));
+		if (text_starts_with(like.base.path, PERF_KERNEL_NAME))
+			return place_kernel(images, &like, mapping);
+		TRY(classify_module(images->header, &like, mapping));
 	} else if (is_anonymous(like.base.path)) {
 		mapping->offset = mapping->start;
 		return NULL;
