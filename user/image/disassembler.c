@@ -6,6 +6,8 @@
 #include <elf.h>
 #include <string.h>
 
+#include "image/cfi_decode.h"
+
 #define X86_MAX_INSTRUCTION 15
 #define ARM64_INSTRUCTION 4
 
@@ -71,6 +73,11 @@ void disassembler_close(struct disassembler *disassembler)
 	if (disassembler->handle)
 		cs_close(&disassembler->handle);
 	free(disassembler);
+}
+
+unsigned int disassembler_machine(const struct disassembler *disassembler)
+{
+	return disassembler->machine;
 }
 
 /* The ModRM byte, and the SIB byte and displacement that it calls for. */
@@ -160,8 +167,13 @@ struct instruction disassembler_decode(struct disassembler *disassembler, const 
 	size_t left = size;
 
 	if (!cs_disasm_iter(disassembler->handle, &next, &left, &address, decoded) ||
-	    (known_size && decoded->size != known_size))
-		return raw_bytes(disassembler, code, MIN(MAX(known_size, 1), size));
+	    (known_size && decoded->size != known_size)) {
+		if (!known_size)
+			known_size = cfi_decode_x86(cursor_over(code, size),
+						    disassembler->machine == EM_X86_64)
+					     .size;
+		return raw_bytes(disassembler, code, MIN(known_size, size));
+	}
 
 	struct instruction instruction = { .size = decoded->size,
 					   .mnemonic = decoded->mnemonic,

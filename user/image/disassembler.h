@@ -28,6 +28,8 @@ MUST_CHECK struct error *disassembler_open(unsigned int machine, enum assembly_s
 void disassembler_close(struct disassembler *disassembler);
 DEFINE_DROP(disassembler, struct disassembler, disassembler_close)
 
+unsigned int disassembler_machine(const struct disassembler *disassembler);
+
 /* The first instruction of `size` > 0 bytes. What it does not know becomes .byte or .inst. */
 struct instruction disassembler_decode(struct disassembler *disassembler, const uint8_t *code,
 				       size_t size, uint64_t address);

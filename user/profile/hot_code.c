@@ -8,14 +8,20 @@ struct frame_cost {
 	struct amount self;
 	uint64_t total_weight, weight_before;
 	uint32_t depth;
-	bool in_use;
+	bool in_use, recurs;
 };
 
 struct builder {
 	const struct profile *profile;
 	struct frame_cost *frames;
+	uint32_t *depths; /* by function */
 	uint64_t weight;
 };
+
+static uint32_t function_of(const struct profile *profile, const struct profile_frame *frame)
+{
+	return profile_scopes_of(profile, frame)->function;
+}
 
 static struct error *enter(void *context, const struct profile_frame *frame)
 {
@@ -23,6 +29,7 @@ static struct error *enter(void *context, const struct profile_frame *frame)
 	struct frame_cost *cost = &builder->frames[frame - builder->profile->frames.items];
 
 	cost->in_use = true;
+	cost->recurs |= builder->depths[function_of(builder->profile, frame)]++ > 0;
 	if (!cost->depth++)
 		cost->weight_before = builder->weight;
 	return NULL;
@@ -44,6 +51,7 @@ static void leave(void *context, const struct profile_frame *frame)
 	struct builder *builder = context;
 	struct frame_cost *cost = &builder->frames[frame - builder->profile->frames.items];
 
+	builder->depths[function_of(builder->profile, frame)]--;
 	if (!--cost->depth)
 		cost->total_weight += builder->weight - cost->weight_before;
 }
@@ -63,18 +71,26 @@ struct error *hot_code_find(const struct profile *profile, const struct selectio
 						      .leave = leave };
 	SCOPED(drop_memory)
 	struct frame_cost *frames = calloc(profile->frames.count + 1, sizeof(*frames));
-	struct builder builder = { profile, frames, 0 };
+	SCOPED(drop_memory) uint32_t *depths = calloc(profile->functions.count + 1, sizeof(*depths));
+	struct builder builder = { profile, frames, depths, 0 };
 
-	TRY_ALLOC(frames);
+	TRY_ALLOC(frames && depths);
 	TRY(profile_walk(profile, selection, &walker, &builder));
 	interned_for_each(frame, &profile->frames) {
 		const struct frame_cost *cost = &frames[frame - profile->frames.items];
-		struct spot spot = { profile_scopes_of(profile, frame)->function, frame->offset,
-				     cost->self, cost->total_weight - cost->self.weight };
+		struct spot spot = {
+			.function = function_of(profile, frame),
+			.frame = frame - profile->frames.items,
+			.offset = frame->offset,
+			.self = cost->self,
+			.callee_weight = cost->total_weight - cost->self.weight,
+			.recurs = cost->recurs,
+		};
 
 		TRY_ALLOC(!cost->in_use || vector_push(&code->spots, spot));
 	}
 	vector_sort(&code->spots, compare_spots);
+	code->selection = *selection;
 	code->total = profile_total(profile, selection);
 	return flat_view_build(profile, selection, FLAT_FUNCTION, FLAT_BY_SELF, &code->functions);
 }

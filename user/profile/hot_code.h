@@ -6,13 +6,15 @@
 
 /* An offset at which samples fell, or through which their stacks pass. */
 struct spot {
-	uint32_t function;
+	uint32_t function, frame;
 	uint64_t offset;
 	struct amount self;
 	uint64_t callee_weight; /* of the samples below a call here, with recursion counted once */
+	bool recurs;		/* some stack has its function above it too */
 };
 
 struct hot_code {
+	struct selection selection;
 	struct amount total;
 	struct flat_view functions; /* by self */
 	VECTOR(struct spot) spots;  /* by function and offset */

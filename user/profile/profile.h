@@ -243,6 +243,7 @@ struct profile {
 	INTERNED(struct profile_note) notes;	/* what the recorders want every reader to know */
 	INTERNED(struct profile_note) warnings; /* about the files themselves */
 	struct packed_sources packed_sources;
+	uint8_t source_depth; /* what profile_find_sources() has done, counted from 1 */
 	struct strings strings;
 	bool is_excerpt;		     /* it was loaded for some times or CPUs only */
 	uint64_t samples_left_out;	     /* by that */

@@ -2,10 +2,11 @@
 /* Finds a profile's images again, and looks its frames up in them. */
 #include "profile/sources.h"
 
-#include <sys/stat.h>
+#include <inttypes.h>
 
-#include "base/clock.h"
+#include "base/progress.h"
 #include "profile/names.h"
+#include "profile/sampled_code.h"
 
 struct image *profile_open_image(struct profile *profile, uint32_t number,
 				 const struct image_search *search)
@@ -19,6 +20,7 @@ struct image *profile_open_image(struct profile *profile, uint32_t number,
 		.image_fd = image->image_fd,
 		.debug_fd = image->debug_fd,
 		.companions_fd = image->companions_fd,
+		.excerpts = &image->excerpts,
 	};
 
 	if (image->found || image->not_found || !image_kind_has_file(image->kind))
@@ -35,11 +37,9 @@ uint64_t profile_built_unix_ns(const struct profile *profile, uint32_t number)
 	const struct profile_image *image = &profile->images.items[number];
 	/* Most other tools do not say when they ran. */
 	uint64_t recorded = profile->runs.items[image->run].about.start_wall_ns ?: INT64_MAX;
-	struct stat status;
+	uint64_t modified = image->found ? image_modified_unix_ns(image->found) : 0;
 
-	if (image->kind != IMAGE_FILE || stat(image->path, &status))
-		return recorded;
-	return MIN(recorded, timespec_ns(status.st_mtim));
+	return modified ? MIN(recorded, modified) : recorded;
 }
 
 const char *profile_lines_problem(const struct profile *profile, uint32_t number)
@@ -186,37 +186,90 @@ static struct error *add_scopes(struct profile *profile, struct profile_frame *f
 	return NULL;
 }
 
-static struct error *look_up(struct profile *profile, struct profile_frame *frame,
-			     const struct image_search *search, bool wants_lines)
+/* Loops without lines are told apart by their addresses. */
+static uint32_t add_loop(struct profile *profile, uint32_t image,
+			 const struct function_loops *loops, uint32_t number)
 {
+	const struct source_loop *loop = function_loop(loops, number);
+	struct source_frame place = source_loop_place(loops, loop);
+	char name[sizeof("loop at 0x") + 2 * sizeof(loop->address)];
+
+	if (place.file)
+		return profile_add_loop(profile, image, place.file, place.line);
+	snprintf(name, sizeof(name), "loop at 0x%" PRIx64, loop->address);
+
+	uint32_t function = profile_add_inlined(profile, image, name);
+
+	if (function)
+		profile->functions.items[function].is_loop = true;
+	return function;
+}
+
+static struct error *add_scopes_with_loops(struct loop_finder *finder, struct profile_frame *frame)
+{
+	struct profile *profile = finder->profile;
+	uint32_t function = profile_scopes_of(profile, frame)->function;
+	const struct function_loops *loops = &finder->loops;
+
+	TRY(loop_finder_nest(finder, function, frame->offset));
+	frame->first_scope = profile->scopes.count;
+	frame->scope_count = loops->levels.count;
+	vector_for_each(level, &loops->levels) {
+		if (level->loop)
+			function = add_loop(profile, frame->image, loops, level->loop);
+		else if (level != loops->levels.items)
+			function = profile_add_inlined(profile, frame->image, level->frame.function);
+		TRY_ALLOC(function);
+		TRY(add_scope(profile, function, &level->frame));
+	}
+	return NULL;
+}
+
+static struct error *look_up(struct loop_finder *finder, struct profile_frame *frame,
+			     const struct image_search *search, enum source_depth depth)
+{
+	struct profile *profile = finder->profile;
 	uint32_t function = profile_scopes_of(profile, frame)->function;
 	bool named = profile->functions.items[function].symbol;
 	uint64_t address;
 
-	if ((named && !wants_lines) || !profile_open_image(profile, frame->image, search) ||
-	    !profile_address(profile, function, frame->offset, &address))
+	if (named && depth == SOURCE_MISSING_NAMES)
 		return NULL;
-	if (!named)
+
+	bool located = profile_open_image(profile, frame->image, search) &&
+		       profile_address(profile, function, frame->offset, &address);
+
+	if (located && !named)
 		TRY(name_from_image(profile, frame, address));
-	return wants_lines ? add_scopes(profile, frame, address) : NULL;
+	if (depth == SOURCE_WITH_LOOPS && (located || profile->images.items[frame->image].code.count))
+		return add_scopes_with_loops(finder, frame);
+	return located && depth == SOURCE_ALL_FRAMES ? add_scopes(profile, frame, address) : NULL;
 }
 
 struct error *profile_find_sources(struct profile *profile, const struct image_search *search,
 				   enum source_depth depth)
 {
+	if (profile->source_depth > depth)
+		return NULL;
+	profile->source_depth = depth + 1;
+
 	size_t count;
 	SCOPED(drop_memory) uint32_t *order = profile_sort_frames(profile, &count);
+	SCOPED(loop_finder_free) struct loop_finder finder = { .profile = profile };
 	const struct profile_frame *last = NULL;
 
 	TRY_ALLOC(order);
+	progress_begin(count, depth == SOURCE_WITH_LOOPS ? "finding lines and loops"
+			      : depth == SOURCE_ALL_FRAMES ? "finding lines" : "finding names");
 	for (size_t i = 0; i < count; i++) {
 		struct profile_frame *frame = &profile->frames.items[order[i]];
 
+		progress_at(i);
 		if (last && last->image == frame->image && last->offset == frame->offset) {
 			frame->first_scope = last->first_scope;
 			frame->scope_count = last->scope_count;
 		} else {
-			TRY(look_up(profile, frame, search, depth != SOURCE_MISSING_NAMES));
+			TRY(look_up(&finder, frame, search, depth));
 		}
 		last = frame;
 	}

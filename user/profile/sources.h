@@ -13,7 +13,8 @@ enum source_depth {
 
 /*
  * Looks each distinct address up once. A frame whose image is not found stays as it is. Warns of
- * samples that have no name because the recorder could not read their image.
+ * samples that have no name because the recorder could not read their image. A later call
+ * does something only if it goes deeper.
  */
 MUST_CHECK struct error *profile_find_sources(struct profile *profile,
 					      const struct image_search *search,
