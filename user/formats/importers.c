@@ -6,6 +6,8 @@ const struct importer *const importers[] = {
 	&callgrind_importer,
 	&igprof_importer,
 	&pprof_importer,
+	&cube_importer,
+	&hpctoolkit_importer,
 	&folded_importer,
 	NULL,
 };

@@ -8,6 +8,8 @@ extern const struct importer perf_data_importer;
 extern const struct importer callgrind_importer;
 extern const struct importer igprof_importer;
 extern const struct importer pprof_importer;
+extern const struct importer cube_importer;
+extern const struct importer hpctoolkit_importer;
 extern const struct importer folded_importer;
 
 /* In the order in which they are tried, those with a signature first. NULL ends it. */
