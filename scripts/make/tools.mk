@@ -16,6 +16,9 @@ $(eval $(call flavour,$(RELEASE),RELEASE_CC))
 $(eval $(call flavour,$(RUNTIME),RUNTIME_CC))
 $(eval $(call archive,$(RELEASE),hprof,$(LIBRARY_SOURCES)))
 
+# The assembler includes it, which the compiler's list of dependencies does not show.
+$(wildcard $(BUILD)/obj/*/user/formats/svg.o): user/formats/svg.js
+
 .PHONY: tools
 tools: $(RELEASE)/libhprof.a $(PROGRAMS) $(RUNTIME_LIBRARY)
 	@:

@@ -22,6 +22,21 @@ static const struct export_format {
 	const char *suffixes[MAX_SPELLINGS]; /* of an output's name; the help shows the first */
 	const char *aliases[MAX_SPELLINGS];
 } formats[] = {
+	{ .exporter = &svg_exporter,
+	  .help = "a flame graph, for any browser",
+	  .suffixes = { ".svg" },
+	  .aliases = { "flamegraph", "flame-graph" } },
+	{ .exporter = &speedscope_exporter,
+	  .help = "for speedscope; all events",
+	  .suffixes = { ".speedscope.json", ".speedscope" } },
+	{ .exporter = &firefox_exporter,
+	  .help = "for the Firefox Profiler",
+	  .suffixes = { ".firefox.json" },
+	  .aliases = { "firefox-profiler" } },
+	{ .exporter = &cube_exporter,
+	  .help = "CUBE4, for Cube and Extra-P; all events",
+	  .suffixes = { ".cubex" },
+	  .aliases = { "cube4", "cubex" } },
 	{ .exporter = &folded_exporter,
 	  .help = "one line for each stack, for flame graph tools",
 	  .suffixes = { ".folded", ".collapsed" },
@@ -153,7 +168,8 @@ static struct error *prepare(void *context, struct reading *reading)
 	if (!request->exporter->all_events)
 		TRY(reading_choose_one_event(reading));
 	request->options.selection = reading->selection;
-	TRY(profile_find_sources(&reading->profile, &reading->search, SOURCE_ALL_FRAMES));
+	TRY(profile_find_sources(&reading->profile, &reading->search,
+				 reading->load.with_loops ? SOURCE_WITH_LOOPS : SOURCE_ALL_FRAMES));
 	selection_for_each_event(&one.selection, &reading->selection, &reading->profile)
 		TRY(warn_of_turns(&reading->profile, &one));
 	return warn_of_omissions(reading);

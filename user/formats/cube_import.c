@@ -82,10 +82,9 @@ static struct error *find_rows(struct reader *reader, uint32_t id, struct measur
 	metric->has_rows = cube_tar_find(&reader->tar, reader->import, data, &metric->data);
 	if (has_index == metric->has_rows)
 		return NULL;
-	return import_damaged(reader->import,
-			      cursor_offset(has_index ? &metric->index : &metric->data),
-			      "%s is there, but %s is not", has_index ? index : data,
-			      has_index ? data : index);
+	return import_damaged(
+		reader->import, cursor_offset(has_index ? &metric->index : &metric->data),
+		"%s is there, but %s is not", has_index ? index : data, has_index ? data : index);
 }
 
 static struct error *consider_metric(struct reader *reader, const struct cube_metric *defined)
@@ -160,12 +159,14 @@ static struct error *describe_run(struct reader *reader)
 		TRY(import_note(reader->import, "these metrics do not add up, and are left out: %s",
 				buffer_text(&reader->not_sums)));
 	if (reader->derived.size)
-		TRY(import_note(reader->import,
-				"these metrics are formulas that Cube derives, and are left out: %s",
-				buffer_text(&reader->derived)));
+		TRY(import_note(
+			reader->import,
+			"these metrics are formulas that Cube derives, and are left out: %s",
+			buffer_text(&reader->derived)));
 	if (reader->anchor.is_clustered)
-		TRY(import_note(reader->import,
-				"Score-P clustered the iterations, so each stands for its cluster"));
+		TRY(import_note(
+			reader->import,
+			"Score-P clustered the iterations, so each stands for its cluster"));
 	return NULL;
 }
 
@@ -245,7 +246,8 @@ static void read_column(const struct reader *reader, const struct cube_rows *row
 {
 	memset(own, 0, (rows->call_paths.count + 1) * sizeof(*own));
 	for (size_t row = 0; row < rows->call_paths.count; row++) {
-		uint32_t parent = reader->anchor.call_paths.items[rows->call_paths.items[row]].parent;
+		uint32_t parent =
+			reader->anchor.call_paths.items[rows->call_paths.items[row]].parent;
 		long double value = cube_rows_value(rows, row, column);
 
 		own[row + 1] += value;

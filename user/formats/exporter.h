@@ -2,6 +2,7 @@
 /* Other tools' formats, as hprof writes them. */
 #pragma once
 
+#include "base/buffer.h"
 #include "profile/profile.h"
 
 struct export_options {
@@ -19,6 +20,23 @@ struct exporter {
 			       FILE *to);
 };
 
+static inline uint64_t export_value(const struct export_options *options,
+				    const struct amount *amount)
+{
+	return options->count_samples ? amount->samples : amount->weight;
+}
+
+/* Appends a frame's name, as other tools show it. Returns the buffer's text. */
+static inline const char *export_put_name(struct buffer *to, const char *name, bool guessed)
+{
+	buffer_printf(to, "%s%s", name, guessed ? " [guessed]" : "");
+	return buffer_text(to);
+}
+
+extern const struct exporter cube_exporter;
+extern const struct exporter firefox_exporter;
+extern const struct exporter speedscope_exporter;
+extern const struct exporter svg_exporter;
 extern const struct exporter folded_exporter;
 extern const struct exporter pprof_exporter;
 extern const struct exporter callgrind_exporter;

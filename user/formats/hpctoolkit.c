@@ -250,10 +250,9 @@ static struct error *describe_run(struct reader *reader)
 	SCOPED(drop_vector) VECTOR(struct recording_event) events = { 0 };
 	char count[24];
 	struct recording_tag tag = { "profiles", count };
-	struct recording_run run = { .recorder = "HPCToolkit",
-				     .stacks = true,
-				     .tags = &tag,
-				     .tag_count = 1 };
+	struct recording_run run = {
+		.recorder = "HPCToolkit", .stacks = true, .tags = &tag, .tag_count = 1
+	};
 	bool any_in_use = false;
 
 	snprintf(count, sizeof(count), "%zu", reader->thread_count);
@@ -384,7 +383,8 @@ static struct error *read_profile(struct reader *reader, uint64_t index)
 
 		end = i + 1 < contexts.count ? database_number(file, entry + INDEX_SIZE, 4, 8)
 					     : values.count;
-		if (database_number(file, entry, 4, 8) != start || end < start || end > values.count)
+		if (database_number(file, entry, 4, 8) != start || end < start ||
+		    end > values.count)
 			return import_damaged(&file->import, entry, "values are out of order");
 		for (; start < end; start++)
 			TRY(take_value(reader, id, database_item(&values, start)));
@@ -406,7 +406,8 @@ static struct error *read_trace(struct reader *reader, uint64_t trace, uint64_t 
 	uint64_t *end_ns = &reader->import->summary->end_ns;
 
 	claim(file, &records, claimed);
-	if (size % RECORD_SIZE || profile >= reader->profile_list.count || !reader->threads[profile])
+	if (size % RECORD_SIZE || profile >= reader->profile_list.count ||
+	    !reader->threads[profile])
 		database_fail(file, trace, "a trace is cut short, or belongs to no profile");
 	for (uint64_t i = 0; i < records.count && !file->fault; i++) {
 		uint64_t record = database_item(&records, i);

@@ -78,7 +78,8 @@ static struct error *add_children(struct database_contexts *contexts, uint32_t i
 			       database_pointer(meta, parent.offset, CONTEXT_CHILDREN_SIZE), 1, 1);
 	uint64_t at = bytes.offset, end = at + bytes.count;
 
-	for (; at < end; at += CONTEXT_WORDS + 8 * database_number(meta, at, CONTEXT_WORD_COUNT, 1)) {
+	for (; at < end;
+	     at += CONTEXT_WORDS + 8 * database_number(meta, at, CONTEXT_WORD_COUNT, 1)) {
 		bool is_frame = !parent.depth ||
 				database_number(meta, at, CONTEXT_RELATION, 1) == RELATION_CALLED;
 		struct database_context child = { .offset = at,
@@ -98,10 +99,9 @@ struct error *database_contexts_read(struct database_contexts *contexts)
 {
 	struct database_file *meta = contexts->meta;
 	uint64_t section = database_section(meta, SECTION_CONTEXTS);
-	struct database_array entries = database_array(meta, database_pointer(meta, section, 0),
-						       database_number(meta, section, 8, 2),
-						       database_number(meta, section, 10, 1),
-						       CONTEXT_WORDS);
+	struct database_array entries = database_array(
+		meta, database_pointer(meta, section, 0), database_number(meta, section, 8, 2),
+		database_number(meta, section, 10, 1), CONTEXT_WORDS);
 
 	TRY(add_context(contexts, &(struct database_context){ 0 }));
 	for (uint64_t i = 0; i < entries.count; i++) {
@@ -120,7 +120,10 @@ static struct description describe(struct database_file *meta, uint64_t context)
 	uint8_t flags = database_number(meta, context, CONTEXT_FLAGS, 1);
 	struct description own = { database_number(meta, context, CONTEXT_RELATION, 1),
 				   database_number(meta, context, CONTEXT_KIND, 1),
-				   "", "", "", 0 };
+				   "",
+				   "",
+				   "",
+				   0 };
 	size_t word = CONTEXT_WORDS;
 
 	if (flags & HAS_FUNCTION) {
@@ -184,8 +187,9 @@ static struct error *add_scopes(struct database_contexts *contexts, const struct
 		contexts->scopes.items[contexts->scopes.count - 1].line = scope.line;
 	}
 	if (own->kind == KIND_LOOP)
-		TRY_ALLOC(vector_push(&contexts->scopes,
-				      (struct recording_scope){ "", scope.file, scope.line, true }));
+		TRY_ALLOC(
+			vector_push(&contexts->scopes,
+				    (struct recording_scope){ "", scope.file, scope.line, true }));
 	return NULL;
 }
 

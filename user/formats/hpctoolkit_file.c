@@ -82,9 +82,10 @@ struct error *database_open(struct database_file *file, const struct import *imp
 	SCOPED(drop_fd) int fd = open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	if (fd < 0 || fstat(fd, &status))
-		return error_coded(errno,
-				   "cannot open %s: %s; give the whole HPCToolkit database, which is a directory",
-				   name, strerror(errno));
+		return error_coded(
+			errno,
+			"cannot open %s: %s; give the whole HPCToolkit database, which is a directory",
+			name, strerror(errno));
 	if (!S_ISREG(status.st_mode))
 		return import_damaged(&file->import, 0, "it is no regular file");
 	file->import.file = (struct input_file){ 0 };
