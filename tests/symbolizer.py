@@ -14,12 +14,14 @@ LIBRARIES = ("-ldw", "-lelf", "-lzstd", "-lz", "-llzma", "-lxxhash", "-liberty")
 
 
 @functools.cache
-def command():
-    path = support.BUILD / "symbolize"
+def command(name="symbolize"):
+    """Builds a program of tests/programs that uses hprof's own library."""
+    path = support.BUILD / name
     own = path.with_suffix(f".{os.getpid()}")  # another test process may be running the last one
     archive = support.BUILD / "obj" / platform.machine().replace("aarch64", "arm64") / "libhprof.a"
     support.run("gcc", "-O2", "-D_GNU_SOURCE", f"-I{support.ROOT / 'user'}",
-                support.PROGRAMS / "symbolize.c", archive, *LIBRARIES, "-o", own)
+                f"-I{support.ROOT / 'include'}", support.PROGRAMS / f"{name}.c", archive,
+                *LIBRARIES, "-o", own)
     return own.replace(path)
 
 

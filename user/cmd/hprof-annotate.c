@@ -194,6 +194,12 @@ static struct error *annotate_symbol(struct request *request, struct reading *re
 	return NULL;
 }
 
+static struct error *check(UNUSED void *context, struct reading *reading)
+{
+	reading->load.with_loops = true;
+	return NULL;
+}
+
 static struct error *prepare(void *context, struct reading *reading)
 {
 	struct request *request = context;
@@ -236,8 +242,8 @@ int main(int argc, char **argv)
 	static const struct reading_command command = {
 		.name = "hprof-annotate",
 		.usage = "[OPTION]... [FILE [SYMBOL]]",
-		.help = "Shows the hottest functions with their hottest source lines, or the source and\n"
-			"instructions of SYMBOL, which may be mangled, demangled or short.\n\n"
+		.help = "Shows the hottest functions with their hottest lines and loops, or the loops, source\n"
+			"and instructions of SYMBOL, which may be mangled, demangled or short.\n\n"
 			"      --top N          this many functions; by default up to 10\n"
 			"      --all            every line with samples, and a long function's cold code\n"
 			"  -d, --dsos IMAGES    only functions of these images, with commas between\n"
@@ -246,6 +252,7 @@ int main(int argc, char **argv)
 		.short_options = "s:d:M:",
 		.options = options,
 		.takes_operand = true,
+		.check = check,
 		.option = take_option,
 		.prepare = prepare,
 		.print = print,

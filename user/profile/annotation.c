@@ -6,10 +6,10 @@
 
 #include "base/buffer.h"
 #include "image/demangle.h"
+#include "profile/annotation_levels.h"
 #include "profile/sources.h"
 
-/* Of a larger function, and of code with no known bounds, only what follows a sample is shown. */
-#define MAX_FUNCTION_SIZE (16 * MIB)
+/* Of code with no known bounds, or too much of it, only what follows a sample is shown. */
 #define WINDOW_SIZE 32
 #define MAX_INSTRUCTION_SIZE 15
 
@@ -26,13 +26,13 @@ struct builder {
 	struct disassembler *disassembler;
 	const struct spot *spot, *end_of_spots;
 	uint64_t done; /* the offset behind the last instruction */
-	VECTOR(uint64_t) jump_targets;
+	struct level_builder levels;
 };
 
 static void builder_free(struct builder *builder)
 {
 	drop_disassembler(&builder->disassembler);
-	vector_free(&builder->jump_targets);
+	level_builder_free(&builder->levels);
 }
 
 static struct error *keep(const struct builder *builder, const char *text, const char **kept)
@@ -59,74 +59,27 @@ static bool locate(const struct builder *builder, uint64_t offset, uint64_t *add
 	return false;
 }
 
-static struct error *find_origin(const struct builder *builder, uint64_t offset,
-				 struct code_origin *origin)
+static bool whole_stretch(const struct builder *builder, struct stretch *stretch)
 {
-	const struct source_frame *frames;
+	struct sampled_code code;
+
+	if (!profile_function_code(builder->annotator->profile, builder->spot->function,
+				   builder->spot->offset, &code))
+		return false;
+	*stretch = (struct stretch){ code.offset, code.range.address, code.range.size,
+				     code.range.size, code.range.bytes };
+	return true;
+}
+
+static bool window_stretch(const struct builder *builder, struct stretch *stretch)
+{
 	uint64_t address;
-	size_t count;
 
-	if (!locate(builder, offset, &address))
-		return NULL;
-	TRY(image_frames(builder->image, address, &frames, &count));
-	if (count > 1) {
-		TRY(keep(builder, frames[count - 1].function ?: "[inlined]", &origin->inlined));
-		TRY(keep_place(builder, &frames[0], &origin->call));
-	}
-	return count ? keep_place(builder, &frames[count - 1], &origin->place) : NULL;
-}
-
-/* As it ran: the kernel patches its own code, and relocates that of modules. */
-static bool embedded_stretch(const struct builder *builder, struct stretch *stretch)
-{
-	vector_for_each(code, &builder->annotation->image->code) {
-		if (builder->spot->offset - code->offset >= code->size)
-			continue;
-		stretch->offset = code->offset;
-		stretch->size = stretch->readable = code->size;
-		stretch->bytes = code->bytes;
-		locate(builder, code->offset, &stretch->address);
-		return true;
-	}
-	return false;
-}
-
-/* The bounds of the function, as distances from the spot, which lies at `address`. */
-static bool find_bounds(const struct builder *builder, uint64_t address, uint64_t *before,
-			uint64_t *size)
-{
-	const struct profile_function *function = builder->annotation->function;
-	uint64_t start, end;
-
-	if (function->symbol) {
-		*before = builder->spot->offset - function->offset;
-		*size = function->size;
-	} else if (image_function_bounds(builder->image, address, &start, &end)) {
-		*before = address - start;
-		*size = end - start;
-	} else {
-		return false;
-	}
-	return *before < *size && *before <= builder->spot->offset && *size <= MAX_FUNCTION_SIZE;
-}
-
-static bool file_stretch(const struct builder *builder, struct stretch *stretch)
-{
-	uint64_t address, before, size;
-
-	if (!locate(builder, builder->spot->offset, &address))
-		return false;
-	if (find_bounds(builder, address, &before, &size)) {
-		*stretch = (struct stretch){ builder->spot->offset - before, address - before, size,
-					     size,
-					     image_code(builder->image, address - before, size) };
-		return stretch->bytes;
-	}
 	/* A sample marks the start of an instruction, which a caller's offset does not. */
-	if (!builder->spot->self.samples)
+	if (!builder->spot->self.samples || !locate(builder, builder->spot->offset, &address))
 		return false;
 	*stretch = (struct stretch){ builder->spot->offset, address, 0, 0, NULL };
-	for (size = WINDOW_SIZE + MAX_INSTRUCTION_SIZE; size && !stretch->bytes; size--) {
+	for (uint64_t size = WINDOW_SIZE + MAX_INSTRUCTION_SIZE; size && !stretch->bytes; size--) {
 		stretch->bytes = image_code(builder->image, address, size);
 		stretch->readable = size;
 	}
@@ -147,14 +100,15 @@ static bool recorded_symbol_at(const struct builder *builder, uint64_t offset,
 }
 
 static struct error *name_target(struct builder *builder, const struct stretch *stretch,
-				 uint64_t target, const char **name)
+				 uint64_t target, struct annotated_instruction *instruction)
 {
 	SCOPED(buffer_free) struct buffer text = { 0 };
 	uint64_t distance = 0;
 	struct symbol symbol;
 
 	if (target - stretch->address < stretch->size) {
-		TRY_ALLOC(vector_push(&builder->jump_targets, target));
+		instruction->jumps = !instruction->is_call;
+		instruction->jump_target = target;
 		if (target != stretch->address || !builder->annotation->function->symbol)
 			return NULL;
 	}
@@ -169,7 +123,7 @@ static struct error *name_target(struct builder *builder, const struct stretch *
 	if (distance)
 		buffer_printf(&text, "+0x%" PRIx64, distance);
 	TRY_ALLOC(!text.failed);
-	return keep(builder, buffer_text(&text), name);
+	return keep(builder, buffer_text(&text), &instruction->target);
 }
 
 /* Takes the spots that lie in it. */
@@ -177,6 +131,7 @@ static struct error *add_instruction(struct builder *builder, uint64_t offset,
 				     struct annotated_instruction *instruction)
 {
 	struct annotation *annotation = builder->annotation;
+	uint32_t frame = builder->spot < builder->end_of_spots ? builder->spot->frame : 0;
 
 	for (; builder->spot < builder->end_of_spots &&
 	       builder->spot->offset - offset < MAX(instruction->size, 1);
@@ -187,20 +142,18 @@ static struct error *add_instruction(struct builder *builder, uint64_t offset,
 	instruction->follows_gap =
 		annotation->instructions.count && instruction->size && offset != builder->done;
 	builder->done = offset + instruction->size;
-	TRY(find_origin(builder, offset, &instruction->origin));
+	TRY(annotation_is_imported(annotation)
+		    ? level_builder_place_by_frame(&builder->levels, frame, instruction)
+		    : level_builder_place_by_code(&builder->levels, offset, instruction));
 	TRY_ALLOC(vector_push(&annotation->instructions, *instruction));
 	return NULL;
 }
 
 static struct error *decode(struct builder *builder, const struct stretch *stretch)
 {
-	const struct profile_run *run =
-		&builder->annotator->profile->runs.items[builder->annotation->image->run];
-
 	if (!builder->disassembler)
-		TRY(disassembler_open(builder->image
-					      ? image_machine(builder->image)
-					      : machine_of_architecture(run->about.architecture),
+		TRY(disassembler_open(profile_image_machine(builder->annotator->profile,
+							    builder->annotation->function->image),
 				      builder->annotator->syntax, &builder->disassembler));
 	builder->annotation->has_code = true;
 	for (uint64_t at = builder->done - MIN(builder->done, stretch->offset);
@@ -215,7 +168,8 @@ static struct error *decode(struct builder *builder, const struct stretch *stret
 		TRY(keep(builder, decoded.mnemonic, &instruction.mnemonic));
 		TRY(keep(builder, decoded.operands, &instruction.operands));
 		if (decoded.has_target)
-			TRY(name_target(builder, stretch, decoded.target, &instruction.target));
+			TRY(name_target(builder, stretch, decoded.target, &instruction));
+		instruction.is_vector = operation_decode(builder->disassembler, stretch->bytes + at, decoded.size, instruction.address).traits & OPERATION_VECTOR;
 		TRY(add_instruction(builder, stretch->offset + at, &instruction));
 		at += decoded.size;
 	}
@@ -229,7 +183,7 @@ static struct error *add_instructions(struct builder *builder)
 		struct annotated_instruction bare = { 0 };
 		struct stretch stretch;
 
-		if (embedded_stretch(builder, &stretch) || file_stretch(builder, &stretch))
+		if (whole_stretch(builder, &stretch) || window_stretch(builder, &stretch))
 			TRY(decode(builder, &stretch));
 		if (builder->spot != spot)
 			continue;
@@ -245,28 +199,43 @@ static int compare_address(const void *address, const void *instruction)
 		       ((const struct annotated_instruction *)instruction)->address);
 }
 
-static void mark_jump_targets(const struct builder *builder)
+static void mark_jump_targets(struct annotation *annotation)
 {
-	struct annotation *annotation = builder->annotation;
-
-	vector_for_each(target, &builder->jump_targets) {
+	vector_for_each(jump, &annotation->instructions) {
 		struct annotated_instruction *found =
-			bsearch(target, annotation->instructions.items,
-				annotation->instructions.count, sizeof(*found), compare_address);
+			jump->jumps ? bsearch(&jump->jump_target, annotation->instructions.items,
+					      annotation->instructions.count, sizeof(*found),
+					      compare_address)
+				    : NULL;
 
 		if (found)
 			found->is_jump_target = true;
 	}
 }
 
+static int compare_places(struct source_place a, struct source_place b)
+{
+	return strcmp(a.file ?: "", b.file ?: "") ?: COMPARE(a.line, b.line);
+}
+
+/* An inlined line stands where its call does. */
+static int in_source_order(const void *left, const void *right)
+{
+	const struct annotated_instruction *a = left, *b = right;
+
+	return compare_places(a->origin.inlined ? a->origin.call : a->origin.place,
+			      b->origin.inlined ? b->origin.call : b->origin.place)
+		       ?: strcmp(a->origin.inlined ?: "", b->origin.inlined ?: "")
+		       ?: compare_places(a->origin.place, b->origin.place)
+		       ?: COMPARE(a->address, b->address);
+}
+
 static int heaviest_first(const void *left, const void *right)
 {
 	const struct annotated_line *a = left, *b = right;
 
-	if (a->self.weight != b->self.weight)
-		return COMPARE(b->self.weight, a->self.weight);
-	return strcmp(a->origin.place.file, b->origin.place.file)
-		       ?: COMPARE(a->origin.place.line, b->origin.place.line);
+	return COMPARE(b->self.weight, a->self.weight)
+		       ?: compare_places(a->origin.place, b->origin.place);
 }
 
 static struct error *sum_lines(struct annotation *annotation)
@@ -305,6 +274,8 @@ static const char *why_no_code(const struct builder *builder)
 		return "it was generated at run time, and recordings do not keep such code";
 	if (image->kind == IMAGE_UNKNOWN)
 		return "its addresses were in no known mapping";
+	if (image->kind == IMAGE_NAMED)
+		return "the tool that wrote this profile kept no addresses";
 	if (image->not_found)
 		return image->not_found->message;
 	return image_code_problem(builder->image) ?: "its image has no code at these addresses";
@@ -347,6 +318,7 @@ struct error *annotation_build(const struct annotator *annotator, const struct f
 		.annotator = annotator,
 		.annotation = annotation,
 		.image = profile_open_image(profile, row->image, annotator->search),
+		.levels = { .annotation = annotation, .finder.profile = profile },
 		.spot = spots,
 		.end_of_spots = spots + count,
 	};
@@ -355,8 +327,13 @@ struct error *annotation_build(const struct annotator *annotator, const struct f
 	annotation->function = &profile->functions.items[row->function];
 	annotation->image = &profile->images.items[row->image];
 	annotation->built_unix_ns = profile_built_unix_ns(profile, row->image);
+	TRY(hot_loops_find(profile, annotator->search, &annotator->code, row->function,
+			   &annotation->hot_loops));
 	TRY(add_instructions(&builder));
-	mark_jump_targets(&builder);
+	TRY(level_builder_finish(&builder.levels));
+	mark_jump_targets(annotation);
+	if (annotation_is_imported(annotation))
+		vector_sort(&annotation->instructions, in_source_order);
 	TRY(sum_lines(annotation));
 	return describe(&builder, spots->offset);
 }
@@ -365,4 +342,6 @@ void annotation_free(struct annotation *annotation)
 {
 	vector_free(&annotation->instructions);
 	vector_free(&annotation->lines);
+	vector_free(&annotation->levels);
+	hot_loops_free(&annotation->hot_loops);
 }

@@ -11,14 +11,29 @@ struct code_origin {
 	struct source_place call; /* then, the line of this function that leads there */
 };
 
+/* An inlined call or a loop. */
+struct annotated_level {
+	const char *inlined;	   /* the function; NULL for a loop */
+	struct source_place place; /* of the call, or the loop's own */
+	uint32_t loop;		   /* in the annotation's, from 1; 0 also for another tool's loop */
+	uint32_t parent;	   /* from 1, or 0 for the function itself */
+
+	uint32_t depth;	    /* from 1 */
+	struct amount self; /* with the levels in it */
+	bool calls;	    /* stacks pass through it */
+};
+
 struct annotated_instruction {
 	uint64_t address; /* as linked if the image was found, else as the recording counts */
 	uint32_t size;	  /* 0 where there is no code: then it is only an address with samples */
 	const char *mnemonic, *operands;
 	const char *target; /* the function that it calls or jumps to, if that is another one */
-	bool is_call, is_jump_target;
+	bool is_call, is_jump_target, is_vector;
+	bool jumps; /* to `jump_target`, in the same function */
 	bool follows_gap;
+	uint64_t jump_target;
 	struct code_origin origin;
+	uint32_t level, loop; /* the innermost of each, from 1; or 0 */
 	struct amount self;
 	uint64_t callee_weight;
 };
@@ -39,6 +54,8 @@ struct annotation {
 	const char *code_problem, *lines_problem;	   /* with their remedies, or NULL */
 	VECTOR(struct annotated_instruction) instructions; /* by address */
 	VECTOR(struct annotated_line) lines;		   /* those with samples, heaviest first */
+	VECTOR(struct annotated_level) levels;		   /* depth first */
+	struct hot_loops hot_loops;
 };
 
 /* What annotations are made from. */
@@ -56,6 +73,18 @@ MUST_CHECK struct error *annotation_build(const struct annotator *annotator,
 
 /* Also serves as SCOPED(annotation_free). */
 void annotation_free(struct annotation *annotation);
+
+/* Another tool gave only names and lines. Its instructions are those lines, in their order. */
+static inline bool annotation_is_imported(const struct annotation *annotation)
+{
+	return annotation->image->kind == IMAGE_NAMED;
+}
+
+static inline const struct hot_loop *annotation_loop(const struct annotation *annotation,
+						     uint32_t number)
+{
+	return number ? &annotation->hot_loops.loops.items[number - 1] : NULL;
+}
 
 static inline bool same_place(struct source_place a, struct source_place b)
 {

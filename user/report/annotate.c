@@ -9,7 +9,6 @@
 #include "report/figures.h"
 #include "report/info.h"
 #include "report/quality.h"
-#include "report/table.h"
 
 #define INDENT (PERCENT_WIDTH + 2)
 #define MAX_OVERVIEW_ROWS 5
@@ -90,6 +89,8 @@ static struct error *print_hot_places(struct output *output, struct annotate_vie
 		add_lines(&table, view, annotation);
 	else if (annotation->has_code && !view->is_listing)
 		TRY(add_instructions(&table, view, annotation));
+	if (!view->is_listing)
+		structure_add_hot_loops(&table, view, annotation);
 	return table_print(&table, output, view->is_listing ? 0 : INDENT);
 }
 
@@ -108,7 +109,8 @@ static void print_problems(struct output *output, const struct annotate_view *vi
 	SCOPED(map_free) struct map said = { 0 };
 
 	vector_for_each(annotation, &view->annotations) {
-		const char *code = annotation->code_problem, *lines = annotation->lines_problem;
+		const char *code = annotation_is_imported(annotation) ? NULL : annotation->code_problem;
+		const char *lines = annotation->lines_problem;
 
 		if (profile_image_is_missing(annotation->image) || (!code && !lines) ||
 		    map_get(&said, (uintptr_t)code, (uintptr_t)lines))
@@ -131,14 +133,15 @@ static void print_next_step(struct output *output, const struct annotate_view *v
 	SCOPED(buffer_free) struct buffer command = { 0 };
 
 	vector_for_each(annotation, &view->annotations) {
-		if (!annotation->has_code)
+		if (!annotation->has_code && !annotation->lines.count)
 			continue;
 		text_put_shell_word(&command, view->annotator.profile->path);
 		buffer_put_u8(&command, ' ');
 		text_put_shell_word(&command, annotation->function->label);
 		output_end_line(output);
 		output_printf(output, STYLE_FAINT,
-			      "For a function's instructions: hprof-annotate %s",
+			      "For a function's %s: hprof-annotate %s",
+ annotation->has_code ? "loops and instructions" : "lines",
 			      buffer_text(&command));
 		output_end_line(output);
 		return;
@@ -157,7 +160,7 @@ static struct error *print_overview(struct output *output, struct annotate_view 
 	if (view->annotations.count)
 		output_paragraph(
 			output, STYLE_FAINT, 2,
-			"A function's share is of the profile, and a line's of its function.");
+			"A function's share is of the profile, and a line's or loop's of its function.");
 	vector_for_each(annotation, &view->annotations) {
 		if (annotation == view->annotations.items || has_hot_places(annotation) ||
 		    has_hot_places(annotation - 1))
@@ -205,6 +208,7 @@ static struct error *print_function(struct output *output, struct annotate_view 
 		TRY(print_hot_places(output, view, annotation));
 		output_end_line(output);
 	}
+	TRY(structure_print(output, view, annotation));
 	listing_print(output, view, annotation);
 	return NULL;
 }
