@@ -104,9 +104,9 @@ static void note_x86_operand(struct sweep *sweep, const struct operation *operat
 	uint8_t mode = parts->modrm >> 6, sib = cursor_u8(&parts->rest);
 	uint64_t address = last_32_bits(operation);
 
-	if (mode == 3 || (parts->modrm & 7) != 4 || sib >> 6 != (wide ? 3 : 2))
+	if (mode == 3 || (parts->modrm & 7) != 4)
 		return;
-	if (mode == 0 && (sib & 7) == 5)
+	if (mode == 0 && (sib & 7) == 5 && sib >> 6 == (wide ? 3 : 2))
 		sweep->table = (struct jump_table){ .address = wide ? address : (uint32_t)address,
 						    .entry_size = wide ? 8 : 4 };
 	else if (mode == 2 && sweep->got)
@@ -196,7 +196,7 @@ static struct error *sweep_arm64(struct sweep *sweep, uint32_t index)
 	} else if ((word & 0x9f000000) == 0x10000000) { /* adr */
 		*to = operation->address + arm64_distance(word);
 	} else if ((word & 0xffc00000) == 0x91000000) { /* add a constant */
-		*to = from ? from + (word >> 10 & 0xfff) : 0;
+		*to = from + (word >> 10 & 0xfff);
 	} else if ((word & 0x3f200c00) == 0x38200800 && (word >> 22 & 3)) { /* load by an index */
 		*table = (struct jump_table){ .address = from,
 					      .entry_size = 1 << (word >> 30),

@@ -10,6 +10,7 @@
 #define MAX_BRANCHES 256
 #define MAX_PROBES 24
 #define MAX_STEPS_BACK 8
+#define MAX_NEARBY_BLOCKS 4
 
 enum role {
 	ROLE_BRANCH, /* it ends in a branch that repeats or leaves the loop */
@@ -248,37 +249,93 @@ static struct error *least_line(struct loop_lines *lines, const uint64_t *addres
 	return NULL;
 }
 
-/*
- * gfortran's vector loops have only the lines of their bodies. The `do` line is then on the branch
- * that comes next, and that asks whether any elements are left.
- */
-static struct error *look_past_vector_loop(struct loop_lines *lines, uint32_t loop, uint32_t from,
-					   uint32_t *line)
+/* The lines of the two nearest branches that may skip the loop, the nearest first; or 0. */
+static struct error *find_guards(struct loop_lines *lines, uint32_t head, uint32_t guards[2])
 {
-	const struct flow_graph *flow = lines->flow;
-	uint32_t head = lines->forest->loops.items[loop].head, body, next;
+	size_t count = 0;
 
-	if (head >= flow_graph_block_count(flow) ||
-	    lines->forest->loops.items[loop].end != loop + 1)
+	for (uint32_t block = head; block-- && head - block <= MAX_NEARBY_BLOCKS && count < 2;) {
+		const struct operation *last = flow_graph_last(lines->flow, block);
+
+		if (!operation_goes_on(last) || (last->flow == CFI_FLOW_BRANCH && last->distance < 0))
+			break;
+		if (last->flow == CFI_FLOW_BRANCH)
+			TRY(own_line(lines, last->address, &guards[count++]));
+	}
+	return NULL;
+}
+
+struct nearby {
+	uint32_t blocks[MAX_NEARBY_BLOCKS];
+	size_t count;
+};
+
+static void add_successors(const struct loop_lines *lines, uint32_t loop, uint32_t block,
+			   struct nearby *nearby)
+{
+	const struct graph *graph = &lines->flow->graph;
+	uint32_t parent = lines->forest->loops.items[loop].parent;
+
+	for (uint32_t i = graph->first_edge[block]; i < graph->first_edge[block + 1]; i++) {
+		uint32_t next = graph->targets[i];
+
+		if (nearby->count < MAX_NEARBY_BLOCKS && next < flow_graph_block_count(lines->flow) &&
+		    lines->forest->loop_of[next] == parent &&
+		    (parent == NO_NODE || next != lines->forest->loops.items[parent].head))
+			nearby->blocks[nearby->count++] = next;
+	}
+}
+
+/* Raises `line` to any below `body` that the code right after the loop has. */
+static struct error *look_behind(struct loop_lines *lines, uint32_t loop, uint32_t body,
+				 uint32_t *line)
+{
+	struct nearby nearby = { 0 };
+
+	for_each_block(link, lines, loop, ROLE_BRANCH)
+		add_successors(lines, loop, link->block, &nearby);
+	for (size_t i = 0; i < nearby.count; i++) {
+		const struct operation *first = flow_graph_first(lines->flow, nearby.blocks[i]);
+		const struct operation *last = flow_graph_last(lines->flow, nearby.blocks[i]);
+
+		for (const struct operation *at = first; at <= last && at - first < MAX_PROBES; at++) {
+			uint32_t own;
+
+			if (at->traits & OPERATION_CALLS)
+				return NULL;
+			TRY(own_line(lines, at->address, &own));
+			*line = own < body ? MAX(*line, own) : *line;
+		}
+		add_successors(lines, loop, nearby.blocks[i], &nearby);
+	}
+	return NULL;
+}
+
+/*
+ * A vector loop may have only the lines of its body. The statement's is then on the checks for
+ * enough elements before it, or on the code for those that are left after it. A loop on one line,
+ * such as an array expression, has that line on its checks too.
+ */
+static struct error *look_around_vector_loop(struct loop_lines *lines, uint32_t loop, uint32_t from,
+					     uint32_t *line)
+{
+	const struct forest_loop *machine = &lines->forest->loops.items[loop];
+	uint32_t body, guards[2] = { 0 }, found = 0;
+
+	if (machine->head >= flow_graph_block_count(lines->flow) || machine->end != loop + 1)
 		return NULL;
 	TRY(choose_probes(lines, loop, OPERATION_VECTOR));
 	TRY(least_line(lines, lines->probes.items, lines->probes.count, from, &body));
 	if (!body || body > *line)
 		return NULL;
-	for_each_block(link, lines, loop, ROLE_BRANCH) {
-		for (uint32_t i = flow->graph.first_edge[link->block];
-		     i < flow->graph.first_edge[link->block + 1]; i++) {
-			uint32_t after = flow->graph.targets[i];
-
-			if (after >= flow_graph_block_count(flow) ||
-			    loop_forest_holds(lines->forest, loop, after) ||
-			    flow_graph_last(flow, after)->flow != CFI_FLOW_BRANCH)
-				continue;
-			TRY(own_line(lines, flow_graph_last(flow, after)->address, &next));
-			if (next >= from && next < body)
-				*line = next;
-		}
-	}
+	TRY(find_guards(lines, machine->head, guards));
+	if (guards[0] == body)
+		return NULL;
+	if (guards[0] == guards[1] && guards[0] < body)
+		found = guards[0];
+	TRY(look_behind(lines, loop, body, &found));
+	if (found >= from)
+		*line = found;
 	return NULL;
 }
 
@@ -301,7 +358,7 @@ struct error *loop_lines_find(struct loop_lines *lines, uint32_t loop, struct ca
 	TRY(least_line(lines, lines->branches.items, lines->branches.count, from, &line));
 	if (!line)
 		TRY(least_line(lines, lines->branches.items, lines->branches.count, 1, &line));
-	TRY(look_past_vector_loop(lines, loop, from + (outer.count == lines->best.count), &line));
+	TRY(look_around_vector_loop(lines, loop, from + (outer.count == lines->best.count), &line));
 	lines->best.items[lines->best.count - 1].line = line;
 	if (line)
 		*found = best_of(lines);

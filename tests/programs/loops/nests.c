@@ -13,6 +13,13 @@ void complain(int value) __attribute__((cold));
 void (*volatile handler)(int);
 volatile int sink;
 
+#ifndef __PIC__ /* then there is no stub to name it */
+APART __attribute__((weak)) void abort(void)
+{
+	__builtin_trap();
+}
+#endif
+
 APART void axpy(int n, double a, const double *x, double *y)
 {
 	for (int i = 0; i < n; i++) /* loop axpy */
@@ -117,7 +124,7 @@ APART void switches(int n)
 	}
 }
 
-APART static void give_up(int value)
+APART __attribute__((noreturn)) static void give_up(int value)
 {
 	use(value);
 	abort();
