@@ -93,9 +93,11 @@ void text_input_rewind(struct text_input *input)
 
 bool text_input_ends_in_newline(const struct text_input *input)
 {
-	const struct cursor *text = &input->rest;
+	const uint8_t *end = input->rest.end;
 
-	return text->end != text->start && text->end[-1] == input->line_end;
+	while (end != input->rest.start && end[-1] != input->line_end && is_blank(end[-1]))
+		end--;
+	return end != input->rest.start && end[-1] == input->line_end;
 }
 
 size_t text_input_offset(const struct text_input *input)
