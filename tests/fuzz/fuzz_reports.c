@@ -198,21 +198,31 @@ static struct error *print_views(struct output *output, struct profile *profile)
 	static const struct image_search nowhere;
 	struct annotate_view view = { .annotator = { .profile = profile, .search = &nowhere },
 				      .selection.event = 1 };
+	static const enum flat_key keys[] = { FLAT_LINE,	FLAT_FILE, FLAT_LOOP,
+					      FLAT_INSTRUCTION, FLAT_CPU,  FLAT_RUN };
 	struct selection all = { .with_idle = true };
+	SCOPED(metric_set_free) struct metric_set group = { 0 };
 
 	TRY(info_print(output, profile, &all));
 	TRY(info_print_json(output, profile, &all));
 	TRY(folded_exporter.write(profile, &(struct export_options){ view.selection, false },
 				  output->stream));
+	TRY(metric_set_build(profile, &all, &(struct metric_request){ 0 }, &group));
 	for (enum report_view kind = REPORT_DEFAULT; kind <= REPORT_DATA; kind++) {
 		struct report_options options = { kind,
-						  { FLAT_THREAD, FLAT_LINE },
+						  { FLAT_THREAD,
+						    keys[profile->nodes.count % ARRAY_SIZE(keys)] },
 						  1 + profile->costs.count % 2,
-						  .percent_limit = 5,
-						  .group = kind == REPORT_FLAT };
+						  .order = profile->frames.count % 2,
+						  .percent_limit = 5 };
 
+		if (kind && kind < REPORT_THREADS && profile->threads.count % 2)
+			options.group = &group;
+		if (kind == REPORT_BUTTERFLY && profile->functions.count)
+			options.callers_of = options.callees_of = profile->functions.items[1].name;
 		TRY(report_print(output, profile, &all, &options));
 		TRY(report_print_json(output, profile, &all, &options));
+		TRY(report_print_csv(output, profile, &all, &options));
 	}
 
 	struct error *error = annotate_all(output, &view);

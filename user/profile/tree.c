@@ -144,7 +144,7 @@ bool tree_view_keeps(struct tree_view *view, uint32_t node, bool by_total, doubl
 		struct tree_weights weights = tree_view_weights(view, node, column);
 
 		if (percent_of(by_total ? weights.total : weights.self,
-			       tree_view_weights(view, 0, column).total) >= percent_limit)
+			       view->limit_bases[column]) >= percent_limit)
 			return true;
 	}
 	view->left_out_light = true;
@@ -187,6 +187,25 @@ static struct error *link_nodes(struct tree_view *view, bool by_total, double pe
 	return NULL;
 }
 
+/* The outermost calls of the root. A node comes after its parent. */
+static struct error *measure_bases(struct tree_view *view, const char *root)
+{
+	const struct tree_node *nodes = view->nodes.items;
+	size_t count = root ? view->nodes.count : 1;
+	SCOPED(drop_memory) bool *is_inside = calloc(count, sizeof(*is_inside));
+
+	TRY_ALLOC(is_inside);
+	for (size_t node = 0; node < count; node++) {
+		bool was_inside = is_inside[nodes[node].parent];
+
+		is_inside[node] = was_inside || !root ||
+				  (nodes[node].name == root && nodes[node].kind >= TREE_FUNCTION);
+		for (size_t i = 0; is_inside[node] && !was_inside && i <= view->other_count; i++)
+			view->limit_bases[i] += tree_view_weights(view, node, i).total;
+	}
+	return NULL;
+}
+
 /* Leaves the nodes without links to their children. */
 static struct error *merge_contexts(const struct profile *profile, struct selection selection,
 				    const struct tree_request *request, struct tree_view *view)
@@ -206,7 +225,7 @@ static struct error *merge_contexts(const struct profile *profile, struct select
 	}
 	interned_drop_index(&view->nodes);
 	add_up(view);
-	return NULL;
+	return measure_bases(view, request->root);
 }
 
 struct error *tree_view_build_as(const struct profile *profile, const struct selection *selection,

@@ -28,6 +28,8 @@ struct tree_node {
 	struct amount self, total;
 };
 
+#define TREE_MAX_EVENTS 32
+
 struct tree_weights {
 	uint64_t self, total;
 };
@@ -38,6 +40,7 @@ struct tree_view {
 	INTERNED(struct tree_node) nodes;
 	VECTOR(struct tree_weights) others; /* for each node, those of each other event */
 	size_t other_count;
+	uint64_t limit_bases[TREE_MAX_EVENTS]; /* the weights that the limit is a percentage of */
 	bool left_out_light, left_out_deep;
 };
 
@@ -66,8 +69,10 @@ struct tree_request {
 	 */
 	bool bottom_up, by_total;
 
-	const char *root;     /* NULL, or the name of the only function at depth 0, from the pool */
-	double percent_limit; /* leaves out the nodes that have less of every event */
+	const char *root; /* NULL, or the name of the only function at depth 0, from the pool */
+	/* Leaves out the nodes that have less of every event: of the root's total, if there is one.
+	 */
+	double percent_limit;
 	const uint32_t *other_events; /* to measure beside the selection's */
 	size_t other_count;
 };

@@ -177,6 +177,7 @@ struct error *tree_view_invert(const struct tree_view *top_down, const struct tr
 
 	progress_begin(0, "finding callers");
 	view->other_count = top_down->other_count;
+	memcpy(view->limit_bases, top_down->limit_bases, sizeof(view->limit_bases));
 	TRY_ALLOC(vector_push(&view->nodes, top_down->nodes.items[0]));
 	for (size_t i = 0; i < view->other_count; i++)
 		TRY_ALLOC(vector_push(&view->others, top_down->others.items[i]));

@@ -29,14 +29,28 @@ static void put_text(struct buffer *line, const char *text)
 	buffer_printf(line, "%s", quoted ? "\"" : "");
 }
 
+/* As in folded stacks. */
+static void put_texts(struct buffer *line, const json_t *array)
+{
+	SCOPED(buffer_free) struct buffer joined = { 0 };
+
+	for (size_t i = 0; i < json_array_size(array); i++)
+		buffer_printf(&joined, "%s%s", i ? ";" : "",
+			      json_string_value(json_array_get(array, i)) ?: "");
+	put_text(line, buffer_text(&joined));
+	line->failed |= joined.failed;
+}
+
 static void put_value(struct buffer *line, const json_t *value)
 {
-	if (json_is_string(value))
+	if (json_is_array(value))
+		put_texts(line, value);
+	else if (json_is_string(value))
 		put_text(line, json_string_value(value));
 	else if (json_is_integer(value))
 		buffer_printf(line, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
 	else if (json_is_real(value))
-		buffer_printf(line, "%.6g", json_real_value(value));
+		buffer_printf(line, "%.9g", json_real_value(value));
 	else if (json_is_boolean(value))
 		buffer_printf(line, "%s", json_is_true(value) ? "true" : "false");
 }

@@ -12,7 +12,8 @@ struct csv_stream {
 
 /*
  * Consumes an object, and writes it as a row. The first gives the heading, so all have the same
- * keys. The members of an inner object are columns such as "lost.throttled", and null is an empty
- * cell. Text that a spreadsheet would take for a formula, a number or a date gets a ' before it.
+ * keys. The members of an inner object are columns such as "lost.throttled", an array of strings is
+ * joined with ';', and null is an empty cell. Text that a spreadsheet would take for a formula, a
+ * number or a date gets a ' before it.
  */
 void csv_put(struct csv_stream *csv, json_t *object);

@@ -117,38 +117,52 @@ static json_t *touch_json(const struct profile *profile, const struct data_touch
 	return json_with_self(object, &touch->amount, whole);
 }
 
-static json_t *row_json(const struct section *section, const struct data_view *view,
-			const struct data_row *row)
+static json_t *row_json(const struct section *section, const struct data_row *row)
 {
 	const struct profile_process *owner = owner_of(section->profile, row);
-	json_t *functions = json_array();
 	json_t *object = JSON_MEMBERS({ "address", json_address(row->address) },
 				      { "command", json_text(owner ? owner->name : NULL) },
 				      { "run", json_figure(row->run) },
 				      { "pid", json_figure(owner ? owner->pid : HPROF_UNKNOWN) },
 				      { "thread_count", json_figure(row->thread_count) });
 
-	for (size_t i = 0; i < row->touch_count; i++)
-		functions = json_with_item(functions,
-					   touch_json(section->profile,
-						      &view->touches.items[row->first_touch + i],
-						      row->amount.weight));
-	object = json_with_self(object, &row->amount, section->total.weight);
-	return json_with_member(object, "functions", functions);
+	return json_with_self(object, &row->amount, section->total.weight);
 }
 
-struct error *data_put(struct json_stream *json, const struct section *section)
+/* In CSV, each function has a row. */
+static void put_row(struct rows *rows, const struct section *section, const struct data_view *view,
+		    const struct data_row *row)
+{
+	json_t *functions = rows->json ? json_array() : NULL;
+
+	for (size_t i = 0; i < row->touch_count; i++) {
+		json_t *touch =
+			touch_json(section->profile, &view->touches.items[row->first_touch + i],
+				   row->amount.weight);
+
+		if (rows->json)
+			functions = json_with_item(functions, touch);
+		else
+			rows_put(rows, json_with_member(row_json(section, row), "by", touch));
+	}
+	if (rows->json)
+		rows_put(rows, json_with_member(row_json(section, row), "functions", functions));
+}
+
+struct error *data_put(struct rows *rows, const struct section *section)
 {
 	SCOPED(data_view_free) struct data_view view = { 0 };
 
 	TRY(build(section, &view));
-	json_put(json, "data_size", json_figure(section->profile->datum_size));
-	json_put(json, "without_address",
-		 json_with_self(json_object(), &view.unaddressed, section->total.weight));
-	json_begin_array(json, "data");
+	if (rows->json) {
+		json_put(rows->json, "data_size", json_figure(section->profile->datum_size));
+		json_put(rows->json, "without_address",
+			 json_with_self(json_object(), &view.unaddressed, section->total.weight));
+	}
+	rows_begin(rows, "data");
 	interned_for_each(row, &view.rows)
-		if (section_shows(section, row->amount.weight) && !output_failed(json->output))
-			json_put(json, NULL, row_json(section, &view, row));
-	json_end(json);
+		if (section_shows(section, row->amount.weight) && !output_failed(rows->output))
+			put_row(rows, section, &view, row);
+	rows_end(rows);
 	return NULL;
 }

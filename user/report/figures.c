@@ -2,6 +2,7 @@
 /* Formatting of numbers. */
 #include "report/figures.h"
 
+#include <math.h>
 #include <stdarg.h>
 
 #include "base/text.h"
@@ -50,7 +51,7 @@ struct figure as_duration(uint64_t ns)
 
 struct figure as_size(uint64_t bytes)
 {
-	return scaled(bytes, KIB, (const char *[]){ "bytes", "KiB", "MiB", "GiB", NULL });
+	return scaled(bytes, KIB, (const char *[]){ "bytes", "KiB", "MiB", "GiB", "TiB", NULL });
 }
 
 struct figure as_exact_size(uint64_t bytes)
@@ -65,7 +66,26 @@ struct figure as_exact_size(uint64_t bytes)
 
 struct figure as_weight(uint64_t weight, const char *unit)
 {
+	if (!strcmp(unit, "bytes"))
+		return as_size(weight);
 	return strcmp(unit, "ns") ? as_count(weight) : as_duration(weight);
+}
+
+struct figure as_amount(uint64_t weight, const struct profile_event *event)
+{
+	if (!event->decimals || event->is_time || weight == HPROF_UNKNOWN)
+		return as_weight(weight, event->unit);
+
+	double value = (double)weight / pow(10, event->decimals);
+
+	if (value >= 1000 || !*unit_after_amount(event))
+		return as_weight((uint64_t)round(value), event->unit);
+	return figure_of("%.4g", value);
+}
+
+const char *unit_after_amount(const struct profile_event *event)
+{
+	return event->is_time || !strcmp(event->unit, "bytes") ? "" : event->unit;
 }
 
 struct figure as_percent(uint64_t part, uint64_t whole)

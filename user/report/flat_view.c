@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The table by process, thread, image, function or line. */
+/* The table by any of the flat keys. */
+#include <inttypes.h>
+
 #include "profile/accounts.h"
 #include "profile/ledger.h"
 #include "profile/sources.h"
@@ -26,18 +28,9 @@ static void layout_free(struct layout *layout)
 	map_free(&layout->overflows);
 }
 
-static unsigned int keys_of(const struct report_options *options)
-{
-	unsigned int keys = options->inlined ? FLAT_INLINED : 0;
-
-	for (size_t i = 0; i < options->key_count; i++)
-		keys |= options->keys[i];
-	return keys;
-}
-
 struct error *flat_build(const struct section *section, struct flat_view *view)
 {
-	return flat_view_build(section->profile, &section->selection, keys_of(section->options),
+	return flat_view_build(section->profile, &section->selection, report_keys(section->options),
 			       section->options->order, view);
 }
 
@@ -45,12 +38,20 @@ static uint64_t overflow_key(const struct layout *layout, const struct flat_row 
 {
 	if (layout->keys & FLAT_THREAD)
 		return row->thread;
-	return layout->keys & FLAT_PROCESS ? row->process : (uintptr_t)row->command;
+	if (layout->keys & FLAT_PROCESS)
+		return row->process;
+	return layout->keys & FLAT_COMMAND ? (uintptr_t)row->command : 0;
+}
+
+static uint64_t overflow_run(const struct layout *layout, const struct flat_row *row)
+{
+	return layout->keys & FLAT_RUN ? row->run_plus_one : 0;
 }
 
 static uint64_t overflows_of(const struct layout *layout, const struct flat_row *row)
 {
-	uint64_t entry = map_get(&layout->overflows, overflow_key(layout, row), 0);
+	uint64_t entry =
+		map_get(&layout->overflows, overflow_key(layout, row), overflow_run(layout, row));
 
 	return entry ? entry - 2 : 0;
 }
@@ -64,13 +65,16 @@ static struct error *count_overflows(struct layout *layout)
 	for (uint32_t thread = 1; thread < profile->threads.count; thread++) {
 		const struct flat_row row = { .command = profile_process_of(profile, thread)->name,
 					      .process = profile->threads.items[thread].process,
+					      .run_plus_one =
+						      profile_process_of(profile, thread)->run + 1,
 					      .thread = thread };
 		uint64_t overflows = account_overflows(&accounts.by_name[thread]);
 
 		if (!accounts.by_name[thread].in_use)
 			continue;
 		layout->knows_overflows |= overflows != HPROF_UNKNOWN;
-		TRY_ALLOC(map_put(&layout->overflows, overflow_key(layout, &row), 0,
+		TRY_ALLOC(map_put(&layout->overflows, overflow_key(layout, &row),
+				  overflow_run(layout, &row),
 				  figure_add(overflows_of(layout, &row), overflows) + 2));
 	}
 	return NULL;
@@ -79,9 +83,10 @@ static struct error *count_overflows(struct layout *layout)
 static struct error *build(const struct section *section, struct layout *layout,
 			   struct flat_view *view)
 {
-	*layout = (struct layout){ .section = section, .keys = keys_of(section->options) };
+	*layout = (struct layout){ .section = section, .keys = report_keys(section->options) };
 	layout->has_totals = layout->keys & FLAT_CODE_KEYS && profile_has_stacks(section->profile);
-	if (!(layout->keys & FLAT_CODE_KEYS))
+	if (!(layout->keys & (FLAT_CODE_KEYS | FLAT_CPU)) && !section->event->summed &&
+	    !selection_splits_threads(&section->selection, section->profile))
 		TRY(count_overflows(layout));
 	return flat_build(section, view);
 }
@@ -96,36 +101,41 @@ static bool is_shown(const struct section *section, const struct flat_row *row)
 		percent_of(row->total_weight, section->total.weight) >= CALLER_PERCENT);
 }
 
-/* A line means little without its function. */
-static bool adds_function(const struct report_options *options)
+/* A line or a loop means little without its function, and an instruction without its line. */
+static enum flat_key added_key(const struct report_options *options)
 {
-	return (keys_of(options) & (FLAT_LINE | FLAT_FUNCTION)) == FLAT_LINE;
+	unsigned int keys = report_keys(options);
+
+	if (keys & FLAT_INSTRUCTION)
+		return keys & FLAT_LINE ? 0 : FLAT_LINE;
+	return keys & (FLAT_LINE | FLAT_LOOP) && !(keys & FLAT_FUNCTION) ? FLAT_FUNCTION : 0;
 }
 
 static const char *heading_of(enum flat_key key)
 {
-	switch (key) {
-	case FLAT_COMMAND:
-		return "Command";
-	case FLAT_PROCESS:
-		return "Process";
-	case FLAT_THREAD:
-		return "Thread";
-	case FLAT_IMAGE:
-		return "Image";
-	case FLAT_LINE:
-		return "Line";
-	default:
-		return "Function";
-	}
+	static const struct {
+		enum flat_key key;
+		const char *text;
+	} headings[] = {
+		{ FLAT_RUN, "Run" },	     { FLAT_COMMAND, "Command" },
+		{ FLAT_PROCESS, "Process" }, { FLAT_THREAD, "Thread" },
+		{ FLAT_CPU, "CPU" },	     { FLAT_IMAGE, "Image" },
+		{ FLAT_FILE, "File" },	     { FLAT_LOOP, "Loop" },
+		{ FLAT_LINE, "Line" },	     { FLAT_INSTRUCTION, "Instruction" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
+		if (headings[i].key == key)
+			return headings[i].text;
+	return "Function";
 }
 
 void flat_add_key_columns(struct table *table, const struct report_options *options)
 {
 	for (size_t i = 0; i < options->key_count; i++)
 		table_add_column(table, heading_of(options->keys[i]), ALIGN_LEFT);
-	if (adds_function(options))
-		table_add_column(table, heading_of(FLAT_FUNCTION), ALIGN_LEFT);
+	if (added_key(options))
+		table_add_column(table, heading_of(added_key(options)), ALIGN_LEFT);
 }
 
 static void add_columns(struct table *table, const struct layout *layout)
@@ -139,7 +149,10 @@ static void add_columns(struct table *table, const struct layout *layout)
 		table_add_column(table, "Blocked", ALIGN_RIGHT);
 		table_add_column(table, "Runnable", ALIGN_RIGHT);
 	}
-	table_add_column(table, section->event->off_cpu ? "Waits" : "Samples", ALIGN_RIGHT);
+	if (section->event->summed)
+		table_add_column(table, section->event->name, ALIGN_RIGHT);
+	else
+		table_add_column(table, section->event->off_cpu ? "Waits" : "Samples", ALIGN_RIGHT);
 	if (layout->knows_overflows)
 		table_add_column(table, "Overflows", ALIGN_RIGHT);
 	flat_add_key_columns(table, section->options);
@@ -164,6 +177,42 @@ static void add_task(struct table *table, const struct profile *profile, const s
 			   profile->processes.items[row->process].run);
 }
 
+static void add_run(struct table *table, const struct profile *profile, uint32_t number)
+{
+	const struct profile_run *run = &profile->runs.items[number];
+
+	table_add(table, STYLE_PLAIN, "%u: %s%s%s", number, basename(run->name),
+		  *run->about.host ? " on " : "", run->about.host);
+}
+
+static bool has_offset(const struct profile *profile, const struct flat_row *row)
+{
+	return row->image && profile->images.items[row->image].kind != IMAGE_NAMED;
+}
+
+/* Of code without a symbol, the offset is in its image. */
+static void add_instruction(struct table *table, const struct profile *profile,
+			    const struct flat_row *row)
+{
+	const struct profile_function *function = &profile->functions.items[row->function];
+
+	if (has_offset(profile, row))
+		table_add(table, STYLE_PLAIN, "%s+0x%" PRIx64, function->label,
+			  row->offset - function->offset);
+	else
+		table_add(table, STYLE_FAINT, "%s [no address]",
+			  row->function ? function->label : "[unknown]");
+}
+
+static void add_file(struct table *table, const struct profile *profile, const struct flat_row *row)
+{
+	if (row->file)
+		table_add(table, STYLE_SOURCE, "%s", row->file);
+	else
+		table_add(table, STYLE_FAINT, "[no file] in %s",
+			  row->image ? profile->images.items[row->image].name : "[unknown]");
+}
+
 static void add_key(struct table *table, const struct profile *profile, const struct flat_row *row,
 		    enum flat_key key)
 {
@@ -179,13 +228,37 @@ static void add_key(struct table *table, const struct profile *profile, const st
 		add_task(table, profile, row, profile->threads.items[row->thread].name,
 			 profile->threads.items[row->thread].tid);
 		break;
+	case FLAT_RUN:
+		add_run(table, profile, row->run_plus_one - 1);
+		break;
+	case FLAT_CPU:
+		if (row->cpu_plus_one)
+			table_add(table, STYLE_PLAIN, "%u", row->cpu_plus_one - 1);
+		else
+			table_add(table, STYLE_FAINT, "[unknown]");
+		break;
+	case FLAT_FILE:
+		add_file(table, profile, row);
+		break;
+	case FLAT_LOOP:
+		if (row->loop)
+			table_add(table, STYLE_SOURCE, "%s",
+				  profile->functions.items[row->loop].name);
+		else
+			table_add(table, STYLE_FAINT, "[no loop]");
+		break;
+	case FLAT_INSTRUCTION:
+		add_instruction(table, profile, row);
+		break;
 	case FLAT_IMAGE:
 		table_add(table, STYLE_PLAIN, "%s",
 			  row->image ? profile->images.items[row->image].name : "[unknown]");
 		break;
 	case FLAT_LINE:
-		if (row->file)
+		if (row->line)
 			table_add(table, STYLE_SOURCE, "%s:%u", basename(row->file), row->line);
+		else if (row->file)
+			table_add(table, STYLE_FAINT, "%s [no line]", basename(row->file));
 		else
 			table_add(table, STYLE_FAINT, "[no line]");
 		break;
@@ -199,8 +272,8 @@ void flat_add_keys(struct table *table, const struct profile *profile,
 {
 	for (size_t i = 0; i < options->key_count; i++)
 		add_key(table, profile, row, options->keys[i]);
-	if (adds_function(options))
-		add_function(table, profile, row);
+	if (added_key(options))
+		add_key(table, profile, row, added_key(options));
 }
 
 static void add_row(struct table *table, const struct layout *layout, const struct flat_row *row)
@@ -217,7 +290,12 @@ static void add_row(struct table *table, const struct layout *layout, const stru
 		table_add(table, STYLE_PLAIN, "%s",
 			  has_self ? as_duration(row->self.runnable_ns).text : "");
 	}
-	table_add(table, STYLE_PLAIN, "%s", has_self ? as_count(row->self.samples).text : "");
+	if (has_self && section->event->summed)
+		table_add(table, STYLE_PLAIN, "%s",
+			  as_amount(row->self.weight, section->event).text);
+	else
+		table_add(table, STYLE_PLAIN, "%s",
+			  has_self ? as_count(row->self.samples).text : "");
 	if (layout->knows_overflows)
 		table_add(table, STYLE_PLAIN, "%s", as_count(overflows_of(layout, row)).text);
 	flat_add_keys(table, section->profile, section->options, row);
@@ -274,13 +352,19 @@ struct error *flat_print(struct output *output, const struct section *section)
 			"%*s  in %s below %g%%; --percent-limit 0 shows all", PERCENT_WIDTH,
 			as_percent(hidden_weight, section->total.weight).text,
 			as_count_of(hidden, "more row").text, section->options->percent_limit);
-	if (layout.keys & FLAT_LINE)
+	if (layout.keys & (FLAT_LINE | FLAT_FILE | FLAT_INSTRUCTION))
 		explain_missing_lines(output, section, &view);
 	return NULL;
 }
 
 static json_t *with_task(json_t *object, const struct profile *profile, const struct flat_row *row)
 {
+	if (row->run_plus_one) {
+		const struct profile_run *run = &profile->runs.items[row->run_plus_one - 1];
+
+		object = json_with_member(object, "run", json_figure(row->run_plus_one - 1));
+		object = json_with_member(object, "run_name", json_text(run->name));
+	}
 	if (row->command)
 		object = json_with_member(object, "command", json_text(row->command));
 	if (row->process) {
@@ -298,43 +382,68 @@ static json_t *with_task(json_t *object, const struct profile *profile, const st
 	return object;
 }
 
-static json_t *with_code(json_t *object, const struct layout *layout, const struct flat_row *row)
+static json_t *with_code(json_t *object, const struct profile *profile, unsigned int keys,
+			 const struct flat_row *row)
 {
 	static const struct profile_function several;
-	const struct profile *profile = layout->section->profile;
 	const struct profile_function *function =
 		row->only_function ? &profile->functions.items[row->only_function] : &several;
 	uint32_t image = row->image ?: function->image;
 
-	if (layout->keys & FLAT_CODE_KEYS)
+	if (keys & FLAT_CODE_KEYS)
 		object = json_with_member(
 			object, "image",
 			json_text(image ? profile->images.items[image].name : NULL));
-	if (layout->keys & (FLAT_FUNCTION | FLAT_LINE)) {
+	if (keys & FLAT_FUNCTION_KEYS) {
 		object = json_with_member(object, "function", json_text(function->name));
 		object = json_with_member(object, "symbol", json_text(function->symbol));
 		object = json_with_member(object, "inlined", json_boolean(function->inlined));
 	}
-	if (layout->keys & FLAT_LINE) {
+	if (keys & FLAT_LOOP)
+		object = json_with_member(
+			object, "loop",
+			json_text(row->loop ? profile->functions.items[row->loop].name : NULL));
+	if (keys & (FLAT_FILE | FLAT_LINE | FLAT_INSTRUCTION))
 		object = json_with_member(object, "file", json_text(row->file));
+	if (keys & (FLAT_LINE | FLAT_INSTRUCTION))
 		object = json_with_member(object, "line", json_figure(row->line ?: HPROF_UNKNOWN));
+	if (keys & FLAT_INSTRUCTION) {
+		bool is_known = has_offset(profile, row);
+
+		object = json_with_member(object, "offset",
+					  is_known ? json_address(row->offset) : json_null());
+		object = json_with_member(object, "function_offset",
+					  json_figure(is_known && function->symbol
+							      ? row->offset - function->offset
+							      : HPROF_UNKNOWN));
 	}
 	return object;
 }
 
-struct error *flat_put(struct json_stream *json, const struct section *section)
+json_t *flat_keys_json(const struct section *section, const struct flat_row *row)
+{
+	unsigned int keys = report_keys(section->options);
+	json_t *object = with_task(json_object(), section->profile, row);
+
+	if (keys & FLAT_CPU)
+		object = json_with_member(
+			object, "cpu",
+			json_figure(row->cpu_plus_one ? row->cpu_plus_one - 1 : HPROF_UNKNOWN));
+	return with_code(object, section->profile, keys, row);
+}
+
+struct error *flat_put(struct rows *rows, const struct section *section)
 {
 	SCOPED(flat_view_free) struct flat_view view = { 0 };
 	SCOPED(layout_free) struct layout layout = { 0 };
 
 	TRY(build(section, &layout, &view));
-	json_begin_array(json, "rows");
+	rows_begin(rows, "rows");
 	vector_for_each(row, &view.rows) {
-		if (!is_shown(section, row) || output_failed(json->output))
+		if (!is_shown(section, row) || output_failed(rows->output))
 			continue;
 
-		json_t *object =
-			with_code(with_task(json_object(), section->profile, row), &layout, row);
+		json_t *object = flat_keys_json(section, row);
 
 		object = json_with_self(object, &row->self, section->total.weight);
 		object = json_with_total(object,
@@ -342,9 +451,11 @@ struct error *flat_put(struct json_stream *json, const struct section *section)
 					 section->total.weight);
 		if (!(layout.keys & FLAT_CODE_KEYS))
 			object = json_with_member(object, "overflows",
-						  json_figure(overflows_of(&layout, row)));
-		json_put(json, NULL, section_with_waiting(section, object, &row->self));
+						  json_figure(layout.knows_overflows
+								      ? overflows_of(&layout, row)
+								      : HPROF_UNKNOWN));
+		rows_put(rows, section_with_waiting(section, object, &row->self));
 	}
-	json_end(json);
+	rows_end(rows);
 	return NULL;
 }

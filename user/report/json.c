@@ -120,6 +120,14 @@ json_t *json_with_member(json_t *object, const char *key, json_t *value)
 	return NULL;
 }
 
+json_t *json_with_members(json_t *object, json_t *members)
+{
+	if (!json_object_update_new(object, members))
+		return object;
+	json_decref(object);
+	return NULL;
+}
+
 json_t *json_with_item(json_t *array, json_t *value)
 {
 	if (!json_array_append_new(array, value))

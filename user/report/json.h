@@ -39,6 +39,7 @@ json_t *json_address(uint64_t address);
 
 /* These return the container, or free it and return NULL. They accept NULL. */
 json_t *json_with_member(json_t *object, const char *key, json_t *value);
+json_t *json_with_members(json_t *object, json_t *members);
 json_t *json_with_item(json_t *array, json_t *value);
 
 /* Adds `samples`, `weight` and `percent`. */

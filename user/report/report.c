@@ -8,17 +8,21 @@
 static struct section section_of(const struct profile *profile, const struct selection *selection,
 				 const struct report_options *options)
 {
-	return (struct section){ profile, options, *selection,
-				 &profile->events.items[selection->event],
-				 profile_total(profile, selection) };
+	const struct profile_event *event = &profile->events.items[selection->event];
+
+	return (struct section){
+		profile,       options, *selection, event, profile_total(profile, selection),
+		event->off_cpu
+	};
 }
 
-static bool has_key(const struct report_options *options, enum flat_key key)
+unsigned int report_keys(const struct report_options *options)
 {
+	unsigned int keys = options->inlined ? FLAT_INLINED : 0;
+
 	for (size_t i = 0; i < options->key_count; i++)
-		if (options->keys[i] == key)
-			return true;
-	return false;
+		keys |= options->keys[i];
+	return keys;
 }
 
 bool report_needs_sources(const struct profile *profile, const struct selection *selection,
@@ -29,7 +33,9 @@ bool report_needs_sources(const struct profile *profile, const struct selection 
 	selection_for_each_event(&one, selection, profile)
 		if (profile->events.items[one.event].off_cpu && options->view == REPORT_DEFAULT)
 			return true;
-	return options->view == REPORT_TREE || options->inlined || has_key(options, FLAT_LINE);
+	return report_is_tree(options) ||
+	       report_keys(options) &
+		       (FLAT_INLINED | FLAT_FILE | FLAT_LOOP | FLAT_LINE | FLAT_INSTRUCTION);
 }
 
 struct sections {
@@ -41,14 +47,28 @@ static void sections_free(struct sections *sections)
 	vector_free(&sections->all);
 }
 
+static struct error *add_section(const struct profile *profile, const struct selection *one,
+				 const struct report_options *options, struct sections *sections)
+{
+	if (options->view != REPORT_DATA || profile->events.items[one->event].data_addresses)
+		TRY_ALLOC(vector_push(&sections->all, section_of(profile, one, options)));
+	return NULL;
+}
+
 static struct error *find_sections(const struct profile *profile, const struct selection *selection,
 				   const struct report_options *options, struct sections *sections)
 {
-	struct selection one;
+	const uint32_t *events = options->group ? options->group->events : options->events;
+	size_t count = options->group ? options->group->shown_count : options->event_count;
+	struct selection one = *selection;
 
-	selection_for_each_event(&one, selection, profile)
-		if (options->view != REPORT_DATA || profile->events.items[one.event].data_addresses)
-			TRY_ALLOC(vector_push(&sections->all, section_of(profile, &one, options)));
+	for (size_t i = 0; i < count; i++) {
+		one.event = events[i];
+		TRY(add_section(profile, &one, options, sections));
+	}
+	if (!count)
+		selection_for_each_event(&one, selection, profile)
+			TRY(add_section(profile, &one, options, sections));
 	return NULL;
 }
 
@@ -73,8 +93,7 @@ static struct error *print_section(struct output *output, const struct section *
 		if (options->view == REPORT_DEFAULT)
 			return waits_print(output, section);
 	}
-	return options->view == REPORT_TREE ? tree_print(output, section)
-					    : flat_print(output, section);
+	return report_is_tree(options) ? tree_print(output, section) : flat_print(output, section);
 }
 
 static size_t count_counters(const struct sections *sections)
@@ -86,47 +105,87 @@ static size_t count_counters(const struct sections *sections)
 	return count;
 }
 
+/* Another tool's metrics are many, and mostly aspects of the first. */
+static bool are_metrics_of_one_tool(const struct sections *sections)
+{
+	vector_for_each(section, &sections->all)
+		if (!section->event->summed)
+			return false;
+	return sections->all.count > 1;
+}
+
+static const struct section *first_with_samples(const struct sections *sections)
+{
+	vector_for_each(section, &sections->all)
+		if (section->total.samples)
+			return section;
+	return sections->all.items;
+}
+
+static struct error *print_group(struct output *output, const struct section *first)
+{
+	group_print_metrics(output, first->options->group);
+	output_end_line(output);
+	return report_is_tree(first->options) ? tree_print(output, first)
+					      : group_print(output, first);
+}
+
 struct error *report_print(struct output *output, const struct profile *profile,
 			   const struct selection *selection, const struct report_options *options)
 {
 	SCOPED(sections_free) struct sections sections = { 0 };
+	bool are_chosen = selection->event || options->event_count;
 
 	TRY(find_sections(profile, selection, options, &sections));
+
+	bool is_brief = are_metrics_of_one_tool(&sections) && (options->group || !are_chosen);
+
 	info_print_title(output, profile);
-	if (count_counters(&sections) > 1 && !options->group) {
+	if (is_brief || (count_counters(&sections) > 1 && !options->group))
 		TRY(overview_print(output, sections.all.items, sections.all.count));
-		if (options->view == REPORT_DEFAULT || options->view == REPORT_FLAT)
-			output_paragraph(
-				output, STYLE_FAINT, 0,
-				"-e chooses one event, and --group shows them side by side");
-	}
-	if (!selection->event)
+	if (count_counters(&sections) > 1 && !options->group && options->view < REPORT_THREADS)
+		output_paragraph(output, STYLE_FAINT, 0,
+				 "-e chooses %s, and --group shows them side by side",
+				 is_brief ? "others than the one below" : "one event");
+	if (!are_chosen)
 		TRY(differences_print(output, profile, selection));
 	vector_for_each(section, &sections.all)
-		if (selection->event || !section->event->sum)
+		if (is_brief ? !options->group && section == first_with_samples(&sections)
+			     : are_chosen || !section->event->sum)
 			TRY(print_section(output, section));
-	if (!options->group || !sections.all.count)
-		return NULL;
-	return group_print(output, sections.all.items,
-			   MIN(sections.all.count, (size_t)REPORT_MAX_GROUP));
+	return options->group && sections.all.count ? print_group(output, sections.all.items)
+						    : NULL;
 }
 
-static struct error *put_section(struct json_stream *json, const struct section *section)
+static struct error *put_rows(struct rows *rows, const struct section *section)
 {
 	const struct report_options *options = section->options;
 
-	TRY(quality_put_event(json, section->profile, &section->selection));
-	if (options->view == REPORT_THREADS)
-		return task_view_put(json, section->profile, &section->selection,
-				     options->percent_limit);
+	if (report_is_tree(options))
+		return tree_put(rows, section);
+	if (options->group)
+		return group_put(rows, section);
 	if (options->view == REPORT_DATA)
-		return data_put(json, section);
-	if (section->event->off_cpu) {
-		TRY(wall_times_put(json, section));
-		if (options->view == REPORT_DEFAULT)
-			return waits_put(json, section);
-	}
-	return options->view == REPORT_TREE ? tree_put(json, section) : flat_put(json, section);
+		return data_put(rows, section);
+	if (options->view == REPORT_DEFAULT && section->event->off_cpu)
+		return waits_put(rows, section);
+	return flat_put(rows, section);
+}
+
+/* Each event has its own rows, also where a group follows. */
+static struct error *put_section(struct rows *rows, struct section section)
+{
+	struct report_options alone = *section.options;
+
+	alone.group = NULL;
+	section.options = &alone;
+	TRY(quality_put_event(rows->json, section.profile, &section.selection));
+	if (alone.view == REPORT_THREADS)
+		return task_view_put(rows->json, section.profile, &section.selection,
+				     alone.percent_limit);
+	if (section.event->off_cpu && alone.view != REPORT_DATA)
+		TRY(wall_times_put(rows->json, &section));
+	return put_rows(rows, &section);
 }
 
 struct error *report_print_json(struct output *output, const struct profile *profile,
@@ -135,6 +194,7 @@ struct error *report_print_json(struct output *output, const struct profile *pro
 {
 	SCOPED(sections_free) struct sections sections = { 0 };
 	struct json_stream json = { .output = output };
+	struct rows rows = { .output = output, .json = &json };
 
 	TRY(find_sections(profile, selection, options, &sections));
 	json_begin_object(&json, NULL);
@@ -142,20 +202,55 @@ struct error *report_print_json(struct output *output, const struct profile *pro
 	json_begin_array(&json, "events");
 	vector_for_each(section, &sections.all) {
 		json_begin_object(&json, NULL);
-		TRY(put_section(&json, section));
+		TRY(put_section(&rows, *section));
 		json_end(&json);
 	}
 	json_end(&json);
+	if (options->group && sections.all.count) {
+		json_begin_object(&json, "group");
+		json_put(&json, "metrics", group_metrics_json(options->group));
+		TRY(put_rows(&rows, sections.all.items));
+		json_end(&json);
+	}
 	quality_put_notes(&json, profile);
 	json_end(&json);
+	return NULL;
+}
+
+struct error *report_print_csv(struct output *output, const struct profile *profile,
+			       const struct selection *selection,
+			       const struct report_options *options)
+{
+	SCOPED(sections_free) struct sections sections = { 0 };
+	struct rows rows = { .output = output, .csv.output = output };
+	struct report_options uniform = *options;
+
+	TRY(find_sections(profile, selection, &uniform, &sections));
+	if (options->group && sections.all.count)
+		return put_rows(&rows, sections.all.items);
+	if (uniform.view == REPORT_DEFAULT && sections.all.count > 1)
+		uniform.view = REPORT_FLAT;
+	vector_for_each(section, &sections.all) {
+		section->has_waiting = count_counters(&sections) < sections.all.count;
+		rows.event = section->event->name;
+		if (options->view == REPORT_THREADS)
+			TRY(task_view_put_threads(&rows, profile, &section->selection,
+						  options->percent_limit));
+		else
+			TRY(put_rows(&rows, section));
+	}
 	return NULL;
 }
 
 json_t *section_with_waiting(const struct section *section, json_t *object,
 			     const struct amount *amount)
 {
-	if (!section->event->off_cpu)
+	bool waits = section->event->off_cpu;
+
+	if (!section->has_waiting)
 		return object;
-	object = json_with_member(object, "blocked_ns", json_figure(amount_blocked_ns(amount)));
-	return json_with_member(object, "runnable_ns", json_figure(amount->runnable_ns));
+	object = json_with_member(object, "blocked_ns",
+				  json_figure(waits ? amount_blocked_ns(amount) : HPROF_UNKNOWN));
+	return json_with_member(object, "runnable_ns",
+				json_figure(waits ? amount->runnable_ns : HPROF_UNKNOWN));
 }

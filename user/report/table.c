@@ -54,7 +54,7 @@ static void print_headings(const struct table *table, struct output *output, siz
 {
 	for (size_t i = 0; i < table->column_count; i++) {
 		const char *heading = table->columns[i].heading;
-		struct table_cell cell = { .width = strlen(heading), .style = STYLE_HEADING };
+		struct table_cell cell = { .width = output_width(heading), .style = STYLE_HEADING };
 
 		widths[i] = MAX(widths[i], cell.width);
 		print_cell(output, &cell, heading, widths[i], table->columns[i].alignment);

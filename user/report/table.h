@@ -5,7 +5,7 @@
 #include "base/vector.h"
 #include "report/output.h"
 
-#define TABLE_MAX_COLUMNS 48
+#define TABLE_MAX_COLUMNS 80
 
 enum alignment {
 	ALIGN_LEFT,

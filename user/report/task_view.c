@@ -26,7 +26,7 @@ void task_view_add_name(struct table *table, const struct profile *profile, cons
 {
 	if (profile->runs.items[profile->runs.count - 1].first_part)
 		table_add(table, STYLE_PLAIN, "%s%s (%u in %s)", indent, name, id,
-			  basename(profile->runs.items[run].path));
+			  basename(profile->runs.items[run].name));
 	else
 		table_add(table, STYLE_PLAIN, "%s%s (%u)", indent, name, id);
 }
@@ -220,16 +220,33 @@ static json_t *thread_json(const struct profile *profile, const struct account *
 			    profile, account, whole);
 }
 
-static json_t *process_json(const struct profile *profile, const struct account *account,
-			    uint64_t whole)
+static json_t *process_keys_json(const struct profile *profile, const struct account *account)
 {
 	const struct profile_process *process =
 		&profile->processes.items[profile->lives.items[account->life].latest];
 
-	return with_account(JSON_MEMBERS({ "command", json_text(process->name) },
-					 { "run", json_figure(process->run) },
-					 { "pid", json_figure(process->pid) }),
-			    profile, account, whole);
+	return JSON_MEMBERS({ "command", json_text(process->name) },
+			    { "run", json_figure(process->run) },
+			    { "pid", json_figure(process->pid) });
+}
+
+struct error *task_view_put_threads(struct rows *rows, const struct profile *profile,
+				    const struct selection *selection, double percent_limit)
+{
+	SCOPED(accounts_free) struct accounts accounts = { 0 };
+	uint64_t whole = profile_total(profile, selection).weight;
+
+	TRY(accounts_build(profile, selection, &accounts));
+	vector_for_each(process, &accounts.processes) {
+		const struct account *threads = &accounts.threads.items[process->first_thread];
+
+		for (size_t i = 0; i < process->thread_count && !output_failed(rows->output); i++)
+			if (percent_of(threads[i].amount.weight, whole) >= percent_limit)
+				rows_put(rows, json_with_members(
+						       process_keys_json(profile, &process->all),
+						       thread_json(profile, &threads[i], whole)));
+	}
+	return NULL;
 }
 
 struct error *task_view_put(struct json_stream *json, const struct profile *profile,
@@ -247,7 +264,8 @@ struct error *task_view_put(struct json_stream *json, const struct profile *prof
 		    output_failed(json->output))
 			break;
 		json_begin_object(json, NULL);
-		json_put_members(json, process_json(profile, &process->all, whole));
+		json_put_members(json, with_account(process_keys_json(profile, &process->all),
+						    profile, &process->all, whole));
 		json_begin_array(json, "threads");
 		for (size_t i = 0; i < process->thread_count; i++)
 			if (percent_of(threads[i].amount.weight, whole) >= percent_limit)

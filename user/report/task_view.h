@@ -2,7 +2,7 @@
 /* Samples, overflows and counts of each process and thread. `selection` has one event. */
 #pragma once
 
-#include "report/json.h"
+#include "report/rows.h"
 #include "report/table.h"
 
 struct task_limits {
@@ -18,6 +18,11 @@ MUST_CHECK struct error *task_view_print(struct output *output, const struct pro
 /* The members `processes` and `unowned`. */
 MUST_CHECK struct error *task_view_put(struct json_stream *json, const struct profile *profile,
 				       const struct selection *selection, double percent_limit);
+
+/* For CSV: a row for each thread. */
+MUST_CHECK struct error *task_view_put_threads(struct rows *rows, const struct profile *profile,
+					       const struct selection *selection,
+					       double percent_limit);
 
 /* A cell such as "app (10)". Ranks on several hosts may share an ID, so there it names the file. */
 void task_view_add_name(struct table *table, const struct profile *profile, const char *indent,

@@ -186,14 +186,14 @@ struct error *waits_print(struct output *output, const struct section *section)
 	return NULL;
 }
 
-struct error *waits_put(struct json_stream *json, const struct section *section)
+struct error *waits_put(struct rows *rows, const struct section *section)
 {
 	SCOPED(waits_free) struct waits waits = { 0 };
 
 	TRY(find_waits(section, &waits));
-	json_begin_array(json, "waits");
+	rows_begin(rows, "waits");
 	vector_for_each(leaf, &waits.leaves) {
-		if (!section_shows(section, (*leaf)->self.weight) || output_failed(json->output))
+		if (!section_shows(section, (*leaf)->self.weight) || output_failed(rows->output))
 			break;
 		TRY(trace_stack(&waits, *leaf));
 
@@ -206,8 +206,8 @@ struct error *waits_put(struct json_stream *json, const struct section *section)
 			stack = json_with_item(stack, json_text(waits.stack.items[frames]->name));
 		object = json_with_self(object, &(*leaf)->self, section->total.weight);
 		object = section_with_waiting(section, object, &(*leaf)->self);
-		json_put(json, NULL, json_with_member(object, "stack", stack));
+		rows_put(rows, json_with_member(object, "stack", stack));
 	}
-	json_end(json);
+	rows_end(rows);
 	return NULL;
 }
