@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdarg.h>
 
+#include "base/progress.h"
 #include "base/text.h"
 
 PRINTF_LIKE(1, 0) static void say(const char *format, va_list arguments)
@@ -15,6 +16,7 @@ PRINTF_LIKE(1, 0) static void say(const char *format, va_list arguments)
 	if (vasprintf(&text, format, arguments) < 0)
 		text = NULL;
 	text_put_printable(&line, text ? text : "");
+	progress_end();
 	fprintf(stderr, "%s: %s\n", program_invocation_short_name,
 		text && !line.failed ? buffer_text(&line) : "out of memory");
 	free(text);

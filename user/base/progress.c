@@ -111,3 +111,9 @@ void progress_end(void)
 	*progress.step = '\0';
 	pthread_mutex_unlock(&progress.lock);
 }
+
+void progress_stop(void)
+{
+	progress_end();
+	progress.enabled = false;
+}

@@ -19,3 +19,6 @@ void progress_at(uint64_t done);
 
 /* Wipes the line, before anything else is printed. The next step shows it again. */
 void progress_end(void);
+
+/* Ends it for good, as the terminal now belongs to a pager or to output. */
+void progress_stop(void);

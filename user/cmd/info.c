@@ -16,9 +16,10 @@ int command_info(int argc, char **argv)
 {
 	static const struct reading_command command = {
 		.name = "hprof info",
-		.usage = "[OPTION]... [FILE]",
+		.usage = "[OPTION]... [FILE]...",
 		.help = "Says what a recording holds, and what became of every sample.\n\n",
 		.shared = PRINTS_VIEW,
+		.takes_paths = true,
 		.with_idle = true,
 		.print = print,
 	};

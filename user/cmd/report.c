@@ -27,21 +27,12 @@ static bool has_several_commands(const struct profile *profile)
 	return false;
 }
 
-/* A profile of names alone may have no images. */
-static bool knows_images(const struct profile *profile)
-{
-	interned_for_each(image, &profile->images)
-		if (image->kind != IMAGE_NAMED || strcmp(image->name, "[unknown]"))
-			return true;
-	return false;
-}
-
 static struct error *choose_keys(struct report_options *options, const struct profile *profile,
 				 bool for_programs)
 {
 	if (for_programs || has_several_commands(profile))
 		TRY(sort_keys_parse("command", options->keys, &options->key_count));
-	if (for_programs || knows_images(profile))
+	if (for_programs || profile_knows_images(profile))
 		TRY(sort_keys_parse("image", options->keys, &options->key_count));
 	return sort_keys_parse("function", options->keys, &options->key_count);
 }

@@ -190,8 +190,8 @@ static struct error *take_call_graph(struct report_request *request, const struc
 
 static struct error *take_formula(struct report_request *request, const char *text)
 {
-	struct formula formula;
-	struct error *error = formula_parse(text, &formula);
+	struct expression formula;
+	struct error *error = expression_parse(text, &formula);
 
 	if (error)
 		return error_wrap(error, "--metric '%.60s%s'", text,

@@ -12,7 +12,7 @@ struct report_request {
 	const char *view_flag;	       /* that chose the view */
 	bool groups, with_loops;
 	VECTOR(const char *) event_names;
-	VECTOR(struct formula) formulas;
+	VECTOR(struct expression) formulas;
 
 	/* What `options` comes to point to. */
 	VECTOR(uint32_t) events;

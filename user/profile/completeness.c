@@ -12,9 +12,16 @@ static void explain(const struct profile *profile, struct cut_stacks *cut)
 	const char *problem = cut->image ? profile->images.items[cut->image].problem : NULL;
 	struct stop_advice advice = stop_advice(cut->stop, profile->runs.items[0].about.source,
 						is_generated(profile, cut->image));
+	bool is_imported = run_is_imported(&profile->runs.items[0]);
 
 	if (cut->stop == HPROF_STOP_NO_TABLE && problem)
-		advice = (struct stop_advice){ problem, "then record again" };
+		advice = (struct stop_advice){ problem, is_imported ? "then read it again"
+								    : "then record again" };
+	if (cut->stop == HPROF_STOP_COPY_ENDED && is_imported)
+		advice = (struct stop_advice){
+			"the stack is larger than perf's copy of it",
+			"record with --call-graph dwarf,65528, or with hprof"
+		};
 	cut->cause = advice.cause;
 	cut->remedy = advice.remedy;
 }

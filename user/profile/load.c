@@ -103,6 +103,7 @@ struct error *profile_load_all(struct profile *profile, const char *const *paths
 	if (options->times && time_spans_need_duration(options->times))
 		TRY(read_times(&times, paths, count, options));
 	with_times.first_reading = &times;
+	profile->has_more_paths = count > 1;
 	profile->is_excerpt = options->times || options->cpus;
 	TRY(read_all(profile, paths, count, &with_times));
 	progress_begin(0, "naming functions");

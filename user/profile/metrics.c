@@ -21,7 +21,7 @@ static struct error *add_event(struct metric_set *set, uint32_t event, size_t *c
 	return NULL;
 }
 
-static struct error *bind_step(struct metric_set *set, struct formula_step *step)
+static struct error *bind_step(struct metric_set *set, struct expression_step *step)
 {
 	SCOPED(drop_memory) char *name = strndup(step->event, step->event_length);
 	uint32_t event;
@@ -44,7 +44,7 @@ static bool has_metric(const struct metric_set *set, const char *name)
 }
 
 static struct error *add_formula(struct profile *profile, struct metric_set *set,
-				 const struct formula *formula)
+				 const struct expression *formula)
 {
 	SCOPED(drop_memory) char *name = strndup(formula->name, formula->name_length);
 	struct derived_metric metric = { .formula = *formula };
@@ -53,9 +53,9 @@ static struct error *add_formula(struct profile *profile, struct metric_set *set
 	if (has_metric(set, name))
 		return error_new("two metrics are named %s; rename one", name);
 	for (size_t i = 0; i < formula->step_count; i++) {
-		struct formula_step *step = &metric.formula.steps[i];
+		struct expression_step *step = &metric.formula.steps[i];
 		struct error *error =
-			step->operation == FORMULA_EVENT ? bind_step(set, step) : NULL;
+			step->operation == EXPRESSION_EVENT ? bind_step(set, step) : NULL;
 
 		if (error)
 			return error_wrap(error, "--metric %s", name);
@@ -108,7 +108,7 @@ static struct error *add_ratio(struct profile *profile, struct metric_set *set,
 			       const char *denominator)
 {
 	SCOPED(buffer_free) struct buffer text = { 0 };
-	struct formula formula;
+	struct expression formula;
 
 	if (ratio->is_generic || has_metric(set, ratio->key))
 		buffer_printf(&text, "%s_", numerator);
@@ -121,7 +121,7 @@ static struct error *add_ratio(struct profile *profile, struct metric_set *set,
 	const char *kept = strings_intern(&profile->strings, buffer_text(&text));
 
 	TRY_ALLOC(kept && !text.failed);
-	TRY(formula_parse(kept, &formula));
+	TRY(expression_parse(kept, &formula));
 	return add_formula(profile, set, &formula);
 }
 
@@ -180,14 +180,14 @@ static bool has_few_samples(const struct metric_set *set, size_t column, uint64_
 struct derived_value metric_set_derive(const struct metric_set *set, size_t metric,
 				       const uint64_t *weights)
 {
-	const struct formula *formula = &set->derived.items[metric].formula;
+	const struct expression *formula = &set->derived.items[metric].formula;
 	double values[METRICS_MAX_EVENTS];
 	bool is_rough = false;
 
 	for (size_t i = 0; i < formula->step_count; i++) {
 		size_t column = formula->steps[i].column;
 
-		if (formula->steps[i].operation != FORMULA_EVENT)
+		if (formula->steps[i].operation != EXPRESSION_EVENT)
 			continue;
 
 		const struct profile_event *event = event_at(set, column);
@@ -197,7 +197,7 @@ struct derived_value metric_set_derive(const struct metric_set *set, size_t metr
 					 : (double)weights[column] / pow(10, event->decimals);
 		is_rough |= has_few_samples(set, column, weights[column]);
 	}
-	return (struct derived_value){ formula_evaluate(formula, values), is_rough };
+	return (struct derived_value){ expression_evaluate(formula, values), is_rough };
 }
 
 void metric_set_free(struct metric_set *set)

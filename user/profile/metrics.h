@@ -2,7 +2,7 @@
 /* The events that a view shows side by side, and the metrics that are derived from them. */
 #pragma once
 
-#include "profile/formula.h"
+#include "profile/expression.h"
 #include "profile/tree.h"
 
 #define METRICS_MAX_EVENTS TREE_MAX_EVENTS
@@ -13,7 +13,7 @@
 
 struct derived_metric {
 	const char *name;
-	struct formula formula;
+	struct expression formula;
 };
 
 struct metric_set {
@@ -27,7 +27,7 @@ struct metric_set {
 
 struct metric_request {
 	const uint32_t *events; /* without any: those that the formulas name, or else all */
-	const struct formula *formulas;
+	const struct expression *formulas;
 	size_t event_count, formula_count;
 };
 

@@ -269,6 +269,14 @@ uint64_t profile_run_duration_ns(const struct profile *profile, uint32_t run)
 	return end_ns - MIN(end_ns, runs[run].about.start_ns);
 }
 
+bool profile_knows_images(const struct profile *profile)
+{
+	interned_for_each(image, &profile->images)
+		if (image->kind != IMAGE_NAMED || strcmp(image->name, "[unknown]"))
+			return true;
+	return false;
+}
+
 bool profile_has_stacks(const struct profile *profile)
 {
 	vector_for_each(run, &profile->runs)

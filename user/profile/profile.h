@@ -220,6 +220,7 @@ struct profile_note {
 /* Zeroed, it is empty. */
 struct profile {
 	const char *path; /* the file or directory, as the user named it */
+	bool has_more_paths;
 	VECTOR(struct profile_run) runs;
 	VECTOR(struct profile_pause) pauses;
 	INTERNED(struct profile_event) events;
@@ -288,6 +289,7 @@ struct amount profile_total(const struct profile *profile, const struct selectio
 size_t profile_count_runs(const struct profile *profile);
 uint64_t profile_run_duration_ns(const struct profile *profile, uint32_t run); /* 0 for no run */
 
+bool profile_knows_images(const struct profile *profile); /* one of names alone may not */
 bool profile_has_stacks(const struct profile *profile);
 bool profile_frame_in_kernel(const struct profile *profile, const struct profile_frame *frame);
 
@@ -312,6 +314,12 @@ static inline bool selection_splits_threads(const struct selection *selection,
 					    const struct profile *profile)
 {
 	return selection->nodes || profile->is_excerpt;
+}
+
+/* Whether another tool measured it, so that advice on hprof record does not apply. */
+static inline bool run_is_imported(const struct profile_run *run)
+{
+	return !strcmp(run->about.source, "import");
 }
 
 static inline bool event_has_samples(const struct profile_event *event)

@@ -118,8 +118,7 @@ void group_print_metrics(struct output *output, const struct metric_set *set)
 		struct figure overall = as_derived(derive_overall(set, i));
 
 		output_paragraph(output, STYLE_HEADING, 0, "%s = %s: %s overall",
-				 set->derived.items[i].name,
-				 set->derived.items[i].formula.expression,
+				 set->derived.items[i].name, set->derived.items[i].formula.text,
 				 *overall.text ? overall.text : "no value");
 	}
 	for (size_t i = 0; i < set->event_count; i++)
@@ -138,10 +137,9 @@ json_t *group_metrics_json(const struct metric_set *set)
 	for (size_t i = 0; i < set->derived.count; i++)
 		metrics = json_with_item(
 			metrics,
-			JSON_MEMBERS(
-				{ "name", json_text(set->derived.items[i].name) },
-				{ "formula", json_text(set->derived.items[i].formula.expression) },
-				{ "value", derived_json(derive_overall(set, i)) }));
+			JSON_MEMBERS({ "name", json_text(set->derived.items[i].name) },
+				     { "formula", json_text(set->derived.items[i].formula.text) },
+				     { "value", derived_json(derive_overall(set, i)) }));
 	return metrics;
 }
 

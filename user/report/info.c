@@ -28,12 +28,14 @@ static void print_label(struct output *output, const char *label)
 		output_end_line(output);                         \
 	} while (0)
 
-static const char *put_subject(struct buffer *to, const struct recording_run *about)
+static const char *put_subject(struct buffer *to, const struct profile_run *run)
 {
+	const struct recording_run *about = &run->about;
+
 	if (about->system_wide)
 		buffer_printf(to, "%s%s%s", *about->cgroup ? "cgroup " : "the whole machine",
 			      about->cgroup, about->command_count ? ", during " : "");
-	else if (!about->command_count)
+	else if (!about->command_count && !run_is_imported(run))
 		buffer_printf(to, "running processes");
 	for (size_t i = 0; i < about->command_count; i++) {
 		if (i)
@@ -51,30 +53,56 @@ static const char *put_duration(struct buffer *to, uint64_t duration_ns, uint64_
 	return buffer_text(to);
 }
 
+/* Appends a part of a list, unless it is unknown. */
+static void put_part(struct buffer *to, const char *joint, const char *label, const char *text)
+{
+	if (*text)
+		buffer_printf(to, "%s%s%s", to->size ? joint : "", label, text);
+}
+
+/* Leaves the buffer empty for the next. */
+static void print_if_known(struct output *output, const char *label, struct buffer *text)
+{
+	if (text->size)
+		print_field(output, label, "%s", buffer_text(text));
+	text->size = 0;
+}
+
 static void print_run(struct output *output, const struct profile_run *run)
 {
 	const struct recording_run *about = &run->about;
-	SCOPED(buffer_free) struct buffer subject = { 0 };
+	SCOPED(buffer_free) struct buffer text = { 0 };
 	SCOPED(buffer_free) struct buffer duration = { 0 };
 	time_t start = about->start_wall_ns / NS_PER_S;
+	bool is_imported = run_is_imported(run);
 	char date[64] = "";
 	struct tm parts;
 
-	if (localtime_r(&start, &parts))
+	if (start && localtime_r(&start, &parts))
 		strftime(date, sizeof(date), "%F %T %Z", &parts);
 	print_field(output, "File", "%s (%s%s%s)", run->path, as_size(run->file_size).text,
 		    run->finished ? "" : ", unfinished", run->skipped_bytes ? ", damaged" : "");
 	if (about->part)
 		print_field(output, "Part", "%u of a rotation", about->part);
-	print_field(output, "Of", "%s", put_subject(&subject, about));
-	print_field(output, "Recorded", "%s for %s, by %s", date,
-		    put_duration(&duration, run->duration_ns, run->paused_ns), about->recorder);
-	print_field(output, "Source", "%s, backend %s, %s stacks", about->source, about->backend,
-		    about->stacks ? "with" : "without");
-	print_field(output, "Machine", "%s, Linux %s, %s", about->host, about->kernel,
-		    about->architecture);
-	print_field(output, "CPUs", "%u%s%s%s%s", about->cpu_count, *about->cpu_model ? " x " : "",
-		    about->cpu_model, *about->cpus ? "; sampled only on CPUs " : "", about->cpus);
+	put_subject(&text, run);
+	print_if_known(output, "Of", &text);
+	put_part(&text, "", "", date);
+	if (run->duration_ns || !is_imported)
+		put_part(&text, " ", "for ",
+			 put_duration(&duration, run->duration_ns, run->paused_ns));
+	put_part(&text, ", ", "by ", about->recorder);
+	print_if_known(output, "Recorded", &text);
+	print_field(output, "Source",
+		    is_imported ? "%s of %s, %s stacks" : "%s, backend %s, %s stacks",
+		    about->source, about->backend, about->stacks ? "with" : "without");
+	put_part(&text, "", "", about->host);
+	put_part(&text, ", ", "Linux ", about->kernel);
+	put_part(&text, ", ", "", about->architecture);
+	print_if_known(output, "Machine", &text);
+	put_part(&text, "", "", about->cpu_count ? as_count(about->cpu_count).text : "");
+	put_part(&text, " x ", "", about->cpu_model);
+	put_part(&text, "; ", "sampled only on CPUs ", about->cpus);
+	print_if_known(output, "CPUs", &text);
 	for (size_t i = 0; i < about->tag_count; i++)
 		print_field(output, i ? "" : "Tags", "%s=%s", about->tags[i].key,
 			    about->tags[i].value);
@@ -92,8 +120,10 @@ static void print_contents(struct output *output, const struct profile *profile)
 	print_field(output, "Processes", "%s, with %s",
 		    as_count(interned_count(&profile->lives) - threads).text,
 		    as_count_of(threads, "thread").text);
-	print_field(output, "Images", "%s, %s embedded",
-		    as_count(interned_count(&profile->images)).text, as_count(embedded).text);
+	if (profile_knows_images(profile))
+		print_field(output, "Images", "%s, %s embedded",
+			    as_count(interned_count(&profile->images)).text,
+			    as_count(embedded).text);
 	interned_for_each(image, &profile->images)
 		if (image->problem)
 			output_paragraph(output, STYLE_WARNING, LABEL_WIDTH, "%s: %s", image->name,
@@ -145,6 +175,8 @@ static void print_ledger(struct output *output, const struct profile *profile, u
 		output_paragraph(output, STYLE_PLAIN, INDENT, "Period: %s",
 				 as_weight(event->period, event->unit).text);
 	print_precision(output, event);
+	if (event->summed)
+		return;
 	output_paragraph(
 		output, STYLE_PLAIN, INDENT,
 		"Ledger: interrupts %s, overflows %s = stored %s + coalesced %s + lost %s%s",
@@ -161,6 +193,7 @@ struct error *info_print(struct output *output, const struct profile *profile,
 	static const struct task_limits limits = { .processes = 10,
 						   .threads = 8,
 						   .advice = "hprof report --threads shows all" };
+	bool follows_summed = false;
 	struct selection one;
 
 	vector_for_each(run, &profile->runs)
@@ -168,38 +201,63 @@ struct error *info_print(struct output *output, const struct profile *profile,
 	print_contents(output, profile);
 	quality_print_notes(output, profile);
 	selection_for_each_event(&one, selection, profile) {
-		output_end_line(output);
+		const struct profile_event *event = &profile->events.items[one.event];
+
+		/* Another tool's metrics take a line each. */
+		if (!event->summed || !follows_summed)
+			output_end_line(output);
+		follows_summed = event->summed;
 		TRY(quality_print_event(output, profile, &one));
 		print_ledger(output, profile, one.event);
-		if (selection->event || !profile->events.items[one.event].sum)
+		if (selection->event ? interned_count(&profile->threads) == 1 && event->summed
+				     : event->sum || event->summed)
+			continue;
+		if (!selection_splits_threads(selection, profile))
 			TRY(task_view_print(output, profile, &one, &limits, INDENT));
 	}
 	return selection->event ? NULL : differences_print(output, profile, selection);
 }
 
-void info_print_title(struct output *output, const struct profile *profile)
+/* Such as "4.04 s of ./prog, on host (x86_64)", without what is unknown. */
+static const char *put_summary(struct buffer *to, const struct profile *profile)
 {
 	const struct profile_run *run = &profile->runs.items[0];
 	SCOPED(buffer_free) struct buffer subject = { 0 };
-	const char *text = put_subject(&subject, &run->about);
+	const char *text = put_subject(&subject, run);
 	const char *end =
 		subject.size > MAX_TITLE_COMMAND ? memrchr(text, ' ', MAX_TITLE_COMMAND) : NULL;
-	SCOPED(buffer_free) struct buffer duration = { 0 };
 	uint64_t duration_ns = 0, paused_ns = 0;
 
 	vector_for_each(part, &profile->runs) {
 		duration_ns += part->duration_ns;
 		paused_ns += part->paused_ns;
 	}
+	if (run_is_imported(run))
+		buffer_printf(to, "%s%s", run->about.backend, duration_ns ? ", " : " profile");
+	if (duration_ns || !run_is_imported(run))
+		put_duration(to, duration_ns, paused_ns);
+	if (subject.size)
+		buffer_printf(to, " of %.*s%s", (int)(end ? (size_t)(end - text) : subject.size),
+			      text, end ? " ..." : "");
+	put_part(to, ", ", "on ", run->about.host);
+	if (*run->about.architecture)
+		buffer_printf(to, " (%s)", run->about.architecture);
+	put_part(to, ", ", "only CPUs ", run->about.cpus);
+	return buffer_text(to);
+}
+
+void info_print_title(struct output *output, const struct profile *profile)
+{
+	SCOPED(buffer_free) struct buffer summary = { 0 };
+
 	if (profile_count_runs(profile) > 1)
-		output_paragraph(output, STYLE_PLAIN, 0, "%s: %s together", profile->path,
+		output_paragraph(output, STYLE_PLAIN, 0, "%s%s: %s together", profile->path,
+				 profile->has_more_paths ? " and others" : "",
 				 as_count_of(profile->runs.count, "recording").text);
 	else
-		output_paragraph(output, STYLE_PLAIN, 0, "%s: %s of %.*s%s, on %s (%s)%s%s",
-				 profile->runs.count > 1 ? profile->path : run->path,
-				 put_duration(&duration, duration_ns, paused_ns),
-				 (int)(end ? (size_t)(end - text) : subject.size), text,
-				 end ? " ..." : "", run->about.host, run->about.architecture,
-				 *run->about.cpus ? ", only CPUs " : "", run->about.cpus);
+		output_paragraph(output, STYLE_PLAIN, 0, "%s: %s",
+				 profile->runs.count > 1 ? profile->path
+							 : profile->runs.items[0].path,
+				 put_summary(&summary, profile));
 	quality_print_notes(output, profile);
 }

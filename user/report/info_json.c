@@ -15,13 +15,20 @@ static const char *const image_kinds[IMAGE_KINDS] = {
 };
 
 static const char *const blob_kinds[RECORDING_BLOB_KINDS] = {
-	[RECORDING_BLOB_IMAGE] = "image",
-	[RECORDING_BLOB_DEBUG] = "debug",
-	[RECORDING_BLOB_CODE] = "code",
-	[RECORDING_BLOB_COMPANIONS] = "companions",
-	[RECORDING_BLOB_EXCERPT] = "excerpt",
-	[RECORDING_BLOB_SOURCES] = "sources",
+	[RECORDING_BLOB_IMAGE] = "image",     [RECORDING_BLOB_DEBUG] = "debug",
+	[RECORDING_BLOB_CODE] = "code",	      [RECORDING_BLOB_COMPANIONS] = "companions",
+	[RECORDING_BLOB_EXCERPT] = "excerpt", [RECORDING_BLOB_SOURCES] = "sources",
 };
+
+static json_t *known_text(const char *text)
+{
+	return json_text(*text ? text : NULL);
+}
+
+static uint64_t known_duration_ns(const struct profile_run *run)
+{
+	return run->duration_ns || !run_is_imported(run) ? run->duration_ns : HPROF_UNKNOWN;
+}
 
 static json_t *run_json(const struct profile_run *run)
 {
@@ -35,28 +42,28 @@ static json_t *run_json(const struct profile_run *run)
 
 	const struct json_member members[] = {
 		{ "path", json_text(run->path) },
-		{ "format_version", json_figure(run->format_version) },
+		{ "format_version", json_figure(run->format_version ?: HPROF_UNKNOWN) },
 		{ "file_size", json_figure(run->file_size) },
 		{ "finished", json_boolean(run->finished) },
 		{ "skipped_bytes", json_figure(run->skipped_bytes) },
-		{ "recorder", json_text(about->recorder) },
+		{ "recorder", known_text(about->recorder) },
 		{ "source", json_text(about->source) },
 		{ "backend", json_text(about->backend) },
-		{ "host", json_text(about->host) },
-		{ "kernel", json_text(about->kernel) },
-		{ "architecture", json_text(about->architecture) },
-		{ "cpu_model", json_text(about->cpu_model) },
-		{ "cpu_count", json_figure(about->cpu_count) },
+		{ "host", known_text(about->host) },
+		{ "kernel", known_text(about->kernel) },
+		{ "architecture", known_text(about->architecture) },
+		{ "cpu_model", known_text(about->cpu_model) },
+		{ "cpu_count", json_figure(about->cpu_count ?: HPROF_UNKNOWN) },
 		{ "system_wide", json_boolean(about->system_wide) },
 		{ "with_stacks", json_boolean(about->stacks) },
 		{ "command", command },
 		{ "tags", tags },
-		{ "start_unix_ns", json_figure(about->start_wall_ns) },
-		{ "duration_ns", json_figure(run->duration_ns) },
+		{ "start_unix_ns", json_figure(about->start_wall_ns ?: HPROF_UNKNOWN) },
+		{ "duration_ns", json_figure(known_duration_ns(run)) },
 		{ "paused_ns", json_figure(run->paused_ns) },
 		{ "part", json_figure(about->part ?: HPROF_UNKNOWN) },
-		{ "cpus", json_text(*about->cpus ? about->cpus : NULL) },
-		{ "cgroup", json_text(*about->cgroup ? about->cgroup : NULL) },
+		{ "cpus", known_text(about->cpus) },
+		{ "cgroup", known_text(about->cgroup) },
 		{ "page_size", json_figure(about->page_size ?: HPROF_UNKNOWN) },
 		{ "cache_line_size", json_figure(about->cache_line_size ?: HPROF_UNKNOWN) },
 		{ 0 },
@@ -71,11 +78,12 @@ static json_t *with_whole_time(json_t *object, const struct profile *profile)
 	uint64_t duration_ns = 0, paused_ns = 0;
 
 	vector_for_each(run, &profile->runs) {
-		duration_ns = figure_add(duration_ns, run->duration_ns);
+		duration_ns = figure_add(duration_ns, known_duration_ns(run));
 		paused_ns = figure_add(paused_ns, run->paused_ns);
 	}
-	object = json_with_member(object, "start_unix_ns",
-				  json_figure(profile->runs.items[0].about.start_wall_ns));
+	object = json_with_member(
+		object, "start_unix_ns",
+		json_figure(profile->runs.items[0].about.start_wall_ns ?: HPROF_UNKNOWN));
 	object = json_with_member(object, "duration_ns", json_figure(duration_ns));
 	return json_with_member(object, "paused_ns", json_figure(paused_ns));
 }

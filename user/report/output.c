@@ -117,7 +117,7 @@ static ssize_t write_held(void *cookie, const char *bytes, size_t size)
 	struct output *output = cookie;
 	size_t done = 0;
 
-	progress_end();
+	progress_stop();
 	if (output->held_fd < 0)
 		output->held_fd = open_standard_output(output);
 	while (done < size) {
@@ -185,7 +185,7 @@ struct error *output_open(struct output *output, const struct output_options *op
 		fd = open_standard_output(output);
 	}
 	if (!is_file(fd))
-		progress_end();
+		progress_stop();
 	if (fd < 0 || !(output->stream = fdopen(fd, "w")))
 		return error_os(errno, "cannot write %s", output->name);
 	take_fd(&fd);

@@ -88,29 +88,48 @@ uint64_t quality_weight(const struct profile_event *event, const struct amount *
 	return event_is_uncounted(event) ? HPROF_UNKNOWN : amount->weight;
 }
 
+static void print_chosen_share(struct output *output, const struct profile *profile,
+			       const struct selection *selection, const struct amount *total)
+{
+	const struct profile_event *event = &profile->events.items[selection->event];
+	uint64_t all = event->busy.weight + event->idle.weight;
+	uint64_t stored = profile_ledger(profile, selection->event).stored;
+
+	if (profile->is_excerpt && stored)
+		output_printf(output, STYLE_PLAIN,
+			      " (the selection: %s of the recording's samples)",
+			      as_percent(total->samples, stored).text);
+	else if ((selection->threads || selection->nodes) && all)
+		output_printf(output, STYLE_PLAIN, " (the %s: %s of the recording)",
+			      selection->nodes ? "selection" : "chosen threads",
+			      as_percent(total->weight, all).text);
+}
+
 static void print_heading(struct output *output, const struct profile *profile,
 			  const struct selection *selection)
 {
 	const struct profile_event *event = &profile->events.items[selection->event];
 	struct amount total = profile_total(profile, selection);
-	uint64_t all = event->busy.weight + event->idle.weight;
+	const char *unit = unit_after_amount(event);
 
-	output_printf(
-		output, STYLE_HEADING, "%s: %s", event->name,
-		event_is_uncounted(event)
-			? "not counted"
-			: as_count_of(total.samples, event->off_cpu ? "wait" : "sample").text);
-	if (total.samples)
-		output_printf(output, STYLE_HEADING, ", %s%s%s",
-			      as_weight(total.weight, event->unit).text,
-			      event->is_time ? "" : " events",
+	output_printf(output, STYLE_HEADING, "%s: ", event->name);
+	if (event_is_uncounted(event))
+		output_text(output, STYLE_HEADING, "not counted");
+	else if (!event->summed)
+		output_printf(output, STYLE_HEADING, "%s%s",
+			      as_count_of(total.samples, event->off_cpu ? "wait" : "sample").text,
+			      total.samples ? ", " : "");
+	if (total.samples || event->summed)
+		output_printf(output, STYLE_HEADING, "%s%s%s%s",
+			      as_amount(total.weight, event).text, *unit ? " " : "", unit,
 			      event_is_scaled(event) ? " (scaled)" : "");
-	else if (!selection->threads && !all && !event->off_cpu && !event->uncounted && !event->sum)
+	else if (!selection->threads && !event_has_samples(event) && !event->off_cpu &&
+		 !event->uncounted && !event->sum && !profile->is_excerpt)
 		output_printf(output, STYLE_PLAIN,
 			      "; record for longer, or raise the rate with -F");
-	if (selection->threads && all)
-		output_printf(output, STYLE_PLAIN, " (the chosen threads: %s of the recording)",
-			      as_percent(total.weight, all).text);
+	if (event->exact)
+		output_text(output, STYLE_PLAIN, ", counted and not sampled");
+	print_chosen_share(output, profile, selection, &total);
 	output_end_line(output);
 }
 
@@ -172,8 +191,11 @@ struct error *quality_print_event(struct output *output, const struct profile *p
 				 as_count_of(event->idle.samples, "sample").text,
 				 selection->with_idle ? "included"
 						      : "left out; --idle includes it");
-	print_losses(output, &ledger);
-	print_stacks(output, profile, &stacks);
+	if (!event->summed)
+		print_losses(output, &ledger);
+	/* Few formats can say that a stack is cut, so that none is proves nothing. */
+	if (!event->summed || stacks.cuts.count)
+		print_stacks(output, profile, &stacks);
 	return NULL;
 }
 
@@ -242,6 +264,9 @@ struct error *quality_put_event(struct json_stream *json, const struct profile *
 	json_put(json, "samples", json_figure(total.samples));
 	json_put(json, "weight", json_figure(quality_weight(event, &total)));
 	json_put(json, "counted", json_boolean(!event_is_uncounted(event)));
+	json_put(json, "summed", json_boolean(event->summed));
+	json_put(json, "exact", json_boolean(event->exact));
+	json_put(json, "decimals", json_figure(event->decimals));
 	json_put(json, "scaled", json_boolean(event_is_scaled(event)));
 	json_put(json, "running_percent", running_percent_json(event, &ledger));
 	json_put(json, "precise", json_figure(event->precise));

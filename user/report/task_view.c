@@ -24,9 +24,15 @@ static void task_table_free(struct task_table *view)
 void task_view_add_name(struct table *table, const struct profile *profile, const char *indent,
 			const char *name, uint32_t id, uint32_t run)
 {
-	if (profile->runs.items[profile->runs.count - 1].first_part)
-		table_add(table, STYLE_PLAIN, "%s%s (%u in %s)", indent, name, id,
-			  basename(profile->runs.items[run].name));
+	const char *file = basename(profile->runs.items[run].name);
+	bool has_id = id || !run_is_imported(&profile->runs.items[run]);
+	bool has_runs = profile->runs.items[profile->runs.count - 1].first_part;
+
+	if (!has_id)
+		table_add(table, STYLE_PLAIN, "%s%s%s%s", indent, name, has_runs ? " in " : "",
+			  has_runs ? file : "");
+	else if (has_runs)
+		table_add(table, STYLE_PLAIN, "%s%s (%u in %s)", indent, name, id, file);
 	else
 		table_add(table, STYLE_PLAIN, "%s%s (%u)", indent, name, id);
 }
@@ -49,6 +55,12 @@ static void add_columns(struct task_table *view, const struct accounts *accounts
 	const char *const headings[] = { "Share", view->event->off_cpu ? "Waits" : "Samples",
 					 "Coalesced", "Lost", "Overflows" };
 
+	if (view->event->summed) {
+		table_add_column(&view->table, "Share", ALIGN_RIGHT);
+		table_add_column(&view->table, view->event->name, ALIGN_RIGHT);
+		table_add_column(&view->table, "Process and thread", ALIGN_LEFT);
+		return;
+	}
 	view->has_causes = has_known_losses(&accounts->unowned);
 	vector_for_each(thread, &accounts->threads) {
 		view->has_causes |= has_known_losses(&thread->tally);
@@ -95,7 +107,10 @@ static void add_account(struct task_table *view, const struct account *account)
 				     tally_lost(&account->tally), account_overflows(account) };
 
 	table_add_percent(&view->table, account->amount.weight, view->whole);
-	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
+	if (view->event->summed)
+		table_add(&view->table, STYLE_PLAIN, "%s",
+			  as_amount(account->amount.weight, view->event).text);
+	for (size_t i = 0; i < ARRAY_SIZE(figures) && !view->event->summed; i++)
 		table_add(&view->table, STYLE_PLAIN, "%s", as_count(figures[i]).text);
 	add_count(view, account->tally.scaled_count);
 	task_view_add_name(&view->table, profile, life->process ? "  " : "",
@@ -109,7 +124,7 @@ static void add_unowned(struct task_table *view, const struct tally *unowned)
 {
 	uint64_t lost = tally_lost(unowned);
 
-	if (!has_known_losses(unowned))
+	if (!has_known_losses(unowned) || view->event->summed)
 		return;
 	for (int blank = 0; blank < 3; blank++)
 		table_add(&view->table, STYLE_PLAIN, "%s", "");

@@ -273,8 +273,11 @@ struct error *tree_print(struct output *output, const struct section *section)
 				 "Chains end after %d callers; -g shows whole stacks",
 				 TREE_MAX_CALLERS);
 	if (!profile_has_stacks(section->profile))
-		output_paragraph(output, STYLE_WARNING, 0,
-				 "The recording has no call stacks; record with -g to see callers");
+		output_paragraph(
+			output, STYLE_WARNING, 0,
+			section->event->summed
+				? "The profile has no call stacks, so callers are unknown"
+				: "The recording has no call stacks; record with -g to see callers");
 	return NULL;
 }
 

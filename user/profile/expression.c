@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Operator precedence with a stack of waiting operators, so nothing recurses. */
-#include "profile/formula.h"
+#include "profile/expression.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -12,14 +12,15 @@
 
 struct parser {
 	const char *at;
-	struct formula *formula;
-	int waiting[FORMULA_MAX_STEPS]; /* operations, and OPEN */
+	struct expression *formula;
+	int waiting[EXPRESSION_MAX_STEPS]; /* operations, and OPEN */
 	size_t waiting_count, depth;
 };
 
 static struct error *too_long(void)
 {
-	return error_new("it has more than the limit of %d terms and operators", FORMULA_MAX_STEPS);
+	return error_new("it has more than the limit of %d terms and operators",
+			 EXPRESSION_MAX_STEPS);
 }
 
 static struct error *expected(const struct parser *parser, const char *what)
@@ -29,9 +30,9 @@ static struct error *expected(const struct parser *parser, const char *what)
 	return error_new("%s is missing before '%.20s'", what, parser->at);
 }
 
-static struct error *emit(struct parser *parser, struct formula_step step)
+static struct error *emit(struct parser *parser, struct expression_step step)
 {
-	if (parser->formula->step_count == FORMULA_MAX_STEPS)
+	if (parser->formula->step_count == EXPRESSION_MAX_STEPS)
 		return too_long();
 	parser->formula->steps[parser->formula->step_count++] = step;
 	return NULL;
@@ -39,7 +40,7 @@ static struct error *emit(struct parser *parser, struct formula_step step)
 
 static struct error *postpone(struct parser *parser, int operation)
 {
-	if (parser->waiting_count == FORMULA_MAX_STEPS)
+	if (parser->waiting_count == EXPRESSION_MAX_STEPS)
 		return too_long();
 	parser->waiting[parser->waiting_count++] = operation;
 	parser->at++;
@@ -51,10 +52,10 @@ static int precedence(int operation)
 	switch (operation) {
 	case OPEN:
 		return 0;
-	case FORMULA_ADD:
-	case FORMULA_SUBTRACT:
+	case EXPRESSION_ADD:
+	case EXPRESSION_SUBTRACT:
 		return 1;
-	case FORMULA_NEGATE:
+	case EXPRESSION_NEGATE:
 		return 3;
 	default:
 		return 2;
@@ -65,7 +66,7 @@ static struct error *emit_waiting(struct parser *parser, int least_precedence)
 {
 	while (parser->waiting_count &&
 	       precedence(parser->waiting[parser->waiting_count - 1]) >= least_precedence)
-		TRY(emit(parser, (struct formula_step){
+		TRY(emit(parser, (struct expression_step){
 					 .operation = parser->waiting[--parser->waiting_count] }));
 	return NULL;
 }
@@ -89,12 +90,12 @@ static size_t name_length(const char *text)
 
 static struct error *take_term(struct parser *parser)
 {
-	struct formula_step step = { FORMULA_EVENT, .event = parser->at };
+	struct expression_step step = { EXPRESSION_EVENT, .event = parser->at };
 	const char *end;
 
 	if (isdigit((unsigned char)*parser->at) || *parser->at == '.') {
-		step = (struct formula_step){ FORMULA_NUMBER,
-					      .number = strtod(parser->at, (char **)&end) };
+		step = (struct expression_step){ EXPRESSION_NUMBER,
+						 .number = strtod(parser->at, (char **)&end) };
 		if (!isfinite(step.number))
 			return error_new("the number at '%.20s' is too large", parser->at);
 	} else if (*parser->at == '"' || *parser->at == '\'') {
@@ -122,10 +123,10 @@ static char next_character(struct parser *parser)
 static struct error *take_operand(struct parser *parser)
 {
 	while (next_character(parser) == OPEN || *parser->at == '-') {
-		if (*parser->at == OPEN && ++parser->depth > FORMULA_MAX_DEPTH)
+		if (*parser->at == OPEN && ++parser->depth > EXPRESSION_MAX_DEPTH)
 			return error_new("it nests more than the limit of %d parentheses",
-					 FORMULA_MAX_DEPTH);
-		TRY(postpone(parser, *parser->at == OPEN ? OPEN : FORMULA_NEGATE));
+					 EXPRESSION_MAX_DEPTH);
+		TRY(postpone(parser, *parser->at == OPEN ? OPEN : EXPRESSION_NEGATE));
 	}
 	TRY(take_term(parser));
 	for (; next_character(parser) == ')'; parser->at++) {
@@ -150,48 +151,48 @@ static struct error *take_expression(struct parser *parser)
 	return parser->depth ? expected(parser, "a ')'") : emit_waiting(parser, 1);
 }
 
-struct error *formula_parse(const char *text, struct formula *formula)
+struct error *expression_parse(const char *text, struct expression *formula)
 {
 	struct parser parser = { .formula = formula };
 
 	text += strspn(text, SPACES);
-	*formula = (struct formula){ .name = text, .name_length = strcspn(text, "=") };
+	*formula = (struct expression){ .name = text, .name_length = strcspn(text, "=") };
 	if (!formula->name_length || !text[formula->name_length])
 		return error_new("it needs a name and a formula, as in ipc=instructions/cycles");
 	parser.at = text + formula->name_length + 1;
 	while (strchr(SPACES, text[formula->name_length - 1]))
 		formula->name_length--;
 	next_character(&parser);
-	formula->expression = parser.at;
+	formula->text = parser.at;
 	return take_expression(&parser);
 }
 
-static double combine(enum formula_operation operation, double left, double right)
+static double combine(enum expression_operation operation, double left, double right)
 {
 	switch (operation) {
-	case FORMULA_ADD:
+	case EXPRESSION_ADD:
 		return left + right;
-	case FORMULA_SUBTRACT:
+	case EXPRESSION_SUBTRACT:
 		return left - right;
-	case FORMULA_MULTIPLY:
+	case EXPRESSION_MULTIPLY:
 		return left * right;
 	default:
 		return right == 0 ? NAN : left / right;
 	}
 }
 
-double formula_evaluate(const struct formula *formula, const double *values)
+double expression_evaluate(const struct expression *formula, const double *values)
 {
-	double stack[FORMULA_MAX_STEPS + 1] = { 0 }, *top = stack;
+	double stack[EXPRESSION_MAX_STEPS + 1] = { 0 }, *top = stack;
 
 	for (size_t i = 0; i < formula->step_count; i++) {
-		const struct formula_step *step = &formula->steps[i];
+		const struct expression_step *step = &formula->steps[i];
 
-		if (step->operation == FORMULA_NUMBER) {
+		if (step->operation == EXPRESSION_NUMBER) {
 			*++top = step->number;
-		} else if (step->operation == FORMULA_EVENT) {
+		} else if (step->operation == EXPRESSION_EVENT) {
 			*++top = values[step->column];
-		} else if (step->operation == FORMULA_NEGATE) {
+		} else if (step->operation == EXPRESSION_NEGATE) {
 			*top = 0 - *top;
 		} else {
 			top--;

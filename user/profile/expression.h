@@ -7,21 +7,21 @@
 
 #include "base/error.h"
 
-#define FORMULA_MAX_STEPS 128
-#define FORMULA_MAX_DEPTH 32
+#define EXPRESSION_MAX_STEPS 128
+#define EXPRESSION_MAX_DEPTH 32
 
-enum formula_operation {
-	FORMULA_NUMBER,
-	FORMULA_EVENT,
-	FORMULA_NEGATE,
-	FORMULA_ADD = '+',
-	FORMULA_SUBTRACT = '-',
-	FORMULA_MULTIPLY = '*',
-	FORMULA_DIVIDE = '/',
+enum expression_operation {
+	EXPRESSION_NUMBER,
+	EXPRESSION_EVENT,
+	EXPRESSION_NEGATE,
+	EXPRESSION_ADD = '+',
+	EXPRESSION_SUBTRACT = '-',
+	EXPRESSION_MULTIPLY = '*',
+	EXPRESSION_DIVIDE = '/',
 };
 
-struct formula_step {
-	enum formula_operation operation;
+struct expression_step {
+	enum expression_operation operation;
 	double number;
 	const char *event; /* not terminated */
 	size_t event_length;
@@ -29,15 +29,15 @@ struct formula_step {
 };
 
 /* It points into the text that it was parsed from. Operators follow their operands. */
-struct formula {
-	const char *name, *expression; /* the name is not terminated */
+struct expression {
+	const char *name, *text; /* the name is not terminated */
 	size_t name_length;
-	struct formula_step steps[FORMULA_MAX_STEPS];
+	struct expression_step steps[EXPRESSION_MAX_STEPS];
 	size_t step_count;
 };
 
 /* NAME=EXPRESSION, of numbers, events, + - * / and parentheses. */
-MUST_CHECK struct error *formula_parse(const char *text, struct formula *formula);
+MUST_CHECK struct error *expression_parse(const char *text, struct expression *formula);
 
 /* NaN after a division by zero, an overflow, or a value that is NaN. */
-double formula_evaluate(const struct formula *formula, const double *values);
+double expression_evaluate(const struct expression *formula, const double *values);
