@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* hprof import and hprof merge: both write their inputs as one recording. */
+#include "cmd/copy.h"
+
 #include <errno.h>
 #include <signal.h>
 
@@ -9,21 +11,18 @@
 #include "cmd/commands.h"
 #include "cmd/option_errors.h"
 #include "cmd/reading.h"
-#include "formats/copier.h"
 #include "formats/import.h"
 #include "report/figures.h"
+
+#define MAX_OPTIONS 16
 
 enum {
 	OPTION_SYSROOT = FIRST_LONG_OPTION,
 	OPTION_DEBUG_DIR,
 };
 
-struct copy_command {
-	const char *name, *usage, *help;
-	bool takes_many;
-};
-
 struct copy_request {
+	void *context;
 	const char *out;
 	struct image_search search;
 	VECTOR(const char *) paths, debug_directories;
@@ -39,16 +38,19 @@ static void copy_request_free(struct copy_request *request)
 static struct error *parse(const struct copy_command *command, struct copy_request *request,
 			   int argc, char **argv)
 {
-	static const struct option options[] = {
+	struct option options[MAX_OPTIONS] = {
 		{ "output", required_argument, NULL, 'o' },
 		{ "input", required_argument, NULL, 'i' },
 		{ "sysroot", required_argument, NULL, OPTION_SYSROOT },
 		{ "symfs", required_argument, NULL, OPTION_SYSROOT },
 		{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR },
 		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
-	};
+	}, *next = options;
 
+	while (next->name)
+		next++;
+	for (const struct option *own = command->options; own && own->name; own++)
+		*next++ = *own;
 	optind = 0;
 	for (int option; (option = getopt_long(argc, argv, ":hi:o:", options, NULL)) != -1;) {
 		switch (option) {
@@ -64,18 +66,27 @@ static struct error *parse(const struct copy_command *command, struct copy_reque
 		case OPTION_DEBUG_DIR:
 			TRY_ALLOC(vector_push(&request->debug_directories, optarg));
 			break;
-		default:
+		case 'h':
+		case '?':
+		case ':':
 			request->stopped_at = option;
 			return NULL;
+		default:
+			TRY(command->option(request->context, option, optarg));
 		}
 	}
 	while (optind < argc)
 		TRY_ALLOC(vector_push(&request->paths, argv[optind++]));
+	if (!request->paths.count && command->default_in)
+		TRY_ALLOC(vector_push(&request->paths, command->default_in));
 	if (!request->paths.count)
 		return error_new("the file to read is missing");
 	if (request->paths.count > 1 && !command->takes_many)
 		return error_new("'%s' is one argument too many (hprof merge takes several)",
 				 request->paths.items[1]);
+	if (!request->out && command->name_output)
+		request->out = command->name_output(request->context, request->paths.items[0]);
+	request->out = request->out ?: DEFAULT_RECORDING;
 	return NULL;
 }
 
@@ -96,7 +107,7 @@ static void sum_up(const char *out, const struct copy_result *result)
 			text_put_shell_word(&word, out));
 }
 
-static struct error *copy(struct copy_request *request)
+static struct error *copy(const struct copy_command *command, struct copy_request *request)
 {
 	struct input_formats formats = import_formats(&request->search);
 	struct copy_job job = { request->paths.items, request->paths.count, &formats,
@@ -112,6 +123,8 @@ static struct error *copy(struct copy_request *request)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	progress_enable();
+	if (command->prepare)
+		TRY(command->prepare(request->context, &job));
 
 	SCOPED(drop_error) struct error *error = copy_inputs(&job, request->out, &result);
 
@@ -119,31 +132,37 @@ static struct error *copy(struct copy_request *request)
 	if (result.moved_to)
 		message("the earlier %s is now %s", request->out, result.moved_to);
 	free(result.moved_to);
+	if (!error && command->finish)
+		error = command->finish(request->context, request->out);
 	if (!error)
 		sum_up(request->out, &result);
 	return error && error->code != EPIPE ? take(error) : NULL;
 }
 
-static int run(const struct copy_command *command, int argc, char **argv)
+int copy_run(const struct copy_command *command, void *context, int argc, char **argv)
 {
-	SCOPED(copy_request_free) struct copy_request request = { .out = DEFAULT_RECORDING };
+	SCOPED(copy_request_free) struct copy_request request = { .context = context };
 	SCOPED(drop_error) struct error *misuse = parse(command, &request, argc, argv);
 
 	if (misuse)
 		return message_usage("%s; see %s --help", misuse->message, command->name);
-	if (!request.stopped_at)
-		return message_outcome(copy(&request));
+	if (!request.stopped_at) {
+		struct error *error = copy(command, &request);
+
+		progress_end();
+		return message_outcome(error);
+	}
 	if (request.stopped_at != 'h')
 		return option_refuse(request.stopped_at, argv[optind - 1], command->name);
 	return print_and_finish(
-		"Usage: %s %s\n\n%s\n"
-		"  -o, --output OUT     write to OUT, by default " DEFAULT_RECORDING
-		"; a file that is there\n"
+		"Usage: %s %s\n\n%s\n%s"
+		"  -o, --output OUT     write to OUT, by default %s; a file that is there\n"
 		"                       becomes OUT.old, and - is standard output\n"
-		"      --sysroot DIR    look for the binaries of a perf.data under DIR\n"
-		"      --debug-dir DIR  look for their debug files in DIR; may be repeated\n"
+		"      --sysroot DIR    look for the recorded machine's files under DIR\n"
+		"      --debug-dir DIR  look for debug files in DIR; may be repeated\n"
 		"  -h, --help           show this\n",
-		command->name, command->usage, command->help);
+		command->name, command->usage, command->help, command->options_help ?: "",
+		command->default_out ?: DEFAULT_RECORDING);
 }
 
 int command_import(int argc, char **argv)
@@ -156,7 +175,7 @@ int command_import(int argc, char **argv)
 			"takes these directly; a recording reads faster, and keeps the names of functions.\n",
 	};
 
-	return run(&command, argc, argv);
+	return copy_run(&command, NULL, argc, argv);
 }
 
 int command_merge(int argc, char **argv)
@@ -169,5 +188,5 @@ int command_merge(int argc, char **argv)
 		.takes_many = true,
 	};
 
-	return run(&command, argc, argv);
+	return copy_run(&command, NULL, argc, argv);
 }

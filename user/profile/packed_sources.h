@@ -7,6 +7,8 @@
 #include "base/strings.h"
 #include "base/vector.h"
 
+#define PACKED_SOURCES_MAX_SIZE (4 * GIB)
+
 struct packed_source {
 	const char *path; /* as the compiler saw it */
 	uint64_t modified_unix_ns;

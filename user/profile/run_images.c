@@ -9,6 +9,7 @@
 #include "profile/places.h"
 
 #define MAX_EMBEDDED_GIB 32
+#define MAX_EXCERPT_SIZE (4 * GIB)
 
 /* Marks a frame's image as a number in `run_images`, because its identity is not known yet. */
 #define PENDING 0x80000000U
@@ -172,11 +173,17 @@ static struct error *add_piece(struct embedded_file *file, const struct recordin
 	return error ? error_new("%s; set TMPDIR to a folder with room", error->message) : NULL;
 }
 
+static struct error *add_sources(struct run_images *run, const struct recording_blob *blob)
+{
+	if (!run->sources) {
+		TRY_ALLOC(run->sources = malloc(sizeof(*run->sources)));
+		*run->sources = (struct embedded_file){ .fd = -1 };
+	}
+	return add_piece(run->sources, blob, run->keep_embedded);
+}
+
 struct error *run_images_add_blob(struct run_images *run, const struct recording_blob *blob)
 {
-	struct run_image *image = image_numbered(run, blob->image);
-
-	TRY_ALLOC(image);
 	if (!blob->size)
 		return NULL;
 	run->embedded_bytes += blob->size;
@@ -184,10 +191,42 @@ struct error *run_images_add_blob(struct run_images *run, const struct recording
 		return error_new("the recording embeds more than the limit of %d GiB; record "
 				 "without --embed, and use --sysroot",
 				 MAX_EMBEDDED_GIB);
+	if (blob->kind == RECORDING_BLOB_SOURCES)
+		return add_sources(run, blob);
+
+	struct run_image *image = image_numbered(run, blob->image);
+
+	TRY_ALLOC(image);
 	if (blob->kind != RECORDING_BLOB_CODE)
 		return add_piece(&image->files[blob->kind], blob, run->keep_embedded);
 	image->has_code = true;
 	return run->keep_embedded ? add_code(image, blob) : NULL;
+}
+
+static struct error *read_back(const struct embedded_file *file, const char *name, size_t limit,
+			       struct buffer *to)
+{
+	if (!is_whole(file) || file->fd < 0)
+		return NULL;
+	lseek(file->fd, 0, SEEK_SET);
+	return file_read_fd(file->fd, name, limit, to);
+}
+
+static struct error *hand_over_sources(struct run_images *run)
+{
+	struct profile *profile = run->profile;
+	SCOPED(buffer_free) struct buffer packed = { 0 };
+
+	TRY(read_back(run->sources, "the archive's sources", PACKED_SOURCES_MAX_SIZE, &packed));
+
+	SCOPED(drop_error)
+	struct error *error =
+		packed_sources_decode(&profile->packed_sources, packed.bytes, packed.size);
+
+	if (!error)
+		return NULL;
+	return profile_warn(profile, "some sources in %s are lost: %s; archive it again",
+			    profile->path, error->message);
 }
 
 static struct error *hand_over(struct run_image *image, struct profile_image *merged)
@@ -208,6 +247,9 @@ static struct error *hand_over(struct run_image *image, struct profile_image *me
 		drop_fd(fds[kind]);
 		*fds[kind] = take_fd(&image->files[kind].fd);
 	}
+	merged->embedded[RECORDING_BLOB_EXCERPT] |= is_whole(&image->files[RECORDING_BLOB_EXCERPT]);
+	TRY(read_back(&image->files[RECORDING_BLOB_EXCERPT], "an archive's excerpt",
+		      MAX_EXCERPT_SIZE, &merged->excerpts));
 	merged->embedded[RECORDING_BLOB_CODE] |= image->has_code;
 	interned_for_each(code, &image->code) {
 		TRY_ALLOC(vector_push(&merged->code, *code));
@@ -238,7 +280,7 @@ struct error *run_images_finish(struct run_images *run)
 		TRY_ALLOC(profile_add_symbol(profile, run->images.items[kept->image].merged,
 					     &symbol));
 	}
-	return NULL;
+	return run->sources ? hand_over_sources(run) : NULL;
 }
 
 void run_images_free(struct run_images *run)
@@ -250,6 +292,9 @@ void run_images_free(struct run_images *run)
 			free(code->bytes);
 		interned_free(&image->code);
 	}
+	if (run->sources)
+		drop_fd(&run->sources->fd);
+	free(run->sources);
 	interned_free(&run->images);
 	interned_free(&run->symbols);
 }

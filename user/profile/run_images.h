@@ -8,6 +8,7 @@
 
 #include "profile/profile.h"
 
+struct embedded_file;
 struct run_image;
 struct run_symbol;
 
@@ -19,6 +20,7 @@ struct run_images {
 	size_t first_frame; /* the profile's frames before this one are of earlier runs */
 	INTERNED(struct run_image) images;
 	INTERNED(struct run_symbol) symbols;
+	struct embedded_file *sources; /* an archive's, or NULL */
 };
 
 MUST_CHECK struct error *run_images_describe(struct run_images *run,

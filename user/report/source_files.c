@@ -138,12 +138,41 @@ static int find(const struct source_files *files, const char *path, struct stat 
 	return fd >= 0 ? fd : open_regular(NULL, path, status);
 }
 
-struct error *source_files_read(const struct source_files *files, const char *path,
-				struct buffer *contents, uint64_t *modified_unix_ns)
+static struct error *put_real_path(struct buffer *to, int fd, const char *path)
 {
+	char link[sizeof("/proc/self/fd/2147483647")];
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+
+	SCOPED(drop_memory) char *real = realpath(link, NULL);
+
+	buffer_printf(to, "%s", real ?: path);
+	return real ? NULL : error_os(errno, "cannot tell where %s leads", path);
+}
+
+struct error *source_files_read(const struct source_files *files, const char *path,
+				struct buffer *contents, uint64_t *modified_unix_ns,
+struct buffer *real_path)
+{
+	const struct packed_source *packed =
+		files->profile ? packed_sources_find(&files->profile->packed_sources, path) : NULL;
+
+	if (packed) {
+		if (real_path)
+			buffer_printf(real_path, "%s", path);
+		*modified_unix_ns = packed->modified_unix_ns;
+		buffer_put(contents, packed->contents.bytes, packed->contents.size);
+		TRY_ALLOC(!contents->failed);
+		return NULL;
+	}
+
 	struct stat status;
 	SCOPED(drop_fd) int fd = find(files, path, &status);
 
+	if (real_path && fd >= 0)
+		TRY(put_real_path(real_path, fd, path));
+	else if (real_path && errno == NOT_REGULAR)
+		buffer_printf(real_path, "%s", path);
 	if (fd < 0 && errno == NOT_REGULAR)
 		return error_coded(ENOENT, "%s is not a regular file, so it is not read", path);
 	if (fd < 0)
@@ -159,7 +188,7 @@ static struct error *load(const struct source_files *files, struct source_file *
 {
 	SCOPED(buffer_free) struct buffer contents = { 0 }, recoded = { 0 };
 
-	TRY(source_files_read(files, file->path, &contents, &file->modified_unix_ns));
+	TRY(source_files_read(files, file->path, &contents, &file->modified_unix_ns, NULL));
 	if ((starts_with(&contents, "\xff\xfe") || starts_with(&contents, "\xfe\xff")) &&
 	    recode(&recoded, "UTF-16", contents.bytes, contents.size))
 		return split(file, &recoded);
