@@ -133,9 +133,14 @@ static struct error *put_once(struct archive *archive, struct copier *copier, ui
 	if (!contents->size || map_get(&archive->written, number, 0))
 		return NULL;
 	TRY_ALLOC(map_put(&archive->written, number, 0, true));
-	blob.bytes = contents->bytes;
-	blob.whole_size = blob.size = contents->size;
-	return copier_put_blob(copier, &blob);
+	/* In pieces, as a chunk can end only between two. */
+	for (blob.whole_size = contents->size; blob.offset < contents->size;
+	     blob.offset += blob.size) {
+		blob.bytes = contents->bytes + blob.offset;
+		blob.size = MIN(contents->size - blob.offset, (size_t)RECORDING_MAX_BLOB_PIECE);
+		TRY(copier_put_blob(copier, &blob));
+	}
+	return NULL;
 }
 
 static struct error *extend(void *context, struct copier *copier,

@@ -176,7 +176,7 @@ static void decode_range(struct decoder *decoder, enum excerpt_table table, uint
 	}
 	if (!value_is_start(table))
 		value = *previous += zigzag_decode(cursor_varint(&decoder->from));
-	if (table == EXCERPT_SYMBOL_NAMES)
+	if (table == EXCERPT_SYMBOL_NAMES || table == EXCERPT_COMPILERS)
 		value = renumber(decoder, &decoder->strings, value);
 	if (table == EXCERPT_LINES || table == EXCERPT_DECLARATIONS)
 		value = renumber(decoder, &decoder->scopes, value);

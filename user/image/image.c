@@ -426,6 +426,24 @@ struct error *image_function(struct image *image, uint64_t address, struct sourc
 	return NULL;
 }
 
+struct error *image_compiler(struct image *image, uint64_t address, const char **compiler)
+{
+	const struct address_range *packed =
+		excerpt_find(&image->packed, EXCERPT_COMPILERS, address);
+
+	*compiler = packed ? excerpt_string(&image->packed, packed->value) : NULL;
+	if (packed)
+		return NULL;
+	TRY(read_lines(image));
+	if (!image->lines)
+		return NULL;
+	TRY(debug_info_producer(image->lines, address, compiler));
+	if (image->answers)
+		excerpt_add(image->answers, EXCERPT_COMPILERS, address, 1,
+			    excerpt_add_string(image->answers, *compiler));
+	return NULL;
+}
+
 struct error *image_begin_excerpt(struct image *image)
 {
 	SCOPED(buffer_free) struct buffer packed = { 0 };

@@ -96,6 +96,10 @@ MUST_CHECK struct error *image_frames(struct image *image, uint64_t address,
 MUST_CHECK struct error *image_function(struct image *image, uint64_t address,
 					struct source_frame *function);
 
+/* The compiler of the code at an address, as DW_AT_producer has it; NULL if that is unknown. */
+MUST_CHECK struct error *image_compiler(struct image *image, uint64_t address,
+ const char **compiler);
+
 /*
  * For archives: from the first call on it keeps its answers, and the second appends them as an
  * excerpt, with those that it was opened with.

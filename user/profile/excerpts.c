@@ -26,12 +26,15 @@ static struct error *ask_for_declarations(const struct profile *profile)
 {
 	interned_for_each(frame, &profile->frames) {
 		struct source_frame declaration;
+		struct image *image = profile->images.items[frame->image].found;
+		const char *compiler;
 		uint64_t address;
 
-		if (profile_address(profile, profile_scopes_of(profile, frame)->function,
+		if (!profile_address(profile, profile_scopes_of(profile, frame)->function,
 				    frame->offset, &address))
-			TRY(image_function(profile->images.items[frame->image].found, address,
-					   &declaration));
+			continue;
+		TRY(image_function(image, address, &declaration));
+		TRY(image_compiler(image, address, &compiler));
 	}
 	return NULL;
 }

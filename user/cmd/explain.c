@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* hprof explain */
+#include "cmd/commands.h"
+#include "cmd/source_options.h"
+#include "report/findings_view.h"
+
+#define OPTION_ALL FIRST_LONG_OPTION
+
+struct explanation {
+	bool shows_all;
+	struct source_files sources;
+	struct findings findings;
+};
+
+static void explanation_free(struct explanation *explanation)
+{
+	source_files_free(&explanation->sources);
+	findings_free(&explanation->findings);
+}
+
+static struct error *take_option(void *context, UNUSED struct reading *reading, int option,
+				 const char *value)
+{
+	struct explanation *explanation = context;
+
+	if (is_source_option(option))
+		return source_options_take(&explanation->sources, option, value);
+	explanation->shows_all = true;
+	return NULL;
+}
+
+static struct error *check(UNUSED void *context, struct reading *reading)
+{
+	reading->load.with_loops = true;
+	return NULL;
+}
+
+static struct error *prepare(void *context, struct reading *reading)
+{
+	struct explanation *explanation = context;
+
+	TRY(source_options_finish(&explanation->sources, &reading->profile, &reading->search));
+	TRY(findings_find(&reading->profile, &reading->search, &reading->selection,
+			  &explanation->findings));
+	return profile_warn_of_missing_lines(&reading->profile);
+}
+
+static struct error *print(void *context, struct reading *reading)
+{
+	struct explanation *explanation = context;
+	struct findings_view view = { &reading->profile, reading->selection, &explanation->findings,
+				      &explanation->sources, explanation->shows_all };
+
+	view.selection.event = explanation->findings.event;
+	if (reading->json)
+		return findings_put(&reading->output, &view);
+	findings_print(&reading->output, &view);
+	return NULL;
+}
+
+int command_explain(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "all", no_argument, NULL, OPTION_ALL },
+		SOURCE_OPTIONS,
+		{ 0 },
+	};
+	static const struct reading_command command = {
+		.name = "hprof explain",
+		.usage = "[OPTION]... [FILE]...",
+		.help = "Says in plain words where the time goes, what to try, and how far to trust it.\n"
+			"It says most about a program that was built with -g and recorded with -g.\n\n"
+			"      --all            every finding, and not only the first three\n" SOURCE_OPTIONS_HELP,
+		.shared = READS_IMAGES | PRINTS_VIEW,
+		.options = options,
+		.takes_paths = true,
+		.option = take_option,
+		.check = check,
+		.prepare = prepare,
+		.print = print,
+	};
+	SCOPED(explanation_free) struct explanation explanation = { 0 };
+
+	return reading_run(&command, &explanation, argc, argv);
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Findings as one screen of text, or as JSON. */
+#pragma once
+
+#include "analysis/findings.h"
+#include "report/source_files.h"
+
+struct findings_view {
+	const struct profile *profile;
+	struct selection selection; /* of the findings' event */
+	const struct findings *findings;
+	struct source_files *sources;
+	bool shows_all;
+};
+
+void findings_print(struct output *output, const struct findings_view *view);
+MUST_CHECK struct error *findings_put(struct output *output, const struct findings_view *view);
