@@ -129,8 +129,9 @@ static void put_thread(uint32_t tid, const char *stack, unsigned int count, uint
 {
 	switch_to("app", 10, "worker", tid);
 	for (unsigned int i = 1; i <= count; i++)
-		put_many(stack, 1,
-			 (struct recording_sample){ .time_ns = start_ns + (uint64_t)i * PERIOD_NS });
+		put_many(
+			stack, 1,
+			(struct recording_sample){ .time_ns = start_ns + (uint64_t)i * PERIOD_NS });
 }
 
 START_TEST(imbalance_shows_through_spinning)
@@ -267,8 +268,10 @@ START_TEST(doubts_need_their_thresholds)
 {
 	struct recording_ledger ledger = {
 		RECORDING_ALL_CPUS,
-		.totals = { .overflows = 1000 + doubts[_i].lost, .stored = 1000,
-			    .lost = { doubts[_i].lost }, .enabled_ns = 100,
+		.totals = { .overflows = 1000 + doubts[_i].lost,
+			    .stored = 1000,
+			    .lost = { doubts[_i].lost },
+			    .enabled_ns = 100,
 			    .running_ns = doubts[_i].running_percent },
 	};
 
@@ -327,7 +330,8 @@ Suite *test_suite(void)
 	tcase_add_test(tests, other_jobs_shifts_and_chance_are_no_imbalance);
 	tcase_add_loop_test(tests, only_the_working_threads_waits_count, 0, ARRAY_SIZE(waits));
 	tcase_add_test(tests, a_run_that_is_longer_than_its_samples_was_waiting);
-	tcase_add_loop_test(tests, counters_need_a_partner_and_a_threshold, 0, ARRAY_SIZE(counters));
+	tcase_add_loop_test(tests, counters_need_a_partner_and_a_threshold, 0,
+			    ARRAY_SIZE(counters));
 	tcase_add_test(tests, bytes_that_malloc_gave_are_not_its_time);
 	tcase_add_loop_test(tests, doubts_need_their_thresholds, 0, ARRAY_SIZE(doubts));
 	tcase_add_test(tests, an_empty_or_unfinished_recording_is_doubtful);

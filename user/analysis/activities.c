@@ -148,17 +148,19 @@ bool is_runtime_library(const char *file_name)
 
 bool is_system_image(const char *path)
 {
-	return is_among(path, strlen(path), "/usr/lib*|/lib/*|/lib64/*|/usr/bin/*|/usr/sbin/*|"
-					    "/bin/*|/sbin/*|*/site-packages/*|*/dist-packages/*");
+	return is_among(path, strlen(path),
+			"/usr/lib*|/lib/*|/lib64/*|/usr/bin/*|/usr/sbin/*|"
+			"/bin/*|/sbin/*|*/site-packages/*|*/dist-packages/*");
 }
 
 bool is_system_source(const char *path)
 {
-	return is_among(path, strlen(path),
-			"/usr/include/*|/usr/lib*|/usr/local/include/*|/usr/local/go/*|/usr/share/*|"
-			"*/include/c++/*|*/lib/gcc/*|*/lib/clang/*|/rustc/*|*/.cargo/registry/*|"
-			"*/go/pkg/mod/*|*/src/runtime/*|*/sysdeps/*|*/libstdc++-v3/*|*/libgcc/*|"
-			"*/Eigen/src/*|*/include/boost/*");
+	return is_among(
+		path, strlen(path),
+		"/usr/include/*|/usr/lib*|/usr/local/include/*|/usr/local/go/*|/usr/share/*|"
+		"*/include/c++/*|*/lib/gcc/*|*/lib/clang/*|/rustc/*|*/.cargo/registry/*|"
+		"*/go/pkg/mod/*|*/src/runtime/*|*/sysdeps/*|*/libstdc++-v3/*|*/libgcc/*|"
+		"*/Eigen/src/*|*/include/boost/*");
 }
 
 bool is_reserved_name(const char *name)

@@ -16,7 +16,7 @@ struct analysis {
 	struct amount total;
 	bool measures_work; /* its event is time, cycles or instructions, and not bytes or misses */
 	struct attribution attribution;
-	struct findings *findings;
+	struct finding_list *findings;
 };
 
 MUST_CHECK struct error *find_hot_spots(struct analysis *analysis);
@@ -47,11 +47,10 @@ bool analysis_exceeds(const struct analysis *analysis, uint64_t weight, double t
 /* Whether it is one of `names`, which have spaces between, whatever its PMU and modifiers. */
 bool event_is_called(const struct profile_event *event, const char *names);
 
-#define CYCLE_EVENTS \
-	"cycles cpu-cycles cpu_cycles PAPI_TOT_CYC CPU_CLK_UNHALTED CYCLES_NOT_IN_HALT"
+#define CYCLE_EVENTS "cycles cpu-cycles cpu_cycles PAPI_TOT_CYC CPU_CLK_UNHALTED CYCLES_NOT_IN_HALT"
 #define INSTRUCTION_EVENTS "instructions inst_retired PAPI_TOT_INS RETIRED_INSTRUCTIONS Ir"
 
-#define analysis_for_each_cost(cost, analysis, chosen)         \
+#define analysis_for_each_cost(cost, analysis, chosen)       \
 	interned_for_each(cost, &(analysis)->profile->costs) \
 		if (selection_includes(chosen, (analysis)->profile, cost))
 

@@ -100,11 +100,12 @@ static struct error *judge_frame(struct judge *judge, const struct profile_frame
 
 	find_owner(profile, frame, traits);
 	/* Or they do not mark them. */
-	if (image->kind == IMAGE_NAMED && !scopes->file && activity_of_kernel_function(holder->name))
+	if (image->kind == IMAGE_NAMED && !scopes->file &&
+	    activity_of_kernel_function(holder->name))
 		traits->owner = OWNER_KERNEL;
 	for (uint32_t i = 0; i < frame->scope_count && !traits->activity; i++) {
-		bool is_others = traits->owner == OWNER_USER && i > traits->scope && scopes[i].file &&
-				 is_system_source(scopes[i].file);
+		bool is_others = traits->owner == OWNER_USER && i > traits->scope &&
+				 scopes[i].file && is_system_source(scopes[i].file);
 
 		TRY(activity_of(judge, scopes[i].function,
 				is_others ? OWNER_LIBRARY : traits->owner, &traits->activity));
@@ -179,7 +180,8 @@ static struct error *name_by_call(struct judge *judge, uint32_t caller, struct f
 /* These run others' code: tasks, constructors, or a whole parallel region. */
 static bool calls_back(enum activity activity)
 {
-	return activity == ACTIVITY_OPENMP || activity == ACTIVITY_LOADER || activity == ACTIVITY_LOCKS;
+	return activity == ACTIVITY_OPENMP || activity == ACTIVITY_LOADER ||
+	       activity == ACTIVITY_LOCKS;
 }
 
 /* The outermost activity holds: what malloc does for itself is the allocator's time. */
@@ -242,7 +244,8 @@ struct error *attribution_build(const struct profile *profile, struct attributio
 	attribution->nodes = calloc(profile->nodes.count + 1, sizeof(*attribution->nodes));
 	TRY_ALLOC(attribution->frames && attribution->nodes);
 	interned_for_each(frame, &profile->frames)
-		TRY(judge_frame(&judge, frame, &attribution->frames[frame - profile->frames.items]));
+		TRY(judge_frame(&judge, frame,
+				&attribution->frames[frame - profile->frames.items]));
 	interned_for_each(node, &profile->nodes)
 		TRY(judge_node(&judge, node, &attribution->nodes[node - profile->nodes.items]));
 	return NULL;

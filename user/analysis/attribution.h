@@ -13,7 +13,7 @@ enum code_owner {
 };
 
 struct frame_traits {
-	uint32_t scope; /* counted in the frame: the user's innermost, or else the innermost */
+	uint32_t scope;	  /* counted in the frame: the user's innermost, or else the innermost */
 	const char *doer; /* the function that has the activity */
 	uint8_t activity, owner;
 	bool is_only_activity; /* the doer is its whole function, and not inlined there */

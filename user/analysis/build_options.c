@@ -22,8 +22,9 @@ struct build_options build_options_parse(const char *compiler)
 		return options;
 	for (const char *at = compiler; (at = strstr(at, " -O"));) {
 		at += strlen(" -O");
-		options.level = *at == '0' ? LEVEL_NONE :
-				(*at >= '3' && *at <= '9') || *at == 'f' ? LEVEL_FULL : LEVEL_SOME;
+		options.level = *at == '0'				   ? LEVEL_NONE
+				: (*at >= '3' && *at <= '9') || *at == 'f' ? LEVEL_FULL
+									   : LEVEL_SOME;
 	}
 	return options;
 }

@@ -68,7 +68,8 @@ static struct error *find_losses(struct analysis *analysis)
 		worst = &loss_names[cause];
 	}
 	draft.finding.samples = lost;
-	buffer_printf(&draft.evidence, "%.0f%% were lost, perhaps all from one part of the run: %s.",
+	buffer_printf(&draft.evidence,
+		      "%.0f%% were lost, perhaps all from one part of the run: %s.",
 		      draft.finding.value, worst->cause);
 	buffer_printf(&draft.advice, "To avoid it, %s.", worst->remedy ?: "record again");
 	return analysis_add(analysis, &draft);
@@ -80,9 +81,10 @@ static struct error *find_scaling(struct analysis *analysis)
 	double most = 0;
 
 	interned_for_each(event, &analysis->profile->events) {
-		double unseen = event->uncounted       ? 100 :
-				event_is_scaled(event) ? 100 - percent_of(event->running_ns, event->enabled_ns) :
-							 0;
+		double unseen = event->uncounted ? 100
+				: event_is_scaled(event)
+					? 100 - percent_of(event->running_ns, event->enabled_ns)
+					: 0;
 
 		if (unseen > most) {
 			most = unseen;
@@ -93,7 +95,8 @@ static struct error *find_scaling(struct analysis *analysis)
 		return NULL;
 
 	SCOPED(draft_free)
-	struct draft draft = doubt("scaled", "Events took turns on the counters", most, SCALED_PERCENT);
+	struct draft draft =
+		doubt("scaled", "Events took turns on the counters", most, SCALED_PERCENT);
 
 	draft.finding.event = worst - analysis->profile->events.items;
 	if (worst->uncounted)
@@ -112,9 +115,8 @@ static struct error *find_cut_stacks(struct analysis *analysis)
 	SCOPED(completeness_free) struct completeness stacks = { 0 };
 	struct amount cut = { 0 };
 
-	analysis_for_each_cost(cost, analysis, &analysis->selection)
-		if (stop_is_cut(cost->stop))
-			amount_add(&cut, &cost->amount);
+	analysis_for_each_cost(cost, analysis, &analysis->selection) if (stop_is_cut(cost->stop))
+		amount_add(&cut, &cost->amount);
 	if (!analysis_exceeds(analysis, cut.weight, CUT_PERCENT))
 		return NULL;
 	TRY(completeness_measure(analysis->profile, &analysis->selection, &stacks));
@@ -175,9 +177,11 @@ static struct error *find_missing(struct analysis *analysis, bool of_names)
 	SCOPED(ranking_free) struct ranking images = { 0 };
 	struct amount sum = { 0 };
 
-	analysis_for_each_cost(cost, analysis, &analysis->selection) {
+	analysis_for_each_cost(cost, analysis, &analysis->selection)
+	{
 		uint32_t frame =
-			cost->node ? (of_names ? nameless_frame : lineless_frame)(analysis, cost) : 0;
+			cost->node ? (of_names ? nameless_frame : lineless_frame)(analysis, cost)
+				   : 0;
 
 		if (!frame)
 			continue;

@@ -48,8 +48,8 @@ static void analysis_free(struct analysis *analysis)
 	attribution_free(&analysis->attribution);
 }
 
-struct error *findings_find(struct profile *profile, const struct image_search *search,
-			    const struct selection *selection, struct findings *findings)
+struct error *finding_list_make(struct profile *profile, const struct image_search *search,
+				const struct selection *selection, struct finding_list *findings)
 {
 	SCOPED(analysis_free)
 	struct analysis analysis = { profile, search, *selection, .findings = findings };
@@ -68,7 +68,7 @@ struct error *findings_find(struct profile *profile, const struct image_search *
 	return NULL;
 }
 
-void findings_free(struct findings *findings)
+void finding_list_free(struct finding_list *findings)
 {
 	vector_free(&findings->list);
 }

@@ -39,7 +39,7 @@ struct finding {
 };
 
 /* Zeroed, it is empty. */
-struct findings {
+struct finding_list {
 	uint32_t event;		     /* that stands for time, or that the user chose */
 	VECTOR(struct finding) list; /* by rank, and the doubts last */
 };
@@ -48,9 +48,10 @@ struct findings {
  * For a profile that has just been loaded, with the loops of imports. It looks up lines and loops
  * itself. With no event in `selection` it chooses the one that is nearest to time.
  */
-MUST_CHECK struct error *findings_find(struct profile *profile, const struct image_search *search,
-				       const struct selection *selection,
-				       struct findings *findings);
+MUST_CHECK struct error *finding_list_make(struct profile *profile,
+					   const struct image_search *search,
+					   const struct selection *selection,
+					   struct finding_list *findings);
 
-/* Also serves as SCOPED(findings_free). */
-void findings_free(struct findings *findings);
+/* Also serves as SCOPED(finding_list_free). */
+void finding_list_free(struct finding_list *findings);

@@ -73,7 +73,8 @@ static struct error *place_spot(struct draft *draft, const struct analysis *anal
 {
 	SCOPED(ranking_free) struct ranking places = { 0 };
 
-	analysis_for_each_cost(cost, analysis, &analysis->selection) {
+	analysis_for_each_cost(cost, analysis, &analysis->selection)
+	{
 		uint32_t frame = working_frame(analysis, cost);
 
 		if (!frame)
@@ -125,21 +126,23 @@ static void judge_loop(struct draft *draft, const struct hot_loop *loop,
 
 	if (vector_percent >= VECTOR_PERCENT && mix->vector_float >= mix->scalar_float) {
 		draft->finding.key = "vector_loop";
-		buffer_printf(&draft->evidence,
-			      " It is vectorised: %.0f%% of its instructions work on vectors, of up "
-			      "to %u bits.",
-			      vector_percent, loop->vector_bits);
-		buffer_printf(&draft->advice,
-			      "%sDo less work, or reuse data while it is in the cache.",
-			      build->has_narrow_vectors
-				      ? "Build with -march=native for wider vectors. "
-				      : "");
+		buffer_printf(
+			&draft->evidence,
+			" It is vectorised: %.0f%% of its instructions work on vectors, of up "
+			"to %u bits.",
+			vector_percent, loop->vector_bits);
+		buffer_printf(
+			&draft->advice, "%sDo less work, or reuse data while it is in the cache.",
+			build->has_narrow_vectors ? "Build with -march=native for wider vectors. "
+						  : "");
 	} else if (mix->scalar_float > mix->vector_float) {
 		judge_scalar_loop(draft, loop, build);
 	}
 	if (100 * mix->divisions >= DIVISION_PERCENT * mix->all)
-		buffer_printf(&draft->advice, "%sIts divisions or square roots are slow: multiply by "
-			      "a reciprocal that is computed once.", draft->advice.size ? " " : "");
+		buffer_printf(&draft->advice,
+			      "%sIts divisions or square roots are slow: multiply by "
+			      "a reciprocal that is computed once.",
+			      draft->advice.size ? " " : "");
 }
 
 static struct error *examine_loop(struct draft *draft, struct spots *spots,
@@ -182,9 +185,9 @@ static struct error *report_spot(struct spots *spots, const struct ranking_row *
 	draft_share(&draft, analysis, &spot->amount, HOT_PERCENT);
 	TRY(place_spot(&draft, analysis, spot));
 	if (spot->subkey) {
-		buffer_printf(&draft.title, "The %s in %s",
-			      profile->functions.items[spot->subkey].name,
-			      scope_function(profile, innermost_loop(profile, spot->example))->label);
+		buffer_printf(
+			&draft.title, "The %s in %s", profile->functions.items[spot->subkey].name,
+			scope_function(profile, innermost_loop(profile, spot->example))->label);
 		buffer_printf(&draft.evidence, " is in this loop.");
 		if (analysis->measures_work)
 			TRY(examine_loop(&draft, spots, spot));
@@ -192,7 +195,8 @@ static struct error *report_spot(struct spots *spots, const struct ranking_row *
 		const struct profile_function *function = &profile->functions.items[spot->key];
 		const char *image = profile->images.items[function->image].name;
 
-		buffer_printf(&draft.title, function->symbol ? "The function %s" : "Code without names in %s",
+		buffer_printf(&draft.title,
+			      function->symbol ? "The function %s" : "Code without names in %s",
 			      function->symbol ? function->label : image);
 		buffer_printf(&draft.evidence, " is in %s itself, without what it calls.",
 			      function->symbol ? "this function" : "this code");
@@ -200,11 +204,12 @@ static struct error *report_spot(struct spots *spots, const struct ranking_row *
 			buffer_printf(&draft.title, " of %s", image);
 	}
 	if (!draft.advice.size)
-		buffer_printf(&draft.advice,
-			      !analysis->measures_work ? "A change here counts most." :
-			      is_users ? "Run it less often, keep results that it computes again, or "
-					 "look for a better algorithm."
-				       : "It is not your code: call it less often, or with less data.");
+		buffer_printf(
+			&draft.advice,
+			!analysis->measures_work ? "A change here counts most."
+			: is_users ? "Run it less often, keep results that it computes again, or "
+				     "look for a better algorithm."
+				   : "It is not your code: call it less often, or with less data.");
 	if (is_users)
 		put_annotate_hint(&draft, analysis, &profile->functions.items[spot->key]);
 	return analysis_add(analysis, &draft);
@@ -225,8 +230,9 @@ static struct error *report_flat(struct spots *spots)
 	buffer_printf(&draft.evidence, " loops and functions. The hottest, in %s, has %.0f%%.",
 		      analysis->profile->functions.items[first->key].label, percent);
 	TRY(place_spot(&draft, analysis, NULL));
-	buffer_printf(&draft.advice, "Look for a whole step to leave out or do less often: hprof "
-				     "report -g shows them. -flto and -fprofile-use help such code.");
+	buffer_printf(&draft.advice,
+		      "Look for a whole step to leave out or do less often: hprof "
+		      "report -g shows them. -flto and -fprofile-use help such code.");
 	return analysis_add(analysis, &draft);
 }
 
@@ -238,7 +244,8 @@ static struct error *find_unoptimised(struct analysis *analysis)
 	SCOPED(map_free) struct map levels = { 0 }; /* by function, plus one */
 	struct amount amount = { 0 };
 
-	analysis_for_each_cost(cost, analysis, &analysis->selection) {
+	analysis_for_each_cost(cost, analysis, &analysis->selection)
+	{
 		uint32_t frame = working_frame(analysis, cost);
 		uintptr_t function = frame ? (uintptr_t)frame_function(profile, frame) : 0;
 		struct build_options build;
@@ -258,9 +265,10 @@ static struct error *find_unoptimised(struct analysis *analysis)
 	draft_share(&draft, analysis, &amount, UNOPTIMISED_PERCENT);
 	buffer_printf(&draft.evidence, " is in code that was compiled with -O0, or with no -O.");
 	draft_places(&draft, analysis, &places, analysis->total.weight);
-	buffer_printf(&draft.advice,
-		      "Build with -O2 -g (CMake: -DCMAKE_BUILD_TYPE=RelWithDebInfo) and record again "
-		      "before you change anything else.");
+	buffer_printf(
+		&draft.advice,
+		"Build with -O2 -g (CMake: -DCMAKE_BUILD_TYPE=RelWithDebInfo) and record again "
+		"before you change anything else.");
 	return analysis_add(analysis, &draft);
 }
 
@@ -269,7 +277,8 @@ struct error *find_hot_spots(struct analysis *analysis)
 	SCOPED(spots_free) struct spots spots = { .analysis = analysis };
 	size_t count = 0;
 
-	analysis_for_each_cost(cost, analysis, &analysis->selection) {
+	analysis_for_each_cost(cost, analysis, &analysis->selection)
+	{
 		uint32_t frame = working_frame(analysis, cost);
 
 		if (!frame)

@@ -49,7 +49,8 @@ static struct error *measure(const struct analysis *analysis, struct worker *wor
 	const struct profile *profile = analysis->profile;
 	SCOPED(ranking_free) struct ranking functions = { 0 };
 
-	analysis_for_each_cost(cost, analysis, &analysis->selection) {
+	analysis_for_each_cost(cost, analysis, &analysis->selection)
+	{
 		const struct profile_function *function = function_at_work(analysis, cost);
 
 		if (function)
@@ -61,7 +62,8 @@ static struct error *measure(const struct analysis *analysis, struct worker *wor
 	interned_for_each(row, &functions.rows)
 		if (!workers[row->key].hottest)
 			workers[row->key].hottest = &profile->functions.items[row->subkey];
-	analysis_for_each_cost(cost, analysis, &analysis->selection) {
+	analysis_for_each_cost(cost, analysis, &analysis->selection)
+	{
 		const struct profile_function *function = function_at_work(analysis, cost);
 		const struct profile_thread *thread = &profile->threads.items[cost->thread];
 		struct worker *worker = &workers[thread->life];
@@ -134,7 +136,8 @@ static struct error *judge(const struct analysis *analysis, const struct member 
 
 static double stake(const struct analysis *analysis, const struct team *team)
 {
-	return team->imbalance_percent * percent_of(team->work.weight, analysis->total.weight) / 100;
+	return team->imbalance_percent * percent_of(team->work.weight, analysis->total.weight) /
+	       100;
 }
 
 static struct error *report(struct analysis *analysis, const struct team *team)
@@ -144,24 +147,27 @@ static struct error *report(struct analysis *analysis, const struct team *team)
 		&profile->threads.items[profile->lives.items[team->busiest->life].latest];
 	SCOPED(ranking_free) struct ranking places = { 0 };
 	SCOPED(draft_free)
-	struct draft draft = { .finding = { "imbalance", FINDING_WASTE, .measure = "percent",
-					    .samples = team->work.samples,
-					    .value = team->imbalance_percent,
-					    .threshold = IMBALANCE_PERCENT,
-					    .rank = stake(analysis, team) } };
+	struct draft draft = {
+		.finding = { "imbalance", FINDING_WASTE, .measure = "percent",
+			     .samples = team->work.samples, .value = team->imbalance_percent,
+			     .threshold = IMBALANCE_PERCENT, .rank = stake(analysis, team) }
+	};
 
-	analysis_for_each_cost(cost, analysis, &analysis->selection)
-		if (profile->threads.items[cost->thread].life == team->busiest->life &&
-		    function_at_work(analysis, cost))
-			TRY(places_add(&places, analysis, cost));
+	analysis_for_each_cost(
+		cost, analysis,
+		&analysis->selection) if (profile->threads.items[cost->thread].life ==
+						  team->busiest->life &&
+					  function_at_work(analysis, cost))
+		TRY(places_add(&places, analysis, cost));
 	draft_places(&draft, analysis, &places, analysis->total.weight);
 	buffer_printf(&draft.title, "The threads' work is uneven");
-	buffer_printf(&draft.evidence,
-		      "Of %zu threads that run the same code, %s (%u) does %.0f%% of the work, where "
-		      "an even share is %.0f%%. Even shares could end %.0f%% sooner.",
-		      team->size, busiest->name, busiest->tid,
-		      percent_of(team->busiest->worker->work.weight, team->work.weight),
-		      100.0 / (double)team->size, team->imbalance_percent);
+	buffer_printf(
+		&draft.evidence,
+		"Of %zu threads that run the same code, %s (%u) does %.0f%% of the work, where "
+		"an even share is %.0f%%. Even shares could end %.0f%% sooner.",
+		team->size, busiest->name, busiest->tid,
+		percent_of(team->busiest->worker->work.weight, team->work.weight),
+		100.0 / (double)team->size, team->imbalance_percent);
 	buffer_printf(&draft.advice,
 		      "Hand out the work in smaller pieces as threads become free (OpenMP: "
 		      "schedule(dynamic)). hprof report --threads shows each thread's share.");
@@ -188,7 +194,8 @@ struct error *find_imbalance(struct analysis *analysis)
 							       life, &workers[life] }));
 	vector_sort(&members, compare_members);
 	for (size_t first = 0, end = 1; end <= members.count; end++) {
-		if (end < members.count && members.items[end].process == members.items[first].process)
+		if (end < members.count &&
+		    members.items[end].process == members.items[first].process)
 			continue;
 		TRY(judge(analysis, members.items + first, end - first, &team));
 		if (stake(analysis, &team) > stake(analysis, &worst))

@@ -10,41 +10,42 @@ static const struct overhead {
 	const char *advice;
 } overheads[ACTIVITIES] = {
 	[ACTIVITY_ALLOCATOR] = { "allocator", "Allocating and freeing memory", 10,
-		"Allocate once, outside the loop, and reuse the memory; reserve() containers. If "
-		"that is not possible, preload a faster allocator such as jemalloc or mimalloc." },
+				 "Allocate once, outside the loop, and reuse the memory; reserve() containers. If "
+				 "that is not possible, preload a faster allocator such as jemalloc or mimalloc." },
 	[ACTIVITY_COPIES] = { "copies", "Copying and clearing memory", 10,
-		"Pass references or pointers, swap or move buffers, and clear only what will be "
-		"read. In Fortran, -Warray-temporaries shows the hidden copies." },
+			      "Pass references or pointers, swap or move buffers, and clear only what will be "
+			      "read. In Fortran, -Warray-temporaries shows the hidden copies." },
 	[ACTIVITY_MATHS] = { "maths", "The maths library", 15,
-		"Compute what does not change outside the loop, write x*x for pow(x, 2), or use a "
-		"table. -O3 -ffast-math lets gcc call vector versions, but changes the rounding." },
+			     "Compute what does not change outside the loop, write x*x for pow(x, 2), or use a "
+			     "table. -O3 -ffast-math lets gcc call vector versions, but changes the rounding." },
 	[ACTIVITY_EXCEPTIONS] = { "exceptions", "Throwing exceptions", 5,
-		"A throw costs microseconds. Return a status for outcomes that are common, and "
-		"keep exceptions for rare ones." },
+				  "A throw costs microseconds. Return a status for outcomes that are common, and "
+				  "keep exceptions for rare ones." },
 	[ACTIVITY_FORMATTING] = { "formatting", "Turning numbers into text, or back", 10,
-		"Print less often, or keep bulk data in a binary format. In C++, std::to_chars "
-		"and std::from_chars are much faster than streams." },
+				  "Print less often, or keep bulk data in a binary format. In C++, std::to_chars "
+				  "and std::from_chars are much faster than streams." },
 	[ACTIVITY_LOCKS] = { "locks", "Taking locks, or spinning on them", 10,
-		"Give each thread its own data or partial result and combine them at the end; "
-		"take the lock once for a batch of work, and hold it briefly." },
+			     "Give each thread its own data or partial result and combine them at the end; "
+			     "take the lock once for a batch of work, and hold it briefly." },
 	[ACTIVITY_OPENMP] = { "openmp", "OpenMP threads wait for each other", 15,
-		"Try schedule(dynamic) if iterations differ in cost, make the outer loop the "
-		"parallel one, shorten the serial parts, and run no more threads than cores." },
+			      "Try schedule(dynamic) if iterations differ in cost, make the outer loop the "
+			      "parallel one, shorten the serial parts, and run no more threads than cores." },
 	[ACTIVITY_MPI] = { "mpi", "Communicating or waiting in MPI", 20,
-		"Even out the work between ranks, send fewer and larger messages, or overlap them "
-		"with work by MPI_Isend and MPI_Irecv." },
+			   "Even out the work between ranks, send fewer and larger messages, or overlap them "
+			   "with work by MPI_Isend and MPI_Irecv." },
 	[ACTIVITY_LOADER] = { "loader", "Loading shared libraries", 10,
-		"Start fewer, longer processes, keep libraries open between uses, or link fewer "
-		"of them, or statically." },
+			      "Start fewer, longer processes, keep libraries open between uses, or link fewer "
+			      "of them, or statically." },
 	[ACTIVITY_KERNEL] = { "kernel", "Work in the kernel", 20,
-		"hprof report --sort image,function shows what it does. Record with -g to see "
-		"which calls lead there, and as root for the kernel's names." },
+			      "hprof report --sort image,function shows what it does. Record with -g to see "
+			      "which calls lead there, and as root for the kernel's names." },
 	[ACTIVITY_SYSTEM_CALLS] = { "system_calls", "System calls", 15,
-		"Make fewer, larger calls: buffer reads and writes, keep files open, and do not "
-		"flush each line (std::endl does). strace -c counts them." },
-	[ACTIVITY_PAGE_FAULTS] = { "page_faults", "Page faults: touching memory for the first time", 10,
-		"Reuse large buffers, as those that are freed go back to the kernel. For large "
-		"arrays, try huge pages: GLIBC_TUNABLES=glibc.malloc.hugetlb=1." },
+				    "Make fewer, larger calls: buffer reads and writes, keep files open, and do not "
+				    "flush each line (std::endl does). strace -c counts them." },
+	[ACTIVITY_PAGE_FAULTS] = { "page_faults", "Page faults: touching memory for the first time",
+				   10,
+				   "Reuse large buffers, as those that are freed go back to the kernel. For large "
+				   "arrays, try huge pages: GLIBC_TUNABLES=glibc.malloc.hugetlb=1." },
 };
 
 static void put_doers(struct draft *draft, const struct analysis *analysis, struct ranking *doers,
@@ -80,7 +81,8 @@ static struct error *report(struct analysis *analysis, enum activity activity,
 	SCOPED(draft_free) struct draft draft = { .finding = { overhead->key, FINDING_WASTE } };
 	SCOPED(ranking_free) struct ranking places = { 0 }, doers = { 0 };
 
-	analysis_for_each_cost(cost, analysis, &analysis->selection) {
+	analysis_for_each_cost(cost, analysis, &analysis->selection)
+	{
 		const struct node_traits *node = &analysis->attribution.nodes[cost->node];
 
 		if (node->activity != activity)
@@ -99,7 +101,8 @@ static struct error *report(struct analysis *analysis, enum activity activity,
 	put_doers(&draft, analysis, &doers, activity);
 	draft_places(&draft, analysis, &places, analysis->total.weight);
 	if (!profile_has_stacks(analysis->profile) && activity != ACTIVITY_KERNEL)
-		buffer_printf(&draft.advice, "Record with -g to see which of your lines lead here. ");
+		buffer_printf(&draft.advice,
+			      "Record with -g to see which of your lines lead here. ");
 	buffer_printf(&draft.advice, "%s", overhead->advice);
 	return analysis_add(analysis, &draft);
 }
@@ -110,9 +113,8 @@ struct error *find_overheads(struct analysis *analysis)
 
 	if (!analysis->measures_work)
 		return NULL;
-	analysis_for_each_cost(cost, analysis, &analysis->selection)
-		amount_add(&amounts[analysis->attribution.nodes[cost->node].activity],
-			   &cost->amount);
+	analysis_for_each_cost(cost, analysis, &analysis->selection) amount_add(
+		&amounts[analysis->attribution.nodes[cost->node].activity], &cost->amount);
 	for (enum activity activity = 0; activity < ACTIVITIES; activity++)
 		if (overheads[activity].key &&
 		    analysis_exceeds(analysis, amounts[activity].weight,

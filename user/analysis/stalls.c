@@ -9,8 +9,8 @@
 /* Counters do not tell the time that is lost, so a rate at its threshold ranks as this share. */
 #define RANK_AT_THRESHOLD 20
 
-#define LOCALITY                                                                                  \
-	"Go through memory in order (the inner loop over the last index in C, the first in "      \
+#define LOCALITY                                                                             \
+	"Go through memory in order (the inner loop over the last index in C, the first in " \
 	"Fortran), work in blocks that fit the cache, and prefer arrays to lists and pointers."
 
 static const struct miss {
@@ -113,7 +113,8 @@ static struct error *report(struct analysis *analysis, struct draft *draft,
 	draft->finding.samples = counted->total.samples;
 	draft->finding.rank = MIN(RANK_AT_THRESHOLD * excess, 100);
 	if (draft->finding.place_count)
-		buffer_printf(&draft->evidence, " The shares below are of %s.", counted->event->name);
+		buffer_printf(&draft->evidence, " The shares below are of %s.",
+			      counted->event->name);
 	return analysis_add(analysis, draft);
 }
 
@@ -133,12 +134,14 @@ static struct error *find_low_ipc(struct analysis *analysis)
 	if (ipc * noise_of(&instructions, &cycles) > LOW_IPC)
 		return NULL;
 	buffer_printf(&draft.title, "The CPU is mostly stalled");
-	buffer_printf(&draft.evidence,
-		      "It completes %.2f instructions a cycle; code that keeps it busy does 2 or more.",
-		      ipc);
-	buffer_printf(&draft.advice,
-		      "It usually waits for memory, or else for divisions or after wrong guesses at "
-		      "branches. -e cache-misses and -e branch-misses tell which.");
+	buffer_printf(
+		&draft.evidence,
+		"It completes %.2f instructions a cycle; code that keeps it busy does 2 or more.",
+		ipc);
+	buffer_printf(
+		&draft.advice,
+		"It usually waits for memory, or else for divisions or after wrong guesses at "
+		"branches. -e cache-misses and -e branch-misses tell which.");
 	return report(analysis, &draft, &cycles, LOW_IPC / ipc);
 }
 

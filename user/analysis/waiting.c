@@ -29,7 +29,8 @@ static double seconds(uint64_t ns)
 
 static uint64_t running_ns(const struct thread_time *time)
 {
-	uint64_t elapsed = thread_time_elapsed_ns(time), away = time->blocked_ns + time->runnable_ns;
+	uint64_t elapsed = thread_time_elapsed_ns(time),
+		 away = time->blocked_ns + time->runnable_ns;
 
 	return time->running_ns != HPROF_UNKNOWN ? time->running_ns : elapsed - MIN(elapsed, away);
 }
@@ -48,8 +49,8 @@ static struct error *find_workers(struct waits *waits)
 			continue;
 		waits->is_worker[profile->threads.items[time->thread].life] = true;
 		waits->worker_count++;
-		waits->wall_ns = figure_add(waits->wall_ns,
-					    running_ns(time) + time->blocked_ns + time->runnable_ns);
+		waits->wall_ns = figure_add(waits->wall_ns, running_ns(time) + time->blocked_ns +
+								    time->runnable_ns);
 	}
 	return NULL;
 }
@@ -75,7 +76,8 @@ static struct error *report(struct waits *waits, bool for_cpu)
 	struct amount sum = { 0 };
 	uint64_t lock_ns = 0;
 
-	analysis_for_each_cost(cost, analysis, &waits->selection) {
+	analysis_for_each_cost(cost, analysis, &waits->selection)
+	{
 		const struct node_traits *node = &analysis->attribution.nodes[cost->node];
 		struct profile_cost part = *cost;
 
@@ -89,7 +91,8 @@ static struct error *report(struct waits *waits, bool for_cpu)
 			lock_ns += part.amount.weight;
 		TRY(places_add(&places, analysis, &part));
 		if (node->doer && profile_has_stacks(analysis->profile))
-			TRY(ranking_add(&doers, (uintptr_t)node->doer, 0, cost->node, &part.amount));
+			TRY(ranking_add(&doers, (uintptr_t)node->doer, 0, cost->node,
+					&part.amount));
 	}
 
 	double percent = percent_of(sum.weight, waits->wall_ns);
@@ -110,8 +113,9 @@ static struct error *report(struct waits *waits, bool for_cpu)
 		      seconds(sum.weight), seconds(waits->wall_ns));
 	if (for_cpu) {
 		buffer_printf(&draft.title, "Waiting for a CPU");
-		buffer_printf(&draft.advice, "Run no more threads than there are cores, and look for "
-					     "other jobs, a CPU quota, or threads bound to one core.");
+		buffer_printf(&draft.advice,
+			      "Run no more threads than there are cores, and look for "
+			      "other jobs, a CPU quota, or threads bound to one core.");
 	} else {
 		describe_blocking(&draft, &doers, lock_ns > sum.weight / 2);
 		draft_places(&draft, analysis, &places, waits->wall_ns);
@@ -142,9 +146,9 @@ static struct error *find_unseen_time(struct analysis *analysis)
 	double percent = 100 - percent_of(analysis->total.weight, elapsed_ns);
 	SCOPED(draft_free)
 	struct draft draft = { .finding = { "not_running", FINDING_WASTE,
-					    .samples = analysis->total.samples, .measure = "percent",
-					    .value = percent, .threshold = NOT_RUNNING_PERCENT,
-					    .rank = percent } };
+					    .samples = analysis->total.samples,
+					    .measure = "percent", .value = percent,
+					    .threshold = NOT_RUNNING_PERCENT, .rank = percent } };
 
 	if (elapsed_ns < LEAST_RUN_NS || elapsed_ns == HPROF_UNKNOWN ||
 	    elapsed_ns / LEAST_EXPECTED_SAMPLES < period_ns || percent < NOT_RUNNING_PERCENT)

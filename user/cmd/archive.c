@@ -201,9 +201,10 @@ static void print_images(struct output *output, const struct profile *profile)
 		lacking += !!shortcoming(profile, image);
 	}
 	if (with_code || with_lines)
-		output_paragraph(output, STYLE_HEADING, 0,
-				 "Packed the sampled functions' code from %s, and their lines from %zu",
-				 as_count_of(with_code, "image").text, with_lines);
+		output_paragraph(
+			output, STYLE_HEADING, 0,
+			"Packed the sampled functions' code from %s, and their lines from %zu",
+			as_count_of(with_code, "image").text, with_lines);
 	if (lacking)
 		output_paragraph(output, STYLE_WARNING, 0,
 				 "Lines or code are missing for %s; the recorded names are kept:",
@@ -243,7 +244,8 @@ int command_archive(int argc, char **argv)
 		.default_in = DEFAULT_RECORDING,
 		.default_out = "FILE.archive",
 		.options = options,
-		.options_help = "      --no-sources     leave the source files out\n" SOURCE_OPTIONS_HELP,
+		.options_help =
+			"      --no-sources     leave the source files out\n" SOURCE_OPTIONS_HELP,
 		.option = take_option,
 		.name_output = name_output,
 		.prepare = prepare,

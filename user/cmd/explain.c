@@ -9,13 +9,13 @@
 struct explanation {
 	bool shows_all;
 	struct source_files sources;
-	struct findings findings;
+	struct finding_list findings;
 };
 
 static void explanation_free(struct explanation *explanation)
 {
 	source_files_free(&explanation->sources);
-	findings_free(&explanation->findings);
+	finding_list_free(&explanation->findings);
 }
 
 static struct error *take_option(void *context, UNUSED struct reading *reading, int option,
@@ -40,8 +40,8 @@ static struct error *prepare(void *context, struct reading *reading)
 	struct explanation *explanation = context;
 
 	TRY(source_options_finish(&explanation->sources, &reading->profile, &reading->search));
-	TRY(findings_find(&reading->profile, &reading->search, &reading->selection,
-			  &explanation->findings));
+	TRY(finding_list_make(&reading->profile, &reading->search, &reading->selection,
+			      &explanation->findings));
 	return profile_warn_of_missing_lines(&reading->profile);
 }
 
@@ -53,8 +53,8 @@ static struct error *print(void *context, struct reading *reading)
 
 	view.selection.event = explanation->findings.event;
 	if (reading->json)
-		return findings_put(&reading->output, &view);
-	findings_print(&reading->output, &view);
+		return findings_view_put(&reading->output, &view);
+	findings_view_print(&reading->output, &view);
 	return NULL;
 }
 

@@ -20,7 +20,8 @@ static const struct command {
 	{ "export", command_export, "write a recording for other tools, such as flame graphs" },
 	{ "import", command_import, "write another tool's profile as a recording" },
 	{ "merge", command_merge, "join runs into one file" },
-	{ "archive", command_archive, "pack a recording with its code and sources, for another machine" },
+	{ "archive", command_archive,
+	  "pack a recording with its code and sources, for another machine" },
 	{ "list", command_list, "show this CPU's events, and what can sample them" },
 	{ "doctor", command_doctor, "explain this machine, or test each source on it" },
 };

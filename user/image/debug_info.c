@@ -7,6 +7,8 @@
 
 #include <dwarf.h>
 
+#include <dwarf.h>
+
 #include "image/dwarf_functions.h"
 #include "image/dwarf_names.h"
 #include "image/dwarf_split.h"
@@ -302,4 +304,18 @@ struct error *debug_info_function(struct debug_info *info, uint64_t address,
 		return NULL;
 	TRY(place_declaration(info, unit, function->entry, frame));
 	return dwarf_names_find(&info->names, function->entry, unit->language, &frame->function);
+}
+
+struct error *debug_info_producer(struct debug_info *info, uint64_t address, const char **producer)
+{
+	struct dwarf_function *function;
+	Dwarf_Attribute attribute;
+	struct unit *unit;
+
+	*producer = NULL;
+	TRY(find_function(info, address, &unit, &function));
+	if (unit)
+		*producer = dwarf_formstring(
+			dwarf_attr(&unit->functions.root, DW_AT_producer, &attribute));
+	return NULL;
 }

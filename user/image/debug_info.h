@@ -18,3 +18,7 @@ MUST_CHECK struct error *debug_info_frames(struct debug_info *info, uint64_t add
 					   const struct source_frame **frames, size_t *count);
 MUST_CHECK struct error *debug_info_function(struct debug_info *info, uint64_t address,
 					     struct source_frame *function);
+
+/* The DW_AT_producer of the unit that holds an address, or NULL. */
+MUST_CHECK struct error *debug_info_producer(struct debug_info *info, uint64_t address,
+					     const char **producer);

@@ -20,7 +20,7 @@ enum excerpt_table {
 	EXCERPT_BOUNDS,	       /* the function's start */
 	EXCERPT_LINES,	       /* the innermost scope, or 0 */
 	EXCERPT_DECLARATIONS,  /* a scope */
-	EXCERPT_COMPILERS, /* a string, or 0 */
+	EXCERPT_COMPILERS,     /* a string, or 0 */
 	EXCERPT_CODE,	       /* what to add to get the position in `code` */
 	EXCERPT_TABLES
 };

@@ -137,8 +137,8 @@ static void decode_scopes(struct decoder *decoder)
 	for (uint64_t count = cursor_varint(&decoder->from); count && goes_on(decoder); count--) {
 		uint64_t distance = cursor_varint(&decoder->from);
 		uint64_t parent = distance ? decoder->scopes.numbers.count + 1 - distance : 0;
-		struct excerpt_scope scope = { .parent =
-						       renumber(decoder, &decoder->scopes, parent) };
+		struct excerpt_scope scope = { .parent = renumber(decoder, &decoder->scopes,
+								  parent) };
 
 		scope.function = decode_string(decoder);
 		scope.file = decode_string(decoder);

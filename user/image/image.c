@@ -155,10 +155,11 @@ static struct error *read_lines(struct image *image)
 		return debug_info_open(image->files.debug, &image->places, &image->lines_problem,
 				       &image->lines);
 	if (image->packed.has_lines)
-		problem_note(&image->lines_problem,
-			     error_new("the archive has the lines of only some of the samples in %s; "
-				       "archive all the recordings together",
-				       image->places.path));
+		problem_note(
+			&image->lines_problem,
+			error_new("the archive has the lines of only some of the samples in %s; "
+				  "archive all the recordings together",
+				  image->places.path));
 	problem_note(&image->lines_problem,
 		     error_new("%s has no debug information; build it with -g, install its debug "
 			       "package, or give its debug file with --debug-dir%s",

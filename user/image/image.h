@@ -98,7 +98,7 @@ MUST_CHECK struct error *image_function(struct image *image, uint64_t address,
 
 /* The compiler of the code at an address, as DW_AT_producer has it; NULL if that is unknown. */
 MUST_CHECK struct error *image_compiler(struct image *image, uint64_t address,
- const char **compiler);
+					const char **compiler);
 
 /*
  * For archives: from the first call on it keeps its answers, and the second appends them as an

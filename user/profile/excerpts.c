@@ -31,7 +31,7 @@ static struct error *ask_for_declarations(const struct profile *profile)
 		uint64_t address;
 
 		if (!profile_address(profile, profile_scopes_of(profile, frame)->function,
-				    frame->offset, &address))
+				     frame->offset, &address))
 			continue;
 		TRY(image_function(image, address, &declaration));
 		TRY(image_compiler(image, address, &compiler));

@@ -79,7 +79,7 @@ static void print_the_rest(struct output *output, const struct finding *rest, si
 	output_paragraph(output, STYLE_PLAIN, 0, "Also, as --all shows: %s", buffer_text(&titles));
 }
 
-void findings_print(struct output *output, const struct findings_view *view)
+void findings_view_print(struct output *output, const struct findings_view *view)
 {
 	const struct finding *list = view->findings->list.items;
 	size_t all = view->findings->list.count, count = 0;
@@ -96,8 +96,9 @@ void findings_print(struct output *output, const struct findings_view *view)
 		print_the_rest(output, list + shown, count - shown);
 	if (!count) {
 		output_end_line(output);
-		output_paragraph(output, STYLE_PLAIN, 0,
-				 "Nothing stands out from the noise; hprof report shows what there is.");
+		output_paragraph(
+			output, STYLE_PLAIN, 0,
+			"Nothing stands out from the noise; hprof report shows what there is.");
 	}
 	if (count < all) {
 		output_end_line(output);
@@ -123,25 +124,27 @@ static json_t *finding_json(const struct findings_view *view, const struct findi
 
 		places = json_with_item(
 			places,
-			JSON_MEMBERS({ "function", json_text(place->function) },
-				     { "image", json_text(profile->images.items[place->image].name) },
-				     { "file", json_text(place->file) },
-				     { "line", json_figure(place->file ? place->line : HPROF_UNKNOWN) },
-				     { "text", json_text(text_at(view, place)) },
-				     { "percent", json_real(place->percent) }));
+			JSON_MEMBERS(
+				{ "function", json_text(place->function) },
+				{ "image", json_text(profile->images.items[place->image].name) },
+				{ "file", json_text(place->file) },
+				{ "line", json_figure(place->file ? place->line : HPROF_UNKNOWN) },
+				{ "text", json_text(text_at(view, place)) },
+				{ "percent", json_real(place->percent) }));
 	}
 	return JSON_MEMBERS(
 		{ "key", json_text(finding->key) }, { "kind", json_text(kinds[finding->kind]) },
-		{ "title", json_text(finding->title) }, { "evidence", json_text(finding->evidence) },
+		{ "title", json_text(finding->title) },
+		{ "evidence", json_text(finding->evidence) },
 		{ "advice", json_text(finding->advice) },
 		{ "event", json_text(profile->events.items[finding->event].name) },
 		{ "samples", json_figure(finding->samples) },
 		{ "measure", json_text(finding->measure) }, { "value", json_real(finding->value) },
-		{ "threshold", json_real(finding->threshold) }, { "rank", json_real(finding->rank) },
-		{ "places", places });
+		{ "threshold", json_real(finding->threshold) },
+		{ "rank", json_real(finding->rank) }, { "places", places });
 }
 
-struct error *findings_put(struct output *output, const struct findings_view *view)
+struct error *findings_view_put(struct output *output, const struct findings_view *view)
 {
 	struct json_stream json = { .output = output };
 
@@ -159,7 +162,8 @@ struct error *findings_put(struct output *output, const struct findings_view *vi
 		json_put(&json, NULL,
 			 JSON_MEMBERS({ "file", json_text(file->path) },
 				      { "newer", json_boolean(file->is_newer) },
-				      { "problem", json_text(file->problem ? file->problem->message : NULL) }));
+				      { "problem", json_text(file->problem ? file->problem->message
+									   : NULL) }));
 	json_end(&json);
 	quality_put_notes(&json, view->profile);
 	json_end(&json);

@@ -8,10 +8,10 @@
 struct findings_view {
 	const struct profile *profile;
 	struct selection selection; /* of the findings' event */
-	const struct findings *findings;
+	const struct finding_list *findings;
 	struct source_files *sources;
 	bool shows_all;
 };
 
-void findings_print(struct output *output, const struct findings_view *view);
-MUST_CHECK struct error *findings_put(struct output *output, const struct findings_view *view);
+void findings_view_print(struct output *output, const struct findings_view *view);
+MUST_CHECK struct error *findings_view_put(struct output *output, const struct findings_view *view);

@@ -152,7 +152,7 @@ static struct error *put_real_path(struct buffer *to, int fd, const char *path)
 
 struct error *source_files_read(const struct source_files *files, const char *path,
 				struct buffer *contents, uint64_t *modified_unix_ns,
-struct buffer *real_path)
+				struct buffer *real_path)
 {
 	const struct packed_source *packed =
 		files->profile ? packed_sources_find(&files->profile->packed_sources, path) : NULL;

@@ -37,7 +37,7 @@ struct source_files {
  * there is such a file, even one that cannot be read, `real_path` gets where; it may be NULL. */
 MUST_CHECK struct error *source_files_read(const struct source_files *files, const char *path,
 					   struct buffer *contents, uint64_t *modified_unix_ns,
- struct buffer *real_path);
+					   struct buffer *real_path);
 
 /*
  * The line in UTF-8, with no tabs and no space around it, or NULL if it cannot be had. The path is

@@ -14,13 +14,13 @@
 static bool has_source_name(const char *path)
 {
 	static const char *const extensions[] = {
-		"c",   "h",   "cc",  "cpp", "cxx",  "c++", "cp",   "hh",  "hpp", "hxx",	 "h++",
-		"icc", "tcc", "txx", "tpp", "ipp",  "inl", "inc",  "def", "i",	 "ii",	 "cppm",
-		"ixx", "cu",  "cuh", "hip", "cl",   "m",   "mm",   "s",	  "asm", "ispc", "f",
-		"for", "ftn", "fpp", "f77", "f90",  "f95", "f03",  "f08", "f18", "fi",	 "fh",
-		"cuf", "rs",  "go",  "zig", "d",    "nim", "swift", "ada", "adb", "ads", "pas",
-		"ml",  "hs",  "jl",  "py",  "pyx",  "pxd", "pxi",  "r",	  "lua", "rb",	 "js",
-		"mjs", "ts",  "java", "kt", "scala", "cs", "y",	   "yy",  "l",	 "ll",	 "rl",
+		"c",   "h",   "cc",   "cpp", "cxx",   "c++", "cp",    "hh",  "hpp", "hxx",  "h++",
+		"icc", "tcc", "txx",  "tpp", "ipp",   "inl", "inc",   "def", "i",   "ii",   "cppm",
+		"ixx", "cu",  "cuh",  "hip", "cl",    "m",   "mm",    "s",   "asm", "ispc", "f",
+		"for", "ftn", "fpp",  "f77", "f90",   "f95", "f03",   "f08", "f18", "fi",   "fh",
+		"cuf", "rs",  "go",   "zig", "d",     "nim", "swift", "ada", "adb", "ads",  "pas",
+		"ml",  "hs",  "jl",   "py",  "pyx",   "pxd", "pxi",   "r",   "lua", "rb",   "js",
+		"mjs", "ts",  "java", "kt",  "scala", "cs",  "y",     "yy",  "l",   "ll",   "rl",
 	};
 	const char *dot = strrchr(basename(path), '.');
 
@@ -158,7 +158,8 @@ static int listing_order(const void *left, const void *right)
 	if (a->outcome != b->outcome)
 		return COMPARE(a->outcome, b->outcome);
 	if (a->outcome == SOURCE_PACKED)
-		return compare_folders(a->found_at, b->found_at) ?: strcmp(a->found_at, b->found_at);
+		return compare_folders(a->found_at, b->found_at)
+			       ?: strcmp(a->found_at, b->found_at);
 	return COMPARE(b->samples, a->samples) ?: strcmp(a->path, b->path);
 }
 
@@ -188,18 +189,19 @@ static void print_packed(struct output *output, const struct wanted_source *sour
 
 static void print_missing(struct output *output, const struct wanted_source *sources, size_t count)
 {
-	output_paragraph(output, STYLE_WARNING, 0,
-			 "%s not found; if elsewhere, give --source-dir DIR or --prefix-map OLD=NEW%s",
-			 as_count_of(count, "source file").text,
-			 count > MISSING_SHOWN ? ". The hottest:" : ":");
+	output_paragraph(
+		output, STYLE_WARNING, 0,
+		"%s not found; if elsewhere, give --source-dir DIR or --prefix-map OLD=NEW%s",
+		as_count_of(count, "source file").text,
+		count > MISSING_SHOWN ? ". The hottest:" : ":");
 	for (size_t i = 0; i < MIN(count, MISSING_SHOWN); i++)
 		output_paragraph(output, STYLE_PLAIN, INDENT, "%s", sources[i].path);
 }
 
 static void print_refused(struct output *output, const struct wanted_source *sources, size_t count)
 {
-	output_paragraph(output, STYLE_WARNING, 0, "%s that the profile names left out:",
-			 as_count_of(count, "file").text);
+	output_paragraph(output, STYLE_WARNING, 0,
+			 "%s that the profile names left out:", as_count_of(count, "file").text);
 	for (size_t i = 0; i < count; i++)
 		output_paragraph(output, STYLE_PLAIN, INDENT, "%s: %s", sources[i].path,
 				 sources[i].refusal);
