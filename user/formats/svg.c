@@ -16,8 +16,8 @@
 
 #define WIDTH 1200
 #define ROW 17
-#define HEADER 64
-#define FOOTER 52
+#define HEADER 36
+#define FOOTER 76
 #define LEAST_LABELLED_PERCENT 1.5
 #define USER_SHADES 4
 
@@ -312,7 +312,7 @@ static struct error *write_svg(const struct profile *profile, const struct expor
 		WIDTH, bottom + FOOTER, style);
 	TRY(put_title(&graph));
 	fputs("</text>\n", to);
-	put_legend(to, 36);
+	put_legend(to, bottom + 50);
 	fprintf(to, "<svg id=\"frames\" x=\"1%%\" y=\"%d\" width=\"98%%\" height=\"%u\">\n", HEADER,
 		graph.levels * ROW);
 	TRY(put_frames(&graph));
