@@ -42,8 +42,8 @@ def test_costs_are_at_their_lines(save):
     assert re.search(r"2\.36%.* \S*app\.c:5\b", report.stdout)
 
 
-@pytest.mark.parametrize("name", ["", "meta.db", "profile.db"])
-def test_totals_by_the_directory_or_a_file_in_it(save, name):
+@pytest.mark.parametrize("name", ["", "meta.db"])
+def test_totals_by_the_directory_or_its_meta_db(save, name):
     info = support.info(save(database()) / name)
     assert info["totals"] == TOTALS and not info["notes"]
     assert info["runs"][0]["tags"] == {"profiles": "3"}
@@ -89,7 +89,7 @@ FAULTS = {
     "without its footer": edited("profile.db", b"_prof.db", b""),
     "its version is 5": edited("trace.db", b"trce\4", b"trce\5"),
     "does not begin as profile.db does": edited("profile.db", b"prof", b"ctxt"),
-    "no known part": edited("meta.db", b"meta", b"mexa"),
+    "does not begin as meta.db does": edited("meta.db", b"meta", b"mexa"),
     "two contexts have one ID": edited("meta.db", context(3, 2, 0, 2, 2), context(2, 2, 0, 2, 2)),
     "shorter than its flags say": edited("meta.db", context(3, 2, 0, 2, 2), context(3, 6, 0, 2, 2)),
     "does not fit in the file": edited("profile.db", b"\4\0\0\0\x30", b"\4\0\0\x70\x30"),
@@ -110,3 +110,8 @@ def test_a_fault_gets_its_file_offset_and_cause(save, cause):
 def test_a_missing_file_is_named(save):
     path = save({"meta.db": database()["meta.db"]})
     assert f"{path}/profile.db: No such file" in support.run("hprof", "info", path, status=1).stderr
+
+
+def test_another_part_does_not_stand_for_the_database(save):
+    said = support.run("hprof", "info", save(database()) / "profile.db", status=1).stderr
+    assert "name its directory" in said

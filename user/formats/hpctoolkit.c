@@ -480,12 +480,13 @@ static struct error *read_database(struct import *import)
 	SCOPED(database_close) struct database_file meta = { 0 };
 	SCOPED(database_close) struct database_file profiles = { 0 };
 	SCOPED(database_close) struct database_file traces = { 0 };
-	enum database_part given;
 
-	/* Without this, a damaged file would be taken for cct.db, and passed over in silence. */
-	if (!database_part_of(&import->file, &given) && strcmp(basename(import->path), "cct.db"))
-		return import_damaged(import, strlen(HPCTOOLKIT_MAGIC), "it is no known part");
-	TRY(database_open(&meta, import, DATABASE_META));
+	/* Were any part to stand for the whole, `*.db` would count it four times. */
+	if (!database_is_part(&import->file, DATABASE_META) &&
+	    strcmp(basename(import->path), "meta.db"))
+		return import_refused(import, strlen(HPCTOOLKIT_MAGIC),
+				      "it is only a part of a database; name its directory");
+	TRY(database_adopt(&meta, import, DATABASE_META, &import->file));
 	TRY(database_open(&profiles, import, DATABASE_PROFILES));
 
 	SCOPED(drop_error) struct error *no_trace = database_open(&traces, import, DATABASE_TRACES);

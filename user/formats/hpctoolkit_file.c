@@ -22,22 +22,17 @@ static const struct {
 	[DATABASE_TRACES] = { "trace.db", "trce", "trace.db" },
 };
 
-bool database_part_of(const struct input_file *bytes, enum database_part *part)
+bool database_is_part(const struct input_file *bytes, enum database_part part)
 {
-	if (bytes->size < SECTIONS_AT || memcmp(bytes->bytes, HPCTOOLKIT_MAGIC, FORMAT_AT))
-		return false;
-	for (*part = 0; *part < ARRAY_SIZE(parts); ++*part)
-		if (!memcmp(bytes->bytes + FORMAT_AT, parts[*part].format, FORMAT_SIZE))
-			return true;
-	return false;
+	return bytes->size >= SECTIONS_AT && !memcmp(bytes->bytes, HPCTOOLKIT_MAGIC, FORMAT_AT) &&
+	       !memcmp(bytes->bytes + FORMAT_AT, parts[part].format, FORMAT_SIZE);
 }
 
 static struct error *check_frame(const struct import *import, enum database_part part)
 {
 	const struct input_file *file = &import->file;
-	enum database_part found;
 
-	if (!database_part_of(file, &found) || found != part)
+	if (!database_is_part(file, part))
 		return import_damaged(import, 0, "it does not begin as %s does", parts[part].name);
 	if (file->bytes[VERSION_AT] != MAJOR_VERSION)
 		return import_refused(
@@ -49,21 +44,11 @@ static struct error *check_frame(const struct import *import, enum database_part
 	return NULL;
 }
 
-static void name_part(struct database_file *file, const struct import *import,
-		      enum database_part part)
-{
-	file->import = *import;
-	buffer_put(&file->name, import->path, basename(import->path) - import->path);
-	buffer_printf(&file->name, "%s", parts[part].name);
-	file->import.name = buffer_text(&file->name);
-}
-
 struct error *database_adopt(struct database_file *file, const struct import *import,
 			     enum database_part part, const struct input_file *bytes)
 {
-	name_part(file, import, part);
-	if (bytes == &import->file)
-		file->import.name = import->path;
+	file->import = *import;
+	file->import.name = import->path;
 	file->import.file = *bytes;
 	return check_frame(&file->import, part);
 }
@@ -71,14 +56,13 @@ struct error *database_adopt(struct database_file *file, const struct import *im
 struct error *database_open(struct database_file *file, const struct import *import,
 			    enum database_part part)
 {
-	enum database_part given;
 	struct stat status;
 
-	if (database_part_of(&import->file, &given) && given == part)
-		return database_adopt(file, import, part, &import->file);
-	name_part(file, import, part);
+	file->import = *import;
+	buffer_put(&file->name, import->path, basename(import->path) - import->path);
+	buffer_printf(&file->name, "%s", parts[part].name);
 
-	const char *name = file->import.name;
+	const char *name = file->import.name = buffer_text(&file->name);
 	SCOPED(drop_fd) int fd = open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	if (fd < 0 || fstat(fd, &status))

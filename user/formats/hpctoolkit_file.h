@@ -22,18 +22,18 @@ struct database_array {
 	uint64_t offset, count, stride;
 };
 
+/* cct.db only repeats profile.db. */
 enum database_part {
 	DATABASE_META,
 	DATABASE_PROFILES,
 	DATABASE_TRACES,
 };
 
-/* Which file these bytes begin. False for cct.db, which only repeats profile.db. */
-bool database_part_of(const struct input_file *bytes, enum database_part *part);
+bool database_is_part(const struct input_file *bytes, enum database_part part);
 
 /*
- * Opens a part beside the import's file, unless that is the part, and checks its header and
- * footer. The error's code is ENOENT if it is not there. `file` starts zeroed.
+ * Opens a part beside the import's file, and checks its header and footer. The error's code is
+ * ENOENT if it is not there. `file` starts zeroed.
  */
 MUST_CHECK struct error *database_open(struct database_file *file, const struct import *import,
 				       enum database_part part);
