@@ -15,6 +15,7 @@
 #   make test-kernels [T=NAME]             the module on an older and a newer kernel (slow)
 #   make lint [FILES=...] [FULL=1]         formatting and static checks
 #   make bench [T=ROW]                     what a sample costs, beside perf
+#   make bench T=diff                      false alarms and finds of hprof diff, on real runs
 #   make bench-stacks [T=PROGRAM]          how many stacks of real programs are whole
 #   make bench-churn                       the recorder's memory over 50,000 short processes
 #
@@ -49,9 +50,11 @@ lint:
 	@$(MAKE) --silent $(PPROF_CODE)
 	@SOURCE_FLAGS='$(SOURCE_FLAGS) -isystem $(GENERATED)' scripts/lint $(strip $(FILES))
 
-bench:
+# T is a benchmark with a file of its own, or rows of bench.py.
+OWN_BENCH = $(if $(word 2,$(T)),,$(wildcard tests/bench/$(T).py))
+bench: tools
 	@scripts/setup bench
-	@$(PYTHON) tests/bench/bench.py $(T) $(ARGS)
+	@$(PYTHON) $(or $(OWN_BENCH),tests/bench/bench.py $(T)) $(ARGS)
 
 bench-stacks: tools
 	@scripts/setup bench

@@ -14,6 +14,7 @@ static const struct command {
 	{ "control", command_control, "start, pause or snapshot a recorder that is running" },
 	{ "report", command_report, "show where the time went: by function, line, thread or call" },
 	{ "explain", command_explain, "say in plain words where the time goes, and what to try" },
+	{ "diff", command_diff, "say what changed between runs, and whether it is more than noise" },
 	{ "top", command_top, "show where the time is going now" },
 	{ "stat", command_stat, "count events, and derive IPC and miss rates" },
 	{ "info", command_info, "say what a recording holds, and what was lost" },

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The few distributions and robust estimates that comparisons need. */
+#pragma once
+
+#include <stddef.h>
+
+struct weighted {
+	double value, weight;
+};
+
+/* Sorts the items. 0 if there are none. */
+double weighted_median(struct weighted *items, size_t count);
+
+/* What Student's |t| exceeds with this chance. INFINITY degrees of freedom give the normal's. */
+double student_critical_value(double chance, double freedom);
+
+/* The variance of the logarithm of a variance that was estimated with these degrees of freedom. */
+double log_variance_spread(double freedom);
