@@ -18,6 +18,7 @@ COMPILERS = {".c": "gcc", ".S": "gcc", ".cc": "g++", ".cpp": "g++", ".f90": "gfo
 
 # Only ends a hang: it must not fail a loaded machine.
 TIMEOUT_SECONDS = 600
+DEBUG_TIMEOUT_SECONDS = 3600  # a guest under KASAN is some ten times as slow
 
 
 def run(*command, status=0, **options):
@@ -84,6 +85,8 @@ def run_in_guest(machine, script, out, *, status=0, add=(), packages=(), modules
     # Page-table isolation makes QEMU flush its TLB at each exception. The other kernels keep it.
     if machine == Machine("arm64", "6.12"):
         options["append"] = f"kpti=0 {options.get('append', '')}"
+    if machine == DEBUG_MACHINE:
+        options.setdefault("timeout", DEBUG_TIMEOUT_SECONDS)
     # Each timer that the guest sets wakes QEMU's main thread, which should not preempt the CPU's.
     policy = [] if options.get("icount") is None else ["chrt", "--batch", "0"]
     for flag, values in (("--add", add), ("--package", packages), ("--test-module", modules)):

@@ -51,7 +51,8 @@ daemon terminated
 stop terminated TERM
 daemon killed
 stop killed KILL
-rmmod hprof
+# io_uring closes a killed process's files a moment later.
+for try in $(seq 100); do rmmod hprof 2> /dev/null && break; sleep 0.1; done
 insmod hprof.ko
 HPROF_NO_IO_URING=1 record plain-reads -e cpu-clock:u -d 0.3
 mkdir /tmp/small
