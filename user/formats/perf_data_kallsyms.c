@@ -27,6 +27,25 @@ static bool is_named(const struct listed *symbol, const char *name)
 	       !memcmp(symbol->name.at, name, strlen(name));
 }
 
+/* Eight hexadecimal digits, all at once. A letter has bit 6 set, and its low bits are 9 short. */
+static uint32_t hex_word(struct cursor *line)
+{
+	uint64_t digits = __builtin_bswap64(cursor_u64(line));
+
+	digits = (digits & 0x0f0f0f0f0f0f0f0f) + 9 * (digits >> 6 & 0x0101010101010101);
+	digits = (digits | digits >> 4) & 0x00ff00ff00ff00ff;
+	digits = (digits | digits >> 8) & 0x0000ffff0000ffff;
+	return digits | digits >> 16;
+}
+
+/* The kernel prints 8 or 16 digits. */
+static uint64_t read_address(struct cursor *line)
+{
+	uint64_t address = hex_word(line);
+
+	return cursor_left(line) && *line->at != ' ' ? address << 32 | hex_word(line) : address;
+}
+
 static __always_inline struct error *scan(const char *path, listed_handler *handle, void *context)
 {
 	SCOPED(drop_fd) int fd = debug_file_open_regular(NULL, path);
@@ -45,7 +64,7 @@ static __always_inline struct error *scan(const char *path, listed_handler *hand
 
 		for (struct listed symbol; next_line(&text, '\n', &symbol.line);) {
 			symbol.name = symbol.line;
-			symbol.address = next_hex(&symbol.name);
+			symbol.address = read_address(&symbol.name);
 
 			const uint8_t *type = cursor_bytes(&symbol.name, strlen(" T "));
 

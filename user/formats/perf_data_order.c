@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Two passes over the files, the second through a heap. */
+/* Two passes over the files, the second through a heap of ascending lists. */
 #include "formats/perf_data_order.h"
 
 #include <errno.h>
@@ -13,8 +13,8 @@
 struct perf_held {
 	uint64_t time_ns, sequence, offset;
 	const uint8_t *bytes;
-	uint32_t part;
-	uint16_t size;
+	uint32_t next;
+	uint16_t part, size;
 	bool is_copy;
 };
 
@@ -165,29 +165,66 @@ struct error *perf_order_survey(struct perf_order *order, perf_record_handler *h
 	return NULL;
 }
 
-static bool precedes(const struct perf_held *a, const struct perf_held *b)
+static struct perf_held *held_at(const struct perf_order *order, uint32_t link)
 {
+	return &order->held.items[link - 1];
+}
+
+static bool precedes(const struct perf_order *order, uint32_t one, uint32_t other)
+{
+	const struct perf_held *a = held_at(order, one), *b = held_at(order, other);
+
 	return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : a->sequence < b->sequence;
 }
 
-static void sift_up(struct perf_held *heap, size_t at, struct perf_held held)
+static size_t size_held(const struct perf_held *held)
 {
-	for (; at && precedes(&held, &heap[(at - 1) / 2]); at = (at - 1) / 2)
+	return sizeof(*held) + (held->is_copy ? held->size : 0);
+}
+
+/* There is room for it, and for one more list. */
+static void put_newest(struct perf_order *order, const struct perf_held *held)
+{
+	const uint32_t link = order->first_unused ?: ++order->held.count;
+	const uint32_t before = order->newest;
+	uint32_t *heap = order->heap.items;
+
+	if (order->first_unused)
+		order->first_unused = held_at(order, link)->next;
+	*held_at(order, link) = *held;
+	order->held_bytes += size_held(held);
+	order->newest = link;
+	if (before && precedes(order, before, link)) {
+		held_at(order, before)->next = link;
+		return;
+	}
+
+	size_t at = order->heap.count++;
+
+	for (; at && precedes(order, link, heap[(at - 1) / 2]); at = (at - 1) / 2)
 		heap[at] = heap[(at - 1) / 2];
-	heap[at] = held;
+	heap[at] = link;
 }
 
 static struct perf_held take_oldest(struct perf_order *order)
 {
-	struct perf_held *heap = order->heap.items, oldest = heap[0];
-	size_t count = --order->heap.count, at = 0;
+	uint32_t *heap = order->heap.items;
+	const uint32_t link = heap[0];
+	const struct perf_held oldest = *held_at(order, link);
+	const uint32_t sinking = oldest.next ?: heap[--order->heap.count];
+	size_t at = 0;
 
-	for (size_t child; (child = 2 * at + 1) < count; at = child) {
-		child += child + 1 < count && precedes(&heap[child + 1], &heap[child]);
+	for (size_t child; (child = 2 * at + 1) < order->heap.count; at = child) {
+		child += child + 1 < order->heap.count && precedes(order, heap[child + 1], heap[child]);
+		if (precedes(order, sinking, heap[child]))
+			break;
 		heap[at] = heap[child];
 	}
-	sift_up(heap, at, heap[count]);
-	order->held_bytes -= sizeof(oldest) + (oldest.is_copy ? oldest.size : 0);
+	heap[at] = sinking;
+	*held_at(order, link) = (struct perf_held){ .next = order->first_unused };
+	order->first_unused = link;
+	order->newest = order->newest == link ? 0 : order->newest;
+	order->held_bytes -= size_held(&oldest);
 	return oldest;
 }
 
@@ -209,15 +246,14 @@ static struct error *hold_block(struct perf_order *order, uint32_t index)
 		held.offset = record.offset;
 		held.size = record.size;
 		held.bytes = record.body.cursor.start - sizeof(struct perf_event_header);
-		TRY_ALLOC(vector_reserve(&order->heap, order->heap.count + 1));
+		TRY_ALLOC(vector_reserve(&order->held, order->held.count + 1) && vector_reserve(&order->heap, order->heap.count + 1));
 		if (held.is_copy) {
 			void *copy = malloc(held.size);
 
 			TRY_ALLOC(copy);
 			held.bytes = memcpy(copy, held.bytes, held.size);
 		}
-		order->held_bytes += sizeof(held) + (held.is_copy ? held.size : 0);
-		sift_up(order->heap.items, order->heap.count++, held);
+		put_newest(order, &held);
 		count++;
 	}
 	return NULL;
@@ -226,7 +262,7 @@ static struct error *hold_block(struct perf_order *order, uint32_t index)
 static struct error *release(struct perf_order *order, uint64_t until_ns,
 			     perf_record_handler *handle, void *context)
 {
-	while (order->heap.count && (order->heap.items->time_ns <= until_ns ||
+	while (order->heap.count && (held_at(order, *order->heap.items)->time_ns <= until_ns ||
 				     order->held_bytes > PERF_DATA_MAX_HELD_BYTES)) {
 		struct perf_held held = take_oldest(order);
 		SCOPED(drop_memory) void *copy = held.is_copy ? (void *)held.bytes : NULL;
@@ -279,9 +315,10 @@ struct error *perf_order_replay(struct perf_order *order, perf_record_handler *h
 
 void perf_order_free(struct perf_order *order)
 {
-	vector_for_each(held, &order->heap)
+	vector_for_each(held, &order->held)
 		if (held->is_copy)
 			free((void *)held->bytes);
+	vector_free(&order->held);
 	vector_free(&order->heap);
 	vector_for_each(slot, &order->parts) {
 		struct perf_part *part = *slot;

@@ -11,7 +11,7 @@
 #include "formats/perf_data_stream.h"
 
 /* Beyond this, the oldest records go first and any that are older still count as late. */
-#define PERF_DATA_MAX_HELD_BYTES (192 * MIB)
+#define PERF_DATA_MAX_HELD_BYTES (128 * MIB)
 #define PERF_DATA_MAX_FILES 8192
 
 struct perf_part {
@@ -29,7 +29,10 @@ struct perf_order {
 	const struct perf_header *header;
 	VECTOR(struct perf_part *) parts; /* `perf record --threads` writes several files */
 
-	VECTOR(struct perf_held) heap;
+	/* Records that follow each other in time form a list. Links count from 1. */
+	VECTOR(struct perf_held) held;
+	VECTOR(uint32_t) heap; /* the first of each list */
+	uint32_t newest, first_unused;
 	size_t held_bytes;
 	uint64_t sequence, released_ns, late;
 };
