@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Imports what `perf record` writes: a survey of the file, then a replay in time order. */
 #include "formats/importers.h"
+#include "formats/perf_data_maps.h"
 #include "formats/perf_data_order.h"
 #include "formats/perf_data_registers.h"
 #include "formats/perf_data_run.h"
@@ -26,6 +27,16 @@ static void perf_data_free(struct perf_data *perf)
 	perf_order_free(&perf->order);
 	perf_header_free(&perf->header);
 	builder_free(&perf->builder);
+}
+
+static struct error *survey(void *context, const struct import *import, struct perf_record *record,
+			    uint64_t time_ns)
+{
+	struct perf_data *perf = context;
+
+	if (record->type == PERF_RECORD_MMAP2)
+		return perf_mapping_survey(&perf->images, record, time_ns);
+	return perf_run_survey(&perf->run, import, record);
 }
 
 static struct error *store(struct perf_data *perf, struct perf_data_event *event,
@@ -133,17 +144,14 @@ static struct error *note_gaps(const struct perf_data *perf, const struct import
 	vector_for_each(part, &perf->order.parts)
 		aux_bytes += (*part)->stream.aux_bytes;
 	TRY(perf_note_count(
-		import, aux_bytes,
-		"bytes of hardware trace are left out; `perf inject --itrace` turns them into samples"));
-	TRY(perf_note_count(
-		import, perf->order.late,
-		"records were too far out of time order to sort, and may have missed their mappings"));
-	TRY(perf_note_count(
-		import, perf->stacks.foreign,
-		"samples have no user stack, as hprof unwinds only those of x86 and arm64"));
-	TRY(perf_note_count(
-		import, perf->stacks.deferred,
-		"samples have no user stack, as it was deferred; record without `defer`"));
+		import, aux_bytes, "byte",
+		"of hardware trace left out; `perf inject --itrace` turns traces into samples"));
+	TRY(perf_note_count(import, perf->order.late, "record",
+			    "came too far out of time order to sort, so some names may be wrong"));
+	TRY(perf_note_count(import, perf->stacks.foreign, "sample",
+			    "without a user stack, as hprof unwinds only those of x86 and arm64"));
+	TRY(perf_note_count(import, perf->stacks.deferred, "sample",
+			    "without a user stack, as it was deferred; record without `defer`"));
 	if (perf->stacks.by_frame_pointer)
 		TRY(import_note(
 			import,
@@ -164,7 +172,7 @@ static struct error *read_perf_data(struct import *import)
 
 	TRY(perf_header_read(&perf.header, import));
 	TRY(perf_order_open(&perf.order, import, &perf.header));
-	TRY(perf_order_survey(&perf.order, perf_run_survey, &perf.run));
+	TRY(perf_order_survey(&perf.order, survey, &perf));
 	if (!perf.header.events.count)
 		return import_damaged(import, perf.order.parts.items[0]->stream.at,
 				      "it ends without having described an event");

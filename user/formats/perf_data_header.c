@@ -22,6 +22,7 @@ enum feature {
 	FEATURE_CPU_MODEL = 8,
 	FEATURE_COMMAND = 11,
 	FEATURE_EVENT_NAMES = 12,
+	FEATURE_STAT = 19,
 	FEATURE_CACHES = 20,
 	FEATURE_DIRECTORY = 24,
 	FEATURE_CLOCK = 29,
@@ -265,9 +266,6 @@ static struct error *read_feature(struct perf_header *header, uint64_t feature,
 		if (perf_u32(bytes) && perf_u32(bytes)) /* their number, and the first's level */
 			header->cache_line_size = perf_u32(bytes);
 		break;
-	case FEATURE_DIRECTORY:
-		header->is_directory = true;
-		break;
 	case FEATURE_CLOCK:
 		perf_u64(bytes); /* the version, and which clock */
 		header->wall_ns = perf_u64(bytes);
@@ -282,6 +280,10 @@ static struct error *read_feature(struct perf_header *header, uint64_t feature,
 static struct error *add_feature(struct perf_header *header, const struct import *import,
 				 uint64_t offset, uint64_t feature, struct perf_bytes bytes)
 {
+	if (feature == FEATURE_STAT && !header->is_pipe)
+		return import_refused(
+			import, offset,
+			"it holds the counts of `perf stat record`, and no samples; read it with `perf stat report`");
 	/* perf leaves empty what it could not find out. */
 	if (perf_left(&bytes))
 		TRY(read_feature(header, feature, &bytes));

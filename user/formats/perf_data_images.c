@@ -266,6 +266,7 @@ void perf_images_free(struct perf_images *images)
 		free(image);
 	}
 	vector_free(&images->list);
+	interned_free(&images->latest_files);
 	map_free(&images->by_key);
 	map_free(&images->told_symbols);
 }

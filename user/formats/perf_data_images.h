@@ -23,6 +23,13 @@ struct perf_image {
 	const char *lone_symbol; /* covers all of it */
 };
 
+/* The file that was mapped last under a path. */
+struct perf_latest_file {
+	const char *path; /* among the header's strings */
+	struct perf_inode inode;
+	uint64_t time_ns;
+};
+
 struct perf_kernel {
 	struct perf_image *image;
 	const char *anchor; /* the symbol by which perf placed it */
@@ -42,6 +49,7 @@ struct perf_images {
 
 	VECTOR(struct perf_image *) list;
 	struct map by_key, told_symbols;
+	INTERNED(struct perf_latest_file) latest_files;
 	struct perf_kernel kernel;
 };
 

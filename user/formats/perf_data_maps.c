@@ -55,6 +55,38 @@ static void take_listed_id(const struct perf_header *header, const char *path,
 	}
 }
 
+static struct perf_latest_file *latest_file(struct perf_images *images, const char *path)
+{
+	struct perf_latest_file none = { .path = path };
+	uint32_t number = path ? intern(&images->latest_files, &none, path) : 0;
+
+	return number ? &images->latest_files.items[number] : NULL;
+}
+
+struct error *perf_mapping_survey(struct perf_images *images, struct perf_record *record,
+				  uint64_t time_ns)
+{
+	struct perf_image like = { 0 };
+
+	perf_skip(&record->body, 4 * sizeof(uint64_t)); /* the task, addresses and offset */
+	read_identity(record, &like);
+	if (!like.inode.number)
+		return NULL;
+
+	struct perf_latest_file *latest =
+		latest_file(images, perf_header_string(images->header, &record->body));
+
+	TRY_ALLOC(latest);
+	if (time_ns >= latest->time_ns)
+		*latest = (struct perf_latest_file){ latest->path, like.inode, time_ns };
+	return NULL;
+}
+
+static bool differ(uint64_t a, uint64_t b)
+{
+	return a && b && a != b;
+}
+
 /* /lib/modules/.../snd-pcm.ko.xz is [snd_pcm]. NULL without memory. */
 static const char *module_name(struct perf_header *header, const char *path)
 {
@@ -107,9 +139,10 @@ static struct error *classify_module(struct perf_header *header, struct perf_ima
 	return NULL;
 }
 
-static struct error *classify_user(struct perf_header *header, struct perf_image *like,
+static struct error *classify_user(struct perf_images *images, struct perf_image *like,
 				   struct mapping *mapping)
 {
+	struct perf_header *header = images->header;
 	struct recorded_image *base = &like->base;
 
 	if (!strcmp(base->path, "[vdso]")) {
@@ -124,7 +157,13 @@ static struct error *classify_user(struct perf_header *header, struct perf_image
 		base->start = is_low;
 		mapping->offset = 0;
 	} else if (*base->path == '/') {
-		take_listed_id(header, base->path, like);
+		const struct perf_latest_file *latest = latest_file(images, base->path);
+
+		TRY_ALLOC(latest);
+		/* perf reads build IDs when it ends, and so lists a file's replacement. */
+		if (!differ(like->inode.number, latest->inode.number) &&
+		    !differ(like->inode.generation, latest->inode.generation))
+			take_listed_id(header, base->path, like);
 		base->kind = IMAGE_FILE;
 		if (text_ends_with(base->path, DELETED))
 			TRY_ALLOC(base->path = (char *)strings_intern_bytes(
@@ -192,7 +231,7 @@ struct error *perf_mapping_read(struct perf_images *images, struct perf_record *
 		mapping->offset = mapping->start;
 		return NULL;
 	} else {
-		TRY(classify_user(images->header, &like, mapping));
+		TRY(classify_user(images, &like, mapping));
 	}
 	if (like.base.kind == IMAGE_UNKNOWN)
 		mapping->offset = mapping->start;

@@ -17,3 +17,7 @@ struct perf_mapping {
 /* For MMAP, MMAP2 and KSYMBOL. */
 MUST_CHECK struct error *perf_mapping_read(struct perf_images *images, struct perf_record *record,
 					   struct perf_mapping *map);
+
+/* In the first pass, for MMAP2. */
+MUST_CHECK struct error *perf_mapping_survey(struct perf_images *images, struct perf_record *record,
+					     uint64_t time_ns);

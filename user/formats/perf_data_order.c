@@ -215,7 +215,8 @@ static struct perf_held take_oldest(struct perf_order *order)
 	size_t at = 0;
 
 	for (size_t child; (child = 2 * at + 1) < order->heap.count; at = child) {
-		child += child + 1 < order->heap.count && precedes(order, heap[child + 1], heap[child]);
+		child += child + 1 < order->heap.count &&
+			 precedes(order, heap[child + 1], heap[child]);
 		if (precedes(order, sinking, heap[child]))
 			break;
 		heap[at] = heap[child];
@@ -246,7 +247,8 @@ static struct error *hold_block(struct perf_order *order, uint32_t index)
 		held.offset = record.offset;
 		held.size = record.size;
 		held.bytes = record.body.cursor.start - sizeof(struct perf_event_header);
-		TRY_ALLOC(vector_reserve(&order->held, order->held.count + 1) && vector_reserve(&order->heap, order->heap.count + 1));
+		TRY_ALLOC(vector_reserve(&order->held, order->held.count + 1) &&
+			  vector_reserve(&order->heap, order->heap.count + 1));
 		if (held.is_copy) {
 			void *copy = malloc(held.size);
 

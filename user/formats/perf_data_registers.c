@@ -2,6 +2,8 @@
 /* From the numbers in <asm/perf_regs.h> to DWARF's. */
 #include "formats/perf_data_registers.h"
 
+#include <errno.h>
+
 #include "base/text.h"
 
 enum {
@@ -18,10 +20,18 @@ enum {
 	R8 = 16,
 	R11 = R8 + 3,
 
+	ARM64_CALL_NUMBER = 8,
 	ARM64_SP = 31,
 	ARM64_PC,
 
 	SAMPLED = 64
+};
+
+enum {
+	ARM64_EXIT = 93,
+	ARM64_EXIT_GROUP = 94,
+	ARM64_EXECVE = 221,
+	ARM64_EXECVEAT = 281,
 };
 
 /* What perf asks for, by which a file with no features shows its machine. */
@@ -75,6 +85,18 @@ static void convert_arm64(const uint64_t *sampled, uint64_t present, struct hpro
 	copy->pointer_auth_mask = ARM64_POINTER_AUTH;
 }
 
+/* For a thread in the kernel whose stack is not there: whether it is in exec or exit. */
+static bool is_left_behind(const uint64_t *sampled, enum hprof_unwind_arch machine)
+{
+	const uint64_t call = sampled[ARM64_CALL_NUMBER];
+
+	/* x86 does not show which call it is, but ax holds -ENOSYS for as long as any runs. */
+	if (machine != HPROF_UNWIND_ARM64)
+		return (int32_t)sampled[AX] == -ENOSYS;
+	return call == ARM64_EXIT || call == ARM64_EXIT_GROUP || call == ARM64_EXECVE ||
+	       call == ARM64_EXECVEAT;
+}
+
 bool perf_sample_copy_stack(const struct perf_sample *sample, enum hprof_unwind_arch machine,
 			    struct hprof_stack_copy *copy)
 {
@@ -83,7 +105,7 @@ bool perf_sample_copy_stack(const struct perf_sample *sample, enum hprof_unwind_
 	struct perf_bytes values = sample->registers;
 	uint64_t sampled[SAMPLED] = { 0 };
 
-	if (!sample->abi || (in_kernel && !perf_left(&sample->stack)))
+	if (!sample->abi)
 		return false;
 	for (uint64_t left = present; left; left &= left - 1)
 		sampled[__builtin_ctzll(left)] = perf_u64(&values);
@@ -97,5 +119,5 @@ bool perf_sample_copy_stack(const struct perf_sample *sample, enum hprof_unwind_
 		convert_x86(sampled, present, in_kernel, copy);
 	if (copy->size)
 		memcpy(copy->bytes, sample->stack.cursor.at, copy->size);
-	return copy->pc;
+	return copy->pc && (copy->size || !in_kernel || !is_left_behind(sampled, machine));
 }

@@ -55,10 +55,9 @@ static void survey_lost_samples(struct perf_run *run, struct perf_record *record
 	run->counts_losses |= is_restated && !(record->misc & LOST_BY_FILTER);
 }
 
-struct error *perf_run_survey(void *context, const struct import *import,
-			      struct perf_record *record, UNUSED uint64_t time_ns)
+struct error *perf_run_survey(struct perf_run *run, const struct import *import,
+			      struct perf_record *record)
 {
-	struct perf_run *run = context;
 	struct perf_data_event *event;
 
 	switch (record->type) {
@@ -334,18 +333,20 @@ struct error *perf_run_end(const struct perf_run *run, const struct import *impo
 			TRY(IMPORT_VISIT(import, ledger, &ledger));
 	}
 	TRY(perf_note_count(
-		import, run->lost_records,
-		"records did not fit in perf's rings, and any mapping among them is unknown; record with a larger -m"));
-	TRY(perf_note_count(import, run->filtered, "samples were dropped by perf's BPF filter"));
-	TRY(perf_note_count(
-		import, run->strangers,
-		"samples belong to no event that the file describes, and are left out"));
+		import, run->lost_records, "record",
+		"did not fit in perf's rings, and any mapping among them is unknown; record with a larger -m"));
+	TRY(perf_note_count(import, run->filtered, "sample", "dropped by perf's BPF filter"));
+	TRY(perf_note_count(import, run->strangers, "sample",
+			    "of no event that the file describes: left out"));
 	return note_unread_fields(run->header, import);
 }
 
-struct error *perf_note_count(const struct import *import, uint64_t count, const char *what)
+struct error *perf_note_count(const struct import *import, uint64_t count, const char *noun,
+			      const char *rest)
 {
 	SCOPED(buffer_free) struct buffer text = { 0 };
 
-	return count ? import_note(import, "%s %s", text_put_count(&text, count), what) : NULL;
+	return count ? import_note(import, "%s %s%s %s", text_put_count(&text, count), noun,
+				   count == 1 ? "" : "s", rest)
+		     : NULL;
 }

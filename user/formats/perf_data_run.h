@@ -16,9 +16,9 @@ struct perf_run {
 	bool has_idle, counts_losses;
 };
 
-/* A perf_record_handler. */
-MUST_CHECK struct error *perf_run_survey(void *run, const struct import *import,
-					 struct perf_record *record, uint64_t time_ns);
+/* Takes a record of the first pass. */
+MUST_CHECK struct error *perf_run_survey(struct perf_run *run, const struct import *import,
+					 struct perf_record *record);
 
 /* Numbers the events, and describes the run. */
 MUST_CHECK struct error *perf_run_begin(struct perf_run *run, struct builder *builder);
@@ -29,6 +29,6 @@ uint64_t perf_event_period(const struct perf_data_event *event);
 /* Gives the ledger, and notes what was lost or left out. */
 MUST_CHECK struct error *perf_run_end(const struct perf_run *run, const struct import *import);
 
-/* "COUNT WHAT", unless the count is 0. */
+/* "COUNT NOUNs REST", unless the count is 0. */
 MUST_CHECK struct error *perf_note_count(const struct import *import, uint64_t count,
-					 const char *what);
+					 const char *noun, const char *rest);

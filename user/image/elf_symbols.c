@@ -163,7 +163,8 @@ static struct error *add_table(struct collector *collector, const struct table *
 	SCOPED(drop_memory)
 	struct code_section *sections = list_sections(table->file, &section_count);
 
-	TRY_ALLOC(sections);
+	TRY_ALLOC(sections &&
+		  vector_reserve(&collector->ranges, collector->ranges.count + table->count));
 	for (size_t i = 1; i < table->count; i++) {
 		Elf32_Word number;
 		GElf_Sym symbol;

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#define MAX_RESERVED_NAMES (16 * MIB)
 #define RADIX_BITS 8
 #define RADIX (1 << RADIX_BITS)
 
@@ -179,10 +180,25 @@ static struct error *advance(struct sweep *sweep, uint64_t at, uint64_t limit)
 	return NULL;
 }
 
+/* Growing step by step would copy the names several times over. */
+static bool make_room(struct sweep *sweep, const struct symbol_range *ranges, size_t count)
+{
+	size_t names_size = 1;
+
+	for (size_t i = 0; i < count; i++)
+		names_size += ranges[i].length + 1;
+	names_size = MIN(names_size, MAX_RESERVED_NAMES);
+	return buffer_room(&sweep->names, names_size) &&
+	       buffer_room(sweep->block, sizeof(struct symbol_block_header) +
+						 count * sizeof(struct symbol_block_entry) +
+						 names_size);
+}
+
 static struct error *flatten(struct sweep *sweep, struct symbol_range *ranges, size_t count)
 {
 	struct symbol_block_header header = { 0 };
 
+	TRY_ALLOC(make_room(sweep, ranges, count));
 	buffer_put(sweep->block, &header, sizeof(header));
 	buffer_put_u8(&sweep->names, 0); /* so that no name is stored at 0 */
 	TRY_ALLOC(!sweep->block->failed && !sweep->names.failed);

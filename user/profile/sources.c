@@ -246,13 +246,18 @@ static struct error *look_up(struct loop_finder *finder, struct profile_frame *f
 	return located && depth == SOURCE_ALL_FRAMES ? add_scopes(profile, frame, address) : NULL;
 }
 
-struct error *profile_find_sources(struct profile *profile, const struct image_search *search,
-				   enum source_depth depth)
+/* The importer of perf.data has just searched the same places for names. */
+static bool has_all_names(const struct profile *profile)
 {
-	if (profile->source_depth > depth)
-		return NULL;
-	profile->source_depth = depth + 1;
+	vector_for_each(run, &profile->runs)
+		if (run->format_version || strcmp(run->about.backend, "perf.data") != 0)
+			return false;
+	return true;
+}
 
+static struct error *look_up_all(struct profile *profile, const struct image_search *search,
+				 enum source_depth depth)
+{
 	size_t count;
 	SCOPED(drop_memory) uint32_t *order = profile_sort_frames(profile, &count);
 	SCOPED(loop_finder_free) struct loop_finder finder = { .profile = profile };
@@ -273,6 +278,17 @@ struct error *profile_find_sources(struct profile *profile, const struct image_s
 		}
 		last = frame;
 	}
+	return NULL;
+}
+
+struct error *profile_find_sources(struct profile *profile, const struct image_search *search,
+				   enum source_depth depth)
+{
+	if (profile->source_depth > depth)
+		return NULL;
+	profile->source_depth = depth + 1;
+	if (depth != SOURCE_MISSING_NAMES || !has_all_names(profile))
+		TRY(look_up_all(profile, search, depth));
 	TRY(warn_of_missing_names(profile));
 	return profile_label_functions(profile);
 }
