@@ -70,7 +70,7 @@ $(1)/%.o: %.c $(1)/flags
 	$$(call say,CC,$$@)$$(CCACHE) $$($(2)) $$(OWN_FLAGS) -MMD -MP -c $$< -o $$@
 $(1)/user/formats/pprof_%.o: private OWN_FLAGS := -isystem $(GENERATED)
 $(patsubst %.c,$(1)/%.o,$(wildcard user/formats/pprof_*.c)): $(PPROF_CODE)
--include $$(wildcard $(1)/*/*/*.d)
+-include $$(wildcard $(1)/*/*/*.d $(1)/*/*/*/*.d)
 endef
 
 # $(call archive,DIR,NAME,SOURCES): DIR/libNAME.a, from which a program takes only what it uses.

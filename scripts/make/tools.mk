@@ -12,6 +12,14 @@ RUNTIME_CC = $(RELEASE_CC) -fPIC -fvisibility=hidden
 PROGRAMS := $(patsubst user/cmd/%.c,$(BUILD)/bin/%,$(MAINS))
 RUNTIME_LIBRARY := $(if $(RUNTIME_SOURCES),$(BUILD)/lib/hprof/libhprof-runtime.so)
 
+# What programs link to name their regions. A library in lib/hprof/ links it with REGION_LINK.
+REGION_LIBRARY := $(BUILD)/lib/libhprof.so
+REGION_LINK := -L$(BUILD)/lib -lhprof '-Wl,-rpath,$$ORIGIN/..'
+REGION_SOURCES := $(wildcard user/runtime/regions/*.c)
+REGION_HEADERS := $(patsubst %,$(BUILD)/%,include/hprof/region.h include/hprof/hprof.f90 \
+	$(wildcard include/scorep/*))
+FORTRAN_MODULE := $(if $(shell command -v gfortran),$(BUILD)/include/hprof.mod)
+
 $(eval $(call flavour,$(RELEASE),RELEASE_CC))
 $(eval $(call flavour,$(RUNTIME),RUNTIME_CC))
 $(eval $(call archive,$(RELEASE),hprof,$(LIBRARY_SOURCES)))
@@ -21,6 +29,7 @@ $(wildcard $(BUILD)/obj/*/user/formats/svg.o): user/formats/svg.js
 
 .PHONY: tools
 tools: $(RELEASE)/libhprof.a $(PROGRAMS) $(RUNTIME_LIBRARY)
+tools: $(REGION_LIBRARY) $(REGION_HEADERS) $(FORTRAN_MODULE)
 	@:
 
 # Architectures share bin/ and lib/, so a change of linker must relink them.
@@ -37,3 +46,17 @@ $(BUILD)/bin/%: $(RELEASE)/user/cmd/%.o $(RELEASE)/libhprof.a $(BUILD)/obj/linke
 $(BUILD)/lib/hprof/libhprof-runtime.so: $(RUNTIME_SOURCES:%.c=$(RUNTIME)/%.o) $(BUILD)/obj/linker
 	@mkdir -p $(@D)
 	$(call say,LD,$@)$(RELEASE_LD) -shared -Wl,-z,defs $(filter %.o,$^) -o $@
+
+# Threads end in it, so it is never unloaded.
+$(REGION_LIBRARY): $(REGION_SOURCES:%.c=$(RUNTIME)/%.o) $(BUILD)/obj/linker
+	@mkdir -p $(@D)
+	$(call say,LD,$@)$(RELEASE_LD) -shared -Wl,-z,defs,-z,nodelete,-Bsymbolic-functions \
+		-Wl,-soname,$(@F) $(filter %.o,$^) -o $@
+
+$(REGION_HEADERS): $(BUILD)/%: %
+	@mkdir -p $(@D)
+	@cp $< $@
+
+$(BUILD)/include/hprof.mod: include/hprof/hprof.f90
+	@mkdir -p $(@D)
+	$(call say,FC,$@)gfortran -fsyntax-only -J $(@D) $< && touch $@

@@ -14,10 +14,15 @@ from readers import as_json
 FIXTURE = pathlib.Path(__file__).parent.parent / "fixtures" / "recording-v1.hprof"
 MASK = 2**64 - 1
 COLUMNS = """padding records image offset code parent_low parent_high frame_low frame_high lane
-    changes stack_low stack_high weight_low weight_middle weight_high time page in_page""".split()
+    changes stack_low stack_high weight_low weight_middle weight_high time page in_page
+    trace_code trace_time""".split()
 
 Sample = collections.namedtuple(
     "Sample", "time weight runnable thread frames coalesced cpu event stop")
+
+Event = collections.namedtuple("Event", "time tid kind what iteration call_site is_cut")
+Message = collections.namedtuple("Message", "communicator peer tag sent received operation request")
+ENTER, LEAVE, GAP, SEND = range(4)
 
 xxh64 = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint64)(
     ("XXH64", ctypes.CDLL("libxxhash.so.0")))
@@ -81,12 +86,18 @@ def chunks(path):
 
 class Recording:
     def __init__(self, path):
-        self.samples, self.addresses = [], []
+        self.samples, self.addresses, self.sample_paths, self.notes = [], [], [], []
+        self.sums, self.traffic, self.trace, self.facts = [], [], [], []
         readers = {1: self.read_run, 5: self.read_thread, 6: self.read_frames,
-                   7: self.read_stacks, 8: self.read_samples}
+                   7: self.read_stacks, 8: self.read_samples, 11: self.read_note,
+                   15: self.read_region, 16: self.read_path, 17: self.read_sum,
+                   18: self.read_traffic, 19: self.read_communicator, 20: self.read_rank,
+                   21: self.read_clock_offset, 22: self.read_trace}
+        self.regions, self.paths = {}, {0: ()}
         for flags, columns in chunks(path):
             if flags & 1:
                 self.threads, self.frames, self.stacks = [None], [None], [(0,)]
+                self.thread_paths = [None]
                 self.previous, self.highest = [0] * 64, 0
                 self.recent = collections.defaultdict(lambda: [0] * 4)
             while columns.records.more():
@@ -112,6 +123,68 @@ class Recording:
             (body.varint(), body.varint(), body.varint() & 1, body.string(), body.string()))
         if body.more():
             body.varint(), body.varint()
+        self.thread_paths.append(self.paths[body.varint() if body.more() else 0])
+
+    def read_note(self, body, _):
+        self.notes.append(body.string().decode())
+
+    def read_region(self, body, _):
+        number, kind, name, file, line = (body.varint(), body.varint(), body.string().decode(),
+                                          body.string().decode(), body.varint())
+        self.regions[number] = types.SimpleNamespace(kind=kind, name=name, file=file, line=line)
+
+    def read_path(self, body, _):
+        number, parent, region = (body.varint() for _ in range(3))
+        self.paths[number] = (*self.paths[parent], self.regions[region].name)
+
+    def read_sum(self, body, _):
+        one = types.SimpleNamespace(tid=self.threads[body.varint()][1],
+                                    path=self.paths[body.varint()])
+        one.visits, one.time, one.sent, one.received, one.laps = (body.varint() for _ in range(5))
+        if one.laps:
+            one.least, one.most, one.total = (body.varint() for _ in range(3))
+            one.squares, = struct.unpack("<d", body.read(8))
+            one.by_iteration, one.slowest = body.varint(), body.varint()
+        one.counters = {body.string().decode(): body.varint() for _ in range(body.varint())}
+        self.sums.append(one)
+
+    def read_traffic(self, body, _):
+        self.traffic.append((self.threads[body.varint()][1], *(body.varint() for _ in range(5))))
+
+    def read_communicator(self, body, _):
+        identity, name = body.varint(), body.string()
+        ranges = [(body.varint(), body.signed(), body.varint()) for _ in range(body.varint())]
+        self.facts.append(("communicator", identity, name, [
+            first + i * stride for first, stride, count in ranges for i in range(count)]))
+
+    def read_rank(self, body, _):
+        self.facts.append(("rank", *[body.varint() for _ in range(4)][1:]))
+
+    def read_clock_offset(self, body, _):
+        body.varint()
+        self.facts.append(("offset", body.varint(), body.signed(), body.varint()))
+
+    def read_trace(self, body, columns):
+        time = thread = iteration = request = 0
+        fields = columns.trace_code
+        for _ in range(body.varint()):
+            code = fields.u8()
+            time += columns.trace_time.signed()
+            thread = fields.varint() if code & 16 else thread
+            if code & 15 <= LEAVE:
+                what = self.regions[fields.varint()].name
+            elif code & 15 == GAP:
+                what = fields.varint()
+            else:
+                what = [fields.varint(), fields.varint() - 1, fields.signed(), fields.varint(),
+                        fields.varint()]
+                operation, has_request = divmod(fields.varint(), 2)
+                request += fields.signed() if has_request else 0
+                what = Message(*what, operation, request * has_request)
+            call_site = self.frames[fields.varint()] if code & 64 else None
+            iteration += fields.signed() if code & 32 else 0
+            self.trace.append(Event(time, self.threads[thread][1], code & 15, what,
+                                    iteration if code & 32 else None, call_site, code > 127))
 
     def read_frames(self, body, columns):
         for _ in range(body.varint()):
@@ -164,6 +237,7 @@ class Recording:
             lane.ticks, lane.weight = ticks, 0 if self.events[event][4] & 1 else weight
 
             frames = [self.frames[frame] for frame in self.stacks[stack][1:]]
+            self.sample_paths.append(self.thread_paths[lane.thread])
             self.samples.append(Sample(ticks * tick, weight, runnable, self.threads[lane.thread],
                                        frames, coalesced, cpu, event, lane.stop))
 

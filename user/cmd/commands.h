@@ -6,6 +6,7 @@
 
 int command_record(int argc, char **argv);
 int command_control(int argc, char **argv);
+int command_mark(int argc, char **argv);
 int command_stat(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_info(int argc, char **argv);

@@ -12,6 +12,7 @@ static const struct command {
 } commands[] = {
 	{ "record", command_record, "sample a command or a process, without root" },
 	{ "control", command_control, "start, pause or snapshot a recorder that is running" },
+	{ "mark", command_mark, "name a phase of a script that is being recorded" },
 	{ "report", command_report, "show where the time went: by function, line, thread or call" },
 	{ "explain", command_explain, "say in plain words where the time goes, and what to try" },
 	{ "diff", command_diff, "say what changed between runs, and whether it is more than noise" },

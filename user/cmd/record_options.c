@@ -16,6 +16,7 @@
 #include "cmd/commands.h"
 #include "cmd/option_values.h"
 #include "cmd/record_rotation.h"
+#include "cmd/region_options.h"
 #include "source/request.h"
 
 #define MAX_TAGS 256
@@ -46,7 +47,11 @@ const char record_options_help[] =
 	"      --disk-budget SIZE  delete the oldest of those files to stay within SIZE\n"
 	"      --switch-max-files N  or to keep N of them\n"
 	"      --control PATH      make a socket there for `hprof control`\n"
-	"      --paused            take no samples until `hprof control PATH start`\n"
+	"      --paused            take no samples until `hprof control PATH start`, or the\n"
+	"                          program's hprof_resume()\n"
+	"      --trace             keep every event of regions and MPI, not only their sums\n"
+	"      --trace-buffer SIZE  each thread's ring for those events (default 1M)\n"
+	"      --region-counters EVENT,...  count these exactly in each region\n"
 	"  -q, --quiet             say nothing unless something fails or is lost\n"
 	"  -h, --help, --version\n";
 
@@ -60,10 +65,13 @@ enum {
 	OPTION_MAX_FILES,
 	OPTION_OFF_CPU,
 	OPTION_PAUSED,
+	OPTION_REGION_COUNTERS,
 	OPTION_ROTATE,
 	OPTION_SOURCE,
 	OPTION_SWITCH_OUTPUT,
 	OPTION_TAG,
+	OPTION_TRACE,
+	OPTION_TRACE_BUFFER,
 	OPTION_VERSION,
 };
 
@@ -88,12 +96,15 @@ static const struct option long_options[] = {
 	{ "paused", no_argument, NULL, OPTION_PAUSED },
 	{ "pid", required_argument, NULL, 'p' },
 	{ "quiet", no_argument, NULL, 'q' },
+	{ "region-counters", required_argument, NULL, OPTION_REGION_COUNTERS },
 	{ "rotate", required_argument, NULL, OPTION_ROTATE },
 	{ "source", required_argument, NULL, OPTION_SOURCE },
 	{ "switch-max-files", required_argument, NULL, OPTION_MAX_FILES },
 	{ "switch-output", optional_argument, NULL, OPTION_SWITCH_OUTPUT },
 	{ "system-wide", no_argument, NULL, 'a' },
 	{ "tag", required_argument, NULL, OPTION_TAG },
+	{ "trace", no_argument, NULL, OPTION_TRACE },
+	{ "trace-buffer", required_argument, NULL, OPTION_TRACE_BUFFER },
 	{ "version", no_argument, NULL, OPTION_VERSION },
 	{ 0 },
 };
@@ -217,6 +228,10 @@ static struct error *take_option(struct parser *parser, int option, const char *
 	case OPTION_CONTROL:
 		session->control = value;
 		return check_control_path(value);
+	case OPTION_TRACE_BUFFER:
+		return region_option_buffer(value, &session->trace);
+	case OPTION_REGION_COUNTERS:
+		return region_option_counters(value, &session->trace);
 	case OPTION_SOURCE:
 		parser->options->source = value;
 		return NULL;
@@ -227,6 +242,7 @@ static struct error *take_option(struct parser *parser, int option, const char *
 		request->data_addresses |= option == OPTION_DATA;
 		request->paused |= option == OPTION_PAUSED;
 		session->quiet |= option == 'q';
+		session->trace.keeps_events |= option == OPTION_TRACE;
 		session->embed |= option == OPTION_EMBED;
 		parser->off_cpu |= option == OPTION_OFF_CPU;
 		return NULL;
@@ -293,7 +309,8 @@ static struct error *complete_files(struct record_options *options)
 	const bool has_slash = text_ends_with(session->output, "/");
 	struct stat status;
 
-	if (session->request.paused && !session->control)
+	/* A program that is recorded alone may call hprof_resume(). */
+	if (session->request.paused && !session->control && session->request.system_wide)
 		return error_new("nothing could end --paused; give --control PATH too");
 	TRY(rotation_complete(&session->rotation));
 	if (!(session->rotation.enabled || session->control) ||

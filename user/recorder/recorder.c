@@ -54,6 +54,7 @@ static struct error *announce(struct recorder *recorder, const struct hprof_reco
 	const struct hprof_map *map = (const void *)record;
 
 	TRY(images_announce(&recorder->images, map));
+	TRY(region_inbox_see_map(&recorder->inbox, map));
 	return (pid_t)map->pid == recorder->preloading ? preload(recorder, map) : NULL;
 }
 
@@ -220,16 +221,44 @@ static uint64_t flush_interval_ns(const struct recorder *recorder)
 	return MIN(recorder->setup.live_ns ?: FLUSH_NS, FLUSH_NS);
 }
 
+static struct error *pause_for_program(struct region_inbox *inbox, bool paused)
+{
+	struct recorder *recorder = container_of(inbox, struct recorder, inbox);
+
+	return recorder->sampling ? recorder_set_paused(recorder, paused) : NULL;
+}
+
+/* Only a command that was started for the recording is ever made to wait for it. */
+static struct error *listen_for_regions(struct recorder *recorder, pid_t command)
+{
+	const struct recorder_setup *setup = &recorder->setup;
+	struct replay *replay = &recorder->replay;
+
+	regions_init(&replay->regions, &replay->tasks, &replay->stacks, setup->trace,
+		     setup->region_socket, command);
+	replay->regions.book.warn = setup->warn;
+	regions_show_pause(&replay->regions, recorder->paused);
+	TRY(regions_suspend(&replay->regions, recorder->paused, 0));
+	recorder->inbox = (struct region_inbox){ .loop = setup->loop,
+						 .regions = &replay->regions,
+						 .request = setup->request,
+						 .set_paused = pause_for_program };
+	return region_inbox_open(&recorder->inbox, command);
+}
+
 struct error *recorder_start(struct recorder *recorder, pid_t command)
 {
 	const uint64_t interval_ns = recorder->setup.series->rotation.interval_ns;
 	struct source *source = recorder->setup.source;
 
 	TRY(write_first_chunk(recorder));
+	if (recorder->setup.trace)
+		TRY(listen_for_regions(recorder, command));
 	if (recorder->setup.request->stacks && source->ops->upload_table)
 		recorder->preloading = command ?: getpid();
 	TRY(source->ops->attach(source, recorder->setup.loop, &recorder->sink, command));
 	TRY(await_preload(recorder));
+	TRY(region_inbox_search(&recorder->inbox, monotonic_ns()));
 	TRY(source->ops->start(source));
 	recorder->sampling = recorder->part.has_ledger = true;
 	recorder->cut_ns = interval_ns ? monotonic_ns() + interval_ns : UINT64_MAX;
@@ -253,6 +282,7 @@ struct error *recorder_set_paused(struct recorder *recorder, bool paused)
 	TRY_ALLOC(vector_reserve(&recorder->pauses, recorder->pauses.count + 1));
 	TRY(source->ops->set_paused(source, paused));
 	recorder->paused = paused;
+	regions_show_pause(&recorder->replay.regions, paused);
 
 	/* So that no sample lies inside a pause. */
 	recorder->pauses.items[recorder->pauses.count++] =
@@ -283,11 +313,11 @@ static struct error *replay_until(struct recorder *recorder, uint64_t limit_ns)
 			TRY(recorder_flush(recorder, WRITER_END_CHUNK));
 	}
 	recorder->blocked = blocked;
-	if (!blocked && limit_ns != UINT64_MAX) {
-		recorder->replayed_ns = limit_ns;
-		recorder->replay.time_ns = MAX(recorder->replay.time_ns, limit_ns);
-	}
-	return NULL;
+	if (blocked || limit_ns == UINT64_MAX)
+		return NULL;
+	recorder->replayed_ns = limit_ns;
+	recorder->replay.time_ns = MAX(recorder->replay.time_ns, limit_ns);
+	return regions_replay(&recorder->replay.regions, limit_ns);
 }
 
 static struct error *replay_pause(struct recorder *recorder)
@@ -297,6 +327,7 @@ static struct error *replay_pause(struct recorder *recorder)
 	memmove(first, first + 1, --recorder->pauses.count * sizeof(*first));
 	part_set_pause(&recorder->part, pause);
 	recorder->flushed_ns = 0;
+	TRY(regions_suspend(&recorder->replay.regions, pause.paused, pause.time_ns));
 	return pause.paused ? waits_close_all(&recorder->replay.waits, pause.time_ns) : NULL;
 }
 
@@ -362,6 +393,7 @@ static struct error *keep_house(struct recorder *recorder, uint64_t now_ns)
 	if (!recorder->closing)
 		TRY(ledgers_read(&recorder->part.ledgers));
 	recorder_note_gaps(recorder);
+	TRY(regions_write_sums(&recorder->replay.regions, recorder->replayed_ns, false));
 	TRY(replay_expire(&recorder->replay));
 	TRY(images_name_generated(&recorder->images, now_ns));
 	TRY(images_expire(&recorder->images, now_ns));
@@ -388,6 +420,7 @@ static struct error *wait_for_work(struct recorder *recorder, uint64_t deadline_
 
 static struct error *write_what_is_due(struct recorder *recorder)
 {
+	TRY(regions_drain(&recorder->replay.regions));
 	TRY(replay_due(recorder));
 	if (recorder->closing < CLOSING_WRITE && !recorder->hurry) {
 		TRY(recorder_embed_piece(recorder));
@@ -410,6 +443,7 @@ struct error *recorder_step(struct recorder *recorder, uint64_t deadline_ns)
 		recorder->tick_ns = now_ns + TICK_NS;
 		TRY(source->ops->tick(source));
 	}
+	TRY(region_inbox_search(&recorder->inbox, now_ns));
 	TRY(write_what_is_due(recorder));
 	TRY(rescan_after_gaps(recorder, now_ns));
 	if (now_ns < recorder->flush_ns)
@@ -422,6 +456,7 @@ static struct error *stop_source(struct recorder *recorder)
 {
 	recorder->sampling = false;
 	recorder->stopped_ns = monotonic_ns();
+	region_inbox_close(&recorder->inbox);
 	return recorder->setup.source->ops->stop(recorder->setup.source);
 }
 
@@ -486,6 +521,7 @@ void recorder_close(struct recorder *recorder)
 	if (recorder->sampling)
 		error_free(stop_source(recorder));
 	loop_cancel(recorder->setup.loop, &recorder->results);
+	region_inbox_close(&recorder->inbox);
 	replay_free(&recorder->replay);
 	images_free(&recorder->images);
 	embedder_free(&recorder->embedder);

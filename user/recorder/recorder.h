@@ -6,6 +6,7 @@
 #include "recorder/ledgers.h"
 #include "recorder/resolver.h"
 #include "recorder/series.h"
+#include "recorder/trace_request.h"
 
 struct recorder;
 
@@ -23,6 +24,12 @@ struct recorder_setup {
 	uint64_t live_ns; /* 0, or for a live view how often to flush. Then no image is kept */
 	struct series *series;
 	size_t max_backlog;
+
+	/* NULL to leave regions out. The socket is named by region_inbox_name(). */
+	const struct trace_request *trace;
+	const char *region_socket;
+	void (*warn)(
+		const char *text); /* optional: is told of faults in regions as they are found */
 
 	/* Optional. Files are numbered from 1. `path` is NULL for one that had no room at all. */
 	void (*file_done)(void *context, uint32_t number, const char *path);

@@ -144,9 +144,11 @@ static struct error *end_replay(struct recorder *recorder)
 	recorder->closing = CLOSING_NAMES;
 	if (recorder->is_last_file) {
 		resolver_wind_down(recorder->setup.resolver);
+		TRY(regions_end(&recorder->replay.regions, part->end_ns));
 		TRY(replay_end(&recorder->replay, part->end_ns));
 	} else {
 		TRY(waits_split_all(&recorder->replay.waits, part->end_ns, &part->ledgers));
+		TRY(regions_write_sums(&recorder->replay.regions, part->end_ns, true));
 		part->ledgers.settled = true;
 	}
 	return recorder_flush(recorder, WRITER_END_CHUNK);
@@ -187,6 +189,8 @@ static struct error *open_next_file(struct recorder *recorder)
 	embedder_begin_file(&recorder->embedder);
 	images_begin_file(&recorder->images);
 	recorder_begin_file(recorder);
+	TRY(regions_suspend(&recorder->replay.regions, recorder->part.pause.paused,
+			    recorder->part.start_ns));
 	recorder->busy = true;
 	return recorder_flush(recorder, WRITER_END_CHUNK);
 }

@@ -4,6 +4,7 @@
 
 #include "recorder/part.h"
 #include "recorder/recorder.h"
+#include "recorder/region_inbox.h"
 #include "recorder/replay.h"
 
 /* A file ends in these steps. Meanwhile later records queue up, and sampling goes on. */
@@ -25,6 +26,7 @@ struct recorder {
 	struct embedder embedder;
 	struct part part;
 	struct loop_request results;
+	struct region_inbox inbox;
 
 	uint64_t tick_ns, flush_ns, rescan_ns, cut_ns; /* when the next is due */
 	uint64_t flushed_ns;  /* 0 while a change of pause waits for a flush */

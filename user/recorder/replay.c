@@ -23,11 +23,20 @@ static void thread_ends(struct tasks *tasks, struct thread *thread)
 		replay->failure = error;
 }
 
+static bool find_path(struct tasks *tasks, const struct thread *thread, uint64_t time_ns,
+		      uint32_t *path)
+{
+	return regions_find_path(&container_of(tasks, struct replay, tasks)->regions, thread,
+				 time_ns, path);
+}
+
 struct error *replay_init(struct replay *replay, struct images *images,
 			  const struct source_request *request, unsigned int stream_count)
 {
 	replay->images = images;
-	replay->tasks = (struct tasks){ .images = images, .thread_ends = thread_ends };
+	replay->tasks = (struct tasks){ .images = images,
+					.thread_ends = thread_ends,
+					.find_path = find_path };
 	replay->waits = (struct waits){ .tasks = &replay->tasks, .stacks = &replay->stacks };
 	kernel_init(&replay->kernel, images);
 	for (unsigned int i = 0; i < request->event_count; i++) {
@@ -88,7 +97,7 @@ static inline void write_sample(struct replay *replay, struct thread *thread,
 		.time_ns = sample->record.time_ns,
 		.weight = sample->weight,
 		.data_address = data_address,
-		.thread = tasks_number(&replay->tasks, thread),
+		.thread = tasks_number(&replay->tasks, thread, sample->record.time_ns),
 		.stack = stack,
 		.coalesced = sample->coalesced,
 		.cpu = sample->cpu,
@@ -217,7 +226,9 @@ static struct error *replay_other(struct replay *replay, const struct hprof_reco
 		break;
 	}
 	replay->time_ns = MAX(replay->time_ns, record->time_ns);
+	TRY(regions_before(&replay->regions, record));
 	TRY(tasks_replay(&replay->tasks, record));
+	regions_after(&replay->regions, record);
 	return take(replay->failure);
 }
 
@@ -271,6 +282,8 @@ struct error *replay_end(struct replay *replay, uint64_t end_ns)
 
 void replay_free(struct replay *replay)
 {
+	replay->tasks.find_path = NULL;
+	regions_free(&replay->regions);
 	error_free(replay_end(replay, replay->time_ns));
 	kernel_free(&replay->kernel);
 	stacks_free(&replay->stacks);

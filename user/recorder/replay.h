@@ -5,6 +5,7 @@
 #include "recorder/kernel.h"
 #include "recorder/late.h"
 #include "recorder/order.h"
+#include "recorder/regions.h"
 #include "recorder/thread_ledgers.h"
 #include "recorder/waits.h"
 
@@ -30,6 +31,7 @@ struct replay {
 	struct map unmapped; /* the processes that a gap has left to be rescanned; 0 for all */
 
 	struct thread_ledgers thread_ledgers;
+	struct regions regions;
 };
 
 MUST_CHECK struct error *replay_init(struct replay *replay, struct images *images,

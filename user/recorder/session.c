@@ -13,6 +13,7 @@
 #include "recorder/environment.h"
 #include "recorder/launch.h"
 #include "recorder/recorder.h"
+#include "recorder/region_inbox.h"
 #include "recorder/summary.h"
 #include "recorder/watched_signals.h"
 
@@ -26,6 +27,7 @@ struct session {
 	struct launch launch;
 	char *program;
 	struct environment environment;
+	char region_socket[BOARD_SOCKET_SIZE];
 	int signal_fd, process_fd;
 	struct loop_request signalled, process_ended;
 
@@ -165,6 +167,11 @@ static struct error *create_output(struct session *session)
 	return error;
 }
 
+static void warn(const char *text)
+{
+	message("warning: %s", text);
+}
+
 static void file_done(void *context, uint32_t number, const char *path)
 {
 	struct session *session = context;
@@ -177,7 +184,11 @@ static struct error *fork_command(struct session *session)
 {
 	const struct session_options *options = session->options;
 	struct environment *environment = &session->environment;
+	char socket[sizeof(BOARD_VARIABLE) + BOARD_SOCKET_SIZE];
 
+	snprintf(socket, sizeof(socket), BOARD_VARIABLE "=%s", session->region_socket);
+	if (!options->live_ns)
+		TRY(environment_set(environment, (char *[]){ socket, NULL }));
 	TRY(environment_set(environment, session->source->environment));
 	TRY(environment_set(environment, options->settings));
 	TRY(environment_preload(environment, options->preloads));
@@ -203,6 +214,7 @@ static struct error *begin(struct session *session, const sigset_t *signals)
 				 session->source->name);
 	TRY(create_output(session));
 	options->labels.part = options->rotation.enabled || options->control;
+	TRY(region_inbox_name(session->region_socket));
 	if (session->program)
 		TRY(fork_command(session));
 	TRY(loop_open(session->source->stream_count + SPARE_REQUESTS, &session->loop));
@@ -218,6 +230,9 @@ static struct error *begin(struct session *session, const sigset_t *signals)
 		.live_ns = options->live_ns,
 		.series = &session->series,
 		.max_backlog = RECORDER_MAX_BACKLOG,
+		.trace = options->live_ns ? NULL : &options->trace,
+		.region_socket = session->region_socket,
+		.warn = warn,
 		.file_done = file_done,
 		.context = session,
 	};

@@ -136,12 +136,48 @@ struct recording_thread tasks_describe(const struct thread *thread)
 	};
 }
 
-uint32_t tasks_define(struct tasks *tasks, struct thread *thread)
+static void forget_numbers(struct thread *thread)
 {
-	const struct recording_thread description = tasks_describe(thread);
+	thread->numbered_in = thread->identified_in = 0;
+}
 
-	thread->number = writer_put_thread(tasks->images->writer, &description);
-	thread->numbered_in = tasks->images->segment;
+uint32_t tasks_number_in(struct tasks *tasks, struct thread *thread, uint32_t path)
+{
+	const uint32_t segment = tasks->images->segment;
+
+	if (tasks->numbers_in != segment) {
+		map_clear(&tasks->numbers);
+		tasks->numbers_in = segment;
+		tasks->last_identity = 0;
+	}
+	if (thread->identified_in != segment) {
+		thread->identity = ++tasks->last_identity;
+		thread->identified_in = segment;
+	}
+
+	uint32_t number = map_get(&tasks->numbers, thread->identity, path);
+
+	if (number)
+		return number;
+
+	struct recording_thread description = tasks_describe(thread);
+
+	description.region_path = path;
+	number = writer_put_thread(tasks->images->writer, &description);
+
+	/* Without the memory to remember it, the thread is merely defined again. */
+	if (number && !map_put(&tasks->numbers, thread->identity, path, number))
+		thread->identified_in = 0;
+	return number;
+}
+
+uint32_t tasks_define(struct tasks *tasks, struct thread *thread, uint64_t time_ns)
+{
+	uint32_t path = 0;
+	const bool varies = tasks->find_path && tasks->find_path(tasks, thread, time_ns, &path);
+
+	thread->number = tasks_number_in(tasks, thread, path);
+	thread->numbered_in = varies ? 0 : tasks->images->segment;
 	return thread->number;
 }
 
@@ -210,7 +246,7 @@ static struct error *replay_fork(struct tasks *tasks, const struct hprof_fork *f
 	struct thread *thread = get_live_thread(tasks, fork->pid, fork->tid);
 
 	TRY_ALLOC(thread);
-	thread->numbered_in = 0;
+	forget_numbers(thread);
 	thread->start_ns = fork->record.time_ns;
 	if (is_process)
 		thread->process->start_ns = thread->start_ns;
@@ -230,13 +266,13 @@ static struct error *replay_name(struct tasks *tasks, const struct hprof_name *n
 
 	TRY_ALLOC(thread);
 	set_name(thread->name, named->name);
-	thread->numbered_in = 0;
+	forget_numbers(thread);
 	if (named->tid != named->pid && named->record.type != HPROF_RECORD_EXEC)
 		return NULL;
 
 	set_name(thread->process->name, named->name);
 	for (struct link *link = thread->process->threads.first; link; link = link->next)
-		container_of(link, struct thread, sibling)->numbered_in = 0;
+		forget_numbers(container_of(link, struct thread, sibling));
 	return NULL;
 }
 
@@ -334,4 +370,5 @@ void tasks_free(struct tasks *tasks)
 		end_process(tasks, map_entry_pointer(entry));
 	map_free(&processes);
 	map_free(&tasks->threads);
+	map_free(&tasks->numbers);
 }

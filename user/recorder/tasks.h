@@ -13,6 +13,10 @@ struct process {
 	struct recorded_image *generated; /* or NULL */
 	struct list threads;
 	uint64_t start_ns; /* of its fork, or 0 */
+
+	/* Paths of regions: the one that it was forked in, and what lay outside its parent's own.
+	 */
+	uint32_t region_path, region_base;
 };
 
 struct thread {
@@ -20,7 +24,9 @@ struct thread {
 	struct process *process;
 	uint32_t number, numbered_in; /* in the recording, and the segment for which that holds */
 	char name[HPROF_NAME_SIZE + 1];
-	struct wait *wait; /* if it has ever been sampled off the CPU */
+	uint32_t identity,
+		identified_in; /* among `numbers`, until its name or the segment changes */
+	struct wait *wait;     /* if it has ever been sampled off the CPU */
 	struct link sibling;
 	struct link grave;
 	uint64_t start_ns, exit_ns; /* each 0 unless it was seen */
@@ -33,6 +39,12 @@ struct tasks {
 
 	/* Called before a thread is freed. */
 	void (*thread_ends)(struct tasks *tasks, struct thread *thread);
+
+	/* Optional: the path of regions of a sample. True if later ones may have another. */
+	bool (*find_path)(struct tasks *tasks, const struct thread *thread, uint64_t time_ns,
+			  uint32_t *path);
+	struct map numbers; /* by identity and path, in the segment `numbers_in` */
+	uint32_t numbers_in, last_identity;
 };
 
 /* Replays a MAP, FORK, EXEC, NAME, EXIT or GAP record. */
@@ -50,13 +62,17 @@ struct thread *tasks_add_stranger(struct tasks *tasks, uint32_t pid, uint32_t ti
 /* Its names last as long as the thread. */
 struct recording_thread tasks_describe(const struct thread *thread);
 
-uint32_t tasks_define(struct tasks *tasks, struct thread *thread);
+/* The thread's number in the current segment, for that path of regions. */
+uint32_t tasks_number_in(struct tasks *tasks, struct thread *thread, uint32_t path);
 
-/* The thread's number in the current segment. */
-static inline uint32_t tasks_number(struct tasks *tasks, struct thread *thread)
+uint32_t tasks_define(struct tasks *tasks, struct thread *thread, uint64_t time_ns);
+
+/* The same for a sample of that time. Only threads that use regions pay for them. */
+static inline uint32_t tasks_number(struct tasks *tasks, struct thread *thread, uint64_t time_ns)
 {
-	return likely(thread->numbered_in == tasks->images->segment) ? thread->number
-								     : tasks_define(tasks, thread);
+	if (likely(thread->numbered_in == tasks->images->segment))
+		return thread->number;
+	return tasks_define(tasks, thread, time_ns);
 }
 
 /* After a gap: asks the kernel which threads have ended, as their EXIT records may be lost. */

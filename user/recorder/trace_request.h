@@ -2,13 +2,12 @@
 /* What to record of the regions and messages that programs emit. Zeroed, it asks for their sums. */
 #pragma once
 
-#include <hprof/trace.h>
-
 #include "events/event.h"
+#include "recorder/board_protocol.h"
 
-#define TRACE_DEFAULT_RING_BYTES MIB
-#define TRACE_MIN_RING_BYTES (4 * KIB)
-#define TRACE_MAX_RING_BYTES (16 * MIB)
+#define TRACE_DEFAULT_RING_BYTES BOARD_DEFAULT_RING_BYTES
+#define TRACE_MIN_RING_BYTES BOARD_MIN_RING_BYTES
+#define TRACE_MAX_RING_BYTES BOARD_MAX_RING_BYTES
 
 struct trace_request {
 	bool keeps_events; /* --trace */

@@ -20,7 +20,7 @@ static struct error *write_wait(struct waits *waits, struct thread *thread, uint
 	sample->time_ns = end_ns = MAX(end_ns, wait->start_ns);
 	sample->weight = end_ns - wait->start_ns;
 	sample->runnable_ns = end_ns - MIN(wait->woken_ns, end_ns);
-	sample->thread = tasks_number(waits->tasks, thread);
+	sample->thread = tasks_number(waits->tasks, thread, wait->start_ns);
 	TRY(stacks_follow(waits->stacks, wait->user_space, &wait->user, &sample->stack));
 	TRY(stacks_follow(waits->stacks, wait->kernel_space, &wait->kernel, &sample->stack));
 	writer_put_sample(waits->stacks->images->writer, sample);

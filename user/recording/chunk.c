@@ -100,10 +100,10 @@ struct chunk_builder chunk_begin(struct buffer *out, ZSTD_CCtx *zstd)
 }
 
 /*
- * Only the records and data addresses repeat themselves. The other columns are what prediction left
- * over, where a search for matches costs more than all the rest and finds little, unless nearly all
- * is one value. How often two probes are equal tells that, and tells noise, of which a code would
- * save under 20%.
+ * Only records, timed events and data addresses repeat themselves. The other columns are what
+ * prediction left over, where a search for matches costs more than all the rest and finds little,
+ * unless nearly all is one value. How often two probes are equal tells that, and tells noise, of
+ * which a code would save under 20%.
  */
 static enum packing choose_packing(enum column column, const uint8_t *bytes, size_t size)
 {
@@ -111,7 +111,7 @@ static enum packing choose_packing(enum column column, const uint8_t *bytes, siz
 	unsigned int equal_pairs = 0;
 
 	if (column == COLUMN_RECORDS || column == COLUMN_SAMPLE_PAGE ||
-	    column == COLUMN_SAMPLE_IN_PAGE)
+	    column == COLUMN_SAMPLE_IN_PAGE || column == COLUMN_TRACE_CODE)
 		return size < LEAST_WORTH_PACKING ? PACK_NOTHING : PACK_BY_MATCHES;
 	if (size < PROBES)
 		return PACK_NOTHING;

@@ -2,6 +2,7 @@
 /* Encodes and decodes the columns of timed events. */
 #include "recording/trace_events.h"
 
+#include "recording/message_fields.h"
 #include "recording/records.h"
 
 #define CODE_KIND 0x0f
@@ -10,26 +11,9 @@
 #define CODE_CALL_SITE 0x40
 #define CODE_CUT 0x80
 
-#define MAX_CODE_BYTES (1 + 8 * VARINT_MAX_BYTES)
+#define MAX_CODE_BYTES (1 + VARINT_MAX_BYTES + MAX_MESSAGE_BYTES)
 
-static uint8_t *encode_message(uint8_t *to, uint64_t *last_request,
-			       const struct hprof_message *message)
-{
-	to = varint_encode(to, message->communicator);
-	to = varint_encode(to, (uint32_t)message->peer + 1);
-	to = varint_encode(to, zigzag_encode(message->tag));
-	to = varint_encode(to, message->sent);
-	to = varint_encode(to, message->received);
-	to = varint_encode(to, message->operation << 1 | !!message->request);
-	if (!message->request)
-		return to;
-	to = varint_encode(to, zigzag_encode((int64_t)(message->request - *last_request)));
-	*last_request = message->request;
-	return to;
-}
-
-void trace_decode_message(struct cursor *from, uint64_t *last_request,
-			  struct hprof_message *message)
+void decode_message(struct cursor *from, uint64_t *last_request, struct hprof_message *message)
 {
 	message->communicator = cursor_varint(from);
 	message->peer = (int32_t)decode_at_most(from, RECORDING_MAX_RANKS) - 1;
@@ -127,7 +111,7 @@ void trace_decode(struct trace_history *last, struct columns *columns,
 	else if (kind == HPROF_TRACE_GAP)
 		event->lost = cursor_varint(from);
 	else
-		trace_decode_message(from, &last->request, &event->message);
+		decode_message(from, &last->request, &event->message);
 	if (code & CODE_CALL_SITE)
 		event->call_site = decode_at_most(from, MAX_SEGMENT_FRAMES);
 	if (code & CODE_ITERATION)

@@ -28,7 +28,3 @@ void trace_encoder_free(struct trace_encoder *encoder);
  */
 void trace_decode(struct trace_history *last, struct columns *columns,
 		  struct recording_trace_event *event);
-
-/* The request is relative to `*last_request`, which it then replaces. */
-void trace_decode_message(struct cursor *from, uint64_t *last_request,
-			  struct hprof_message *message);
