@@ -74,7 +74,7 @@ def test_a_healthy_program_gets_its_loop_and_no_alarm(tmp_path, program, kind):
     assert list(findings)[0] == f"{kind}_loop" and waste(findings) == []
     loop = findings[f"{kind}_loop"]
     assert loop["title"] == f"The loop at planted.cc:{line_of(f'{kind} head')} in {kind}"
-    assert line_of(f"{kind} body") in [place["line"] for place in loop["places"]]
+    assert loop["places"][0]["line"] in (line_of(f"{kind} head"), line_of(f"{kind} body"))
     assert not {"no_lines", "no_names", "cut_stacks", "damaged"} & set(findings)
 
 

@@ -94,7 +94,9 @@ static void put_annotate_hint(struct draft *draft, const struct analysis *analys
 {
 	if (!analysis->profile->images.items[function->image].found)
 		return;
-	buffer_printf(&draft->advice, " To see its code: hprof-annotate FILE ");
+	buffer_printf(&draft->advice, " To see its code: hprof-annotate ");
+	text_put_shell_word(&draft->advice, analysis->profile->path);
+	buffer_printf(&draft->advice, " ");
 	text_put_shell_word(&draft->advice, function->label);
 }
 
