@@ -17,14 +17,14 @@ VIEWS = [
     ("hprof", "export", "--format", "folded"),
     ("hprof-annotate", "--all", "--json"),
 ]
-FUNCTIONS = ["vector", "exceptions", "allocator", "formatting"]
+MODES = ["vector", "exceptions", "allocator", "formatting"]
 
 
 def views(recording, **options):
     """They run in the file's folder, and it has one name everywhere, so outputs are comparable."""
     commands = [(*view, recording.name) for view in VIEWS]
     commands += [("hprof-annotate", recording.name, name, *flags)
-                 for name in FUNCTIONS for flags in (["--all"], ["--json"])]
+                 for name in ("vector", "main", "free") for flags in (["--all"], ["--json"])]
     results = [support.run(*command, cwd=recording.parent, **options) for command in commands]
     return {command: (result.stdout, result.stderr) for command, result in zip(commands, results)}
 
@@ -49,7 +49,7 @@ def packed(tmp_path_factory):
     env = {"HPROF_CACHE": str(work / "cache")}
     source = shutil.copy(support.PROGRAMS / "planted.cc", work)
     support.run("g++", "-O3", "-g", "-pthread", source, "-o", work / "planted", "-ldl")
-    for name, options, modes in (("run", [], FUNCTIONS), ("embedded", ["--embed"], ["scalar"])):
+    for name, options, modes in (("run", [], MODES), ("embedded", ["--embed"], ["scalar"])):
         support.run("hprof", "record", "-g", "-e", "cpu-clock:u", *options, "-o",
                     top / f"{name}.data", "--", work / "planted", *modes, env=env)
     result = types.SimpleNamespace(top=top, source=source, before=views(top / "run.data", env=env))

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """hprof explain on real programs. tests/unit/test_findings.c has thresholds and noise."""
 
-import shutil
-
 import pytest
 import readers
 import support
@@ -16,8 +14,10 @@ def line_of(mark):
     return number
 
 
-def build(program, *flags, source=SOURCE):
-    support.run("g++", *flags, "-pthread", source, "-o", program, "-ldl")
+def build(program, *flags):
+    """As if on another machine, so that the source is found only with --source-dir."""
+    support.run("g++", *flags, f"-fdebug-prefix-map={SOURCE.parent}=/elsewhere", "-pthread", SOURCE,
+                "-o", program, "-ldl")
     return program
 
 
@@ -32,11 +32,11 @@ def record(folder, program, *modes, options=("-g", "-e", "cpu-clock:u"), **rest)
     return recording
 
 
-def explain(recording, *options):
+def explain(recording):
     """Findings by key, in their order. On a busy machine any program may wait for a CPU."""
-    findings = readers.as_json("hprof", "explain", recording, *options)["findings"]
+    document = readers.as_json("hprof", "explain", recording, "--source-dir", SOURCE.parent)
     first = {}
-    for finding in findings:
+    for finding in document["findings"]:
         first.setdefault(finding["key"], finding)
     first.pop("not_running", None)
     return first
@@ -52,7 +52,7 @@ def test_a_planted_overhead_is_found_at_the_users_line(tmp_path, program, key):
     findings = explain(record(tmp_path, program, key))
     assert waste(findings) == [key]
     place = findings[key]["places"][0]
-    assert place["file"] == str(SOURCE)
+    assert place["file"] == "/elsewhere/planted.cc"
     assert place["line"] in (line_of(key), line_of("locks too") if key == "locks" else 0)
     assert place["text"] == LINES[place["line"] - 1].strip()
 
@@ -119,19 +119,15 @@ def test_memcpy_is_known_by_its_call_in_a_library_without_names(tmp_path, progra
     assert "memcpy" in findings["copies"]["evidence"] and "no_names" not in findings
 
 
-def test_the_text_is_one_screen_and_finds_moved_sources(tmp_path):
-    (tmp_path / "src").mkdir()
-    source = shutil.copy(SOURCE, tmp_path / "src")
-    recording = record(tmp_path, build(tmp_path / "planted", "-O1", "-g", source=source),
-                       "maths", "exceptions", "formatting", "copies")
-    (tmp_path / "src").rename(tmp_path / "moved")
+def test_the_text_is_one_screen_and_finds_moved_sources(tmp_path, program):
+    recording = record(tmp_path, program, "maths", "exceptions", "formatting", "copies")
     assert "--source-dir" in support.run("hprof", "explain", recording).stdout
     screen, _ = readers.on_terminal("hprof", "explain", recording, "--source-dir",
-                                    tmp_path / "moved", "--color", "never", columns=100)
+                                    SOURCE.parent, "--color", "never", columns=100)
     assert "3. " in screen and "\n4. " not in screen and "Also, as --all shows" in screen
     assert len(screen.splitlines()) <= 36
     everything = support.run("hprof", "explain", recording, "--all", "--source-dir",
-                             tmp_path / "moved").stdout
+                             SOURCE.parent).stdout
     assert f"planted.cc:{line_of('maths')}  half = std::pow" in everything
 
 
@@ -145,3 +141,4 @@ def test_an_imported_profile_is_explained(tmp_path):
     assert [(key, finding["value"], finding["places"][0]["function"])
             for key, finding in findings.items()] == [
         ("hot_function", 45, "solve"), ("allocator", 30, "parse"), ("system_calls", 20, "log_line")]
+    assert "mostly called from main" in findings["hot_function"]["evidence"]

@@ -149,8 +149,12 @@ bool is_runtime_library(const char *file_name)
 bool is_system_image(const char *path)
 {
 	return is_among(path, strlen(path),
-			"/usr/lib*|/lib/*|/lib64/*|/usr/bin/*|/usr/sbin/*|"
-			"/bin/*|/sbin/*|*/site-packages/*|*/dist-packages/*");
+			"/usr/lib*|/lib/*|/lib64/*|*/site-packages/*|*/dist-packages/*");
+}
+
+bool is_installed_program(const char *path)
+{
+	return is_among(path, strlen(path), "/usr/bin/*|/usr/sbin/*|/bin/*|/sbin/*");
 }
 
 bool is_system_source(const char *path)
@@ -165,5 +169,9 @@ bool is_system_source(const char *path)
 
 bool is_reserved_name(const char *name)
 {
-	return is_among(name, strlen(name), "_*|[*|std::*|core::*|alloc::*|runtime.*|*@plt*");
+	return is_among(
+		name, strlen(name),
+		"_*|[*|std::*|core::*|alloc::*|runtime.*|*@plt*|start_thread|clone|clone3|syscall|"
+		"read|write|readv|writev|pread64|pwrite64|open|open64|close|mmap|munmap|ioctl|poll|"
+		"epoll_wait|send|sendto|sendmsg|recv|recvfrom|recvmsg|nanosleep|clock_nanosleep");
 }

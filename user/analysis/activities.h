@@ -31,6 +31,7 @@ enum activity activity_of_library(const char *file_name);
 /* The C library and the like, which are not the user's wherever they lie. */
 bool is_runtime_library(const char *file_name);
 bool is_system_image(const char *path);
+bool is_installed_program(const char *path);
 bool is_system_source(const char *path);
 
 /* A name that a language keeps for its implementation. */

@@ -32,6 +32,17 @@ void draft_free(struct draft *draft)
 	buffer_free(&draft->advice);
 }
 
+static const char *plain_name(const struct profile_event *event)
+{
+	if (event->is_time)
+		return event->off_cpu ? "the waiting" : "the time";
+	if (event_is_called(event, CYCLE_EVENTS))
+		return "the cycles";
+	if (event_is_called(event, INSTRUCTION_EVENTS))
+		return "the instructions";
+	return strcmp(event->name, "samples") ? event->name : "the samples";
+}
+
 void draft_share(struct draft *draft, const struct analysis *analysis, const struct amount *amount,
 		 double threshold_percent)
 {
@@ -42,8 +53,7 @@ void draft_share(struct draft *draft, const struct analysis *analysis, const str
 	finding->rank = finding->value = percent_of(amount->weight, analysis->total.weight);
 	finding->threshold = threshold_percent;
 	finding->samples = amount->samples;
-	buffer_printf(&draft->evidence, "%.0f%% of the %s", finding->value,
-		      event->is_time && !event->off_cpu ? "time" : event->name);
+	buffer_printf(&draft->evidence, "%.0f%% of %s", finding->value, plain_name(event));
 	if (event->exact || !strcmp(event->name, "samples"))
 		return;
 	buffer_printf(&draft->evidence, " (");
@@ -108,7 +118,7 @@ void ranking_free(struct ranking *ranking)
 	interned_free(&ranking->rows);
 }
 
-static struct finding_place place_of(const struct analysis *analysis, uint32_t number)
+struct finding_place place_of_frame(const struct analysis *analysis, uint32_t number)
 {
 	const struct profile *profile = analysis->profile;
 	const struct profile_frame *frame = &profile->frames.items[number];
@@ -129,7 +139,7 @@ struct error *places_add(struct ranking *places, const struct analysis *analysis
 	if (!frame)
 		return NULL;
 
-	struct finding_place place = place_of(analysis, frame);
+	struct finding_place place = place_of_frame(analysis, frame);
 
 	return ranking_add(places, (uintptr_t)(place.file ?: place.function), place.line, frame,
 			   &cost->amount);
@@ -148,7 +158,7 @@ void draft_places(struct draft *draft, const struct analysis *analysis, struct r
 
 		struct finding_place *place = &finding->places[finding->place_count++];
 
-		*place = place_of(analysis, row->example);
+		*place = place_of_frame(analysis, row->example);
 		place->percent = percent_of(row->amount.weight, whole);
 	}
 }

@@ -39,6 +39,9 @@ static enum code_owner owner_of_image(const struct profile *profile,
 		return OWNER_KERNEL;
 	if (image->kind == IMAGE_VDSO || is_runtime_library(image->name))
 		return OWNER_RUNTIME;
+	/* Whoever has an installed program's lines probably works on it. */
+	if (is_installed_program(image->path) && !profile_scopes_of(profile, frame)->file)
+		return OWNER_LIBRARY;
 	return image->kind == IMAGE_UNKNOWN || is_system_image(image->path) ? OWNER_LIBRARY
 									    : OWNER_USER;
 }

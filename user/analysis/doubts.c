@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What makes a profile doubtful. */
+#include <limits.h>
 #include <math.h>
 
 #include "analysis/analysis.h"
-#include "base/text.h"
 #include "profile/completeness.h"
 #include "profile/ledger.h"
 #include "profile/sources.h"
@@ -16,8 +16,11 @@
 
 static struct draft doubt(const char *key, const char *title, double percent, double threshold)
 {
-	struct draft draft = { .finding = { key, FINDING_DOUBT, .measure = "percent",
-					    .value = percent, .threshold = threshold,
+	struct draft draft = { .finding = { .key = key,
+					    .kind = FINDING_DOUBT,
+					    .measure = "percent",
+					    .value = percent,
+					    .threshold = threshold,
 					    .rank = percent } };
 
 	buffer_printf(&draft.title, "%s", title);
@@ -115,8 +118,9 @@ static struct error *find_cut_stacks(struct analysis *analysis)
 	SCOPED(completeness_free) struct completeness stacks = { 0 };
 	struct amount cut = { 0 };
 
-	analysis_for_each_cost(cost, analysis, &analysis->selection) if (stop_is_cut(cost->stop))
-		amount_add(&cut, &cost->amount);
+	analysis_for_each_cost(cost, analysis, &analysis->selection)
+		if (stop_is_cut(cost->stop))
+			amount_add(&cut, &cost->amount);
 	if (!analysis_exceeds(analysis, cut.weight, CUT_PERCENT))
 		return NULL;
 	TRY(completeness_measure(analysis->profile, &analysis->selection, &stacks));
@@ -154,21 +158,24 @@ static uint32_t lineless_frame(const struct analysis *analysis, const struct pro
 	const struct profile_frame *frame = &profile->frames.items[number];
 
 	return attribution_is_users(&analysis->attribution, number) &&
+			       frame_function(profile, number)->symbol &&
 			       !profile_scopes_of(profile, frame)->file &&
 			       profile->images.items[frame->image].kind == IMAGE_FILE
 		       ? number
 		       : 0;
 }
 
-static const char *remedy_for(const struct profile *profile, uint32_t number, bool of_names)
+/* The cause, and the remedy after a semicolon. */
+static const char *problem_of(const struct profile *profile, uint32_t number, bool of_names)
 {
 	const struct profile_image *image = &profile->images.items[number];
 
 	if (of_names && image->problem)
 		return image->problem;
 	if (!image_kind_has_file(image->kind))
-		return "Record again with hprof record; generated code needs a perf map";
-	return profile_lines_problem(profile, number) ?: "Build all of it with -g";
+		return "it is in no known file; have generated code write a perf map";
+	return profile_lines_problem(profile, number)
+		       ?: "a part of it has no debug information; build all of it with -g";
 }
 
 static struct error *find_missing(struct analysis *analysis, bool of_names)
@@ -177,8 +184,7 @@ static struct error *find_missing(struct analysis *analysis, bool of_names)
 	SCOPED(ranking_free) struct ranking images = { 0 };
 	struct amount sum = { 0 };
 
-	analysis_for_each_cost(cost, analysis, &analysis->selection)
-	{
+	analysis_for_each_cost(cost, analysis, &analysis->selection) {
 		uint32_t frame =
 			cost->node ? (of_names ? nameless_frame : lineless_frame)(analysis, cost)
 				   : 0;
@@ -194,15 +200,18 @@ static struct error *find_missing(struct analysis *analysis, bool of_names)
 	ranking_sort(&images);
 
 	uint32_t worst = images.rows.items[1].key;
+	const char *problem = problem_of(profile, worst, of_names), *remedy = strstr(problem, "; ");
 	SCOPED(draft_free)
 	struct draft draft = of_names ? doubt("no_names", "Missing function names", 0, 0)
 				      : doubt("no_lines", "Missing source lines", 0, 0);
 
 	draft_share(&draft, analysis, &sum, MISSING_PERCENT);
-	buffer_printf(&draft.evidence, " has none, %s %s.",
+	buffer_printf(&draft.evidence, " has none, %s %s: %.*s.",
 		      interned_count(&images.rows) > 1 ? "most of all in" : "in",
-		      profile->images.items[worst].name);
-	buffer_printf(&draft.advice, "%s.", remedy_for(profile, worst, of_names));
+		      profile->images.items[worst].name, (int)(remedy ? remedy - problem : INT_MAX),
+		      problem);
+	buffer_printf(&draft.advice, "To get them, %s.",
+		      remedy ? remedy + strlen("; ") : "record again");
 	return analysis_add(analysis, &draft);
 }
 

@@ -68,24 +68,57 @@ static struct ranking_row spot_of(const struct analysis *analysis, uint32_t fram
 	};
 }
 
+/* For NULL, whether it is in any. */
+static bool is_in_spot(const struct analysis *analysis, const struct profile_cost *cost,
+		       const struct ranking_row *wanted)
+{
+	uint32_t frame = working_frame(analysis, cost);
+
+	if (!frame || !wanted)
+		return frame;
+
+	struct ranking_row spot = spot_of(analysis, frame);
+
+	return spot.key == wanted->key && spot.subkey == wanted->subkey;
+}
+
 static struct error *place_spot(struct draft *draft, const struct analysis *analysis,
 				const struct ranking_row *wanted)
 {
 	SCOPED(ranking_free) struct ranking places = { 0 };
 
 	analysis_for_each_cost(cost, analysis, &analysis->selection)
-	{
-		uint32_t frame = working_frame(analysis, cost);
-
-		if (!frame)
-			continue;
-
-		struct ranking_row spot = spot_of(analysis, frame);
-
-		if (!wanted || (spot.key == wanted->key && spot.subkey == wanted->subkey))
+		if (is_in_spot(analysis, cost, wanted))
 			TRY(places_add(&places, analysis, cost));
-	}
 	draft_places(draft, analysis, &places, analysis->total.weight);
+	return NULL;
+}
+
+/* A function without a loop is hot because another one calls it often. */
+static struct error *put_caller(struct draft *draft, const struct analysis *analysis,
+				const struct ranking_row *spot)
+{
+	const struct profile *profile = analysis->profile;
+	SCOPED(ranking_free) struct ranking callers = { 0 };
+	struct finding_place place;
+
+	analysis_for_each_cost(cost, analysis, &analysis->selection) {
+		struct profile_cost call = *cost;
+
+		call.node = cost->node ? profile->nodes.items[cost->node].parent : 0;
+		if (is_in_spot(analysis, cost, spot) &&
+		    attribution_is_users(&analysis->attribution,
+					 analysis->attribution.nodes[call.node].place))
+			TRY(places_add(&callers, analysis, &call));
+	}
+	ranking_sort(&callers);
+	if (!callers.rows.count || callers.rows.items[1].amount.weight <= spot->amount.weight / 2)
+		return NULL;
+	place = place_of_frame(analysis, callers.rows.items[1].example);
+	buffer_printf(&draft->evidence, " It is mostly called from %s", place.function);
+	if (place.file)
+		buffer_printf(&draft->evidence, " at %s:%u", basename(place.file), place.line);
+	buffer_printf(&draft->evidence, ".");
 	return NULL;
 }
 
@@ -180,8 +213,8 @@ static struct error *report_spot(struct spots *spots, const struct ranking_row *
 	struct analysis *analysis = spots->analysis;
 	const struct profile *profile = analysis->profile;
 	SCOPED(draft_free)
-	struct draft draft = { .finding = { spot->subkey ? "hot_loop" : "hot_function",
-					    FINDING_HOT_SPOT } };
+	struct draft draft = { .finding = { .key = spot->subkey ? "hot_loop" : "hot_function",
+					    .kind = FINDING_HOT_SPOT } };
 	bool is_users = attribution_is_users(&analysis->attribution, spot->example);
 
 	draft_share(&draft, analysis, &spot->amount, HOT_PERCENT);
@@ -204,6 +237,10 @@ static struct error *report_spot(struct spots *spots, const struct ranking_row *
 			      function->symbol ? "this function" : "this code");
 		if (!is_users && function->symbol && *image != '[')
 			buffer_printf(&draft.title, " of %s", image);
+		if (!function->symbol)
+			buffer_printf(&draft.advice, "Get its names first: see below.");
+		else if (is_users && analysis->measures_work)
+			TRY(put_caller(&draft, analysis, spot));
 	}
 	if (!draft.advice.size)
 		buffer_printf(
@@ -212,7 +249,7 @@ static struct error *report_spot(struct spots *spots, const struct ranking_row *
 			: is_users ? "Run it less often, keep results that it computes again, or "
 				     "look for a better algorithm."
 				   : "It is not your code: call it less often, or with less data.");
-	if (is_users)
+	if (is_users && profile->functions.items[spot->key].symbol)
 		put_annotate_hint(&draft, analysis, &profile->functions.items[spot->key]);
 	return analysis_add(analysis, &draft);
 }
@@ -222,7 +259,8 @@ static struct error *report_flat(struct spots *spots)
 	struct analysis *analysis = spots->analysis;
 	const struct ranking_row *first = &spots->ranking.rows.items[1];
 	double percent = percent_of(first->amount.weight, analysis->total.weight);
-	SCOPED(draft_free) struct draft draft = { .finding = { "flat", FINDING_HOT_SPOT } };
+	SCOPED(draft_free)
+	struct draft draft = { .finding = { .key = "flat", .kind = FINDING_HOT_SPOT } };
 
 	buffer_printf(&draft.title, "No loop or function stands out");
 	draft_share(&draft, analysis, &spots->work, FLAT_WORK_PERCENT);
@@ -241,13 +279,13 @@ static struct error *report_flat(struct spots *spots)
 static struct error *find_unoptimised(struct analysis *analysis)
 {
 	const struct profile *profile = analysis->profile;
-	SCOPED(draft_free) struct draft draft = { .finding = { "unoptimised", FINDING_WASTE } };
+	SCOPED(draft_free)
+	struct draft draft = { .finding = { .key = "unoptimised", .kind = FINDING_WASTE } };
 	SCOPED(ranking_free) struct ranking places = { 0 };
 	SCOPED(map_free) struct map levels = { 0 }; /* by function, plus one */
 	struct amount amount = { 0 };
 
-	analysis_for_each_cost(cost, analysis, &analysis->selection)
-	{
+	analysis_for_each_cost(cost, analysis, &analysis->selection) {
 		uint32_t frame = working_frame(analysis, cost);
 		uintptr_t function = frame ? (uintptr_t)frame_function(profile, frame) : 0;
 		struct build_options build;
@@ -279,8 +317,7 @@ struct error *find_hot_spots(struct analysis *analysis)
 	SCOPED(spots_free) struct spots spots = { .analysis = analysis };
 	size_t count = 0;
 
-	analysis_for_each_cost(cost, analysis, &analysis->selection)
-	{
+	analysis_for_each_cost(cost, analysis, &analysis->selection) {
 		uint32_t frame = working_frame(analysis, cost);
 
 		if (!frame)

@@ -49,8 +49,7 @@ static struct error *measure(const struct analysis *analysis, struct worker *wor
 	const struct profile *profile = analysis->profile;
 	SCOPED(ranking_free) struct ranking functions = { 0 };
 
-	analysis_for_each_cost(cost, analysis, &analysis->selection)
-	{
+	analysis_for_each_cost(cost, analysis, &analysis->selection) {
 		const struct profile_function *function = function_at_work(analysis, cost);
 
 		if (function)
@@ -62,8 +61,7 @@ static struct error *measure(const struct analysis *analysis, struct worker *wor
 	interned_for_each(row, &functions.rows)
 		if (!workers[row->key].hottest)
 			workers[row->key].hottest = &profile->functions.items[row->subkey];
-	analysis_for_each_cost(cost, analysis, &analysis->selection)
-	{
+	analysis_for_each_cost(cost, analysis, &analysis->selection) {
 		const struct profile_function *function = function_at_work(analysis, cost);
 		const struct profile_thread *thread = &profile->threads.items[cost->thread];
 		struct worker *worker = &workers[thread->life];
@@ -147,18 +145,18 @@ static struct error *report(struct analysis *analysis, const struct team *team)
 		&profile->threads.items[profile->lives.items[team->busiest->life].latest];
 	SCOPED(ranking_free) struct ranking places = { 0 };
 	SCOPED(draft_free)
-	struct draft draft = {
-		.finding = { "imbalance", FINDING_WASTE, .measure = "percent",
-			     .samples = team->work.samples, .value = team->imbalance_percent,
-			     .threshold = IMBALANCE_PERCENT, .rank = stake(analysis, team) }
-	};
+	struct draft draft = { .finding = { .key = "imbalance",
+					    .kind = FINDING_WASTE,
+					    .measure = "percent",
+					    .samples = team->work.samples,
+					    .value = team->imbalance_percent,
+					    .threshold = IMBALANCE_PERCENT,
+					    .rank = stake(analysis, team) } };
 
-	analysis_for_each_cost(
-		cost, analysis,
-		&analysis->selection) if (profile->threads.items[cost->thread].life ==
-						  team->busiest->life &&
-					  function_at_work(analysis, cost))
-		TRY(places_add(&places, analysis, cost));
+	analysis_for_each_cost(cost, analysis, &analysis->selection)
+		if (profile->threads.items[cost->thread].life == team->busiest->life &&
+		    function_at_work(analysis, cost))
+			TRY(places_add(&places, analysis, cost));
 	draft_places(&draft, analysis, &places, analysis->total.weight);
 	buffer_printf(&draft.title, "The threads' work is uneven");
 	buffer_printf(

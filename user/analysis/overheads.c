@@ -10,8 +10,8 @@ static const struct overhead {
 	const char *advice;
 } overheads[ACTIVITIES] = {
 	[ACTIVITY_ALLOCATOR] = { "allocator", "Allocating and freeing memory", 10,
-				 "Allocate once, outside the loop, and reuse the memory; reserve() containers. If "
-				 "that is not possible, preload a faster allocator such as jemalloc or mimalloc." },
+				 "Allocate once, outside the loop, and reuse the memory; reserve() containers. "
+				 "For malloc and new, preloading jemalloc or mimalloc may help too." },
 	[ACTIVITY_COPIES] = { "copies", "Copying and clearing memory", 10,
 			      "Pass references or pointers, swap or move buffers, and clear only what will be "
 			      "read. In Fortran, -Warray-temporaries shows the hidden copies." },
@@ -37,8 +37,8 @@ static const struct overhead {
 			      "Start fewer, longer processes, keep libraries open between uses, or link fewer "
 			      "of them, or statically." },
 	[ACTIVITY_KERNEL] = { "kernel", "Work in the kernel", 20,
-			      "hprof report --sort image,function shows what it does. Record with -g to see "
-			      "which calls lead there, and as root for the kernel's names." },
+			      "hprof report shows what it does there, if the recorder could read the kernel's "
+			      "names, which may take root." },
 	[ACTIVITY_SYSTEM_CALLS] = { "system_calls", "System calls", 15,
 				    "Make fewer, larger calls: buffer reads and writes, keep files open, and do not "
 				    "flush each line (std::endl does). strace -c counts them." },
@@ -78,11 +78,11 @@ static struct error *report(struct analysis *analysis, enum activity activity,
 			    const struct amount *amount)
 {
 	const struct overhead *overhead = &overheads[activity];
-	SCOPED(draft_free) struct draft draft = { .finding = { overhead->key, FINDING_WASTE } };
+	SCOPED(draft_free)
+	struct draft draft = { .finding = { .key = overhead->key, .kind = FINDING_WASTE } };
 	SCOPED(ranking_free) struct ranking places = { 0 }, doers = { 0 };
 
-	analysis_for_each_cost(cost, analysis, &analysis->selection)
-	{
+	analysis_for_each_cost(cost, analysis, &analysis->selection) {
 		const struct node_traits *node = &analysis->attribution.nodes[cost->node];
 
 		if (node->activity != activity)
@@ -100,7 +100,7 @@ static struct error *report(struct analysis *analysis, enum activity activity,
 	draft_share(&draft, analysis, amount, overhead->threshold_percent);
 	put_doers(&draft, analysis, &doers, activity);
 	draft_places(&draft, analysis, &places, analysis->total.weight);
-	if (!profile_has_stacks(analysis->profile) && activity != ACTIVITY_KERNEL)
+	if (!profile_has_stacks(analysis->profile))
 		buffer_printf(&draft.advice,
 			      "Record with -g to see which of your lines lead here. ");
 	buffer_printf(&draft.advice, "%s", overhead->advice);
@@ -113,8 +113,9 @@ struct error *find_overheads(struct analysis *analysis)
 
 	if (!analysis->measures_work)
 		return NULL;
-	analysis_for_each_cost(cost, analysis, &analysis->selection) amount_add(
-		&amounts[analysis->attribution.nodes[cost->node].activity], &cost->amount);
+	analysis_for_each_cost(cost, analysis, &analysis->selection)
+		amount_add(&amounts[analysis->attribution.nodes[cost->node].activity],
+			   &cost->amount);
 	for (enum activity activity = 0; activity < ACTIVITIES; activity++)
 		if (overheads[activity].key &&
 		    analysis_exceeds(analysis, amounts[activity].weight,

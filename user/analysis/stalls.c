@@ -128,7 +128,9 @@ static struct error *find_low_ipc(struct analysis *analysis)
 
 	double ipc = ratio_of(&instructions, &cycles);
 	SCOPED(draft_free)
-	struct draft draft = { .finding = { "low_ipc", .measure = "ipc", .value = ipc,
+	struct draft draft = { .finding = { .key = "low_ipc",
+					    .measure = "ipc",
+					    .value = ipc,
 					    .threshold = LOW_IPC } };
 
 	if (ipc * noise_of(&instructions, &cycles) > LOW_IPC)
@@ -158,7 +160,9 @@ static struct error *find_misses(struct analysis *analysis, const struct miss *m
 
 	double rate = 1000 * ratio_of(&missed, &base);
 	SCOPED(draft_free)
-	struct draft draft = { .finding = { miss->key, .value = rate, .threshold = miss->threshold,
+	struct draft draft = { .finding = { .key = miss->key,
+					    .value = rate,
+					    .threshold = miss->threshold,
 					    .measure = by_cycles ? "per_1000_cycles"
 								 : "per_1000_instructions" } };
 

@@ -76,8 +76,7 @@ static struct error *report(struct waits *waits, bool for_cpu)
 	struct amount sum = { 0 };
 	uint64_t lock_ns = 0;
 
-	analysis_for_each_cost(cost, analysis, &waits->selection)
-	{
+	analysis_for_each_cost(cost, analysis, &waits->selection) {
 		const struct node_traits *node = &analysis->attribution.nodes[cost->node];
 		struct profile_cost part = *cost;
 
@@ -97,10 +96,14 @@ static struct error *report(struct waits *waits, bool for_cpu)
 
 	double percent = percent_of(sum.weight, waits->wall_ns);
 	SCOPED(draft_free)
-	struct draft draft = { .finding = { for_cpu ? "no_cpu" : "blocked", FINDING_WASTE,
-					    .event = waits->selection.event, .samples = sum.samples,
-					    .measure = "percent", .value = percent,
-					    .threshold = WAITING_PERCENT, .rank = percent } };
+	struct draft draft = { .finding = { .key = for_cpu ? "no_cpu" : "blocked",
+					    .kind = FINDING_WASTE,
+					    .event = waits->selection.event,
+					    .samples = sum.samples,
+					    .measure = "percent",
+					    .value = percent,
+					    .threshold = WAITING_PERCENT,
+					    .rank = percent } };
 
 	if (percent < WAITING_PERCENT || sum.weight < LEAST_WAIT_NS)
 		return NULL;
@@ -145,10 +148,13 @@ static struct error *find_unseen_time(struct analysis *analysis)
 	uint64_t period_ns = event->frequency_hz ? NS_PER_S / event->frequency_hz : event->period;
 	double percent = 100 - percent_of(analysis->total.weight, elapsed_ns);
 	SCOPED(draft_free)
-	struct draft draft = { .finding = { "not_running", FINDING_WASTE,
+	struct draft draft = { .finding = { .key = "not_running",
+					    .kind = FINDING_WASTE,
 					    .samples = analysis->total.samples,
-					    .measure = "percent", .value = percent,
-					    .threshold = NOT_RUNNING_PERCENT, .rank = percent } };
+					    .measure = "percent",
+					    .value = percent,
+					    .threshold = NOT_RUNNING_PERCENT,
+					    .rank = percent } };
 
 	if (elapsed_ns < LEAST_RUN_NS || elapsed_ns == HPROF_UNKNOWN ||
 	    elapsed_ns / LEAST_EXPECTED_SAMPLES < period_ns || percent < NOT_RUNNING_PERCENT)

@@ -2,6 +2,7 @@
 /* Lays findings out. */
 #include "report/findings_view.h"
 
+#include "base/text.h"
 #include "profile/sources.h"
 #include "report/figures.h"
 #include "report/quality.h"
@@ -23,7 +24,11 @@ static void print_place(struct output *output, const struct findings_view *view,
 	const char *text = text_at(view, place);
 
 	output_spaces(output, INDENT);
-	output_printf(output, style_of_percent(place->percent), "%3.0f%%  ", place->percent);
+	if (place->percent < 1)
+		output_text(output, STYLE_PLAIN, " <1%  ");
+	else
+		output_printf(output, style_of_percent(place->percent), "%3.0f%%  ",
+			      place->percent);
 	if (place->file)
 		output_printf(output, STYLE_PLAIN, "%s:%u", basename(place->file), place->line);
 	if (text) {
@@ -40,6 +45,12 @@ static void print_place(struct output *output, const struct findings_view *view,
 	output_end_line(output);
 }
 
+static bool says_more(const struct finding *finding, const struct finding_place *place)
+{
+	return place->file ||
+	       (*place->function != '[' && !text_ends_with(finding->title, place->function));
+}
+
 static void print_finding(struct output *output, const struct findings_view *view,
 			  const struct finding *finding)
 {
@@ -48,7 +59,8 @@ static void print_finding(struct output *output, const struct findings_view *vie
 			 (size_t)(finding - view->findings->list.items) + 1, finding->title);
 	output_paragraph(output, STYLE_PLAIN, INDENT, "%s", finding->evidence);
 	for (size_t i = 0; i < finding->place_count && (view->shows_all || i < PLACES_SHOWN); i++)
-		print_place(output, view, &finding->places[i]);
+		if (says_more(finding, &finding->places[i]))
+			print_place(output, view, &finding->places[i]);
 	output_paragraph(output, STYLE_PLAIN, INDENT, "Try: %s", finding->advice);
 }
 
