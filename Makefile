@@ -14,7 +14,9 @@
 #   make test-debug-kernel [T=NAME]        the module under KASAN, lockdep and kmemleak (slow)
 #   make test-kernels [T=NAME]             the module on an older and a newer kernel (slow)
 #   make lint [FILES=...] [FULL=1]         formatting and static checks
-#   make bench [T=ROW]                     what a sample costs, beside perf
+#   make bench [T=ROW]                     what a sample costs, beside perf; and the next two
+#   make bench T=symbols                   symbolizing, beside llvm-symbolizer
+#   make bench T=reports                   reports, beside perf's
 #   make bench T=diff                      false alarms and finds of hprof diff, on real runs
 #   make bench-stacks [T=PROGRAM]          how many stacks of real programs are whole
 #   make bench-churn                       the recorder's memory over 50,000 short processes
@@ -50,11 +52,15 @@ lint:
 	@$(MAKE) --silent $(PPROF_CODE)
 	@SOURCE_FLAGS='$(SOURCE_FLAGS) -isystem $(GENERATED)' scripts/lint $(strip $(FILES))
 
-# T is a benchmark with a file of its own, or rows of bench.py.
-OWN_BENCH = $(if $(word 2,$(T)),,$(wildcard tests/bench/$(T).py))
+# T names benchmarks with files of their own, or rows of bench.py. A miss stops no other.
+OWN_BENCHES = $(wildcard $(patsubst %,tests/bench/%.py,$(or $(T),symbols reports)))
+BENCH_ROWS = $(filter-out $(basename $(notdir $(OWN_BENCHES))),$(T))
 bench: tools
 	@scripts/setup bench
-	@$(PYTHON) $(or $(OWN_BENCH),tests/bench/bench.py $(T)) $(ARGS)
+	@status=0; \
+	$(foreach bench,$(OWN_BENCHES),$(PYTHON) $(bench) $(if $(T),$(ARGS)) || status=1;) \
+	$(if $(if $(T),$(BENCH_ROWS),all),$(PYTHON) tests/bench/bench.py $(BENCH_ROWS) $(ARGS) || status=1;) \
+	exit $$status
 
 bench-stacks: tools
 	@scripts/setup bench

@@ -1,21 +1,24 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0-only
-"""Usage: tests/bench/symbols.py FILE...
+"""Symbolizing beside llvm-symbolizer: answers, CPU time and peak memory. See docs/symbols.md."""
 
-Looks up the same random addresses with user/image and with llvm-symbolizer, each in a new process,
-and compares their answers, CPU time and peak memory. A FILE may be a separate debug file.
-"""
-
+import argparse
+import collections
+import os
 import pathlib
+import re
 import sys
 
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parent.parent))
 
+import debian_programs  # noqa: E402
 import support  # noqa: E402
 import symbolizer  # noqa: E402
 
 ADDRESSES = 10000
 RUNS = 3
+EXAMPLES = 3
+PROGRAMS = (debian_programs.PYTHON, debian_programs.GOLD, debian_programs.CEPH_MON)
 
 
 def cost(command, addresses):
@@ -26,17 +29,77 @@ def cost(command, addresses):
     return min((float(user) + float(system), int(peak) / 1024) for user, system, peak in runs)
 
 
-def compare(path):
+def bare(name):
+    """Without scopes and types. LLVM has the compiler's spelling of those, and hprof c++filt's."""
+    name = re.sub(r"operator ?(<=>|<<=?|>>=?|[<>]=?|->\*?)",
+                  lambda found: f"operator${found[1].encode().hex()}", name)
+    while (shorter := re.sub(r" ?<[^<>]*>|\[abi:\w+\]", "", name)) != name:
+        name = shorter
+    return re.sub(r"operator (?!new|delete).*", "operator TYPE", name).split("::")[-1]
+
+
+def difference(ours, theirs):
+    """The kind of difference between two chains, and whether it has a known cause; or None."""
+    ours, theirs = ([frame for frame in answer.frames if frame[1]] for answer in (ours, theirs))
+    if len(ours) != len(theirs):
+        return "the number of frames", False
+    for (_, our_path, our_line), (_, their_path, their_line) in zip(ours, theirs):
+        if our_line != their_line:
+            return "a line", False
+        if os.path.normpath(our_path) != os.path.normpath(their_path):
+            return "a path", False
+    names = [(our[0], their[0]) for our, their in zip(ours[1:], theirs[1:])]
+    if any(their and bare(our) != bare(their) for our, their in names):
+        return "an inlined function's name", False
+    if any(our and not their for our, their in names):
+        return "only hprof names an inlined function, as LLVM does not read dwz's shared file", True
+    return None
+
+
+def compare_answers(path, addresses, options):
+    """Prints what differs, and returns whether all of that has a known cause."""
+    ours = symbolizer.ask(path, addresses, *options)[0]
+    theirs = symbolizer.ask_llvm(path, addresses)
+    assert len(ours) == len(theirs) == len(addresses)
+    kinds = collections.defaultdict(list)
+    for our, their in zip(ours, theirs):
+        if kind := difference(our, their):
+            kinds[kind].append((our, their))
+    lined = sum(bool(answer.places) for answer in theirs)
+    inlined = sum(len(answer.frames) > 1 for answer in theirs)
+    print(f"  {len(addresses):,} addresses, {lined:,} with a line, {inlined:,} inlined: "
+          f"{sum(map(len, kinds.values())):,} answers differ")
+    for (kind, is_explained), pairs in kinds.items():
+        print(f"    {len(pairs):,}: {kind}{'' if is_explained else ', UNEXPLAINED'}")
+        for our, their in [] if is_explained else pairs[:EXAMPLES]:
+            print(f"      {our.address:#x}\n        hprof {our.frames}\n        LLVM  {their.frames}")
+    return lined > 0 and all(is_explained for _, is_explained in kinds)
+
+
+def compare(name, path, options=()):
+    """Returns whether every target was met."""
+    print(name, flush=True)
     addresses = symbolizer.sample_addresses(path, ADDRESSES)
-    answers = zip(symbolizer.ask(path, addresses)[0], symbolizer.ask_llvm(path, addresses))
-    differences = sum(our.places != their.places for our, their in answers)
-    ours = cost([symbolizer.command(), "lines", symbolizer.identity(path), path], addresses)
+    agrees = compare_answers(path, addresses, options)
+    ours = cost([symbolizer.command(), "lines", symbolizer.identity(path), path, *options], addresses)
     theirs = cost(["llvm-symbolizer", f"--obj={path}"], addresses)
-    print(f"{path}: {differences} of {len(addresses)} answers differ")
-    for unit, our, their in zip(("s", "MiB"), ours, theirs):
-        print(f"  {our:.2f} {unit} against {their:.2f} {unit}: {our / their:.2f}")
+    for unit, our, their in zip(("CPU seconds", "peak MiB"), ours, theirs):
+        print(f"  {unit}: {our:.2f} against {their:.2f}, ratio {our / max(their, 0.01):.2f}")
+    met = agrees and ours[0] <= theirs[0] and ours[1] < theirs[1]
+    print("  met" if met else "  MISSED", flush=True)
+    return met
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*", metavar="FILE",
+                        help="a program or debug file; by default Debian's, which are fetched")
+    files = parser.parse_args().files
+    if files:
+        return not all([compare(file, file) for file in files])
+    return not all([compare(f"{program.name} ({program.language})", program.debug_file(),
+                            ("--debug-dir", program.debug_directory())) for program in PROGRAMS])
 
 
 if __name__ == "__main__":
-    for argument in sys.argv[1:] or sys.exit(__doc__):
-        compare(argument)
+    sys.exit(main())

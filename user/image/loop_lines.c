@@ -288,7 +288,7 @@ static void add_successors(const struct loop_lines *lines, uint32_t loop, uint32
 
 /* Raises `line` to any below `body` that the code right after the loop has. */
 static struct error *look_behind(struct loop_lines *lines, uint32_t loop, uint32_t body,
-				 uint32_t *line)
+				 bool only_branches, uint32_t *line)
 {
 	struct nearby nearby = { 0 };
 
@@ -304,7 +304,8 @@ static struct error *look_behind(struct loop_lines *lines, uint32_t loop, uint32
 			if (at->traits & OPERATION_CALLS)
 				return NULL;
 			TRY(own_line(lines, at->address, &own));
-			*line = own < body ? MAX(*line, own) : *line;
+			if (own < body && (!only_branches || at->flow == CFI_FLOW_BRANCH))
+				*line = MAX(*line, own);
 		}
 		add_successors(lines, loop, nearby.blocks[i], &nearby);
 	}
@@ -314,7 +315,8 @@ static struct error *look_behind(struct loop_lines *lines, uint32_t loop, uint32
 /*
  * A vector loop may have only the lines of its body. The statement's is then on the checks for
  * enough elements before it, or on the code for those that are left after it. A loop on one line,
- * such as an array expression, has that line on its checks too.
+ * such as an array expression, has that line on its checks too, so then it takes a branch to
+ * overrule them.
  */
 static struct error *look_around_vector_loop(struct loop_lines *lines, uint32_t loop, uint32_t from,
 					     uint32_t *line)
@@ -329,11 +331,9 @@ static struct error *look_around_vector_loop(struct loop_lines *lines, uint32_t 
 	if (!body || body > *line)
 		return NULL;
 	TRY(find_guards(lines, machine->head, guards));
-	if (guards[0] == body)
-		return NULL;
 	if (guards[0] == guards[1] && guards[0] < body)
 		found = guards[0];
-	TRY(look_behind(lines, loop, body, &found));
+	TRY(look_behind(lines, loop, body, guards[0] == body, &found));
 	if (found >= from)
 		*line = found;
 	return NULL;
