@@ -30,16 +30,30 @@ def cost(command, addresses):
 
 
 def bare(name):
-    """Without scopes and types. LLVM has the compiler's spelling of those, and hprof c++filt's."""
+    """Its parts without types. LLVM has the compiler's spelling of those, and hprof c++filt's."""
     name = re.sub(r"operator ?(<=>|<<=?|>>=?|[<>]=?|->\*?)",
                   lambda found: f"operator${found[1].encode().hex()}", name)
     while (shorter := re.sub(r" ?<[^<>]*>|\[abi:\w+\]", "", name)) != name:
         name = shorter
-    return re.sub(r"operator (?!new|delete).*", "operator TYPE", name).split("::")[-1]
+    return re.sub(r"operator (?!new|delete).*", "operator TYPE", name).split("::")
 
 
-def difference(ours, theirs):
-    """The kind of difference between two chains, and whether it has a known cause; or None."""
+def name_difference(ours, theirs, dwz_functions):
+    *scopes, name = bare(ours)
+    their_name = bare(theirs)[-1]
+    if dwz_functions and not theirs:
+        return "LLVM has no name, as it does not read dwz's shared file", True
+    if name == their_name:
+        return None
+    if dwz_functions and their_name not in dwz_functions:
+        return "LLVM names what is no function, by an offset into dwz's shared file", True
+    if scopes[-1:] == [their_name] or (theirs == "<lambda>" and "{lambda" in ours):
+        return "an inherited or a lambda's constructor, which hprof names as c++filt does", True
+    return "an inlined function's name", False
+
+
+def difference(ours, theirs, dwz_functions):
+    """How two chains differ, and whether that has a known cause; or None."""
     ours, theirs = ([frame for frame in answer.frames if frame[1]] for answer in (ours, theirs))
     if len(ours) != len(theirs):
         return "the number of frames", False
@@ -48,12 +62,9 @@ def difference(ours, theirs):
             return "a line", False
         if os.path.normpath(our_path) != os.path.normpath(their_path):
             return "a path", False
-    names = [(our[0], their[0]) for our, their in zip(ours[1:], theirs[1:])]
-    if any(their and bare(our) != bare(their) for our, their in names):
-        return "an inlined function's name", False
-    if any(our and not their for our, their in names):
-        return "only hprof names an inlined function, as LLVM does not read dwz's shared file", True
-    return None
+    kinds = (name_difference(our[0], their[0], dwz_functions)
+             for our, their in zip(ours[1:], theirs[1:]))
+    return min(filter(None, kinds), key=lambda kind: kind[::-1], default=None)
 
 
 def compare_answers(path, addresses, options):
@@ -61,9 +72,11 @@ def compare_answers(path, addresses, options):
     ours = symbolizer.ask(path, addresses, *options)[0]
     theirs = symbolizer.ask_llvm(path, addresses)
     assert len(ours) == len(theirs) == len(addresses)
+    has_dwz = ".gnu_debugaltlink" in support.run("readelf", "-SW", path).stdout
+    dwz_functions = has_dwz and {bare(name)[-1] for answer in ours for name in answer.functions}
     kinds = collections.defaultdict(list)
     for our, their in zip(ours, theirs):
-        if kind := difference(our, their):
+        if kind := difference(our, their, dwz_functions):
             kinds[kind].append((our, their))
     lined = sum(bool(answer.places) for answer in theirs)
     inlined = sum(len(answer.frames) > 1 for answer in theirs)

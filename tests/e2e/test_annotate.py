@@ -73,7 +73,7 @@ def test_a_listing_has_objdumps_instructions_and_every_sample(flags, tmp_path):
 def test_a_listing_interleaves_source_and_code(shared):
     text = annotate(shared, "heavy").stdout
     source_line = rf"{re.escape(SIXTY)}  \[inner, inlined at line \d+\]"
-    assert re.search(rf"{source_line}\n.* [0-9a-f]+  \w+", text)
+    assert re.search(rf"{source_line}\n.* [0-9a-f]+ . \w+", text)
     assert "%r" in text and "%r" not in annotate(shared, "heavy", "-M", "intel").stdout
     assert re.search(r"<heavy>  \[[56]\d\.\d\d% of the profile is in this call\]",
                      annotate(shared, "main").stdout)
@@ -130,7 +130,7 @@ def test_a_stripped_binary_shows_code_until_its_debug_file_is_given(program, tmp
     support.run("strip", "-o", run.program, whole)
     support.run("hprof", "record", "-o", run.recording, "--", run.program)
 
-    assert re.search(r"\[stripped\]  code without a symbol\n.*% +[0-9a-f]+  \w+",
+    assert re.search(r"\[stripped\]  code without a symbol\n.*% +[0-9a-f]+ +\w+",
                      annotate(run).stdout)
     nameless = function(run, "stripped")
     addresses = {int(one["address"], 16) for one in nameless["instructions"]}
@@ -149,6 +149,35 @@ def test_a_source_that_moved_or_changed_is_pointed_out(run, tmp_path):
     assert SIXTY in text and "newer" not in text
     os.utime(moved, (0, run.program.stat().st_mtime + 60))
     assert "newer than its binary" in annotate(run, "--source-dir", moved.parent).stdout
+
+
+def test_prefix_maps_and_source_directories_are_tried_in_order(shared, tmp_path):
+    def copy(folder, word):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / shared.source.name).write_text(
+            shared.source.read_text().replace("sixty", word))
+
+    def word(*options):
+        return function(shared, *options)["lines"][0]["text"].split()[2]
+
+    old = shared.source.parent
+    copy("short", "short")
+    copy(f"long/{old.name}", "long")
+    copy("mapped", "mapped")
+    directories = ("--source-dir", tmp_path / "short", "--source-dir", tmp_path / "long")
+    assert word(*directories[:2]) == "short:" and word(*directories) == "long:"
+    assert word(*directories, f"--prefix-map={old}={tmp_path}",
+                f"--prefix-map={old}/={tmp_path}/mapped") == "mapped:"
+    # A prefix ends where a part of the path does.
+    assert word(f"--prefix-map={old}/annot={tmp_path}/mapped") == "sixty:"
+    assert "OLD=NEW" in annotate(shared, "--prefix-map", old, status=2).stderr
+    assert "/nowhere" in annotate(shared, f"--prefix-map={old}=/nowhere", status=1).stderr
+
+
+def test_a_source_that_is_no_regular_file_is_not_read(run):
+    run.source.unlink()
+    os.mkfifo(run.source)
+    assert "not a regular file" in " ".join(annotate(run).stdout.split())
 
 
 @pytest.mark.parametrize("save", [
@@ -180,7 +209,7 @@ def test_a_long_function_folds_its_cold_code(tmp_path):
     folded, whole = annotate(run, "heavy").stdout, annotate(run, "heavy", "--all").stdout
 
     def listed(text):
-        return len(re.findall(r"^.{18}  [ >] +[0-9a-f]+  [a-z]", text, re.M))
+        return len(re.findall(r"^.{18}[|│ ]*[ >] +[0-9a-f]+ . [a-z]", text, re.M))
 
     hidden = sum(map(int, re.findall(r"\.\.\. (\d+) cold instructions", folded)))
     assert hidden > 150 and SIXTY in folded
