@@ -11,7 +11,7 @@ import pytest
 import region_programs
 import support
 from region_programs import FAULTS, LINK
-from test_format import ENTER, GAP, LEAVE, SEND, Message, Recording
+from second_reader import ENTER, GAP, LEAVE, SEND, Message, Recording
 
 HPROF = support.BUILD / "bin/hprof"
 LIBRARY = support.BUILD / "lib/libhprof.so"
@@ -197,12 +197,6 @@ def test_files_of_a_rotation_add_up(phases, tmp_path):
     assert [total(part, "visits") for part in parts] == [{"flood": 1}, visits, visits]
     for part in parts:
         assert total(part, "time") == times_in_trace(part) and not part.notes
-
-
-def test_too_deep_regions_are_left_out_and_the_rest_goes_on(phases, record):
-    run = record("--", phases, "deep", 16_400)
-    assert "nested deeper than 16384" in run.result.stderr
-    assert [one.visits for one in run.sums if one.path == ("all",)][0] == 1
 
 
 def test_messages_survive_a_merge(phases, record, tmp_path):

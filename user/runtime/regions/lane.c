@@ -16,7 +16,7 @@
 
 #define REGION_NUMBER_BYTES 3
 
-__thread struct thread self;
+__thread struct thread self __attribute__((tls_model("initial-exec")));
 
 static pthread_key_t goodbye;
 static bool has_goodbye;

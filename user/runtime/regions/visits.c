@@ -39,7 +39,7 @@ __attribute__((noinline)) static void put_edge(struct lane *lane, uint8_t code, 
 		to = varint_encode(to, region);
 	if (code & RING_CALL_SITE)
 		to = varint_encode(to, return_address);
-	if (code & RING_ITERATION)
+	if (region && code & RING_ITERATION)
 		to = varint_encode(to, iteration);
 	if (code & RING_COUNTERS)
 		to = put_counters(to, values, lane->counters.count);

@@ -1,0 +1,64 @@
+! SPDX-License-Identifier: GPL-2.0-only WITH Linux-syscall-note
+!
+! The user macros of Score-P for Fortran, with the limits that the C header states.
+#ifndef HPROF_SCOREP_USER_INC
+#define HPROF_SCOREP_USER_INC
+
+#define SCOREP_USER_REGION_HANDLE integer*8
+#define SCOREP_USER_INVALID_REGION -1
+
+#define SCOREP_USER_REGION_TYPE_COMMON 0
+#define SCOREP_USER_REGION_TYPE_FUNCTION 1
+#define SCOREP_USER_REGION_TYPE_LOOP 2
+#define SCOREP_USER_REGION_TYPE_DYNAMIC 4
+#define SCOREP_USER_REGION_TYPE_PHASE 8
+
+#ifdef SCOREP_USER_ENABLE
+#define SCOREP_USER_REGION_DEFINE(h) integer*8,save::h=0
+#define SCOREP_USER_REGION_INIT(h,n,t) call hprof_f_init(h,n)
+#define SCOREP_USER_REGION_ENTER(h) call hprof_f_enter(h)
+#define SCOREP_USER_REGION_BEGIN(h,n,t) call hprof_f_begin(h,n)
+#define SCOREP_USER_REGION_END(h) call hprof_f_end(h)
+#define SCOREP_USER_REGION_BY_NAME_BEGIN(n,t) call hprof_region_begin(n)
+#define SCOREP_USER_REGION_BY_NAME_END(n) call hprof_region_end(n)
+#define SCOREP_RECORDING_ON() call hprof_resume()
+#define SCOREP_RECORDING_OFF() call hprof_pause()
+#define SCOREP_RECORDING_IS_ON(b) call hprof_f_enabled(b)
+#else
+#define SCOREP_USER_REGION_DEFINE(h)
+#define SCOREP_USER_REGION_INIT(h,n,t)
+#define SCOREP_USER_REGION_ENTER(h)
+#define SCOREP_USER_REGION_BEGIN(h,n,t)
+#define SCOREP_USER_REGION_END(h)
+#define SCOREP_USER_REGION_BY_NAME_BEGIN(n,t)
+#define SCOREP_USER_REGION_BY_NAME_END(n)
+#define SCOREP_RECORDING_ON()
+#define SCOREP_RECORDING_OFF()
+#define SCOREP_RECORDING_IS_ON(b) b=.false.
+#endif
+
+#define SCOREP_USER_FUNC_DEFINE() SCOREP_USER_REGION_DEFINE(hprof_fn)
+#define SCOREP_USER_FUNC_BEGIN(n) SCOREP_USER_REGION_BEGIN(hprof_fn,n,0)
+#define SCOREP_USER_FUNC_END() SCOREP_USER_REGION_END(hprof_fn)
+#define SCOREP_USER_OA_PHASE_BEGIN(h,n,t) SCOREP_USER_REGION_BEGIN(h,n,t)
+#define SCOREP_USER_OA_PHASE_END(h) SCOREP_USER_REGION_END(h)
+#define SCOREP_USER_REWIND_DEFINE(h) SCOREP_USER_REGION_DEFINE(h)
+#define SCOREP_USER_REWIND_POINT(h,n) SCOREP_USER_REGION_BEGIN(h,n,0)
+#define SCOREP_USER_REWIND_CHECK(h,v) SCOREP_USER_REGION_END(h)
+
+#define SCOREP_USER_PARAMETER_DEFINE(h)
+#define SCOREP_USER_PARAMETER_INT64(h,n,v)
+#define SCOREP_USER_PARAMETER_UINT64(h,n,v)
+#define SCOREP_USER_PARAMETER_STRING(h,n,v)
+#define SCOREP_USER_METRIC_LOCAL(h)
+#define SCOREP_USER_METRIC_INIT(h,n,u,t,c)
+#define SCOREP_USER_METRIC_INT64(h,v)
+#define SCOREP_USER_METRIC_UINT64(h,v)
+#define SCOREP_USER_METRIC_DOUBLE(h,v)
+#define SCOREP_USER_CARTESIAN_TOPOLOGY_DEFINE(h)
+#define SCOREP_USER_CARTESIAN_TOPOLOGY_CREATE(n,h,d)
+#define SCOREP_USER_CARTESIAN_TOPOLOGY_ADD_DIM(h,s,p,n)
+#define SCOREP_USER_CARTESIAN_TOPOLOGY_INIT(h)
+#define SCOREP_USER_CARTESIAN_TOPOLOGY_SET_COORDS(h,d,c)
+
+#endif
