@@ -193,6 +193,17 @@ static struct error *annotate_all(struct output *output, struct annotate_view *v
 	return NULL;
 }
 
+static struct error *export_for_viewers(FILE *to, const struct profile *profile)
+{
+	struct export_options one = { .selection.event = 1 }, all = { .selection.with_idle = true };
+
+	TRY(svg_exporter.write(profile, &one, to));
+	TRY(firefox_exporter.write(profile, &one, to));
+	TRY(speedscope_exporter.write(profile, &all, to));
+	error_free(cube_exporter.write(profile, &all, to)); /* it refuses an empty one */
+	return NULL;
+}
+
 static struct error *print_views(struct output *output, struct profile *profile)
 {
 	static const struct image_search nowhere;
@@ -205,6 +216,7 @@ static struct error *print_views(struct output *output, struct profile *profile)
 
 	TRY(info_print(output, profile, &all));
 	TRY(info_print_json(output, profile, &all));
+	TRY(export_for_viewers(output->stream, profile));
 	TRY(folded_exporter.write(profile, &(struct export_options){ view.selection, false },
 				  output->stream));
 	TRY(metric_set_build(profile, &all, &(struct metric_request){ 0 }, &group));
