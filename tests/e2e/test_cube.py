@@ -80,6 +80,12 @@ def test_callees_that_exceed_their_caller_get_a_note(save):
     assert re.fullmatch(r"visits is negative in 1 of .* adds 4 to its total", *info["notes"])
 
 
+@pytest.mark.parametrize("dtype", ["INT8", "INT16", "INT32", "INT64"])
+def test_a_negative_integer_is_no_huge_one(save, dtype):
+    info = support.info(save(members(Metric(dtype=dtype, own={**OWN, "b": [-128, 127, 0]}))))
+    assert info["totals"] == {"visits": TOTAL + 127} and "adds 128 " in info["notes"][0]
+
+
 def test_the_oddities_of_cubes_own_files(save):
     files = members()
     files = {"remapping.spec": bytes(range(256)) * 2, **files,

@@ -308,7 +308,7 @@ static struct error *put_rows(const struct writer *writer, uint32_t id,
 	size_t columns = writer->threads.count, row_size = columns * sizeof(union value);
 	SCOPED(drop_memory) union value *row = malloc(row_size);
 	double scale = pow(10, decimals_of(writer, event));
-	uint32_t row_count;
+	uint32_t row_count = 0;
 	char name[32];
 
 	TRY_ALLOC(row);

@@ -194,12 +194,11 @@ long double cube_rows_value(const struct cube_rows *rows, size_t row, size_t col
 	size_t at = (row * rows->column_count + column) * type->size + type->sum_at;
 	struct cursor value = cursor_over(rows->values + at, type->sum_size);
 	uint64_t bits = take_number(rows, &value, type->sum_size);
-	unsigned int spare = 64 - 8 * type->sum_size;
+	uint64_t sign = type->is_signed ? (uint64_t)0x80 << 8 * ((type->sum_size - 1) & 7) : 0;
 	double real;
 
 	if (!type->is_real)
-		return type->is_signed ? (long double)((int64_t)(bits << spare) >> spare)
-				       : (long double)bits;
+		return (long double)(bits ^ sign) - (long double)sign;
 	memcpy(&real, &bits, sizeof(real));
 	return real;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "formats/marks.h"
 #include "profile/profile.h"
 
 struct export_options {
@@ -29,7 +30,7 @@ static inline uint64_t export_value(const struct export_options *options,
 /* Appends a frame's name, as other tools show it. Returns the buffer's text. */
 static inline const char *export_put_name(struct buffer *to, const char *name, bool guessed)
 {
-	buffer_printf(to, "%s%s", name, guessed ? " [guessed]" : "");
+	buffer_printf(to, "%s%s", name, guessed ? MARK_GUESSED : "");
 	return buffer_text(to);
 }
 
