@@ -109,6 +109,11 @@ def test_speedscope_reads_a_recording(node, export, recording):
     assert as_stacks(profile) == support.folded(recording)
 
 
+def test_speedscope_gets_no_process_that_the_input_lacks(node, export):
+    (profile,) = node("read_speedscope.js", export(b"a;b 2\nc 3\n", "speedscope.json"))["profiles"]
+    assert as_stacks(profile) == {("a", "b"): 2, ("c",): 3}
+
+
 def test_names_stay_text_in_json(export):
     frames = json.loads(export(AWKWARD, "speedscope.json").read_text())["shared"]["frames"]
     strings = json.loads(export(AWKWARD, "firefox.json").read_text())["shared"]["stringArray"]
@@ -192,8 +197,8 @@ def test_zoom_search_and_details(node, export):
     zoomed, pointed, searched, literal, reset = node(
         "use_flame_graph.js", path, "click:walk", "point:leaf", "search:^WA.k", "search:at[",
         "key:Escape")
-    assert zoomed["shown"][-4:] == [["main", 0, 100], ["walk", 0, 100], ["walk", 0, 60],
-                                    ["leaf", 0, 60]]
+    assert zoomed["shown"] == [["all", 0, 100], ["main", 0, 100], ["walk", 0, 100],
+                               ["walk", 0, 60], ["leaf", 0, 60]]
     assert pointed["details"].startswith("leaf \u2014 30 ")
     assert (searched["found"], searched["status"]) == (["walk", "walk"], "^WA.k: 50.00%")
     assert (literal["found"], literal["status"]) == (["at["], "at[: 40.00%")

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 #include "formats/escape.h"
-#include "formats/exporter.h"
+#include "formats/levels.h"
 #include "profile/tree.h"
 
 struct frame {
@@ -21,6 +21,7 @@ struct writer {
 	const struct export_options *options;
 	FILE *to;
 	INTERNED(struct frame) frames;
+	bool has_processes;
 	bool has_events; /* in the profile in hand */
 };
 
@@ -41,6 +42,9 @@ static const char *unit_of(const struct writer *writer, const struct profile_eve
 static struct error *put_event(struct writer *writer, char type, const struct tree_node *node,
 			       uint64_t at)
 {
+	if (node->kind == TREE_PROCESS && !node->self.samples && !writer->has_processes)
+		return NULL;
+
 	struct frame frame = { node->name, node->image, node->guessed };
 	uint32_t number = intern(&writer->frames, &frame, guessed);
 
@@ -109,7 +113,10 @@ static struct error *write_speedscope(const struct profile *profile,
 				      const struct export_options *options, FILE *to)
 {
 	SCOPED(writer_free)
-	struct writer writer = { .profile = profile, .options = options, .to = to };
+	struct writer writer = { .profile = profile,
+				 .options = options,
+				 .to = to,
+				 .has_processes = profile_has_processes(profile) };
 	uint32_t first = options->selection.event ?: 1, shown = first;
 	struct selection one;
 

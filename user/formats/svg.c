@@ -7,8 +7,10 @@
 
 #include "base/text.h"
 #include "formats/escape.h"
-#include "formats/exporter.h"
+#include "formats/levels.h"
 #include "profile/tree.h"
+
+#define ROOT_NAME "all"
 
 #define MAX_FRAMES 10000
 #define MAX_LEVELS 1000
@@ -56,8 +58,9 @@ struct graph {
 	struct tree_view view;
 
 	uint64_t total;
-	uint64_t too_light; /* the most that a frame can have and be left out */
-	uint32_t levels;    /* with the one for all */
+	uint64_t too_light;	/* the most that a frame can have and be left out */
+	uint32_t levels;	/* with the one for all */
+	uint32_t process_level; /* 0 if the one process has no name, and so stands for all */
 	struct buffer text;
 };
 
@@ -104,10 +107,12 @@ static struct error *choose_frames(struct graph *graph)
 		graph->too_light = totals.items[MAX_FRAMES];
 	}
 	graph->total = total_of(graph, 0);
+	graph->process_level = profile_has_processes(graph->profile) || !graph->total;
 	graph->levels = 1;
 	for (uint32_t node = 1; node < graph->view.nodes.count; node++)
 		if (!nodes[node].parent || is_drawn(graph, nodes[node].parent))
-			graph->levels = MAX(graph->levels, nodes[node].depth + 2);
+			graph->levels =
+				MAX(graph->levels, nodes[node].depth + graph->process_level + 1);
 	return NULL;
 }
 
@@ -209,16 +214,17 @@ static struct error *put_node(struct graph *graph, uint32_t number, uint64_t sta
 	SCOPED(buffer_free) struct buffer name = { 0 };
 	SCOPED(buffer_free) struct buffer about = { 0 };
 	bool in_kernel = is_in_kernel(graph->profile, node);
+	uint32_t level = graph->process_level + node->depth;
 
-	export_put_name(&name, node->name, node->guessed);
+	export_put_name(&name, level ? node->name : ROOT_NAME, node->guessed);
 	buffer_printf(&name, "%s", in_kernel ? " [k]" : "");
-	buffer_printf(&about, "%s%s", kinds[node->kind],
+	buffer_printf(&about, "%s%s", level ? kinds[node->kind] : "",
 		      node->image ? graph->profile->images.items[node->image].name : "");
 	TRY_ALLOC(!name.failed && !about.failed);
-	return put_box(graph, &(struct box){ buffer_text(&name), class_of(node, in_kernel),
-					     buffer_text(&about), node->depth + 1, start,
-					     total_of(graph, number),
-					     export_value(graph->options, &node->self) });
+	return put_box(graph,
+		       &(struct box){ buffer_text(&name), class_of(node, in_kernel),
+				      buffer_text(&about), level, start, total_of(graph, number),
+				      export_value(graph->options, &node->self) });
 }
 
 /* Without this box, what is left out would look like its caller's own cost. */
@@ -229,7 +235,7 @@ static struct error *put_rest(struct graph *graph, uint32_t caller, uint64_t sta
 	struct box rest = { .name = name,
 			    .class = "rest",
 			    .about = "too small or too deep to draw; hprof report has them",
-			    .level = caller ? nodes[caller].depth + 2 : 1,
+			    .level = graph->process_level + (caller ? nodes[caller].depth + 1 : 0),
 			    .start = start };
 	size_t count = 0;
 
@@ -251,7 +257,9 @@ static struct error *put_frames(struct graph *graph)
 	uint64_t starts[MAX_LEVELS + 1] = { 0 }; /* of the next frame at each depth */
 	bool drawn = true;
 
-	TRY(put_box(graph, &(struct box){ "all", "process", "", .value = graph->total }));
+	if (graph->process_level)
+		TRY(put_box(graph,
+			    &(struct box){ ROOT_NAME, "process", "", .value = graph->total }));
 	TRY(put_rest(graph, 0, 0));
 	for (uint32_t at = 0;
 	     (at = tree_view_next(&graph->view, at, drawn)) && !ferror(graph->to);) {

@@ -114,5 +114,5 @@
   byId("controls").classList.remove("hidden");
   document.documentElement.setAttribute("width", "100%");
   // A tall graph has its wide frames out of sight.
-  window.addEventListener("load", () => byId("controls").scrollIntoView({ block: "end" }));
+  window.addEventListener("load", () => window.scrollTo(0, document.documentElement.scrollHeight));
 })();
