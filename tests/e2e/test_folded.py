@@ -30,7 +30,7 @@ def test_suffixes_become_images_and_inlined_calls_and_come_back(tmp_path):
 
 
 def test_processes_cuts_and_guesses_come_back_as_what_they_are(tmp_path):
-    wanted = {"one;_start;main": 5, "one;[cut];step [guessed];read": 3, "two;main [guessed];read": 2}
+    wanted = {"one;_start;main": 5, "one;[cut];step;read": 3, "two;main [guessed];read": 2}
     path = saved(tmp_path, "".join(f"{stack} {count}\n" for stack, count in wanted.items()))
     assert stacks(path) == wanted
     assert {row["command"]: row["weight"] for row in rows(path, "process")} == {"one": 8, "two": 2}

@@ -81,15 +81,15 @@ def test_the_export_is_as_strict_as_igprof_analyse(tmp_path):
                       r"(?: V0(=\(samples\))?:\(\d+,(\d+),\d+\))?")
     depth, functions, files, total = 0, 0, [], 0
     for line in lines:
-        new_depth, function, defines, file, file_name, counter, value = call.fullmatch(line).groups()
-        assert 1 <= int(new_depth) <= depth + 1
+        deeper, function, defines, file, file_name, counter, value = call.fullmatch(line).groups()
+        assert 1 <= int(deeper) <= depth + 1
         assert int(function) == functions if defines else int(function) < functions
         if file_name is not None:
             assert int(file) == len(files) and file_name not in files
             files.append(file_name)
         assert not file or int(file) < len(files)
         assert bool(counter) == bool(value and not total)
-        depth, functions, total = int(new_depth), functions + bool(defines), total + int(value or 0)
+        depth, functions, total = int(deeper), functions + bool(defines), total + int(value or 0)
     assert total == 6
 
 

@@ -107,7 +107,8 @@ def test_bare_addresses_are_named_only_from_the_right_build(tmp_path, program):
 def test_a_bad_record_is_named_with_its_offset(tmp_path, number, record, cause):
     writer = example()
     offset = len(writer.bytes)
-    assert f"offset {offset}, {cause}" in refusal(saved(tmp_path, writer.add(number, record).done()))
+    path = saved(tmp_path, writer.add(number, record).done())
+    assert f"offset {offset}, {cause}" in refusal(path)
 
 
 def test_a_file_that_is_cut_anywhere_is_refused(tmp_path):

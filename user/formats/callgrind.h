@@ -84,8 +84,7 @@ MUST_CHECK struct error *call_graph_find_cycles(const struct call_graph *graph,
 						const struct site_index *by_function,
 						uint32_t *groups, size_t *group_count);
 
-/* Gives the builder stacks that add up to the graph, and uses its costs up. Notes what is
- * estimated. */
+/* Gives the builder stacks that add up to the graph, and uses its costs up. */
 MUST_CHECK struct error *call_graph_make_stacks(struct call_graph *graph, struct builder *builder,
 						struct named_threads *threads);
 

@@ -112,23 +112,21 @@ static bool recognises(const uint8_t *head, size_t size)
 	return false;
 }
 
-static struct error *find_event(struct callgrind_reader *reader, struct cursor key,
-				struct event **event)
+/* NULL if memory ran out. */
+static struct event *find_event(struct callgrind_reader *reader, struct cursor key)
 {
 	struct event fresh = { .key = keep_text(&reader->names, key) };
 	uint32_t number = fresh.key ? intern(&reader->events, &fresh, key) : 0;
 
-	TRY_ALLOC(number);
-	*event = &reader->events.items[number];
-	return NULL;
+	return number ? &reader->events.items[number] : NULL;
 }
 
 static struct error *read_events(struct callgrind_reader *reader, struct cursor line)
 {
 	for (reader->column_count = 0; cursor_left(&line); reader->column_count++) {
-		struct event *event;
+		struct event *event = find_event(reader, next_word(&line));
 
-		TRY(find_event(reader, next_word(&line), &event));
+		TRY_ALLOC(event);
 		event->number = event->number ?: ++reader->graph.event_count;
 		if (event->number > RECORDING_MAX_EVENTS ||
 		    reader->column_count == RECORDING_MAX_EVENTS)
@@ -159,9 +157,9 @@ static struct cursor take_unit(struct cursor *name)
 /* event: cpu_clock : cpu-clock (ns) */
 static struct error *read_long_name(struct callgrind_reader *reader, struct cursor line)
 {
-	struct event *event;
+	struct event *event = find_event(reader, next_word(&line));
 
-	TRY(find_event(reader, next_word(&line), &event));
+	TRY_ALLOC(event);
 	if (!take_prefix(&line, " : "))
 		return NULL;
 	TRY_ALLOC(event->unit = keep_text(&reader->names, take_unit(&line)));

@@ -105,8 +105,7 @@ static bool is_inner_call(const struct stack_maker *maker, const struct graph_si
 	return maker->group_of[site->callee] == maker->group_of[site->function];
 }
 
-/* The part of `*amount` that `weight` is of `*weights`. Takes each from its whole, so none is lost.
- */
+/* The part of `*amount` that `weight` is of `*weights`. Takes each from its whole. */
 static uint64_t take_share(uint64_t *amount, uint64_t weight, wide *weights)
 {
 	uint64_t share = weight ? ((wide)*amount * weight + *weights / 2) / *weights : 0;
@@ -373,8 +372,7 @@ static struct error *list_outlets(struct stack_maker *maker, size_t group)
 	return NULL;
 }
 
-/* A cycle that nothing calls begins with the function whose dearest call most exceeds that to it.
- */
+/* An uncalled cycle begins at the function whose dearest call most exceeds that to it. */
 static uint32_t entry_of(const struct stack_maker *maker, size_t group)
 {
 	uint32_t entry = site_at(maker, maker->outlets.items[0])->function;
@@ -440,7 +438,7 @@ static bool has_steps_left(const struct stack_maker *maker)
 static struct error *pass_group(struct stack_maker *maker, size_t number)
 {
 	struct group *group = &maker->groups[number];
-	uint64_t rest[RECORDING_MAX_EVENTS];
+	uint64_t rest[RECORDING_MAX_EVENTS] = { 0 };
 	struct flow root = { 0 };
 
 	TRY(list_outlets(maker, number));

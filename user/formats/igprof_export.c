@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Writes IgProf's dumps, with a tree for each event. Its readers merge trees, as those of threads.
- */
+/* Writes IgProf's dumps, with a tree for each event. Its readers merge trees. */
 #include <inttypes.h>
 
 #include "base/text.h"

@@ -152,8 +152,7 @@ static struct error *read_header(struct igprof_reader *reader, struct cursor *li
 	return named_threads_find(&reader->threads, &reader->builder, thread, &reader->thread);
 }
 
-/* IgProf knows only exported symbols, and gives the rest as @?ADDRESS, which differs in each run.
- */
+/* IgProf gives all but exported symbols as @?ADDRESS, which differs in each run. */
 static struct error *add_frame(struct igprof_reader *reader, const char *path, uint64_t offset,
 			       struct cursor name, uint32_t *frame)
 {

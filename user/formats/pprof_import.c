@@ -297,8 +297,7 @@ static struct error *read_metric(const struct pprof_tables *tables, size_t offse
 	return pprof_text(tables, offset, record->unit_text, &metric->unit);
 }
 
-/* Go has samples beside cpu, perf_to_profile X_sample beside X_event, and hprof X_samples beside X.
- */
+/* Go has samples for cpu, perf_to_profile X_sample for X_event, and hprof X_samples for X. */
 static bool counts_samples_of(const struct metric *counts, const struct metric *metric)
 {
 	struct cursor stem = cursor_of(counts->name), rest = cursor_of(metric->name);

@@ -69,11 +69,11 @@ struct error *pprof_unpack(const struct pprof_tables *tables, size_t offset,
 	struct pprof_field field;
 
 	pprof_next_field(&file, &field);
-	if (cursor_left(&field.body) > PPROF_MAX_RECORD_SIZE)
+	if (cursor_left(&field.body) > PPROF_MAX_RECORD_MIB * MIB)
 		return import_refused(
 			import, offset,
-			"a %s is larger than the limit of %zu MiB; have its tool write shorter stacks",
-			type->short_name, PPROF_MAX_RECORD_SIZE / MIB);
+			"a %s is larger than the limit of %d MiB; have its tool write shorter stacks",
+			type->short_name, PPROF_MAX_RECORD_MIB);
 
 	ProtobufCMessage *unpacked =
 		protobuf_c_message_unpack(type, NULL, cursor_left(&field.body), field.body.at);

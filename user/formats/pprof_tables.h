@@ -12,7 +12,7 @@
 #include "base/vector.h"
 #include "formats/importer.h"
 
-#define PPROF_MAX_RECORD_SIZE MIB
+#define PPROF_MAX_RECORD_MIB 1
 #define PPROF_MAX_ENTRIES 20000000 /* strings, functions, locations and mappings together */
 
 /* The numbers in the message Profile. */
@@ -64,8 +64,7 @@ MUST_CHECK struct error *pprof_tables_read(struct pprof_tables *tables);
 MUST_CHECK struct error *pprof_unpack(const struct pprof_tables *tables, size_t offset,
 				      const ProtobufCMessageDescriptor *type, void *message);
 
-/* The same for an ID. `*offset` is that of the record which has the ID, and then that of this one.
- */
+/* The same for an ID. `*offset` is that of the record that uses it, and becomes its own. */
 MUST_CHECK struct error *pprof_look_up(const struct pprof_tables *tables, const struct map *table,
 				       uint64_t id, size_t *offset,
 				       const ProtobufCMessageDescriptor *type, void *message);

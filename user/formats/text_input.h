@@ -69,7 +69,7 @@ static inline bool is_digit(uint8_t byte)
 static inline bool take_prefix(struct cursor *text, const char *word)
 {
 	size_t size = strlen(word);
-	bool found = cursor_left(text) >= size && !memcmp(text->at, word, size);
+	bool found = text->at && cursor_left(text) >= size && !memcmp(text->at, word, size);
 
 	if (found)
 		text->at += size;
