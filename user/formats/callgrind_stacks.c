@@ -287,7 +287,7 @@ static struct error *drain(struct stack_maker *maker, uint32_t number, size_t ev
 	struct graph_site *site = site_at(maker, number);
 	struct site_state *state = &maker->site_states[number];
 	struct group *callee = &maker->groups[maker->group_of[site->callee]];
-	struct context context;
+	struct context context = { 0 };
 
 	if (!amount)
 		return NULL;
@@ -438,7 +438,7 @@ static bool has_steps_left(const struct stack_maker *maker)
 static struct error *pass_group(struct stack_maker *maker, size_t number)
 {
 	struct group *group = &maker->groups[number];
-	uint64_t rest[RECORDING_MAX_EVENTS] = { 0 };
+	uint64_t rest[RECORDING_MAX_EVENTS];
 	struct flow root = { 0 };
 
 	TRY(list_outlets(maker, number));
