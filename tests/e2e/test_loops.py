@@ -188,8 +188,10 @@ def test_a_stripped_binary_has_the_same_loops_by_address(nests, tmp_path):
     support.run("strip", "-o", stripped, nests)
     named = {symbol: depths(annotated(recording, symbol)) for symbol in instructions(nests)}
     assert named["checked.cold"] and named["switches"]
-    assert depths(annotated(record_everywhere(stripped), "stripped")) == {
-        address: depth for function in named.values() for address, depth in function.items()}
+    nameless = depths(annotated(record_everywhere(stripped), "stripped"))
+    assert set(nameless) == set().union(*named.values())
+    # Only lines can tell that a loop with two heads is not two.
+    assert nameless.items() >= named["product"].items() and max(named["product"].values()) == 3
     assert re.search(r"loop at 0x[0-9a-f]+ +no vector", support.run(
         "hprof-annotate", stripped.with_suffix(".hprof"), "--all").stdout)
 
