@@ -54,7 +54,8 @@ struct error *image_frames(struct image *image, uint64_t address,
 	*frames = made;
 	*count = bits % (MAX_FRAMES + 1);
 	for (size_t i = 0; i < *count; i++, bits /= 3)
-		made[i] = (struct source_frame){ names[i], names[bits % 4], bits % 4 ? bits % 5 : 0 };
+		made[i] =
+			(struct source_frame){ names[i], names[bits % 4], bits % 4 ? bits % 5 : 0 };
 	return NULL;
 }
 

@@ -55,9 +55,17 @@ static struct error *put_samples(struct writer *writer, const struct elf_file *f
 static struct error *write_recording(const char *path)
 {
 	static const struct recording_event event = { "cycles", "events", .period = 1 };
-	static const struct recording_run run = { .host = "", .cpu_model = "", .kernel = "",
-		.architecture = "", .recorder = "sample_code", .source = "", .backend = "",
-		.cpu_count = 1, .stacks = true, .events = &event, .event_count = 1 };
+	static const struct recording_run run = { .host = "",
+						  .cpu_model = "",
+						  .kernel = "",
+						  .architecture = "",
+						  .recorder = "sample_code",
+						  .source = "",
+						  .backend = "",
+						  .cpu_count = 1,
+						  .stacks = true,
+						  .events = &event,
+						  .event_count = 1 };
 	SCOPED(drop_fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
 	SCOPED(drop_elf_file) struct elf_file *file = NULL;
 	SCOPED(drop_writer) struct writer *writer = NULL;
@@ -75,5 +83,6 @@ static struct error *write_recording(const char *path)
 
 int main(int count, char **words)
 {
-	return count == 2 ? message_outcome(write_recording(words[1])) : message_usage("give a FILE");
+	return count == 2 ? message_outcome(write_recording(words[1]))
+			  : message_usage("give a FILE");
 }

@@ -125,7 +125,8 @@ START_TEST(random_graphs_have_the_loops_that_brute_force_finds)
 		}
 		irreducible += !is_reducible;
 
-		/* A natural loop's head is a head, and with one entry to each its loop is the same. */
+		/* A natural loop's head is a head, and with one entry to each its loop is the same.
+		 */
 		for (uint32_t head = 0; head < small.graph.node_count; head++) {
 			uint32_t body = cycles_through(&small, head, dominated_by(&small, head));
 			uint32_t loop = forest.loop_of[head];
@@ -171,7 +172,7 @@ END_TEST
 #define ARM64_FDIV 0x1e611800
 #define ARM64_BLR 0xd63f0020
 #define ARM64_RET 0xd65f03c0
-#define ARM64_CBNZ(instructions) (0xb5000000 | ((uint32_t)(instructions) & 0x7ffff) << 5)
+#define ARM64_CBNZ(instructions) (0xb5000000 | ((uint32_t)(instructions)&0x7ffff) << 5)
 
 START_TEST(loops_past_the_limit_of_depth_count_as_the_one_around_them)
 {
@@ -185,7 +186,8 @@ START_TEST(loops_past_the_limit_of_depth_count_as_the_one_around_them)
 	expect_success(function_loops_find(&(struct code_reader){ .disassembler = disassembler },
 					   &(struct code_range){ 0, sizeof(code), (uint8_t *)code },
 					   &loops));
-	expect_success(function_loops_nest(&loops, sizeof(code) / 2, &(struct source_frame){ 0 }, 1));
+	expect_success(
+		function_loops_nest(&loops, sizeof(code) / 2, &(struct source_frame){ 0 }, 1));
 	ck_assert_uint_eq(loops.loops.count, MAX_LOOP_DEPTH);
 	ck_assert_uint_eq(loops.levels.count, 1 + MAX_LOOP_DEPTH);
 }
@@ -226,7 +228,8 @@ START_TEST(embedded_code_has_loops_whose_recursion_counts_once)
 	ck_assert(outer->self.weight == 10 && outer->own_weight == 2 && outer->total_weight == 26);
 	ck_assert(inner->self.weight == 8 && inner->total_weight == 8 && inner->is_innermost);
 	ck_assert(outer->code.all == 6 && outer->code.calls == 2 && outer->code.divisions == 1);
-	ck_assert(inner->code.all == 2 && inner->code.vector_float == 1 && inner->vector_bits == 128);
+	ck_assert(inner->code.all == 2 && inner->code.vector_float == 1 &&
+		  inner->vector_bits == 128);
 
 	/* The samples fell on the branch, and its block is half vector code. */
 	ck_assert(inner->sampled.all == 8 && inner->sampled.vector == 4);
@@ -238,7 +241,8 @@ START_TEST(a_tree_has_the_loops_of_embedded_code)
 {
 	record_kernel_loops();
 
-	SCOPED(drop_json) json_t *tree = parse_json(run(report, "--loops", "--json", finish_recording()));
+	SCOPED(drop_json)
+	json_t *tree = parse_json(run(report, "--loops", "--json", finish_recording()));
 
 	expect_value(tree, "events.0.tree.2.name", "\"loop at 0x100\"");
 	expect_value(tree, "events.0.tree.2.total_weight", "26");

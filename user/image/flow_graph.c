@@ -28,10 +28,10 @@ struct builder {
 	uint8_t *marks; /* by instruction */
 
 	struct jump_tables found;
-	uint32_t table_count;	      /* of those that differ */
-	VECTOR(struct link) uses;     /* from an instruction to such a table */
-	VECTOR(struct link) entries;  /* from there to an instruction */
-	VECTOR(struct link) links;    /* between nodes */
+	uint32_t table_count;	     /* of those that differ */
+	VECTOR(struct link) uses;    /* from an instruction to such a table */
+	VECTOR(struct link) entries; /* from there to an instruction */
+	VECTOR(struct link) links;   /* between nodes */
 	VECTOR(uint32_t) unexplored; /* nodes */
 };
 
@@ -91,8 +91,9 @@ static struct error *read_tables(struct builder *builder)
 			       end < count ? tables[end].address : UINT64_MAX, &budget));
 		for (size_t i = first; i < end && builder->entries.count > entries_before; i++) {
 			builder->marks[tables[i].jump] |= tables[first].count ? MARK_RESOLVED : 0;
-			TRY_ALLOC(vector_push(&builder->uses, (struct link){ tables[i].jump,
-									     builder->table_count }));
+			TRY_ALLOC(
+				vector_push(&builder->uses,
+					    (struct link){ tables[i].jump, builder->table_count }));
 		}
 	}
 	return NULL;

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-#define MAX_NEIGHBOURS 8		 /* that are tried as a function's other part */
+#define MAX_NEIGHBOURS 8	    /* that are tried as a function's other part */
 #define MAX_NORETURN_SIZE (4 * KIB) /* a longer function is taken to return */
 #define UNRELOCATED_JUMP_SIZE 5
 
@@ -191,15 +191,44 @@ struct error *function_code_read(const struct code_reader *reader, const struct 
 static bool is_noreturn_name(const char *name)
 {
 	static const char *const names[] = {
-		"abort", "exit", "_exit", "_Exit", "quick_exit", "pthread_exit", "thrd_exit",
-		"err", "errx", "verr", "verrx", "longjmp", "_longjmp", "siglongjmp",
-		"__longjmp_chk", "__assert_fail", "__assert_perror_fail", "__stack_chk_fail",
-		"__stack_chk_fail_local", "__chk_fail", "__fortify_fail", "_Unwind_Resume",
-		"__cxa_throw", "__cxa_rethrow", "__cxa_bad_cast", "__cxa_bad_typeid",
-		"__cxa_call_unexpected", "__cxa_throw_bad_array_new_length", "_ZSt9terminatev",
-		"_gfortran_runtime_error", "_gfortran_runtime_error_at", "_gfortran_os_error",
-		"_gfortran_os_error_at", "_gfortran_stop_numeric", "_gfortran_stop_string",
-		"_gfortran_error_stop_numeric", "_gfortran_error_stop_string", "_gfortran_abort",
+		"abort",
+		"exit",
+		"_exit",
+		"_Exit",
+		"quick_exit",
+		"pthread_exit",
+		"thrd_exit",
+		"err",
+		"errx",
+		"verr",
+		"verrx",
+		"longjmp",
+		"_longjmp",
+		"siglongjmp",
+		"__longjmp_chk",
+		"__assert_fail",
+		"__assert_perror_fail",
+		"__stack_chk_fail",
+		"__stack_chk_fail_local",
+		"__chk_fail",
+		"__fortify_fail",
+		"_Unwind_Resume",
+		"__cxa_throw",
+		"__cxa_rethrow",
+		"__cxa_bad_cast",
+		"__cxa_bad_typeid",
+		"__cxa_call_unexpected",
+		"__cxa_throw_bad_array_new_length",
+		"_ZSt9terminatev",
+		"_gfortran_runtime_error",
+		"_gfortran_runtime_error_at",
+		"_gfortran_os_error",
+		"_gfortran_os_error_at",
+		"_gfortran_stop_numeric",
+		"_gfortran_stop_string",
+		"_gfortran_error_stop_numeric",
+		"_gfortran_error_stop_string",
+		"_gfortran_abort",
 	};
 	size_t length = strcspn(name, "@");
 
@@ -236,7 +265,8 @@ static enum callee examine(const struct code_reader *reader, uint64_t address, b
 		return CALLEE_RETURNS;
 	if (callee.name && is_noreturn_name(callee.name))
 		return CALLEE_NEVER_RETURNS;
-	return !look_inside || !fetch(reader, &callee.range, MAX_NORETURN_SIZE) || has_way_out(reader, &callee.range)
+	return !look_inside || !fetch(reader, &callee.range, MAX_NORETURN_SIZE) ||
+			       has_way_out(reader, &callee.range)
 		       ? CALLEE_RETURNS
 		       : CALLEE_NEVER_RETURNS;
 }

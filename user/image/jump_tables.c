@@ -93,8 +93,9 @@ static uint64_t last_32_bits(const struct operation *operation)
 
 static struct jump_table relative_table(uint64_t address, uint64_t base)
 {
-	return (struct jump_table){ .address = address, .base = base, .entry_size = 4,
-				    .is_signed = true };
+	return (struct jump_table){
+		.address = address, .base = base, .entry_size = 4, .is_signed = true
+	};
 }
 
 /* An operand such as TABLE(,%rax,8), or on i386 also TABLE@GOTOFF(%ebx,%eax,4). */
@@ -236,7 +237,8 @@ static struct error *sweep_all(struct sweep *sweep, struct jump_tables *found)
 			continue;
 		sweep->table.jump = index;
 		sweep->table.count = sweep->count;
-		if ((operation->flow == CFI_FLOW_DISPATCH || operation->flow == CFI_FLOW_TAIL_CALL) &&
+		if ((operation->flow == CFI_FLOW_DISPATCH ||
+		     operation->flow == CFI_FLOW_TAIL_CALL) &&
 		    is_plausible(sweep, &sweep->table))
 			TRY_ALLOC(vector_push(&found->tables, sweep->table));
 		sweep->table = (struct jump_table){ 0 };

@@ -39,5 +39,6 @@ void loop_forest_free(struct loop_forest *forest);
 
 static inline bool loop_forest_holds(const struct loop_forest *forest, uint32_t loop, uint32_t node)
 {
-	return forest->loop_of[node] >= loop && forest->loop_of[node] < forest->loops.items[loop].end;
+	return forest->loop_of[node] >= loop &&
+	       forest->loop_of[node] < forest->loops.items[loop].end;
 }

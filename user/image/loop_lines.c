@@ -36,7 +36,7 @@ struct loop_lines {
 	VECTOR(struct source_frame) best;
 };
 
-#define for_each_block(link, lines, loop, role)                                              \
+#define for_each_block(link, lines, loop, role)                                                  \
 	for (const struct block_link *link = link_at(lines, (lines)->lists[loop][role]); (link); \
 	     (link) = link_at(lines, (link)->next))
 
@@ -63,7 +63,8 @@ size_t call_chains_share(struct call_chain a, struct call_chain b)
 
 static struct error *enlist(struct loop_lines *lines, uint32_t loop, enum role role, uint32_t block)
 {
-	TRY_ALLOC(vector_push(&lines->links, (struct block_link){ block, lines->lists[loop][role] }));
+	TRY_ALLOC(
+		vector_push(&lines->links, (struct block_link){ block, lines->lists[loop][role] }));
 	lines->lists[loop][role] = lines->links.count;
 	return NULL;
 }
@@ -133,7 +134,8 @@ static struct call_chain best_of(const struct loop_lines *lines)
 /* clang gives no line to a branch that it merged, but the comparison before it has one. */
 static struct error *add_branches(struct loop_lines *lines, uint32_t loop, enum role role)
 {
-	for_each_block(link, lines, loop, role) {
+	for_each_block(link, lines, loop, role)
+	{
 		const struct operation *last = flow_graph_last(lines->flow, link->block);
 		size_t before = last - flow_graph_first(lines->flow, link->block);
 		struct call_chain chain = { 0 };
@@ -155,7 +157,8 @@ static struct error *choose_probes(struct loop_lines *lines, uint32_t loop, unsi
 	size_t stride = 1, seen = 0;
 
 	lines->probes.count = 0;
-	for_each_block(link, lines, loop, ROLE_OWN) {
+	for_each_block(link, lines, loop, ROLE_OWN)
+	{
 		for (const struct operation *at = flow_graph_first(lines->flow, link->block);
 		     at <= flow_graph_last(lines->flow, link->block); at++) {
 			if ((at->traits & (traits | OPERATION_PADS)) != traits || seen++ % stride)
@@ -257,7 +260,8 @@ static struct error *find_guards(struct loop_lines *lines, uint32_t head, uint32
 	for (uint32_t block = head; block-- && head - block <= MAX_NEARBY_BLOCKS && count < 2;) {
 		const struct operation *last = flow_graph_last(lines->flow, block);
 
-		if (!operation_goes_on(last) || (last->flow == CFI_FLOW_BRANCH && last->distance < 0))
+		if (!operation_goes_on(last) ||
+		    (last->flow == CFI_FLOW_BRANCH && last->distance < 0))
 			break;
 		if (last->flow == CFI_FLOW_BRANCH)
 			TRY(own_line(lines, last->address, &guards[count++]));
@@ -279,7 +283,8 @@ static void add_successors(const struct loop_lines *lines, uint32_t loop, uint32
 	for (uint32_t i = graph->first_edge[block]; i < graph->first_edge[block + 1]; i++) {
 		uint32_t next = graph->targets[i];
 
-		if (nearby->count < MAX_NEARBY_BLOCKS && next < flow_graph_block_count(lines->flow) &&
+		if (nearby->count < MAX_NEARBY_BLOCKS &&
+		    next < flow_graph_block_count(lines->flow) &&
 		    lines->forest->loop_of[next] == parent &&
 		    (parent == NO_NODE || next != lines->forest->loops.items[parent].head))
 			nearby->blocks[nearby->count++] = next;
@@ -298,7 +303,8 @@ static struct error *look_behind(struct loop_lines *lines, uint32_t loop, uint32
 		const struct operation *first = flow_graph_first(lines->flow, nearby.blocks[i]);
 		const struct operation *last = flow_graph_last(lines->flow, nearby.blocks[i]);
 
-		for (const struct operation *at = first; at <= last && at - first < MAX_PROBES; at++) {
+		for (const struct operation *at = first; at <= last && at - first < MAX_PROBES;
+		     at++) {
 			uint32_t own;
 
 			if (at->traits & OPERATION_CALLS)

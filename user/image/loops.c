@@ -39,9 +39,11 @@ static const char *key_of(struct joiner *joiner, struct call_chain chain)
 {
 	joiner->text.size = 0;
 	for (size_t i = 0; i < chain.count; i++)
-		buffer_printf(&joiner->text, "%s\n%s\n%u\n", i ? chain.frames[i].function ?: "" : "",
-			      chain.frames[i].file ?: "", chain.frames[i].line);
-	return joiner->text.failed ? NULL : strings_intern(&joiner->keys, buffer_text(&joiner->text));
+		buffer_printf(&joiner->text, "%s\n%s\n%u\n",
+			      i ? chain.frames[i].function ?: "" : "", chain.frames[i].file ?: "",
+			      chain.frames[i].line);
+	return joiner->text.failed ? NULL
+				   : strings_intern(&joiner->keys, buffer_text(&joiner->text));
 }
 
 /* A table's node has no address, so such a loop goes by the first block that it leads to. */
@@ -116,7 +118,8 @@ struct error *function_loops_find(struct code_reader *reader, const struct code_
 			 &joiner.joined[i]));
 	}
 	loops->loop_of = take(joiner.forest.loop_of);
-	for (uint32_t *at = loops->loop_of; at < loops->loop_of + loops->flow.graph.node_count; at++)
+	for (uint32_t *at = loops->loop_of; at < loops->loop_of + loops->flow.graph.node_count;
+	     at++)
 		*at = *at == NO_NODE ? 0 : joiner.joined[*at];
 	return NULL;
 }

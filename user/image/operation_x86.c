@@ -56,7 +56,8 @@ static struct encoding read_vector_encoding(struct cursor *code, uint8_t escape)
 	encoding.modrm = cursor_u8(code);
 	if (!encoding.is_evex)
 		encoding.vector_bytes = XMM_BYTES << (second >> 2 & 1);
-	else if ((third & 0x10) && has_only_registers(&encoding)) /* the bits then say how to round */
+	else if ((third & 0x10) &&
+		 has_only_registers(&encoding)) /* the bits then say how to round */
 		encoding.vector_bytes = ZMM_BYTES;
 	else
 		encoding.vector_bytes = XMM_BYTES << MIN(third >> 5 & 3, 2);
@@ -143,7 +144,8 @@ static unsigned int traits_in_0f(const struct encoding *encoding)
 	case 0x54 ... 0x57: /* andps to xorps */
 		return is_narrow ? 0 : OPERATION_VECTOR;
 	case 0xef: /* pxor */
-		return extension(encoding) == (encoding->modrm & 7U) ? if_no_copy : OPERATION_VECTOR;
+		return extension(encoding) == (encoding->modrm & 7U) ? if_no_copy
+								     : OPERATION_VECTOR;
 	case 0x5a: /* conversions */
 	case 0x78 ... 0x79:
 	case 0xc2: /* cmp */

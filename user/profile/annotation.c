@@ -169,7 +169,10 @@ static struct error *decode(struct builder *builder, const struct stretch *stret
 		TRY(keep(builder, decoded.operands, &instruction.operands));
 		if (decoded.has_target)
 			TRY(name_target(builder, stretch, decoded.target, &instruction));
-		instruction.is_vector = operation_decode(builder->disassembler, stretch->bytes + at, decoded.size, instruction.address).traits & OPERATION_VECTOR;
+		instruction.is_vector = operation_decode(builder->disassembler, stretch->bytes + at,
+							 decoded.size, instruction.address)
+						.traits &
+					OPERATION_VECTOR;
 		TRY(add_instruction(builder, stretch->offset + at, &instruction));
 		at += decoded.size;
 	}

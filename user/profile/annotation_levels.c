@@ -81,14 +81,18 @@ struct error *level_builder_place_by_frame(struct level_builder *builder, uint32
 					   struct annotated_instruction *instruction)
 {
 	const struct profile *profile = builder->finder.profile;
-	const struct profile_scope *scopes = profile_scopes_of(profile, &profile->frames.items[frame]);
+	const struct profile_scope *scopes =
+		profile_scopes_of(profile, &profile->frames.items[frame]);
 
 	for (uint32_t i = 0; i < profile->frames.items[frame].scope_count; i++) {
-		const struct profile_function *function = &profile->functions.items[scopes[i].function];
+		const struct profile_function *function =
+			&profile->functions.items[scopes[i].function];
 
 		if (i)
-			TRY(enter(builder, function->is_loop ? NULL : function->name, 0, instruction));
-		TRY(keep_place(builder, &(struct source_frame){ NULL, scopes[i].file, scopes[i].line },
+			TRY(enter(builder, function->is_loop ? NULL : function->name, 0,
+				  instruction));
+		TRY(keep_place(builder,
+			       &(struct source_frame){ NULL, scopes[i].file, scopes[i].line },
 			       &instruction->origin.place));
 	}
 	return NULL;

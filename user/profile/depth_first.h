@@ -17,7 +17,8 @@ static inline uint32_t *depth_first_places(const uint32_t *parent, size_t item_s
 	if (!places)
 		return NULL;
 
-	uint32_t *below = places + count + 1; /* first how many there are, then how many are placed */
+	uint32_t *below =
+		places + count + 1; /* first how many there are, then how many are placed */
 
 	for (size_t item = count; item; item--)
 		below[parent[(item - 1) * stride]] += below[item] + 1;

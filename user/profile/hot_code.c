@@ -71,7 +71,8 @@ struct error *hot_code_find(const struct profile *profile, const struct selectio
 						      .leave = leave };
 	SCOPED(drop_memory)
 	struct frame_cost *frames = calloc(profile->frames.count + 1, sizeof(*frames));
-	SCOPED(drop_memory) uint32_t *depths = calloc(profile->functions.count + 1, sizeof(*depths));
+	SCOPED(drop_memory)
+	uint32_t *depths = calloc(profile->functions.count + 1, sizeof(*depths));
 	struct builder builder = { profile, frames, depths, 0 };
 
 	TRY_ALLOC(frames && depths);

@@ -11,7 +11,7 @@ struct builder {
 	struct loop_finder finder;
 	struct hot_loops *found;
 	size_t searches;
-	uint32_t first; /* found->loops has the finder's loops from this index on */
+	uint32_t first;	   /* found->loops has the finder's loops from this index on */
 	struct map firsts; /* by entry, plus 1: two parts without symbols may be one function */
 	struct map loop_of_frame;
 
@@ -24,7 +24,7 @@ struct builder {
 	struct activity {
 		uint64_t weight_before;
 		uint32_t depth;
-	} *activities;
+	} * activities;
 };
 
 static void builder_free(struct builder *builder)
@@ -57,7 +57,8 @@ static struct instruction_mix mix_of(const struct flow_graph *flow, uint32_t blo
 
 	for (const struct operation *at = flow_graph_first(flow, block);
 	     at <= flow_graph_last(flow, block); at++) {
-		bool is_vector = at->traits & OPERATION_VECTOR, is_float = at->traits & OPERATION_FLOAT;
+		bool is_vector = at->traits & OPERATION_VECTOR,
+		     is_float = at->traits & OPERATION_FLOAT;
 
 		mix.all++;
 		mix.vector += is_vector;

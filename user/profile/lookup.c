@@ -89,7 +89,8 @@ static void find_hosts(struct matcher *matcher, const struct profile *profile, b
 {
 	interned_for_each(function, &profile->functions)
 		marks[function - profile->functions.items] =
-			function->inlined && !function->is_loop && grade_name(matcher, function->name) >= MATCH_LOOSE;
+			function->inlined && !function->is_loop &&
+			grade_name(matcher, function->name) >= MATCH_LOOSE;
 	interned_for_each(frame, &profile->frames) {
 		const struct profile_scope *scopes = profile_scopes_of(profile, frame);
 

@@ -83,7 +83,8 @@ static struct error *enter_image(struct loop_finder *finder, uint32_t number)
 	struct error *error = disassembler_open(profile_image_machine(finder->profile, number),
 						SYNTAX_ATT, &finder->reader.disassembler);
 
-	return error ? profile_warn(finder->profile, "loops are missing: %s", error->message) : NULL;
+	return error ? profile_warn(finder->profile, "loops are missing: %s", error->message)
+		     : NULL;
 }
 
 static struct error *warn_of_missing_code(struct profile *profile, uint32_t number)

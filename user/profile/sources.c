@@ -218,7 +218,8 @@ static struct error *add_scopes_with_loops(struct loop_finder *finder, struct pr
 		if (level->loop)
 			function = add_loop(profile, frame->image, loops, level->loop);
 		else if (level != loops->levels.items)
-			function = profile_add_inlined(profile, frame->image, level->frame.function);
+			function =
+				profile_add_inlined(profile, frame->image, level->frame.function);
 		TRY_ALLOC(function);
 		TRY(add_scope(profile, function, &level->frame));
 	}
@@ -241,7 +242,8 @@ static struct error *look_up(struct loop_finder *finder, struct profile_frame *f
 
 	if (located && !named)
 		TRY(name_from_image(profile, frame, address));
-	if (depth == SOURCE_WITH_LOOPS && (located || profile->images.items[frame->image].code.count))
+	if (depth == SOURCE_WITH_LOOPS &&
+	    (located || profile->images.items[frame->image].code.count))
 		return add_scopes_with_loops(finder, frame);
 	return located && depth == SOURCE_ALL_FRAMES ? add_scopes(profile, frame, address) : NULL;
 }
@@ -264,8 +266,9 @@ static struct error *look_up_all(struct profile *profile, const struct image_sea
 	const struct profile_frame *last = NULL;
 
 	TRY_ALLOC(order);
-	progress_begin(count, depth == SOURCE_WITH_LOOPS ? "finding lines and loops"
-			      : depth == SOURCE_ALL_FRAMES ? "finding lines" : "finding names");
+	progress_begin(count, depth == SOURCE_WITH_LOOPS   ? "finding lines and loops"
+			      : depth == SOURCE_ALL_FRAMES ? "finding lines"
+							   : "finding names");
 	for (size_t i = 0; i < count; i++) {
 		struct profile_frame *frame = &profile->frames.items[order[i]];
 

@@ -109,7 +109,8 @@ static void print_problems(struct output *output, const struct annotate_view *vi
 	SCOPED(map_free) struct map said = { 0 };
 
 	vector_for_each(annotation, &view->annotations) {
-		const char *code = annotation_is_imported(annotation) ? NULL : annotation->code_problem;
+		const char *code =
+			annotation_is_imported(annotation) ? NULL : annotation->code_problem;
 		const char *lines = annotation->lines_problem;
 
 		if (profile_image_is_missing(annotation->image) || (!code && !lines) ||
@@ -139,9 +140,8 @@ static void print_next_step(struct output *output, const struct annotate_view *v
 		buffer_put_u8(&command, ' ');
 		text_put_shell_word(&command, annotation->function->label);
 		output_end_line(output);
-		output_printf(output, STYLE_FAINT,
-			      "For a function's %s: hprof-annotate %s",
- annotation->has_code ? "loops and instructions" : "lines",
+		output_printf(output, STYLE_FAINT, "For a function's %s: hprof-annotate %s",
+			      annotation->has_code ? "loops and instructions" : "lines",
 			      buffer_text(&command));
 		output_end_line(output);
 		return;

@@ -64,8 +64,10 @@ static void put_loops(struct json_stream *json, const struct annotate_view *view
 	vector_for_each(loop, &annotation->hot_loops.loops) {
 		json_t *object = JSON_MEMBERS(
 			{ "address", json_address(loop->address) },
-			{ "inlined", json_text(loop->inlined) }, { "parent", json_index(loop->parent) },
-			{ "depth", json_figure(loop->depth) }, { "copies", json_figure(loop->copies) },
+			{ "inlined", json_text(loop->inlined) },
+			{ "parent", json_index(loop->parent) },
+			{ "depth", json_figure(loop->depth) },
+			{ "copies", json_figure(loop->copies) },
 			{ "own_weight", json_figure(loop->own_weight) },
 			{ "vector_percent", json_real(structure_vector_percent(loop)) },
 			{ "vector_bits", json_figure(loop->vector_bits ?: HPROF_UNKNOWN) },
@@ -83,10 +85,12 @@ static void put_levels(struct json_stream *json, const struct annotation *annota
 {
 	json_begin_array(json, "levels");
 	vector_for_each(level, &annotation->levels) {
-		json_t *object = JSON_MEMBERS(
-			{ "kind", json_text(level->inlined ? "inlined" : "loop") },
-			{ "function", json_text(level->inlined) }, { "loop", json_index(level->loop) },
-			{ "parent", json_index(level->parent) }, { "depth", json_figure(level->depth) });
+		json_t *object =
+			JSON_MEMBERS({ "kind", json_text(level->inlined ? "inlined" : "loop") },
+				     { "function", json_text(level->inlined) },
+				     { "loop", json_index(level->loop) },
+				     { "parent", json_index(level->parent) },
+				     { "depth", json_figure(level->depth) });
 
 		object = json_with_self(object, &level->self, annotation->costs->self.weight);
 		json_put(json, NULL, with_place(object, level->place));
@@ -98,17 +102,20 @@ static void put_instructions(struct json_stream *json, const struct annotation *
 {
 	json_begin_array(json, "instructions");
 	vector_for_each(instruction, &annotation->instructions) {
-		json_t *object =
-			JSON_MEMBERS({ "address", annotation_is_imported(annotation) ? json_null() : json_address(instruction->address) },
-				     { "size", json_figure(instruction->size ?: HPROF_UNKNOWN) },
-				     { "mnemonic", json_text(instruction->mnemonic) },
-				     { "operands", json_text(instruction->operands) },
-				     { "target", json_text(instruction->target) },
-{ "jump", instruction->jumps ? json_address(instruction->jump_target) : json_null() },
-{ "vector", json_boolean(instruction->is_vector) },
-{ "level", json_index(instruction->level) },
-{ "loop", json_index(instruction->loop) },
-				     { "callee_weight", json_figure(instruction->callee_weight) });
+		json_t *object = JSON_MEMBERS(
+			{ "address", annotation_is_imported(annotation)
+					     ? json_null()
+					     : json_address(instruction->address) },
+			{ "size", json_figure(instruction->size ?: HPROF_UNKNOWN) },
+			{ "mnemonic", json_text(instruction->mnemonic) },
+			{ "operands", json_text(instruction->operands) },
+			{ "target", json_text(instruction->target) },
+			{ "jump", instruction->jumps ? json_address(instruction->jump_target)
+						     : json_null() },
+			{ "vector", json_boolean(instruction->is_vector) },
+			{ "level", json_index(instruction->level) },
+			{ "loop", json_index(instruction->loop) },
+			{ "callee_weight", json_figure(instruction->callee_weight) });
 
 		object = json_with_self(object, &instruction->self, annotation->costs->self.weight);
 		json_put(json, NULL, with_origin(object, &instruction->origin));

@@ -77,7 +77,8 @@ static bool is_shown(const struct annotate_view *view, const struct annotation *
 
 	if (view->whole)
 		return level->self.samples || level->calls;
-	return percent_of(level->self.weight, annotation->costs->self.weight) >= MIN_LEVEL_PERCENT ||
+	return percent_of(level->self.weight, annotation->costs->self.weight) >=
+		       MIN_LEVEL_PERCENT ||
 	       (level->calls && !level->inlined &&
 		(!loop || percent_of(loop->total_weight - loop->self.weight,
 				     annotation->costs->total_weight) >= MIN_LEVEL_PERCENT));
@@ -94,14 +95,16 @@ static void put_level(struct buffer *to, struct annotate_view *view,
 	if (loop)
 		structure_put_loop(to, loop);
 	else
-		buffer_printf(to, "%s%s", level->inlined ?: "loop", level->inlined ? ", inlined" : "");
+		buffer_printf(to, "%s%s", level->inlined ?: "loop",
+			      level->inlined ? ", inlined" : "");
 	if (!loop && level->place.file)
 		buffer_printf(to, " at %s:%u", basename(level->place.file), level->place.line);
 	if (text && *text)
 		buffer_printf(to, "  %s", text);
 	if (loop && level->calls && loop->total_weight > loop->self.weight)
-		buffer_printf(to, "  [%s of the profile with its calls]",
-			      as_percent(loop->total_weight, view->annotator.code.total.weight).text);
+		buffer_printf(
+			to, "  [%s of the profile with its calls]",
+			as_percent(loop->total_weight, view->annotator.code.total.weight).text);
 }
 
 struct error *structure_print(struct output *output, struct annotate_view *view,
@@ -134,7 +137,8 @@ struct error *structure_print(struct output *output, struct annotate_view *view,
 		put_level(&text, view, annotation, level);
 		table_add_percent(&table, level->self.weight, annotation->costs->self.weight);
 		if (annotation->hot_loops.loops.count)
-			table_add(&table, STYLE_PLAIN, "%s", loop ? as_vector_percent(loop).text : "");
+			table_add(&table, STYLE_PLAIN, "%s",
+				  loop ? as_vector_percent(loop).text : "");
 		table_add(&table, STYLE_PLAIN, "%s", buffer_text(&text));
 	}
 	TRY_ALLOC(!text.failed);

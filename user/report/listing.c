@@ -211,7 +211,8 @@ static void print_fold(struct lister *lister, size_t start, size_t end)
 	struct amount self = { 0 };
 
 	for (size_t at = start; at < end; at++) {
-		const struct annotated_instruction *cold = &lister->annotation->instructions.items[at];
+		const struct annotated_instruction *cold =
+			&lister->annotation->instructions.items[at];
 
 		amount_add(&self, &cold->self);
 		lister->loop = loop_around_both(lister, lister->loop, cold->loop);
@@ -285,7 +286,8 @@ static void print_lines_between(struct lister *lister, const struct code_origin 
 
 	if (last->inlined || next->inlined || !last->place.file)
 		return;
-	if (last->place.file != next->place.file || next->place.line - last->place.line > CONTEXT + 1) {
+	if (last->place.file != next->place.file ||
+	    next->place.line - last->place.line > CONTEXT + 1) {
 		output_end_line(lister->output);
 		return;
 	}

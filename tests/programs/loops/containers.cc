@@ -19,7 +19,7 @@ template <typename Body> INLINE void each(int n, Body body)
 
 void ranges(const std::vector<std::list<int>> &rows)
 {
-	for (const auto &row : rows) /* loop rows */
+	for (const auto &row : rows)  /* loop rows */
 		for (int value : row) /* loop values */
 			use(value);   /* in rows values */
 }
