@@ -2,12 +2,14 @@
 """An archive gives what its recording gave, once the binaries and sources are gone."""
 
 import os
+import re
 import shutil
 import types
 
 import pytest
 import readers
 import support
+import symbolizer
 
 VIEWS = [
     ("hprof", "report", "--sort", "line", "--json"),
@@ -137,3 +139,24 @@ def test_only_text_sources_are_packed(tmp_path):
         (tmp_path / name).unlink()
     texts = [[line["text"] for line in lines_of(file, f"f{n}")] for n in range(len(names))]
     assert texts == [["int good;"], ["real wide"]] + [[None]] * 6
+
+
+@pytest.mark.parametrize("arch", ["arm64", "x86_64"])
+def test_loops_and_jump_tables_of_either_architecture(tmp_path, arch):
+    program, recording = tmp_path / "nests", tmp_path / "nests.hprof"
+    support.run(f"{support.TRIPLETS[arch]}-gcc", "-g", "-O3", "-fPIC", "-shared", "-nostdlib",
+                support.PROGRAMS / "loops" / "nests.c", "-o", program)
+    starts = re.findall(r"(?m)^(\w+) T (\w+)$", support.run("nm", program).stdout)
+    stacks = "".join(f"{address}\n" for address, _ in starts).encode()
+    recording.write_bytes(support.run(symbolizer.command("sample_code"), program, input=stacks,
+                                      text=False).stdout)
+
+    def annotations(file):
+        return readers.as_json("hprof-annotate", file, "--top", len(starts))["functions"] + [
+            readers.as_json("hprof-annotate", file, name)["functions"][0] for _, name in starts]
+
+    before = annotations(recording)
+    file, _ = archive(recording, tmp_path / "out")
+    program.unlink()
+    assert any(function["loops"] for function in before)
+    assert annotations(file) == before

@@ -16,7 +16,10 @@
 #define PLANTED __attribute__((noipa)) static void
 #define KEEP(value) asm volatile("" : : "g"(value) : "memory")
 
-enum { SIZE = 2048, ROUNDS = 2000 };
+enum {
+	SIZE = 2048,
+	ROUNDS = 2000
+};
 
 static float a[SIZE], b[SIZE];
 static volatile size_t large = 1 << 20;
@@ -25,7 +28,7 @@ static volatile double half = 0.5;
 PLANTED scalar()
 {
 	for (int round = 0; round < 100; round++) {
-		for (int i = 1; i < SIZE; i++) /* scalar head */
+		for (int i = 1; i < SIZE; i++)	    /* scalar head */
 			a[i] = a[i - 1] * 0.5f + 1; /* scalar body */
 		KEEP(a);
 	}
@@ -34,7 +37,7 @@ PLANTED scalar()
 PLANTED vector()
 {
 	for (int round = 0; round < ROUNDS; round++) {
-		for (int i = 0; i < SIZE; i++) /* vector head */
+		for (int i = 0; i < SIZE; i++)			/* vector head */
 			b[i] = (b[i] * 0.5f + 1) * 0.5f + a[i]; /* vector body */
 		KEEP(b);
 	}
@@ -84,7 +87,7 @@ PLANTED locks()
 	static std::mutex mutex;
 
 	for (int round = 0; round < 10 * ROUNDS; round++) {
-		mutex.lock(); /* locks */
+		mutex.lock();	/* locks */
 		mutex.unlock(); /* locks too */
 	}
 }
@@ -142,7 +145,10 @@ static void run_team(double first_seconds, double other_seconds)
 
 int main(int argc, char **argv)
 {
-#define STEP(name) { #name, name }
+#define STEP(name)          \
+	{                   \
+#name, name \
+	}
 	static const struct {
 		const char *name;
 		void (*run)();

@@ -14,8 +14,10 @@ static void begin(struct recording_run run)
 	run.events = run.events ?: &clock;
 	run.event_count = run.event_count ?: 1;
 	begin_run(run);
-	writer_put_image(rig.writer, &(struct recording_image){ USER_IMAGE, IMAGE_JIT, "/home/app",
-								.problem = "" });
+	writer_put_image(
+		rig.writer,
+		&(struct recording_image){
+			USER_IMAGE, IMAGE_JIT, "/home/prog", { IMAGE_ID_BUILD, 1, { 1 } }, "" });
 }
 
 static void begin_with_stacks(void)
@@ -193,6 +195,18 @@ START_TEST(only_the_working_threads_waits_count)
 }
 END_TEST
 
+START_TEST(the_wall_clock_shows_blocking_in_system_calls)
+{
+	static const struct recording_event wall = { "wall", "ns", .period = PERIOD_NS };
+
+	begin((struct recording_run){ .stacks = true, .events = &wall });
+	put("main work", 400);
+	put("main nap usleep clock_nanosleep", 600);
+	expect_alarms("blocked");
+	expect_value(explained, "findings.0.places.0.function", "\"nap\"");
+}
+END_TEST
+
 START_TEST(a_run_that_is_longer_than_its_samples_was_waiting)
 {
 	for (unsigned int samples = 1000; samples <= 3000; samples += 2000) {
@@ -329,6 +343,7 @@ Suite *test_suite(void)
 	tcase_add_test(tests, imbalance_shows_through_spinning);
 	tcase_add_test(tests, other_jobs_shifts_and_chance_are_no_imbalance);
 	tcase_add_loop_test(tests, only_the_working_threads_waits_count, 0, ARRAY_SIZE(waits));
+	tcase_add_test(tests, the_wall_clock_shows_blocking_in_system_calls);
 	tcase_add_test(tests, a_run_that_is_longer_than_its_samples_was_waiting);
 	tcase_add_loop_test(tests, counters_need_a_partner_and_a_threshold, 0,
 			    ARRAY_SIZE(counters));

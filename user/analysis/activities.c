@@ -47,6 +47,10 @@ static const struct names library_functions[] = {
 	{ ACTIVITY_MPI, "MPI_*|PMPI_*" },
 	{ ACTIVITY_JOINING, "pthread_join|pthread_clockjoin_ex|pthread_timedjoin_ex|thrd_join|"
 			    "std::thread::join|wait|wait3|wait4|waitpid|waitid|system|pclose" },
+	{ ACTIVITY_SYSTEM_CALLS,
+	  "syscall|read|write|readv|writev|pread64|pwrite64|open|open64|close|fsync|mmap|mmap64|"
+	  "munmap|ioctl|poll|ppoll|select|epoll_wait|accept|connect|send|sendto|sendmsg|recv|"
+	  "recvfrom|recvmsg|sleep|usleep|nanosleep|clock_nanosleep" },
 	{ ACTIVITY_LOADER, "dlopen|dlmopen|dlclose|dlsym|dlvsym|dl_start|dl_relocate_object|"
 			   "dl_lookup_symbol_x|do_lookup_x|dl_runtime_resolve*" },
 };
@@ -169,9 +173,6 @@ bool is_system_source(const char *path)
 
 bool is_reserved_name(const char *name)
 {
-	return is_among(
-		name, strlen(name),
-		"_*|[*|std::*|core::*|alloc::*|runtime.*|*@plt*|start_thread|clone|clone3|syscall|"
-		"read|write|readv|writev|pread64|pwrite64|open|open64|close|mmap|munmap|ioctl|poll|"
-		"epoll_wait|send|sendto|sendmsg|recv|recvfrom|recvmsg|nanosleep|clock_nanosleep");
+	return is_among(name, strlen(name),
+			"_*|[*|std::*|core::*|alloc::*|runtime.*|*@plt*|start_thread|clone|clone3");
 }

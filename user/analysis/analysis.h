@@ -47,6 +47,11 @@ bool analysis_exceeds(const struct analysis *analysis, uint64_t weight, double t
 /* Whether it is one of `names`, which have spaces between, whatever its PMU and modifiers. */
 bool event_is_called(const struct profile_event *event, const char *names);
 
+#define BLOCKED_TITLE "Waiting for input, output or a timer"
+#define BLOCKED_ADVICE                                                                      \
+	"Faster code will not shorten this. Read and write in larger pieces or in another " \
+	"thread, and do not sleep to poll."
+
 #define CYCLE_EVENTS "cycles cpu-cycles cpu_cycles PAPI_TOT_CYC CPU_CLK_UNHALTED CYCLES_NOT_IN_HALT"
 #define INSTRUCTION_EVENTS "instructions inst_retired PAPI_TOT_INS RETIRED_INSTRUCTIONS Ir"
 

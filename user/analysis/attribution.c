@@ -88,7 +88,7 @@ static struct error *activity_of(struct judge *judge, uint32_t function, enum co
 	else if (owner == OWNER_USER)
 		*activity = activity_of_own_function(name);
 	else
-		*activity = activity_of_library_function(name);
+		*activity = activity_of_library_function(name) ?: activity_of_own_function(name);
 	TRY_ALLOC(known || map_put(&judge->activities, function, owner, *activity + 1));
 	return NULL;
 }
@@ -209,7 +209,7 @@ static bool is_better_place(const struct attribution *attribution, const struct 
 {
 	if (frame->owner == OWNER_USER)
 		return !frame->is_only_activity || !place;
-	return !frame->activity && !attribution_is_users(attribution, place);
+	return !frame->activity && (!place || frame->owner <= attribution->frames[place].owner);
 }
 
 static struct error *judge_node(struct judge *judge, const struct profile_node *node,

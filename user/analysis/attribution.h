@@ -5,6 +5,7 @@
 #include "analysis/activities.h"
 #include "profile/profile.h"
 
+/* From the nearest to the user to the farthest. */
 enum code_owner {
 	OWNER_USER,
 	OWNER_LIBRARY,

@@ -48,6 +48,16 @@ static const struct overhead {
 				   "arrays, try huge pages: GLIBC_TUNABLES=glibc.malloc.hugetlb=1." },
 };
 
+/* The wall clock also samples threads that are blocked, which is most of a system call's time. */
+static const struct overhead *overhead_of(const struct analysis *analysis, enum activity activity)
+{
+	static const struct overhead blocked = { "blocked", BLOCKED_TITLE, 20, BLOCKED_ADVICE };
+
+	if (activity == ACTIVITY_SYSTEM_CALLS && event_is_called(analysis->event, "wall"))
+		return &blocked;
+	return &overheads[activity];
+}
+
 static void put_doers(struct draft *draft, const struct analysis *analysis, struct ranking *doers,
 		      enum activity activity)
 {
@@ -77,7 +87,7 @@ static const char *without_suffix(struct profile *profile, const char *name)
 static struct error *report(struct analysis *analysis, enum activity activity,
 			    const struct amount *amount)
 {
-	const struct overhead *overhead = &overheads[activity];
+	const struct overhead *overhead = overhead_of(analysis, activity);
 	SCOPED(draft_free)
 	struct draft draft = { .finding = { .key = overhead->key, .kind = FINDING_WASTE } };
 	SCOPED(ranking_free) struct ranking places = { 0 }, doers = { 0 };
@@ -119,7 +129,7 @@ struct error *find_overheads(struct analysis *analysis)
 	for (enum activity activity = 0; activity < ACTIVITIES; activity++)
 		if (overheads[activity].key &&
 		    analysis_exceeds(analysis, amounts[activity].weight,
-				     overheads[activity].threshold_percent))
+				     overhead_of(analysis, activity)->threshold_percent))
 			TRY(report(analysis, activity, &amounts[activity]));
 	return NULL;
 }

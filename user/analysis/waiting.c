@@ -58,15 +58,13 @@ static struct error *find_workers(struct waits *waits)
 static void describe_blocking(struct draft *draft, struct ranking *doers, bool mostly_locks)
 {
 	ranking_sort(doers);
-	buffer_printf(&draft->title, mostly_locks ? "Waiting for other threads"
-						  : "Waiting for input, output or a timer");
+	buffer_printf(&draft->title, mostly_locks ? "Waiting for other threads" : BLOCKED_TITLE);
 	if (doers->rows.count)
 		buffer_printf(&draft->evidence, ", most of all in %s",
 			      (const char *)(uintptr_t)doers->rows.items[1].key);
 	buffer_printf(&draft->advice, "%s hprof report shows every wait.",
 		      mostly_locks ? "Hold locks more briefly, or give each thread its own data."
-				   : "Faster code will not shorten this. Read and write in larger "
-				     "pieces or in another thread, and do not sleep to poll.");
+				   : BLOCKED_ADVICE);
 }
 
 static struct error *report(struct waits *waits, bool for_cpu)
@@ -165,7 +163,9 @@ static struct error *find_unseen_time(struct analysis *analysis)
 		      "was waiting%s.",
 		      seconds(elapsed_ns), seconds(analysis->total.weight),
 		      strstr(event->name, ":u") ? ", or in the kernel" : ", or had no CPU");
-	buffer_printf(&draft.advice, "Record with --off-cpu -g to see where it waits.");
+	buffer_printf(
+		&draft.advice,
+		"Record with -g -e wall to see where it waits, or as root with -g --off-cpu.");
 	return analysis_add(analysis, &draft);
 }
 
