@@ -93,11 +93,9 @@ def describe(runs):
 
 
 def compare(first, second, options):
-    return json.loads(support.run(HPROF, "diff", "--json", *options, *first, "--vs", *second).stdout)
-
-
-def flags_anything(diff):
-    return diff["total"]["flagged"] or any(row["flagged"] for row in diff["rows"])
+    only_flagged = ("--percent-limit", 100)
+    result = support.run(HPROF, "diff", "--json", *only_flagged, *options, *first, "--vs", *second)
+    return json.loads(result.stdout)
 
 
 def finds(diff, name, line):
@@ -127,7 +125,7 @@ def main():
         alarms, found = 0, dict.fromkeys(SLOWED, 0)
         for index in range(COMPARISONS):
             same = draw.sample((base, slow)[index % 2], 2 * RUNS)
-            alarms += flags_anything(compare(same[:RUNS], same[RUNS:], flags))
+            alarms += compare(same[:RUNS], same[RUNS:], flags)["changed"]
             diff = compare(draw.sample(base, RUNS), draw.sample(slow, RUNS), flags)
             for name in SLOWED:
                 found[name] += finds(diff, name, lines[name])

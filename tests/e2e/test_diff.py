@@ -245,7 +245,8 @@ OLD = ["int f(void) {", "prepare();", "dropped();", "sum += x[i];", "finish();",
 NEW = ["/* new */", "", "int f(void) {", "prepare();", "sum += x[i] * y[i];", "finish();", "}"]
 
 
-@pytest.mark.parametrize("encoding, end", [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+@pytest.mark.parametrize("encoding, end", [
+    ("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
 def test_the_source_shows_both_sides_of_lines_that_moved(tmp_path, encoding, end):
     a = callgrind(tmp_path / "a", {("p", "/build/p.c", "f"): {2: 100, 3: 50, 4: 900, 5: 70}})
     b = callgrind(tmp_path / "b", {("p", "/build/p.c", "f"): {4: 100, 5: 1800, 6: 70}})
@@ -261,8 +262,10 @@ def test_the_source_shows_both_sides_of_lines_that_moved(tmp_path, encoding, end
 
 
 def test_lines_that_moved_are_found_without_their_text(tmp_path):
-    a = callgrind(tmp_path / "a", {("p", "/1/p.c", "f"): {2: 100, 3: 900}, ("p", "/1/p.c", "g"): {9: 500}})
-    b = callgrind(tmp_path / "b", {("p", "/2/p.c", "f"): {3: 100, 4: 990}, ("p", "/2/p.c", "g"): {14: 500}})
+    a = callgrind(tmp_path / "a", {("p", "/1/p.c", "f"): {2: 100, 3: 900},
+                                   ("p", "/1/p.c", "g"): {9: 500}})
+    b = callgrind(tmp_path / "b", {("p", "/2/p.c", "f"): {3: 100, 4: 990},
+                                   ("p", "/2/p.c", "g"): {14: 500}})
     result = diff(a, b, "-s", "line")
     assert costs(result, "line_in_a", "line") == {
         (2, 3): (100, 100), (3, 4): (900, 990), (9, 14): (500, 500)}
@@ -290,8 +293,21 @@ def test_a_real_edit_and_other_inlining_match(tmp_path, perf_events):
         assert min(loops[f"loop at annotated.c:{line + 5}", ]) > 0
 
 
+def test_a_loop_that_compilers_give_different_lines_is_one(tmp_path, perf_events):
+    for name, first in (("a", "SPIN(); /* thirty */\n"), ("b", "\nSPIN();")):
+        source = tmp_path / f"{name}-build" / "annotated.c"
+        source.parent.mkdir()
+        source.write_text(readers.SOURCE.read_text().replace("SPIN(); /* thirty */", first))
+        support.run("gcc", "-O2", "-g", source, "-o", source.with_suffix(""))
+        support.run("hprof", "record", "-e", "cpu-clock:u", "-o", tmp_path / name, "--",
+                    source.with_suffix(""))
+    loops = costs(diff(tmp_path / "a", tmp_path / "b", "-s", "loop"), "loop")
+    assert min(loops[f"loop at annotated.c:{readers.line_of('thirty') + 1}", ]) > 0
+
+
 def test_csv_has_the_rows_and_names_stay_text(tmp_path):
-    sides = [folded(tmp_path / str(count), {"=cmd|x": count, "esc\x1b[2J": 5}) for count in (9, 900)]
+    sides = [folded(tmp_path / str(count), {"=cmd|x": count, "esc\x1b[2J": 5})
+             for count in (9, 900)]
     rows = list(csv.DictReader(io.StringIO(text_of(*sides, "--csv"))))
     assert [(row["function"], row["b"], row["flagged"]) for row in rows] == [
         ("'=cmd|x", "900", "true"), ("esc\\x1b[2J", "5", "false")]

@@ -65,8 +65,7 @@ static void comparison_free(struct comparison *job)
 {
 	vector_free(&job->words);
 	diff_free(&job->diff);
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		source_files_free(&job->sources[side]);
 		buffer_free(&job->sides[side].name);
 		buffer_free(&job->sides[side].source);
@@ -179,7 +178,8 @@ static struct error *take_option(void *context, struct reading *reading, int opt
 		return source_options_take(&job->sources[option - OPTION_SOURCE_DIR_A],
 					   OPTION_SOURCE_DIR, value);
 	default:
-		for_each_side(side) TRY(source_options_take(&job->sources[side], option, value));
+		for_each_side(side)
+			TRY(source_options_take(&job->sources[side], option, value));
 		return NULL;
 	}
 }
@@ -279,7 +279,9 @@ static struct error *load_side(struct comparison *job, struct reading *reading, 
 		TRY(group_ranks(side));
 	input->profile = &side->profile;
 	input->job_of_run = side->job_of_run;
-	buffer_printf(&side->name, "%s%s", side->paths[0], side->path_count > 1 ? " ..." : "");
+	buffer_printf(&side->name, "%s", side->paths[0]);
+	if (side->path_count > 1)
+		buffer_printf(&side->name, " and %zu more", side->path_count - 1);
 	job->display.names[index] = buffer_text(&side->name);
 	return reading_keep_warnings(reading, &side->profile);
 }
@@ -322,7 +324,8 @@ static struct error *prepare(void *context, struct reading *reading)
 {
 	struct comparison *job = context;
 
-	for_each_side(side) TRY(load_side(job, reading, side));
+	for_each_side(side)
+		TRY(load_side(job, reading, side));
 	job->request.read_source = read_source;
 	job->request.context = job;
 	TRY(diff_build(&job->diff, &job->request));

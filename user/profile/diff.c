@@ -141,6 +141,7 @@ struct error *diff_build(struct diff *diff, const struct diff_request *request)
 	diff_estimate_total(diff);
 	TRY(diff_match_names(diff));
 	TRY(diff_match_lines(diff));
+	TRY(diff_match_loops(diff));
 	TRY(diff_sum_rows(diff, DIFF_FLAT, FLAT_IMAGE | FLAT_FUNCTION, &diff->functions));
 	TRY(diff_find_shift(diff));
 	TRY(finish_table(diff, DIFF_FLAT, &diff->functions));
@@ -155,8 +156,7 @@ struct error *diff_build(struct diff *diff, const struct diff_request *request)
 
 void diff_free(struct diff *diff)
 {
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		free(diff->sides[side].repeat_of_run);
 		free(diff->sides[side].sites);
 		vector_free(&diff->sides[side].files);

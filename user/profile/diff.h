@@ -133,6 +133,7 @@ struct diff_side {
 	struct profile *profile;
 	struct selection selection;
 	const struct profile_event *event;
+	double sample_weight; /* an estimate where the format has no counts of samples; else 0 */
 	size_t repeat_count;
 	double slowness_squares;	/* summed over its repeats */
 	uint32_t *repeat_of_run;	/* counted from 1; 0 for a run that is left out */

@@ -65,7 +65,8 @@ struct error *diff_note_doubts(struct diff *diff)
 {
 	const struct profile_event *a = diff->sides[DIFF_A].event, *b = diff->sides[DIFF_B].event;
 
-	for_each_side(side) TRY(note_side(diff, side));
+	for_each_side(side)
+		TRY(note_side(diff, side));
 	TRY(note_machines(diff));
 	if (diff->request.keys & FLAT_INSTRUCTION)
 		TRY(diff_note(

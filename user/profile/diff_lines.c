@@ -47,7 +47,8 @@ enum {
 
 static void matcher_free(struct matcher *matcher)
 {
-	for_each_side(side) map_free(&matcher->paths[side]);
+	for_each_side(side)
+		map_free(&matcher->paths[side]);
 	interned_free(&matcher->uses);
 	map_free(&matcher->functions);
 	map_free(&matcher->moves);
@@ -72,8 +73,7 @@ static struct error *pair_by_tail(struct matcher *matcher, size_t parts)
 	SCOPED(map_free) struct map holders = { 0 };
 	struct diff_side *sides = matcher->diff->sides;
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		for (uint32_t number = 1; number < sides[side].files.count; number++) {
 			const char *path = sides[side].files.items[number].path;
 			const char *tail = tail_of(path, parts);
@@ -175,7 +175,8 @@ static struct error *pair_by_functions(struct matcher *matcher)
 
 static struct error *pair_files(struct matcher *matcher)
 {
-	for_each_side(side) TRY(list_files(matcher, side));
+	for_each_side(side)
+		TRY(list_files(matcher, side));
 	TRY(pair_by_tail(matcher, 0));
 	for (size_t parts = MAX_PATH_PARTS; parts; parts--)
 		TRY(pair_by_tail(matcher, parts));
@@ -228,7 +229,9 @@ static int compare_uses(const void *left, const void *right)
 {
 	const struct use *a = left, *b = right;
 
-	return COMPARE((uintptr_t)a->file, (uintptr_t)b->file) ?: strcmp(a->function, b->function) ?:
+	if (a->file != b->file)
+		return COMPARE((uintptr_t)a->file, (uintptr_t)b->file);
+	return strcmp(a->function, b->function) ?:
 	       COMPARE(a->side, b->side) ?: COMPARE(a->line, b->line);
 }
 
@@ -335,7 +338,8 @@ static struct error *move_by_cost(struct matcher *matcher, const struct use *use
 			lines[at].line = uses[at].line;
 			lines[at].samples = uses[at].share * matcher->samples;
 		}
-		for_each_side(side) TRY(find_declaration(matcher, &span, side));
+		for_each_side(side)
+			TRY(find_declaration(matcher, &span, side));
 		TRY_ALLOC(!span.counts[DIFF_A] || vector_push(&spans, span));
 	}
 	vector_sort(&spans, compare_spans);
@@ -359,12 +363,12 @@ static struct error *move_lines(struct matcher *matcher, struct diff_file *files
 	bool any_moved = false;
 	size_t line_count;
 
-	for_each_side(side) builds[side] =
-		&matcher->diff->sides[side].profile->images.items[files[side]->image].id;
+	for_each_side(side)
+		builds[side] =
+			&matcher->diff->sides[side].profile->images.items[files[side]->image].id;
 	if (image_id_equal(builds[DIFF_A], builds[DIFF_B]))
 		return NULL;
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		if (request->read_source)
 			texts[side] = request->read_source(request->context, side,
 							   files[side]->image, files[side]->path);
@@ -385,8 +389,7 @@ static struct error *pair_lines(struct matcher *matcher)
 {
 	struct diff_side *sides = matcher->diff->sides;
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		TRY(add_uses(matcher, side));
 		for (size_t file = 1; file < sides[side].files.count; file++)
 			TRY_ALLOC(map_put(&sides[side].file_numbers,
@@ -404,26 +407,12 @@ static struct error *pair_lines(struct matcher *matcher)
 
 		for (end = at; end < count && uses[end].file == uses[at].file;)
 			end++;
-		for_each_side(side) pair[side] = &sides[side].files.items[map_get(
-			&sides[side].file_numbers, (uintptr_t)uses[at].file, 0)];
+		for_each_side(side)
+			pair[side] = &sides[side].files.items[map_get(&sides[side].file_numbers,
+								      (uintptr_t)uses[at].file, 0)];
 		if (pair[DIFF_A]->path && pair[DIFF_B]->path)
 			TRY(move_lines(matcher, pair, &uses[at], end - at));
 	}
-	return NULL;
-}
-
-/* A loop is named after the line that enters it, so that its name moves with that line. */
-static struct error *name_loop(struct diff *diff, struct diff_site *site)
-{
-	SCOPED(buffer_free) struct buffer name = { 0 };
-	const struct diff_site *entry = site - 1;
-
-	buffer_printf(&name, "loop");
-	if (entry->line)
-		buffer_printf(&name, " at %s:%u%s", basename(entry->file), entry->line,
-			      entry->is_gone ? " of A" : "");
-	TRY_ALLOC(!name.failed &&
-		  (site->loop = strings_intern(&diff->strings, buffer_text(&name))));
 	return NULL;
 }
 
@@ -451,10 +440,6 @@ static struct error *place_sites(struct matcher *matcher, int index)
 
 			site->is_gone = moved == GONE;
 			site->line = moved && !site->is_gone ? moved : site->own_line;
-			if (profile->functions.items[scope->function].is_loop && i)
-				TRY(name_loop(matcher->diff, site));
-			else if (i && !site->is_level)
-				site->loop = site[-1].loop;
 		}
 	}
 	return NULL;
@@ -477,7 +462,8 @@ struct error *diff_match_lines(struct diff *diff)
 
 	TRY(pair_files(&matcher));
 	TRY(pair_lines(&matcher));
-	for_each_side(side) TRY(place_sites(&matcher, side));
+	for_each_side(side)
+		TRY(place_sites(&matcher, side));
 	TRY(note_moves(diff, &matcher.by_text, "matched by their text"));
 	return note_moves(
 		diff, &matcher.by_cost,

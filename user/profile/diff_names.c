@@ -31,8 +31,7 @@ struct matcher {
 static void matcher_free(struct matcher *matcher)
 {
 	interned_free(&matcher->names);
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		free(matcher->images[side]);
 		free(matcher->name_of[side]);
 	}
@@ -123,8 +122,9 @@ static struct error *pair_images(struct matcher *matcher)
 {
 	SCOPED(map_free) struct map known = { 0 }, votes = { 0 }, winners = { 0 };
 
-	for_each_side(side) for (size_t i = 1; i < profile_of(matcher, side)->images.count; i++)
-		TRY_ALLOC(map_put(&known, (uintptr_t)matcher->images[side][i], side, true));
+	for_each_side(side)
+		for (size_t i = 1; i < profile_of(matcher, side)->images.count; i++)
+			TRY_ALLOC(map_put(&known, (uintptr_t)matcher->images[side][i], side, true));
 	interned_for_each(name, &matcher->names) {
 		uintptr_t a = (uintptr_t)name->sides[DIFF_A].image;
 		uintptr_t b = (uintptr_t)name->sides[DIFF_B].image;
@@ -185,10 +185,11 @@ static struct error *pair_spellings(struct matcher *matcher, bool without_scopes
 		uintptr_t key =
 			(uintptr_t)keep(matcher, without_scopes ? unscoped_name(loose) : loose);
 
-		for_each_side(side) TRY_ALLOC(
-			key && (!name->sides[side].function ||
-				map_put(&holders, key, side,
-					map_get(&holders, key, side) ? SEVERAL : number)));
+		for_each_side(side)
+			TRY_ALLOC(key &&
+				  (!name->sides[side].function ||
+				   map_put(&holders, key, side,
+					   map_get(&holders, key, side) ? SEVERAL : number)));
 	}
 	map_for_each(entry, &holders) {
 		uint64_t a = entry->value, b = map_get(&holders, entry->key, DIFF_B);
@@ -346,7 +347,8 @@ static struct error *pair_commands(struct matcher *matcher)
 
 	if (!(diff->request.keys & (FLAT_COMMAND | FLAT_PROCESS | FLAT_THREAD)))
 		return NULL;
-	for_each_side(side) TRY(find_lone_command(matcher, side, &lone[side]));
+	for_each_side(side)
+		TRY(find_lone_command(matcher, side, &lone[side]));
 	if (!lone[DIFF_A] || !lone[DIFF_B])
 		return NULL;
 	diff->sides[DIFF_A].command = lone[DIFF_A];
@@ -359,8 +361,7 @@ struct error *diff_match_names(struct diff *diff)
 {
 	SCOPED(matcher_free) struct matcher matcher = { .diff = diff };
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		TRY(name_images(&matcher, side));
 		TRY(collect_names(&matcher, side));
 	}
@@ -370,6 +371,7 @@ struct error *diff_match_names(struct diff *diff)
 	TRY(pair_spellings(&matcher, true));
 	if (diff->request.function)
 		TRY(find_function(&matcher, diff->request.function));
-	for_each_side(side) TRY(name_sites(&matcher, side));
+	for_each_side(side)
+		TRY(name_sites(&matcher, side));
 	return pair_commands(&matcher);
 }

@@ -11,11 +11,13 @@
 
 #define MIN_SAMPLES 50 /* in a run, for a row to show noise beyond that of sampling */
 #define MIN_LENDERS 10
-#define MAX_BORROWED_FREEDOM 10.0 /* rows suffer a run's noise together, so they are no more use \
-				   */
+#define MAX_BORROWED_FREEDOM                                                \
+	10.0 /* rows suffer a run's noise together, so they are no more use \
+	      */
 #define MIN_FREEDOM_FOR_SLOPE 4
-#define SLOPE_SPREAD 0.5 /* rows feel a slow machine from not at all to twice as much as most do \
-			  */
+#define SLOPE_SPREAD                                                                \
+	0.5 /* rows feel a slow machine from not at all to twice as much as most do \
+	     */
 #define BISECTIONS 40
 #define STEPS_PER_HALVING 4
 #define MAX_STEPS 256
@@ -67,8 +69,8 @@ static double half_of_chance(const struct diff *diff)
 	return (1 - diff->request.confidence) / 2;
 }
 
-static void add_run(struct moments *moments, const struct diff_repeat *repeat,
-		    const struct amount *amount, double scale)
+static void add_run(const struct diff *diff, struct moments *moments,
+		    const struct diff_repeat *repeat, const struct amount *amount, double scale)
 {
 	double raw = (double)amount->weight * repeat->factor, cost = raw / scale;
 
@@ -76,7 +78,7 @@ static void add_run(struct moments *moments, const struct diff_repeat *repeat,
 	moments->sum += cost;
 	moments->squares += cost * cost;
 	moments->with_slowness += cost * repeat->slowness;
-	moments->samples += (double)amount->samples;
+	moments->samples += diff_samples_in(&diff->sides[repeat->side], amount);
 }
 
 static double deviations_of(const struct diff *diff, const struct moments *sides, int side)
@@ -99,8 +101,7 @@ static struct variances sampling_of(const struct diff *diff, const struct moment
 		.leverage = 1,
 	};
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		const struct moments *own = &sides[side];
 		double count = repeats_of(diff, side);
 		double grain = fmax(whole[side].raw_sum / fmax(whole[side].samples, 1),
@@ -138,8 +139,7 @@ static double fit_slope(const struct diff *diff, const struct moments *sides, st
 {
 	double spread = 0, product = 0, squares = 0;
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		spread += diff->sides[side].slowness_squares;
 		product += sides[side].with_slowness;
 		squares += deviations_of(diff, sides, side);
@@ -161,8 +161,7 @@ static void see_runs(const struct diff *diff, const struct moments *sides, doubl
 {
 	double pooled = 0, apart = 0;
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		double count = repeats_of(diff, side);
 		double left = deviations_of(diff, sides, side) -
 			      2 * row->slope * sides[side].with_slowness +
@@ -177,13 +176,14 @@ static void see_runs(const struct diff *diff, const struct moments *sides, doubl
 static void sum_totals(const struct diff *diff, struct moments whole[DIFF_SIDES])
 {
 	vector_for_each(repeat, &diff->repeats)
-		add_run(&whole[repeat->side], repeat, &repeat->total, 1);
+		add_run(diff, &whole[repeat->side], repeat, &repeat->total, 1);
 }
 
 static void set_means(const struct diff *diff, const struct moments *sides, double shift,
 		      struct diff_estimate *estimate)
 {
-	for_each_side(side) estimate->mean[side] = sides[side].raw_sum / repeats_of(diff, side);
+	for_each_side(side)
+		estimate->mean[side] = sides[side].raw_sum / repeats_of(diff, side);
 	estimate->change = estimate->mean[DIFF_B] / shift - estimate->mean[DIFF_A];
 }
 
@@ -341,7 +341,8 @@ struct error *diff_estimate_rows(const struct diff *diff, struct diff_table *tab
 	interned_for_each(cell, &table->cells) {
 		const struct diff_repeat *repeat = &diff->repeats.items[cell->repeat];
 
-		add_run(&moments[cell->row][repeat->side], repeat, &cell->amount, repeat->scale);
+		add_run(diff, &moments[cell->row][repeat->side], repeat, &cell->amount,
+			repeat->scale);
 	}
 	for (size_t row = 1; row < count; row++) {
 		variances[row] = sampling_of(diff, moments[row], whole, diff->shift);

@@ -321,8 +321,7 @@ static struct error *walk_sides(struct diff *diff, enum diff_view view, unsigned
 						      .cost = add_cost,
 						      .leave = leave };
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		SCOPED(builder_free)
 		struct builder builder = {
 			.diff = diff, .table = table, .view = view, .keys = keys, .side = side
@@ -344,8 +343,10 @@ struct climber {
 static bool is_heavy(const struct diff *diff, const struct diff_row *row,
 		     const struct amount totals[DIFF_SIDES])
 {
-	for_each_side(side) if ((double)row->self[side].weight >=
-				diff->request.min_share * (double)totals[side].weight) return true;
+	for_each_side(side)
+		if ((double)row->self[side].weight >=
+		    diff->request.min_share * (double)totals[side].weight)
+			return true;
 	return false;
 }
 

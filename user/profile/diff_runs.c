@@ -4,7 +4,9 @@
 #include <strings.h>
 
 #include "profile/diff_steps.h"
+#include "profile/statistics.h"
 
+#define MIN_COUNTED_SAMPLES 1.5 /* in the mean sum, of a tool that counts them */
 #define SHARES_TOTAL 100.0
 
 enum kinship {
@@ -76,8 +78,7 @@ static struct error *choose_events(struct diff *diff)
 			}
 		}
 	}
-	for_each_side(index)
-	{
+	for_each_side(index) {
 		struct diff_side *side = &diff->sides[index];
 
 		side->selection.event = side->selection.event ?: chosen[index];
@@ -116,6 +117,14 @@ static void find_yields(const struct diff_side *side, struct yield *yields)
 				   &cost->amount);
 }
 
+static const char *origin_of(const struct profile_run *run)
+{
+	for (size_t i = 0; i < run->about.tag_count; i++)
+		if (!strcmp(run->about.tags[i].key, ORIGIN_TAG))
+			return run->about.tags[i].value;
+	return run->path;
+}
+
 static struct error *add_repeats(struct diff *diff, int index)
 {
 	struct diff_side *side = &diff->sides[index];
@@ -134,7 +143,7 @@ static struct error *add_repeats(struct diff *diff, int index)
 		struct diff_repeat fresh = {
 			.side = index,
 			.start_wall_ns = profile->runs.items[run].about.start_wall_ns,
-			.path = profile->runs.items[run].path,
+			.path = origin_of(&profile->runs.items[run]),
 			.factor = side->event->is_time ? 1 : exp10(-side->event->decimals),
 			.scale = 1,
 		};
@@ -167,15 +176,43 @@ static struct error *add_repeats(struct diff *diff, int index)
 			 diff_side_letter(index), side->event->name, left_out);
 }
 
+/*
+ * Some tools give sums and do not say of how many samples, which makes each sum count as one. The
+ * light sums mostly are single samples, so they tell a sample's weight better.
+ */
+static struct error *weigh_samples(struct diff_side *side)
+{
+	SCOPED(drop_vector) VECTOR(struct weighted) sums = { 0 };
+	double samples = 0;
+
+	if (!side->event->summed || side->event->exact)
+		return NULL;
+	interned_for_each(cost, &side->profile->costs) {
+		double weight = (double)cost->amount.weight / (double)MAX(cost->amount.samples, 1);
+
+		if (cost->event != side->selection.event || !cost->amount.weight)
+			continue;
+		samples += (double)cost->amount.samples;
+		TRY_ALLOC(vector_push(&sums, (struct weighted){ weight, 1 }));
+	}
+	if (samples < MIN_COUNTED_SAMPLES * (double)sums.count) {
+		weighted_sort(sums.items, sums.count);
+		side->sample_weight = sums.items[sums.count / 4].value;
+	}
+	return NULL;
+}
+
 struct error *diff_pair_runs(struct diff *diff)
 {
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		diff->sides[side].profile = diff->request.inputs[side].profile;
 		diff->sides[side].selection = diff->request.inputs[side].selection;
 	}
 	TRY(choose_events(diff));
-	for_each_side(side) TRY(add_repeats(diff, side));
+	for_each_side(side) {
+		TRY(add_repeats(diff, side));
+		TRY(weigh_samples(&diff->sides[side]));
+	}
 	vector_for_each(repeat, &diff->repeats)
 		if (diff->in_shares)
 			repeat->factor = SHARES_TOTAL / (double)repeat->total.weight;

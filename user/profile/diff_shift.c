@@ -30,10 +30,10 @@ static struct voter voter_of(const struct diff *diff, const struct diff_row *row
 {
 	double noise = 0, typical = 0;
 
-	for_each_side(index)
-	{
+	for_each_side(index) {
 		const struct diff_side *side = &diff->sides[index];
-		double samples = (double)row->self[index].samples / (double)side->repeat_count;
+		double samples =
+			diff_samples_in(side, &row->self[index]) / (double)side->repeat_count;
 		double share = (double)row->self[index].weight / (double)totals[index].weight;
 
 		if (side->event->exact ? share < MIN_EXACT_SHARE : samples < MIN_SAMPLES)
@@ -134,8 +134,7 @@ static double shift_margin(const struct diff *diff)
 	double freedom = (double)(diff->repeats.count - DIFF_SIDES);
 	double margin = student_critical_value(chance, INFINITY) * sqrt(diff->shift_variance);
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		squares += diff->sides[side].slowness_squares;
 		spread += 1 / (double)diff->sides[side].repeat_count;
 	}

@@ -12,8 +12,11 @@ MUST_CHECK struct error *diff_pair_runs(struct diff *diff);
 /* diff_names.c: gives the sites their images and functions, and finds the function asked for. */
 MUST_CHECK struct error *diff_match_names(struct diff *diff);
 
-/* diff_lines.c: gives them their files, lines and loops. */
+/* diff_lines.c: gives them their files and lines. */
 MUST_CHECK struct error *diff_match_lines(struct diff *diff);
+
+/* diff_loops.c */
+MUST_CHECK struct error *diff_match_loops(struct diff *diff);
 
 /* diff_rows.c: fills a table's rows and cells. `by_total` has been set. */
 MUST_CHECK struct error *diff_sum_rows(struct diff *diff, enum diff_view view, unsigned int keys,
@@ -33,6 +36,12 @@ MUST_CHECK struct error *diff_note_doubts(struct diff *diff);
 static inline char diff_side_letter(int side)
 {
 	return side == DIFF_A ? 'A' : 'B';
+}
+
+static inline double diff_samples_in(const struct diff_side *side, const struct amount *amount)
+{
+	return side->sample_weight > 0 ? (double)amount->weight / side->sample_weight
+				       : (double)amount->samples;
 }
 
 /* Counted from 1, or 0 if the run is left out. */

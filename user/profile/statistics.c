@@ -18,13 +18,19 @@ static int by_value(const void *left, const void *right)
 		       ((const struct weighted *)right)->value);
 }
 
+void weighted_sort(struct weighted *items, size_t count)
+{
+	if (count)
+		qsort(items, count, sizeof(*items), by_value);
+}
+
 double weighted_median(struct weighted *items, size_t count)
 {
 	double whole = 0, below = 0;
 
 	if (!count)
 		return 0;
-	qsort(items, count, sizeof(*items), by_value);
+	weighted_sort(items, count);
 	for (size_t i = 0; i < count; i++)
 		whole += items[i].weight;
 	for (size_t i = 0; i + 1 < count; i++) {

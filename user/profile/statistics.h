@@ -8,6 +8,8 @@ struct weighted {
 	double value, weight;
 };
 
+void weighted_sort(struct weighted *items, size_t count);
+
 /* Sorts the items. 0 if there are none. */
 double weighted_median(struct weighted *items, size_t count);
 

@@ -176,7 +176,8 @@ struct error *diff_print_json(struct output *output, const struct diff_display *
 	json_put(&json, "knows_run_noise", json_boolean(diff_knows_run_noise(diff)));
 	json_put(&json, "in_shares", json_boolean(diff->in_shares));
 	json_put(&json, "with_callees", json_boolean(diff->table.by_total));
-	for_each_side(side) json_put(&json, side == DIFF_A ? "a" : "b", side_json(display, side));
+	for_each_side(side)
+		json_put(&json, side == DIFF_A ? "a" : "b", side_json(display, side));
 	json_put_precise(&json, "total",
 			 with_members(means_json(&diff->total), interval_json(&diff->total, keys)));
 	json_put(&json, "shift", shift_json(diff));

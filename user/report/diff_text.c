@@ -10,6 +10,7 @@
 
 #define INDENT 2
 #define MAX_TREE_INDENT 40 /* levels */
+#define WIDEST_MARGIN 10   /* times the cost */
 #define CONTEXT_LINES 2
 #define MAX_GAP 8 /* lines without samples that are shown between two with them */
 
@@ -44,8 +45,9 @@ bool *diff_choose_rows(const struct diff_display *display)
 	vector_for_each(number, &table->order) {
 		const struct diff_estimate *cost = &table->rows.items[*number].estimate;
 
-		for_each_side(side) shown[*number] |=
-			100 * cost->mean[side] >= display->percent_limit * diff->total.mean[side];
+		for_each_side(side)
+			shown[*number] |= 100 * cost->mean[side] >=
+					  display->percent_limit * diff->total.mean[side];
 		shown[*number] &= table->by_total || cost->mean[DIFF_A] + cost->mean[DIFF_B] > 0;
 		if (cost->flagged)
 			shown[*number] = true;
@@ -95,12 +97,13 @@ static void print_side(struct output *output, const struct diff_display *display
 	}
 	output_spaces(output, INDENT);
 	output_printf(output, STYLE_HEADING, "%c: ", "AB"[index]);
-	output_printf(output, STYLE_PLAIN, "%s, %s of %s %s%s", display->names[index],
+	output_printf(output, STYLE_PLAIN, "%s, %s, %s %s%s%s", display->names[index],
 		      as_count_of(side->repeat_count, "run").text,
 		      (diff->in_shares ? as_weight((uint64_t)mean, side->event->unit)
 				       : as_cost(diff, diff->total.mean[index]))
 			      .text,
-		      side->event->is_time ? "of " : "", side->event->name);
+		      side->event->is_time ? "of " : "", side->event->name,
+		      side->repeat_count > 1 ? " each" : "");
 	if (side->repeat_count > 1 && !diff->in_shares && most > least)
 		output_printf(output, STYLE_PLAIN, " (%s to %s)", as_cost(diff, least).text,
 			      as_cost(diff, most).text);
@@ -110,9 +113,15 @@ static void print_side(struct output *output, const struct diff_display *display
 	output_end_line(output);
 }
 
-static const char *plus_minus(const struct output *output)
+/* Nothing where no noise is known. */
+static struct figure as_margin(const struct output *output, double part)
 {
-	return output->unicode ? "±" : "+-";
+	struct figure figure = { "" };
+
+	if (part > 0)
+		snprintf(figure.text, sizeof(figure.text), "%s%.40s", output->unicode ? "±" : "+-",
+			 part < WIDEST_MARGIN ? as_part(part).text : "huge");
+	return figure;
 }
 
 static enum style style_of(const struct diff_estimate *estimate)
@@ -124,18 +133,18 @@ static void print_summary(struct output *output, const struct diff_display *disp
 {
 	const struct diff *diff = display->diff;
 
-	for_each_side(side) print_side(output, display, side);
+	for_each_side(side)
+		print_side(output, display, side);
 	if (!diff->in_shares)
-		output_paragraph(output, style_of(&diff->total), INDENT, "Total: %s %s%s",
-				 as_change(diff_part_of_total(diff, diff->total.change)).text,
-				 plus_minus(output),
-				 as_part(diff_part_of_total(diff, diff->total.margin)).text);
-	if (diff->has_shift)
 		output_paragraph(
-			output, STYLE_PLAIN, INDENT,
-			"The typical function: %s %s%s. A row's Own change is what goes beyond that",
-			as_change(diff->shift - 1).text, plus_minus(output),
-			as_part(diff->shift_margin).text);
+			output, style_of(&diff->total), INDENT, "Total: %s %s",
+			as_change(diff_part_of_total(diff, diff->total.change)).text,
+			as_margin(output, diff_part_of_total(diff, diff->total.margin)).text);
+	if (diff->has_shift)
+		output_paragraph(output, STYLE_PLAIN, INDENT,
+				 "The typical function (Own is a row's change beyond this): %s %s",
+				 as_change(diff->shift - 1).text,
+				 as_margin(output, diff->shift_margin).text);
 	vector_for_each(note, &diff->notes)
 		output_paragraph(output, STYLE_WARNING, INDENT, "%s", *note);
 	output_end_line(output);
@@ -175,8 +184,7 @@ static void add_figures(struct printer *printer, const struct output *output,
 		if (diff->has_shift)
 			table_add(table, STYLE_FAINT, "%s", as_change(b / a - 1).text);
 		table_add(table, style, "%s", as_change(cost->change / a).text);
-		table_add(table, STYLE_FAINT, "%s%s", plus_minus(output),
-			  as_part(cost->margin / a).text);
+		table_add(table, STYLE_FAINT, "%s", as_margin(output, cost->margin / a).text);
 	} else {
 		table_add(table, style, "%s", a > 0 ? "only A" : b > 0 ? "only B" : "");
 		add_blanks(table, 1 + diff->has_shift);
