@@ -6,6 +6,24 @@
 #define NOTABLE_LOSS 0.01
 #define INCREDIBLE_SAMPLES 1e8 /* in one run, of a format that does not say what it counts */
 
+/* Whether two repeats that follow each other were running at once. */
+static bool has_overlap(const struct diff_side *side)
+{
+	const struct profile_run *runs = side->profile->runs.items;
+
+	for (size_t run = 1; run < side->profile->runs.count; run++) {
+		uint64_t own = runs[run].about.start_wall_ns,
+			 last = runs[run - 1].about.start_wall_ns;
+		const uint32_t *repeat = &side->repeat_of_run[run];
+
+		if (repeat[0] && repeat[-1] && repeat[0] != repeat[-1] && own && last &&
+		    own != last && own < last + runs[run - 1].duration_ns &&
+		    last < own + runs[run].duration_ns)
+			return true;
+	}
+	return false;
+}
+
 static struct error *note_side(struct diff *diff, int index)
 {
 	const struct diff_side *side = &diff->sides[index];
@@ -19,6 +37,11 @@ static struct error *note_side(struct diff *diff, int index)
 			diff,
 			"%c lost %.1f%% of its samples, so its costs are too low; hprof info says why",
 			own, 100 * lost / (lost + (double)ledger.stored)));
+	if (has_overlap(side))
+		TRY(diff_note(
+			diff,
+			"%c's runs overlap in time; if they are parts of one job, give --ranks",
+			own));
 	if (event_is_scaled(side->event))
 		TRY(diff_note(diff, "%c's %s took turns on a counter, so its costs are estimates",
 			      own, side->event->name));
