@@ -99,6 +99,7 @@ struct diff_table {
 	INTERNED(struct diff_cell) cells;
 	VECTOR(uint32_t) order; /* a tree's is depth first; else flagged rows come first */
 	bool by_total;
+	bool splits_functions; /* its rows are pieces of those of `diff.functions` */
 };
 
 struct diff_repeat {

@@ -18,6 +18,12 @@
 #define SLOPE_SPREAD                                                                \
 	0.5 /* rows feel a slow machine from not at all to twice as much as most do \
 	     */
+
+/* Parts of the chance of a false alarm. Pieces are lines, loops or instructions of functions. */
+#define TOTALS_PART 0.4
+#define ROWS_PART 0.5
+#define PIECES_PART 0.1
+
 #define BISECTIONS 40
 #define STEPS_PER_HALVING 4
 #define MAX_STEPS 256
@@ -64,9 +70,9 @@ static double spread_of_means(const struct diff *diff)
 	return 1 / repeats_of(diff, DIFF_A) + 1 / repeats_of(diff, DIFF_B);
 }
 
-static double half_of_chance(const struct diff *diff)
+static double chance_of(const struct diff *diff, double part)
 {
-	return (1 - diff->request.confidence) / 2;
+	return (1 - diff->request.confidence) * part;
 }
 
 static void add_run(const struct diff *diff, struct moments *moments,
@@ -209,7 +215,7 @@ void diff_estimate_total(struct diff *diff)
 	}
 
 	struct variances variances = sampling_of(diff, whole, whole, 1);
-	double chance = half_of_chance(diff);
+	double chance = chance_of(diff, TOTALS_PART);
 	double margin = student_critical_value(chance, INFINITY) * sqrt(variances.sampling);
 
 	if (diff_knows_run_noise(diff)) {
@@ -326,6 +332,33 @@ static double allow_for_slope(const struct diff *diff, const struct variances *r
 	return fabs(in_doubt);
 }
 
+static struct error *list_changed_functions(const struct diff *diff, struct map *changed)
+{
+	interned_for_each(row, &diff->functions.rows)
+		TRY_ALLOC(!row->estimate.flagged ||
+			  map_put_pointer(changed, (uintptr_t)row->function, 0, &row->estimate));
+	return NULL;
+}
+
+/*
+ * Samples drift between neighbouring lines from run to run, so a function shows a change sooner
+ * than its lines do. Once it has, the question is only where, and its lines share a whole chance.
+ */
+static double part_of_chance(const struct diff *diff, double level,
+			     const struct diff_estimate *changed_function, double part_by_level)
+{
+	if (!(level > 0))
+		return 1;
+	if (!changed_function)
+		return level * part_by_level;
+
+	const double *means = changed_function->mean;
+
+	return level * (double)diff->repeats.count /
+	       (means[DIFF_A] * repeats_of(diff, DIFF_A) +
+		means[DIFF_B] / diff->shift * repeats_of(diff, DIFF_B));
+}
+
 struct error *diff_estimate_rows(const struct diff *diff, struct diff_table *table)
 {
 	const size_t count = table->rows.count;
@@ -333,6 +366,7 @@ struct error *diff_estimate_rows(const struct diff *diff, struct diff_table *tab
 	struct moments(*moments)[DIFF_SIDES] = calloc(count + 1, sizeof(*moments));
 	SCOPED(drop_memory) struct variances *variances = calloc(count + 1, sizeof(*variances));
 	struct moments whole[DIFF_SIDES] = { 0 };
+	SCOPED(map_free) struct map changed = { 0 };
 	struct prior prior = { 0 };
 	double all_levels = 0;
 
@@ -355,7 +389,11 @@ struct error *diff_estimate_rows(const struct diff *diff, struct diff_table *tab
 	}
 	TRY(fit_prior(diff, variances, count, &prior));
 
-	struct critical_values normal = { half_of_chance(diff), INFINITY, { 0 } };
+	if (table->splits_functions)
+		TRY(list_changed_functions(diff, &changed));
+
+	double rows_part = table->splits_functions ? PIECES_PART : ROWS_PART;
+	struct critical_values normal = { chance_of(diff, 1), INFINITY, { 0 } };
 	struct critical_values student = { normal.chance,
 					   row_freedom(diff) + prior.freedom,
 					   { 0 } };
@@ -363,7 +401,9 @@ struct error *diff_estimate_rows(const struct diff *diff, struct diff_table *tab
 	for (size_t number = 1; number < count; number++) {
 		const struct variances *row = &variances[number];
 		struct diff_estimate *estimate = &table->rows.items[number].estimate;
-		double part = row->level > 0 ? row->level / all_levels : 1;
+		const struct diff_estimate *function =
+			map_get_pointer(&changed, (uintptr_t)table->rows.items[number].shown_as, 0);
+		double part = part_of_chance(diff, row->level, function, rows_part / all_levels);
 		double least = row->sampling + diff->shift_variance * row->level * row->level;
 		double margin = critical_value(&normal, part) * sqrt(least);
 

@@ -399,6 +399,10 @@ static struct error *invert(const struct diff *diff, const struct diff_table *ca
 struct error *diff_sum_rows(struct diff *diff, enum diff_view view, unsigned int keys,
 			    struct diff_table *table)
 {
+	const unsigned int pieces = FLAT_LINE | FLAT_LOOP | FLAT_INSTRUCTION;
+
+	table->splits_functions =
+		!table->by_total && (view == DIFF_SOURCE || (view == DIFF_FLAT && keys & pieces));
 	if (view != DIFF_BOTTOM_UP)
 		return walk_sides(diff, view, keys, table);
 

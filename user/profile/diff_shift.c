@@ -127,7 +127,7 @@ static void find_slowness(struct diff *diff)
 	}
 }
 
-/* At the total's confidence, as the two mostly move together. */
+/* At about the total's confidence, as the two mostly move together. */
 static double shift_margin(const struct diff *diff)
 {
 	double chance = (1 - diff->request.confidence) / 2, squares = 0, spread = 0;
