@@ -28,7 +28,8 @@ class Program:
         """A folder laid out as /, which is fetched at the first call."""
         def fill(folder):
             archive = debian.Archive(host.ARCH)
-            archive.unpack([*archive.with_dependencies(self.packages), *self.debug_packages], folder)
+            packages = archive.with_dependencies(self.packages)
+            archive.unpack([*packages, *self.debug_packages], folder)
 
         return host.cached(self.name, self, fill)
 

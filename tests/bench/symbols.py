@@ -85,7 +85,7 @@ def compare_answers(path, addresses, options):
     for (kind, is_explained), pairs in kinds.items():
         print(f"    {len(pairs):,}: {kind}{'' if is_explained else ', UNEXPLAINED'}")
         for our, their in [] if is_explained else pairs[:EXAMPLES]:
-            print(f"      {our.address:#x}\n        hprof {our.frames}\n        LLVM  {their.frames}")
+            print(f"      {our.address:#x}\n      hprof {our.frames}\n      LLVM  {their.frames}")
     return lined > 0 and all(is_explained for _, is_explained in kinds)
 
 
@@ -94,7 +94,8 @@ def compare(name, path, options=()):
     print(name, flush=True)
     addresses = symbolizer.sample_addresses(path, ADDRESSES)
     agrees = compare_answers(path, addresses, options)
-    ours = cost([symbolizer.command(), "lines", symbolizer.identity(path), path, *options], addresses)
+    ours = cost([symbolizer.command(), "lines", symbolizer.identity(path), path, *options],
+                addresses)
     theirs = cost(["llvm-symbolizer", f"--obj={path}"], addresses)
     for unit, our, their in zip(("CPU seconds", "peak MiB"), ours, theirs):
         print(f"  {unit}: {our:.2f} against {their:.2f}, ratio {our / max(their, 0.01):.2f}")

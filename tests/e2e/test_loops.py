@@ -37,8 +37,9 @@ class Build:
     def make(self, folder):
         """What is not defined stays so, as calls through the PLT."""
         output = folder / "code"
-        kind = (["-fno-pic", "-no-pie", "-Wl,--unresolved-symbols=ignore-all"]
-                if "-fno-pic" in self.flags else ["-fPIC", "-fno-semantic-interposition", "-shared"])
+        kind = ["-fPIC", "-fno-semantic-interposition", "-shared"]
+        if "-fno-pic" in self.flags:
+            kind = ["-no-pie", "-Wl,--unresolved-symbols=ignore-all"]
         support.run(*self.command(), "-g", *self.flags.split(), *kind, "-nostdlib",
                     SOURCES / self.source, "-o", output)
         return output
@@ -47,8 +48,8 @@ class Build:
 def marks(source, word):
     """The words after a mark, by line."""
     lines = enumerate((SOURCES / source).read_text().splitlines(), 1)
-    found = ((number, re.search(rf"\S\s+(?:/\*|!) {word}\b([^*]*)", text)) for number, text in lines)
-    return {number: match[1].split() for number, match in found if match}
+    found = ((at, re.search(rf"\S\s+(?:/\*|!) {word}\b([^*]*)", text)) for at, text in lines)
+    return {at: match[1].split() for at, match in found if match}
 
 
 def instructions(program):
@@ -235,8 +236,8 @@ KINDS = {
                    "cvtsi2sd %eax,%xmm0; ucomisd %xmm0,%xmm1; movq %xmm0,%rax; vzeroupper;"
                    "kmovw %k1,%eax; shlx %eax,%ebx,%ecx; crc32 %eax,%ebx; fld1; imul %ebx",
         (0, 0, 1): "idivq (%rax)",
-        (0, 1, 0): "addsd %xmm0,%xmm1; vfmadd231sd %xmm0,%xmm1,%xmm2; fmulp; roundsd $1,%xmm0,%xmm0;"
-                   "vaddsh %xmm0,%xmm1,%xmm2; vmaxss %xmm20,%xmm1,%xmm2",
+        (0, 1, 0): "addsd %xmm0,%xmm1; vfmadd231sd %xmm0,%xmm1,%xmm2; roundsd $1,%xmm0,%xmm0;"
+                   "fmulp; vaddsh %xmm0,%xmm1,%xmm2; vmaxss %xmm20,%xmm1,%xmm2",
         (0, 1, 1): "divsd (%rax),%xmm8; sqrtss %xmm0,%xmm0; fdivl (%rax); fsqrt",
         (128, 0, 0): "movups (%rax),%xmm0; paddd %xmm0,%xmm1; pshufb %xmm0,%xmm1; pxor %xmm0,%xmm1",
         (128, 1, 0): "mulpd %xmm8,%xmm1; haddps %xmm0,%xmm1",

@@ -37,6 +37,7 @@ struct loop_lines {
 };
 
 #define for_each_block(link, lines, loop, role)                                                  \
+	/* NOLINTNEXTLINE(bugprone-macro-parentheses) */                                         \
 	for (const struct block_link *link = link_at(lines, (lines)->lists[loop][role]); (link); \
 	     (link) = link_at(lines, (link)->next))
 

@@ -19,7 +19,7 @@ MUST_CHECK bool profile_function_code(const struct profile *profile, uint32_t fu
 				      uint64_t offset, struct sampled_code *code);
 
 /* As <elf.h> has it. */
-unsigned int profile_image_machine(const struct profile *profile, uint32_t image);
+unsigned int profile_image_machine(const struct profile *profile, uint32_t number);
 
 /* Set `profile`, and zero the rest. It keeps one function, so ask in the order of offsets. */
 struct loop_finder {
