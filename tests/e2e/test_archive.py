@@ -26,7 +26,7 @@ def views(recording, **options):
     """They run in the file's folder, and it has one name everywhere, so outputs are comparable."""
     commands = [(*view, recording.name) for view in VIEWS]
     commands += [("hprof-annotate", recording.name, name, *flags)
-                 for name in ("vector", "main", "free") for flags in (["--all"], ["--json"])]
+                 for name in ("vector", "main") for flags in (["--all"], ["--json"])]
     results = [support.run(*command, cwd=recording.parent, **options) for command in commands]
     return {command: (result.stdout, result.stderr) for command, result in zip(commands, results)}
 

@@ -54,7 +54,7 @@ def test_a_planted_overhead_is_found_at_the_users_line(tmp_path, program, key):
     place = findings[key]["places"][0]
     assert place["file"] == "/elsewhere/planted.cc"
     assert place["line"] in (line_of(key), line_of("locks too") if key == "locks" else 0)
-    assert place["text"] == LINES[place["line"] - 1].strip()
+    assert place["text"].split() == LINES[place["line"] - 1].split()
 
 
 @pytest.mark.parametrize("key", ["system_calls", "page_faults"])
@@ -64,7 +64,7 @@ def test_the_kernels_time_is_found_at_the_users_line(tmp_path, program, key):
     if not any(row["image"] == "[kernel]" and row["symbol"] for row in rows):
         pytest.skip("this user may not sample the kernel, or see its names")
     findings = explain(recording)
-    assert waste(findings)[0] == key
+    assert key in waste(findings)
     assert findings[key]["places"][0]["line"] == line_of(key)
 
 

@@ -80,8 +80,8 @@ void ranking_sort(struct ranking *ranking);
 /* Also serves as SCOPED(ranking_free). */
 void ranking_free(struct ranking *ranking);
 
-/* Its `percent` is 0. */
-struct finding_place place_of_frame(const struct analysis *analysis, uint32_t frame);
+/* For the frame of that number. Its `percent` is 0. */
+struct finding_place place_of_frame(const struct analysis *analysis, uint32_t number);
 
 /* Adds the cost to the line of the user's that leads to it, or failing that, to its own. */
 MUST_CHECK struct error *places_add(struct ranking *places, const struct analysis *analysis,

@@ -175,8 +175,8 @@ static void judge_loop(struct draft *draft, const struct hot_loop *loop,
 	}
 	if (100 * mix->divisions >= DIVISION_PERCENT * mix->all)
 		buffer_printf(&draft->advice,
-			      "%sIts divisions or square roots are slow: multiply by "
-			      "a reciprocal that is computed once.",
+			      "%sIts divisions or square roots are slow: if a divisor "
+			      "does not change, multiply by its reciprocal.",
 			      draft->advice.size ? " " : "");
 }
 

@@ -72,7 +72,7 @@ const struct address_range *excerpt_find(const struct excerpt *excerpt, enum exc
 MUST_CHECK bool excerpt_symbol(const struct excerpt *excerpt, uint64_t address,
 			       struct symbol *symbol);
 const uint8_t *excerpt_code(const struct excerpt *excerpt, uint64_t address, uint64_t size);
-struct source_frame excerpt_frame(const struct excerpt *excerpt, uint32_t scope);
+struct source_frame excerpt_frame(const struct excerpt *excerpt, uint32_t number);
 
 /* The scope and those around it, as image_frames() gives them. */
 MUST_CHECK struct error *excerpt_frames(struct excerpt *excerpt, uint32_t scope,
