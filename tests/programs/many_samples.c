@@ -4,7 +4,7 @@
  *
  * Writes the recording of an imagined program, with the recorder's own writer. Its functions call
  * those of the next layers, and sometimes recurse. At each call, a stack leaves the function's
- * usual call site with a chance of BRANCHING percent, which sets how many stacks are distinct.
+ * usual call site with a chance of BRANCHING in 1,000, which sets how many stacks are distinct.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -53,7 +53,8 @@ static uint32_t frame_at(struct writer *writer, uint32_t function, uint32_t offs
 
 	if (is_new) {
 		snprintf(name, sizeof(name), "function_%u", function);
-		writer_put_symbol(writer, frame.image, &(struct symbol){ start, FUNCTION_SIZE, name });
+		writer_put_symbol(writer, frame.image,
+				  &(struct symbol){ start, FUNCTION_SIZE, name });
 	}
 	return number;
 }
@@ -63,11 +64,13 @@ static uint32_t random_stack(struct writer *writer, uint32_t branching)
 	uint32_t frames[MAX_DEPTH], function = 0, depth = 0;
 
 	while (depth < MAX_DEPTH - 1) {
-		uint32_t site = random_below(100) < branching ? 1 + skewed_below(CALL_SITES - 1) : 0;
+		uint32_t site =
+			random_below(1000) < branching ? 1 + skewed_below(CALL_SITES - 1) : 0;
 		uint64_t call = mix(function * CALL_SITES + site + 1);
 		uint32_t layer = function / LAYER_WIDTH + 1;
 
-		if (layer == LAYERS || (depth >= LEAST_DEPTH && !random_below(LAYERS - LEAST_DEPTH)))
+		if (layer == LAYERS ||
+		    (depth >= LEAST_DEPTH && !random_below(LAYERS - LEAST_DEPTH)))
 			break;
 		frames[depth++] = frame_at(writer, function, FUNCTION_SIZE / 2 + 5 * site);
 		if (!site || call % 16)
@@ -83,8 +86,8 @@ static void begin_segment(struct writer *writer)
 						   "/libd.so" };
 
 	for (uint32_t i = 0; i < IMAGES; i++)
-		writer_put_image(writer, &(struct recording_image){
-						 i + 1, IMAGE_JIT, paths[i], .problem = "" });
+		writer_put_image(writer, &(struct recording_image){ i + 1, IMAGE_JIT, paths[i],
+								    .problem = "" });
 	for (uint32_t i = 0; i < THREADS; i++)
 		writer_put_thread(writer,
 				  &(struct recording_thread){ 10, 10 + i, "app", .name = "app" });
@@ -105,8 +108,9 @@ static struct error *flush(struct writer *writer, enum writer_flush how, uint64_
 static struct error *write_recording(const char *path, uint64_t count, uint32_t branching)
 {
 	static const struct recording_event event = { "cpu-clock", "ns", .period = PERIOD_NS };
-	static const struct recording_run run = { "host", "model", "6.1", "x86_64", "many_samples",
-						  "module", "timer", THREADS, .stacks = true,
+	static const struct recording_run run = { "host",	    "model",	     "6.1",
+						  "x86_64",	    "many_samples",  "module",
+						  "timer",	    THREADS,	     .stacks = true,
 						  .events = &event, .event_count = 1 };
 	SCOPED(drop_stream) FILE *to = fopen(path, "we");
 	SCOPED(drop_writer) struct writer *writer = NULL;
@@ -134,6 +138,6 @@ int main(int argc, char **argv)
 {
 	if (argc != 4)
 		return message_usage("usage: many_samples OUT SAMPLES BRANCHING");
-	return message_outcome(write_recording(argv[1], strtoull(argv[2], NULL, 10),
-					       strtoul(argv[3], NULL, 10)));
+	return message_outcome(
+		write_recording(argv[1], strtoull(argv[2], NULL, 10), strtoul(argv[3], NULL, 10)));
 }

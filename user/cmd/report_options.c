@@ -264,6 +264,15 @@ struct error *report_take_option(void *context, struct reading *reading, int opt
 	}
 }
 
+/* Rows without a key of code have their threads' overflows. */
+static bool needs_threads(const struct report_options *options, const struct thread_filter *filter)
+{
+	unsigned int keys = report_keys(options);
+
+	return options->view >= REPORT_THREADS || filter->tids || filter->commands ||
+	       keys & FLAT_THREAD || (options->key_count && !(keys & FLAT_CODE_KEYS));
+}
+
 struct error *report_check_options(void *context, struct reading *reading)
 {
 	struct report_request *request = context;
@@ -286,6 +295,7 @@ struct error *report_check_options(void *context, struct reading *reading)
 		options->view = REPORT_FLAT;
 	request->with_loops |= report_keys(options) & FLAT_LOOP;
 	reading->load.with_loops = request->with_loops;
+	reading->load.merges_threads = !needs_threads(options, &reading->filter);
 	reading->load.by_cpu = report_keys(options) & FLAT_CPU;
 	return NULL;
 }

@@ -10,10 +10,38 @@
 
 #include "base/vector.h"
 
+/*
+ * Open addressing. A slot has an item's number, and in the bits that numbers do not need, some of
+ * its hash. So a look-up seldom touches an item that is not its own.
+ */
 struct intern_index {
 	uint32_t *slots;
 	size_t size; /* 0 or a power of two */
+	uint32_t number_mask;
 };
+
+static inline uint32_t intern_slot(const struct intern_index *index, uint64_t hash, uint32_t number)
+{
+	return (hash >> 32 & ~index->number_mask) | number;
+}
+
+/* 0 if the slot is empty, or has another hash. */
+static inline uint32_t intern_slot_number(const struct intern_index *index, uint32_t slot,
+					  uint64_t hash)
+{
+	return (slot ^ hash >> 32) & ~index->number_mask ? 0 : slot & index->number_mask;
+}
+
+static inline bool intern_index_is_full(const struct intern_index *index, size_t entries,
+					size_t next_number)
+{
+	return 4 * entries >= 3 * index->size || next_number > index->number_mask;
+}
+
+/* Empties it, with room for more than `entries`. False if memory ran out. */
+MUST_CHECK bool intern_index_reset(struct intern_index *index, size_t entries,
+				   size_t greatest_number);
+void intern_index_insert(struct intern_index *index, uint64_t hash, uint32_t number);
 
 /* Zeroed, it is empty. */
 #define INTERNED(type)                                                \
@@ -35,6 +63,9 @@ uint32_t intern_item(void *items_slot, size_t *count, size_t *capacity, struct i
 		    1 ? (item) : (table)->items, vector_item_size(table),                  \
 		    offsetof(__typeof__(*(table)->items), last_key) +                      \
 			    sizeof(__typeof__((table)->items->last_key)))
+
+/* Starts to fetch the slot that intern() will look at first, so that cache misses overlap. */
+void intern_prefetch(const struct intern_index *index, const void *item, size_t key_size);
 
 #define interned_count(table) (MAX((table)->count, 1) - 1)
 

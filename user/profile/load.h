@@ -21,7 +21,8 @@ struct load_options {
 	/* 0 ignores data addresses. Else they are grouped by a power of two, or one of the above.
 	 */
 	uint64_t datum_size;
-	bool by_cpu; /* keeps the costs of CPUs apart; not with a datum_size */
+	bool merges_threads; /* gives a process's costs to one of its threads, to have fewer */
+	bool by_cpu;	     /* keeps the costs of CPUs apart; not with a datum_size */
 
 	const struct input_formats *formats; /* NULL reads only recordings */
 	bool with_loops;		     /* keeps those that another tool found */

@@ -232,6 +232,7 @@ struct profile {
 	INTERNED(struct profile_place) places;
 	VECTOR(struct recording_scope) named_scopes;
 	INTERNED(struct profile_node) nodes;
+	size_t indexed_nodes; /* by profile_add_context() */
 	INTERNED(struct profile_life) lives;
 	INTERNED(struct profile_process) processes;
 	INTERNED(struct profile_thread) threads;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Adds one recording to a profile. */
+#include "profile/contexts.h"
 #include "profile/ledger.h"
 #include "profile/load.h"
 #include "profile/run_images.h"
@@ -9,6 +10,8 @@
 /* For a recording that does not say. */
 #define USUAL_CACHE_LINE 64
 #define USUAL_PAGE 4096
+
+#define SAMPLES_AHEAD 8 /* whose costs are being fetched */
 
 /* One CPU's share of one event, by the recorder's count and by ours. */
 struct account {
@@ -35,7 +38,9 @@ struct loader {
 	uint32_t events[RECORDING_MAX_EVENTS];
 	VECTOR(uint32_t) threads, frames, nodes;
 
+	struct map stand_ins; /* for the threads of a process, if they are merged */
 	uint32_t event_count;
+	bool has_waits; /* which are shown with each thread's wall time */
 	struct event_traits traits[RECORDING_MAX_EVENTS];
 	INTERNED(struct account) accounts;
 	struct time_windows windows;
@@ -45,6 +50,7 @@ struct loader {
 static void loader_free(struct loader *loader)
 {
 	run_images_free(&loader->images);
+	map_free(&loader->stand_ins);
 	vector_free(&loader->threads);
 	vector_free(&loader->frames);
 	vector_free(&loader->nodes);
@@ -108,6 +114,7 @@ static struct error *on_run(void *context, const struct recording_run *recorded)
 			.summed = event->summed,
 			.restates = event->summed && summed++,
 		};
+		loader->has_waits |= event->off_cpu;
 		if (loader->traits[i].has_addresses && !profile->datum_size)
 			profile->datum_size = datum_size_of(recorded, loader->options->datum_size);
 	}
@@ -139,7 +146,14 @@ static struct error *on_thread(void *context, const struct recording_thread *rec
 	struct loader *loader = context;
 	uint32_t number = profile_add_thread(loader->profile, loader->run, recorded);
 
-	TRY_ALLOC(number && vector_push(&loader->threads, number));
+	TRY_ALLOC(number);
+	if (loader->options->merges_threads && !loader->has_waits) {
+		uint32_t process = loader->profile->threads.items[number].process;
+
+		number = map_get(&loader->stand_ins, process, recorded->idle) ?: number;
+		TRY_ALLOC(map_put(&loader->stand_ins, process, recorded->idle, number));
+	}
+	TRY_ALLOC(vector_push(&loader->threads, number));
 	return NULL;
 }
 
@@ -157,13 +171,7 @@ static struct error *on_stack(void *context, const struct recording_stack *stack
 	struct loader *loader = context;
 	struct profile_node node = { loader->nodes.items[stack->parent],
 				     loader->frames.items[stack->frame] };
-	struct profile *profile = loader->profile;
-	uint32_t number = node.parent + 1;
-
-	/* A first callee mostly follows its caller, which spares the index's two cache misses. */
-	if (number >= profile->nodes.count ||
-	    memcmp(&profile->nodes.items[number], &node, sizeof(node)))
-		number = intern(&profile->nodes, &node, frame);
+	uint32_t number = profile_add_context(loader->profile, node);
 
 	TRY_ALLOC(number && vector_push(&loader->nodes, number));
 	return NULL;
@@ -213,18 +221,28 @@ static bool choose(const struct loader *loader, const struct recording_sample *s
 	return amount->weight;
 }
 
-static struct error *add_sample(struct loader *loader, const struct recording_sample *sample)
+static struct profile_cost cost_of(const struct loader *loader,
+				   const struct recording_sample *sample)
 {
-	struct profile *profile = loader->profile;
 	const struct event_traits *traits = &loader->traits[sample->event];
-	struct profile_cost cost = {
+	bool has_cpu = loader->options->by_cpu && !traits->summed && sample->cpu != CPU_UNKNOWN;
+
+	return (struct profile_cost){
 		.node = loader->nodes.items[sample->stack],
 		.thread = loader->threads.items[sample->thread],
+		.cpu_plus_one = has_cpu ? sample->cpu + 1 : 0,
 		.event = loader->events[sample->event],
 		.is_copy = traits->restates,
 		.stop = sample->stop,
 		.amount = { count_of(loader, sample), sample->weight, 0 },
 	};
+}
+
+static struct error *add_sample(struct loader *loader, const struct recording_sample *sample)
+{
+	struct profile *profile = loader->profile;
+	const struct event_traits *traits = &loader->traits[sample->event];
+	struct profile_cost cost = cost_of(loader, sample);
 
 	if (traits->off_cpu)
 		cost.amount.runnable_ns = MIN(sample->runnable_ns, sample->weight);
@@ -237,8 +255,6 @@ static struct error *add_sample(struct loader *loader, const struct recording_sa
 
 		TRY_ALLOC(cost.datum = intern(&profile->data, &datum, address));
 	}
-	if (loader->options->by_cpu && !traits->summed && sample->cpu != CPU_UNKNOWN)
-		cost.cpu_plus_one = sample->cpu + 1;
 	if (sample->coalesced) {
 		struct profile_tally *own = profile_tally(profile, cost.thread, cost.event);
 
@@ -256,6 +272,13 @@ static struct error *on_samples(void *context, const struct recording_sample *sa
 	struct account *account = NULL;
 
 	for (const struct recording_sample *sample = samples; sample < samples + count; sample++) {
+		if (samples + count - sample > SAMPLES_AHEAD) {
+			struct profile_cost later = cost_of(loader, sample + SAMPLES_AHEAD);
+
+			intern_prefetch(&loader->profile->costs.index, &later,
+					offsetof(struct profile_cost, amount));
+		}
+
 		struct error *error = add_sample(loader, sample);
 
 		if (error)
