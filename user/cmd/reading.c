@@ -150,9 +150,11 @@ static int print_help(const struct reading_command *command)
 			buffer_printf(&shared, "  %s\n", shared_options[i].help);
 	return print_and_finish(
 		"Usage: %s %s\n\n%s%s\n"
-		"FILE is a recording, another tool's profile, a directory of either, or - for standard\n"
-		"input; by default " DEFAULT_RECORDING ".\n",
-		command->name, command->usage, command->help, buffer_text(&shared));
+		"%s is a recording, another tool's profile, a directory of either, or - for\n"
+		"standard input%s.\n",
+		command->name, command->usage, command->help, buffer_text(&shared),
+		command->loads_itself ? "An input" : "FILE",
+		command->loads_itself ? "" : "; by default " DEFAULT_RECORDING);
 }
 
 struct error *reading_parse_percent(const char *text, double *percent)
