@@ -164,7 +164,7 @@ def test_a_closed_pipe_is_quiet_and_a_full_disk_is_not(reader, run):
     ("hprof report --json=yes", "--json takes no value"),
     ("hprof report --pid one", "no list of numbers"),
     ("hprof info -x", "unknown option -x"),
-    ("hprof info a b", "'b' is one argument too many"),
+    ("hprof info -i a b", "'b' is one argument too many"),
     ("hprof export", "--format is missing"),
     ("hprof export --format pdf", "folded"),
     ("hprof-annotate --top 0", "--top takes"),

@@ -32,10 +32,30 @@ void intern_index_insert(struct intern_index *index, uint64_t hash, uint32_t num
 	index->slots[at & (index->size - 1)] = intern_slot(index, hash, number);
 }
 
-void intern_prefetch(const struct intern_index *index, const void *item, size_t key_size)
+uint64_t intern_prefetch_slot(const struct intern_index *index, const void *item, size_t key_size)
 {
+	uint64_t hash = XXH3_64bits(item, key_size);
+
 	if (index->size)
-		__builtin_prefetch(&index->slots[XXH3_64bits(item, key_size) & (index->size - 1)]);
+		__builtin_prefetch(&index->slots[hash & (index->size - 1)]);
+	return hash;
+}
+
+void intern_prefetch_item(const struct intern_index *index, const void *items, size_t item_size,
+			  uint64_t hash)
+{
+	for (size_t at = hash; index->size && index->slots[at & (index->size - 1)]; at++) {
+		uint32_t number =
+			intern_slot_number(index, index->slots[at & (index->size - 1)], hash);
+
+		if (number) {
+			const char *item = (const char *)items + number * item_size;
+
+			__builtin_prefetch(item);
+			__builtin_prefetch(item + item_size - 1);
+			return;
+		}
+	}
 }
 
 static uint32_t *probe(const struct intern_index *index, const uint8_t *items, size_t item_size,

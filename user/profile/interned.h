@@ -64,8 +64,13 @@ uint32_t intern_item(void *items_slot, size_t *count, size_t *capacity, struct i
 		    offsetof(__typeof__(*(table)->items), last_key) +                      \
 			    sizeof(__typeof__((table)->items->last_key)))
 
-/* Starts to fetch the slot that intern() will look at first, so that cache misses overlap. */
-void intern_prefetch(const struct intern_index *index, const void *item, size_t key_size);
+/*
+ * For a stream of look-ups, so that their cache misses overlap: the first starts to fetch a key's
+ * slot and gives its hash, and a little later the second starts to fetch its item.
+ */
+uint64_t intern_prefetch_slot(const struct intern_index *index, const void *item, size_t key_size);
+void intern_prefetch_item(const struct intern_index *index, const void *items, size_t item_size,
+			  uint64_t hash);
 
 #define interned_count(table) (MAX((table)->count, 1) - 1)
 

@@ -11,7 +11,8 @@
 #define USUAL_CACHE_LINE 64
 #define USUAL_PAGE 4096
 
-#define SAMPLES_AHEAD 8 /* whose costs are being fetched */
+#define SAMPLE_BATCH 32 /* whose costs are fetched together */
+#define RECENT_ACCOUNTS 256
 
 /* One CPU's share of one event, by the recorder's count and by ours. */
 struct account {
@@ -43,6 +44,7 @@ struct loader {
 	bool has_waits; /* which are shown with each thread's wall time */
 	struct event_traits traits[RECORDING_MAX_EVENTS];
 	INTERNED(struct account) accounts;
+	uint32_t recent_accounts[RECENT_ACCOUNTS]; /* by a hash of their keys */
 	struct time_windows windows;
 	struct recording_pause pause; /* the last that changed something */
 };
@@ -179,10 +181,14 @@ static struct error *on_stack(void *context, const struct recording_stack *stack
 
 static struct account *account_of(struct loader *loader, uint32_t cpu, uint32_t event)
 {
-	struct account fresh = { .cpu = cpu, .event = event };
-	uint32_t number = intern(&loader->accounts, &fresh, event);
+	uint32_t *recent =
+		&loader->recent_accounts[(cpu * loader->event_count + event) % RECENT_ACCOUNTS];
+	struct account *accounts = loader->accounts.items;
 
-	return number ? &loader->accounts.items[number] : NULL;
+	if (!*recent || accounts[*recent].cpu != cpu || accounts[*recent].event != event)
+		*recent = intern(&loader->accounts,
+				 (&(struct account){ .cpu = cpu, .event = event }), event);
+	return *recent ? &loader->accounts.items[*recent] : NULL;
 }
 
 static void extend_span(struct profile *profile, const struct profile_cost *cost, uint64_t end_ns)
@@ -266,27 +272,41 @@ static struct error *add_sample(struct loader *loader, const struct recording_sa
 	return profile_add_cost(profile, &cost);
 }
 
+static void prefetch_costs(const struct loader *loader, const struct recording_sample *samples,
+			   size_t count)
+{
+	const struct profile *profile = loader->profile;
+	struct profile_cost costs[SAMPLE_BATCH];
+	uint64_t hashes[SAMPLE_BATCH];
+
+	for (size_t i = 0; i < count; i++)
+		costs[i] = cost_of(loader, &samples[i]);
+	for (size_t i = 0; i < count; i++)
+		hashes[i] = intern_prefetch_slot(&profile->costs.index, &costs[i],
+						 offsetof(struct profile_cost, amount));
+	for (size_t i = 0; i < count; i++)
+		intern_prefetch_item(&profile->costs.index, profile->costs.items,
+				     sizeof(struct profile_cost), hashes[i]);
+}
+
 static struct error *on_samples(void *context, const struct recording_sample *samples, size_t count)
 {
 	struct loader *loader = context;
-	struct account *account = NULL;
 
-	for (const struct recording_sample *sample = samples; sample < samples + count; sample++) {
-		if (samples + count - sample > SAMPLES_AHEAD) {
-			struct profile_cost later = cost_of(loader, sample + SAMPLES_AHEAD);
+	for (size_t i = 0; i < count; i++) {
+		if (i % SAMPLE_BATCH == 0 && count > 1)
+			prefetch_costs(loader, &samples[i], MIN(count - i, (size_t)SAMPLE_BATCH));
 
-			intern_prefetch(&loader->profile->costs.index, &later,
-					offsetof(struct profile_cost, amount));
-		}
-
-		struct error *error = add_sample(loader, sample);
+		struct error *error = add_sample(loader, &samples[i]);
 
 		if (error)
 			return error_wrap(error, "%s", loader->path);
-		if (!account || account->cpu != sample->cpu || account->event != sample->event)
-			TRY_ALLOC(account = account_of(loader, sample->cpu, sample->event));
-		account->held.samples += count_of(loader, sample);
-		account->held.coalesced += sample->coalesced;
+
+		struct account *account = account_of(loader, samples[i].cpu, samples[i].event);
+
+		TRY_ALLOC(account);
+		account->held.samples += count_of(loader, &samples[i]);
+		account->held.coalesced += samples[i].coalesced;
 	}
 	return NULL;
 }
