@@ -14,6 +14,7 @@ enum {
 	DIFF_SIDES
 };
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define for_each_side(side) for (int side = DIFF_A; (side) < DIFF_SIDES; (side)++)
 
 #define DIFF_DEFAULT_CONFIDENCE 0.95

@@ -262,7 +262,7 @@ static struct error *find_declaration(struct matcher *matcher, struct span *span
 {
 	const struct profile *profile = matcher->diff->sides[side].profile;
 
-	for (size_t i = 0; i < span->counts[side]; i++) {
+	for (size_t i = 0; span->uses[side] && i < span->counts[side]; i++) {
 		if (!span->uses[side][i].frame)
 			continue;
 

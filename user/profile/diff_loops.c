@@ -97,6 +97,8 @@ struct error *diff_match_loops(struct diff *diff)
 
 	for_each_side(side)
 		TRY(visit_loops(&matcher, side, NAME));
+	if (!matcher.nests.items)
+		return NULL;
 	map_for_each(entry, &matcher.sides_of) {
 		uint64_t *lone = matcher.nests.items[entry->key].lone;
 

@@ -195,7 +195,7 @@ static struct error *weigh_samples(struct diff_side *side)
 		samples += (double)cost->amount.samples;
 		TRY_ALLOC(vector_push(&sums, (struct weighted){ weight, 1 }));
 	}
-	if (samples < MIN_COUNTED_SAMPLES * (double)sums.count) {
+	if (sums.count && samples < MIN_COUNTED_SAMPLES * (double)sums.count) {
 		weighted_sort(sums.items, sums.count);
 		side->sample_weight = sums.items[sums.count / 4].value;
 	}

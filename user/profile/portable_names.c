@@ -18,7 +18,7 @@ static char *copy_into(struct buffer *to, const char *text)
 
 static const char *finish(struct buffer *to)
 {
-	to->size = to->failed ? 0 : strlen((char *)to->bytes);
+	to->size = to->failed || !to->bytes ? 0 : strlen((char *)to->bytes);
 	return buffer_text(to);
 }
 
