@@ -125,8 +125,7 @@ START_TEST(random_graphs_have_the_loops_that_brute_force_finds)
 		}
 		irreducible += !is_reducible;
 
-		/* A natural loop's head is a head, and with one entry to each its loop is the same.
-		 */
+		/* Each natural loop is there, and the same if no loop has a second entry. */
 		for (uint32_t head = 0; head < small.graph.node_count; head++) {
 			uint32_t body = cycles_through(&small, head, dominated_by(&small, head));
 			uint32_t loop = forest.loop_of[head];

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* For annotation_build(): the line of each instruction, and the inlined calls and loops around it.
- */
+/* For annotation_build(): each instruction's line, and the inlined calls and loops around it. */
 #pragma once
 
 #include "profile/annotation.h"
