@@ -15,12 +15,22 @@
 #include "image/image.h"
 #include "image/unpack.h"
 
-/* An HPCToolkit database is a directory, which this file stands for. */
-#define DATABASE_FILE "meta.db"
+#define HPCTOOLKIT_FILE "meta.db"
+#define PERF_FILE "data"
+
+/* `perf record --threads` and `--kcore` write a directory. */
+static bool is_perfs(int directory_fd)
+{
+	SCOPED(drop_fd) int fd = openat(directory_fd, PERF_FILE, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	uint8_t magic[8];
+
+	return fd >= 0 && pread(fd, magic, sizeof(magic), 0) == sizeof(magic) &&
+	       perf_data_importer.recognises(magic, sizeof(magic));
+}
 
 static bool is_database(int directory_fd)
 {
-	return !faccessat(directory_fd, DATABASE_FILE, F_OK, 0);
+	return is_perfs(directory_fd) || !faccessat(directory_fd, HPCTOOLKIT_FILE, F_OK, 0);
 }
 
 static bool suits_name(const struct importer *importer, const char *name)
@@ -115,10 +125,11 @@ static struct error *read_any(const struct input_formats *formats, int fd, const
 	struct stat status;
 
 	if (!fstat(fd, &status) && S_ISDIR(status.st_mode)) {
-		buffer_printf(&path, "%s%s" DATABASE_FILE, name,
-			      text_ends_with(name, "/") ? "" : "/");
+		const char *first = is_perfs(fd) ? PERF_FILE : HPCTOOLKIT_FILE;
+
+		buffer_printf(&path, "%s%s%s", name, text_ends_with(name, "/") ? "" : "/", first);
 		import.path = buffer_text(&path);
-		fd = inner = openat(fd, DATABASE_FILE, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+		fd = inner = openat(fd, first, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 		if (fd < 0)
 			return error_os(errno, "cannot open %s", import.path);
 	}
