@@ -12,7 +12,8 @@ static void add_overview_row(struct table *table, const struct section *section,
 
 	table_add(table, STYLE_PLAIN, "%s%s", event->sum ? "  " : "", event->name);
 	if (with_samples)
-		table_add(table, STYLE_PLAIN, "%s", as_count(section->total.samples).text);
+		table_add(table, STYLE_PLAIN, "%s",
+			  event->summed ? "" : as_count(section->total.samples).text);
 	if (event_is_uncounted(event))
 		table_add(table, STYLE_PLAIN, "not counted");
 	else

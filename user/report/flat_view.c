@@ -213,6 +213,19 @@ static void add_file(struct table *table, const struct profile *profile, const s
 			  row->image ? profile->images.items[row->image].name : "[unknown]");
 }
 
+/* Where the code is not at hand, nobody knows whether it is in a loop. */
+static void add_loop(struct table *table, const struct profile *profile, const struct flat_row *row)
+{
+	const struct profile_image *image = row->image ? &profile->images.items[row->image] : NULL;
+
+	if (row->loop)
+		table_add(table, STYLE_SOURCE, "%s", profile->functions.items[row->loop].name);
+	else if (image && (image->found || image->code.count || image->kind == IMAGE_NAMED))
+		table_add(table, STYLE_FAINT, "[no loop]");
+	else
+		table_add(table, STYLE_FAINT, "[no code]");
+}
+
 static void add_key(struct table *table, const struct profile *profile, const struct flat_row *row,
 		    enum flat_key key)
 {
@@ -241,11 +254,7 @@ static void add_key(struct table *table, const struct profile *profile, const st
 		add_file(table, profile, row);
 		break;
 	case FLAT_LOOP:
-		if (row->loop)
-			table_add(table, STYLE_SOURCE, "%s",
-				  profile->functions.items[row->loop].name);
-		else
-			table_add(table, STYLE_FAINT, "[no loop]");
+		add_loop(table, profile, row);
 		break;
 	case FLAT_INSTRUCTION:
 		add_instruction(table, profile, row);

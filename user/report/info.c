@@ -175,7 +175,7 @@ static void print_ledger(struct output *output, const struct profile *profile, u
 		output_paragraph(output, STYLE_PLAIN, INDENT, "Period: %s",
 				 as_weight(event->period, event->unit).text);
 	print_precision(output, event);
-	if (event->summed)
+	if (!quality_has_ledger(profile, number))
 		return;
 	output_paragraph(
 		output, STYLE_PLAIN, INDENT,

@@ -83,6 +83,18 @@ static void print_parts(struct output *output, const struct profile *profile, ui
 				 buffer_text(&parts));
 }
 
+bool quality_has_ledger(const struct profile *profile, uint32_t event)
+{
+	struct hprof_ledger ledger = profile_ledger(profile, event);
+
+	if (profile->events.items[event].summed)
+		return false;
+	vector_for_each(run, &profile->runs)
+		if (!run_is_imported(run))
+			return true;
+	return ledger_known_losses(&ledger);
+}
+
 uint64_t quality_weight(const struct profile_event *event, const struct amount *amount)
 {
 	return event_is_uncounted(event) ? HPROF_UNKNOWN : amount->weight;
@@ -128,7 +140,8 @@ static void print_heading(struct output *output, const struct profile *profile,
 		output_printf(output, STYLE_PLAIN,
 			      "; record for longer, or raise the rate with -F");
 	if (event->exact)
-		output_text(output, STYLE_PLAIN, ", counted and not sampled");
+		output_printf(output, STYLE_PLAIN, ", %s and not sampled",
+			      event->is_time ? "timed" : "counted");
 	print_chosen_share(output, profile, selection, &total);
 	output_end_line(output);
 }
@@ -191,7 +204,7 @@ struct error *quality_print_event(struct output *output, const struct profile *p
 				 as_count_of(event->idle.samples, "sample").text,
 				 selection->with_idle ? "included"
 						      : "left out; --idle includes it");
-	if (!event->summed)
+	if (quality_has_ledger(profile, selection->event))
 		print_losses(output, &ledger);
 	/* Few formats can say that a stack is cut, so that none is proves nothing. */
 	if (!event->summed || stacks.cuts.count)

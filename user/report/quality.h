@@ -13,6 +13,9 @@ MUST_CHECK struct error *quality_print_event(struct output *output, const struct
 MUST_CHECK struct error *quality_put_event(struct json_stream *json, const struct profile *profile,
 					   const struct selection *selection);
 
+/* False for another tool's event, unless it tells of losses. */
+bool quality_has_ledger(const struct profile *profile, uint32_t event);
+
 /* HPROF_UNKNOWN for an event that was not counted. */
 uint64_t quality_weight(const struct profile_event *event, const struct amount *amount);
 

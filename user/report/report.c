@@ -109,9 +109,9 @@ static size_t count_counters(const struct sections *sections)
 static bool are_metrics_of_one_tool(const struct sections *sections)
 {
 	vector_for_each(section, &sections->all)
-		if (!section->event->summed)
+		if (!section->event->summed && !run_is_imported(section->profile->runs.items))
 			return false;
-	return sections->all.count > 1;
+	return sections->all.count > 1 && sections->all.items[0].event->summed;
 }
 
 static const struct section *first_with_samples(const struct sections *sections)

@@ -5,13 +5,14 @@
 #include "profile/accounts.h"
 #include "profile/ledger.h"
 #include "report/figures.h"
+#include "report/quality.h"
 
 struct task_table {
 	const struct profile *profile;
 	const struct profile_event *event;
 	const struct task_limits *limits;
 	uint64_t whole;
-	bool has_counts, has_causes;
+	bool has_ledger, has_counts, has_causes;
 	struct table table;
 	size_t hidden_threads;
 };
@@ -25,7 +26,9 @@ void task_view_add_name(struct table *table, const struct profile *profile, cons
 			const char *name, uint32_t id, uint32_t run)
 {
 	const char *file = basename(profile->runs.items[run].name);
-	bool has_id = id || !run_is_imported(&profile->runs.items[run]);
+	/* A format without processes has one thread, whose ID of 0 says nothing. A rank 0 does. */
+	bool has_id = id || !run_is_imported(&profile->runs.items[run]) ||
+		      interned_count(&profile->threads) > profile->runs.count;
 	bool has_runs = profile->runs.items[profile->runs.count - 1].first_part;
 
 	if (!has_id)
@@ -55,9 +58,11 @@ static void add_columns(struct task_table *view, const struct accounts *accounts
 	const char *const headings[] = { "Share", view->event->off_cpu ? "Waits" : "Samples",
 					 "Coalesced", "Lost", "Overflows" };
 
-	if (view->event->summed) {
+	if (!view->has_ledger) {
 		table_add_column(&view->table, "Share", ALIGN_RIGHT);
-		table_add_column(&view->table, view->event->name, ALIGN_RIGHT);
+		table_add_column(&view->table,
+				 view->event->summed ? view->event->name : headings[1],
+				 ALIGN_RIGHT);
 		table_add_column(&view->table, "Process and thread", ALIGN_LEFT);
 		return;
 	}
@@ -110,7 +115,9 @@ static void add_account(struct task_table *view, const struct account *account)
 	if (view->event->summed)
 		table_add(&view->table, STYLE_PLAIN, "%s",
 			  as_amount(account->amount.weight, view->event).text);
-	for (size_t i = 0; i < ARRAY_SIZE(figures) && !view->event->summed; i++)
+	else if (!view->has_ledger)
+		table_add(&view->table, STYLE_PLAIN, "%s", as_count(figures[0]).text);
+	for (size_t i = 0; i < ARRAY_SIZE(figures) && view->has_ledger; i++)
 		table_add(&view->table, STYLE_PLAIN, "%s", as_count(figures[i]).text);
 	add_count(view, account->tally.scaled_count);
 	task_view_add_name(&view->table, profile, life->process ? "  " : "",
@@ -124,7 +131,7 @@ static void add_unowned(struct task_table *view, const struct tally *unowned)
 {
 	uint64_t lost = tally_lost(unowned);
 
-	if (!has_known_losses(unowned) || view->event->summed)
+	if (!has_known_losses(unowned) || !view->has_ledger)
 		return;
 	for (int blank = 0; blank < 3; blank++)
 		table_add(&view->table, STYLE_PLAIN, "%s", "");
@@ -168,6 +175,7 @@ struct error *task_view_print(struct output *output, const struct profile *profi
 		.profile = profile,
 		.event = &profile->events.items[selection->event],
 		.limits = limits,
+		.has_ledger = quality_has_ledger(profile, selection->event),
 		.whole = profile_total(profile, selection).weight,
 	};
 
