@@ -23,7 +23,7 @@ OUT = support.BUILD / "bench" / "reports"
 SAMPLES = 20_000  # or a few more: the work is repeated whole
 FREQUENCY = 4000
 RUNS = 5
-CAP_SECONDS = 300
+CAP_SECONDS = 240
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,6 +67,9 @@ def link_debug_files(program, folder):
         place = folder / ".build-id" / file.parent.name / file.stem
         place.mkdir(parents=True)
         (place / "debug").symlink_to(file)
+        # dwz's shared file: perf's addr2line seeks it below this folder, and crawls without it.
+        (place / "usr").symlink_to(program.root() / "usr")
+    (folder / ".dwz").symlink_to(program.debug_directory() / ".dwz")
 
 
 def record(program, folder):
@@ -149,7 +152,7 @@ def main():
     options = parser.parse_args()
     print(f"CPU seconds, the least of {RUNS} runs, against "
           f"{support.run('perf', '--version').stdout.strip()}. perf reports by line once, "
-          f"and is stopped after {CAP_SECONDS} s.")
+          f"and is stopped after {CAP_SECONDS} s on the clock.")
     verdicts = []
     for program in WORKLOADS:
         folder = OUT / program.name
