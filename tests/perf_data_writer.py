@@ -7,8 +7,8 @@ import struct
 
 import support
 
-Field = enum.IntFlag("Field", "IP TID TIME ADDR READ CALLCHAIN ID CPU PERIOD STREAM_ID RAW BRANCHES "
-                              "REGISTERS STACK WEIGHT SOURCE IDENTIFIER")
+Field = enum.IntFlag("Field", "IP TID TIME ADDR READ CALLCHAIN ID CPU PERIOD STREAM_ID RAW "
+                              "BRANCHES REGISTERS STACK WEIGHT SOURCE IDENTIFIER")
 BASICS = Field.IP | Field.TID | Field.TIME | Field.PERIOD
 KERNEL, USER, GUEST = 1, 2, 4
 IN_KERNEL, IN_USER = 2**64 - 128, 2**64 - 512
@@ -62,8 +62,9 @@ class Writer:
     def add(self, kind, body, time=0, misc=USER, event=0):
         """A record of the kernel's that is no sample."""
         trailer = self._choose(event, [
-            (Field.TID, bytes(8)), (Field.TIME, self.words(time)), (Field.ID, self.words(event + 1)),
-            (Field.CPU, bytes(8)), (Field.IDENTIFIER, self.words(event + 1))])
+            (Field.TID, bytes(8)), (Field.TIME, self.words(time)),
+            (Field.ID, self.words(event + 1)), (Field.CPU, bytes(8)),
+            (Field.IDENTIFIER, self.words(event + 1))])
         self.records.append(self.record(kind, body + trailer, misc))
 
     def name(self, pid, name, time=0, tid=None, is_exec=False):
@@ -112,7 +113,8 @@ class Writer:
         sample_id_all = 1 << (18 if self.order == "<" else 63 - 18)
         flags = sample_id_all | event.precise << (15 if self.order == "<" else 62 - 15)
         known = self.pack("II5Q24xQQ", event.type, self.attributes_size, event.config, event.period,
-                          event.fields, event.read_format, flags, event.branch_type, event.registers)
+                          event.fields, event.read_format, flags, event.branch_type,
+                          event.registers)
         return known[:self.attributes_size].ljust(self.attributes_size, b"\0")
 
     def pipe(self):

@@ -22,7 +22,7 @@ import support  # noqa: E402
 OUT = support.BUILD / "bench" / "reports"
 SAMPLES = 20_000  # or a few more: the work is repeated whole
 FREQUENCY = 4000
-RUNS = 5
+RUNS = 9
 CAP_SECONDS = 240
 
 

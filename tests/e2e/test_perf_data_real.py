@@ -60,7 +60,8 @@ def own(weights):
 
 @pytest.mark.parametrize("options", ["", "-g", "-z", "--buildid-mmap", "--threads=cpu", "-o -"])
 def test_weights_by_function_are_perfs(program, tmp_path, options):
-    piped = record(*options.split(), "sh", "-c", f"{program('shares.c')} 100 >/dev/null", text=False)
+    script = f"{program('shares.c')} 100 >/dev/null"
+    piped = record(*options.split(), "sh", "-c", script, text=False)
     if piped.stdout:
         (tmp_path / "perf.data").write_bytes(piped.stdout)
     found, expected = ours(), perfs()
@@ -116,4 +117,4 @@ def test_a_rebuild_loses_nothing_that_was_cached_or_imported(program, tmp_path):
     shutil.rmtree(".debug")
     assert own(ours("imported")) == expected
     assert own(ours()) == {}
-    assert "is not the build that perf sampled" in support.run("hprof", "report", "perf.data").stderr
+    assert "not the build that perf sampled" in support.run("hprof", "report", "perf.data").stderr

@@ -7,6 +7,9 @@
 #include "formats/perf_data_run.h"
 #include "formats/perf_data_stacks.h"
 
+/* The visitor's look-ups miss the cache less, and overlap, when they come together. */
+#define BATCH_SIZE 512
+
 struct perf_data {
 	struct builder builder;
 	struct perf_header header;
@@ -16,11 +19,13 @@ struct perf_data {
 	struct perf_tasks tasks;
 	struct perf_stacks stacks;
 	struct map readings; /* each counter's last */
+	VECTOR(struct recording_sample) batch;
 };
 
 static void perf_data_free(struct perf_data *perf)
 {
 	map_free(&perf->readings);
+	vector_free(&perf->batch);
 	perf_stacks_free(&perf->stacks);
 	perf_tasks_free(&perf->tasks);
 	perf_images_free(&perf->images);
@@ -39,6 +44,14 @@ static struct error *survey(void *context, const struct import *import, struct p
 	return perf_run_survey(&perf->run, import, record);
 }
 
+static struct error *flush(struct perf_data *perf)
+{
+	size_t count = perf->batch.count;
+
+	perf->batch.count = 0;
+	return count ? IMPORT_VISIT(perf->builder.import, samples, perf->batch.items, count) : NULL;
+}
+
 static struct error *store(struct perf_data *perf, struct perf_data_event *event,
 			   const struct perf_sample *sample, struct recording_sample resolved)
 {
@@ -49,7 +62,8 @@ static struct error *store(struct perf_data *perf, struct perf_data_event *event
 	event->stored++;
 	resolved.event = event->number;
 	resolved.data_address = event->has_addresses ? sample->address : 0;
-	return builder_sample(&perf->builder, &resolved);
+	TRY_ALLOC(vector_push(&perf->batch, resolved));
+	return perf->batch.count == BATCH_SIZE ? flush(perf) : NULL;
 }
 
 /* Each counter of a group gets what it has counted since it was last read. */
@@ -183,6 +197,7 @@ static struct error *read_perf_data(struct import *import)
 		perf.images.will_unwind |= perf_event_copies_stacks(event);
 	TRY(perf_run_begin(&perf.run, &perf.builder));
 	TRY(perf_order_replay(&perf.order, replay, &perf));
+	TRY(flush(&perf));
 	TRY(perf_images_finish(&perf.images));
 	TRY(perf_run_end(&perf.run, import));
 	return note_gaps(&perf, import);

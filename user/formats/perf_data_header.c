@@ -262,9 +262,11 @@ static struct error *read_feature(struct perf_header *header, uint64_t feature,
 			cursor_fail(&bytes->cursor);
 		break;
 	case FEATURE_CACHES:
-		perf_u32(bytes);			/* the version */
-		if (perf_u32(bytes) && perf_u32(bytes)) /* their number, and the first's level */
-			header->cache_line_size = perf_u32(bytes);
+		perf_u32(bytes);      /* the version */
+		if (!perf_u32(bytes)) /* their number */
+			break;
+		perf_u32(bytes); /* the first's level */
+		header->cache_line_size = perf_u32(bytes);
 		break;
 	case FEATURE_CLOCK:
 		perf_u64(bytes); /* the version, and which clock */

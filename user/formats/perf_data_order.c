@@ -18,17 +18,17 @@ struct perf_held {
 	bool is_copy;
 };
 
-static struct error *add_part(struct perf_order *order, const struct import *import,
-			      struct perf_part **part)
+/* NULL without memory. */
+static struct perf_part *add_part(struct perf_order *order, const struct import *import)
 {
 	SCOPED(drop_memory) struct perf_part *added = calloc(1, sizeof(*added));
 
-	TRY_ALLOC(added && vector_push(&order->parts, added));
+	if (!added || !vector_push(&order->parts, added))
+		return NULL;
 	added->import = *import;
 	added->stream.import = &added->import;
 	added->stream.big_endian = order->header->big_endian;
-	*part = take(added);
-	return NULL;
+	return take(added);
 }
 
 /* data.0, data.1 and so on lie beside `data`, and hold nothing but records. */
@@ -60,7 +60,7 @@ static struct error *add_numbered_parts(struct perf_order *order, const struct i
 				PERF_DATA_MAX_FILES);
 		sibling.name = sibling.path = path;
 		sibling.file = (struct input_file){ 0 };
-		TRY(add_part(order, &sibling, &part));
+		TRY_ALLOC(part = add_part(order, &sibling));
 		path = NULL;
 		TRY(input_file_map(&part->import.file, fd, sibling.path, &(struct buffer){ 0 }));
 		part->stream.end = part->import.file.size;
@@ -73,7 +73,7 @@ struct error *perf_order_open(struct perf_order *order, const struct import *imp
 	struct perf_part *part;
 
 	order->header = header;
-	TRY(add_part(order, import, &part));
+	TRY_ALLOC(part = add_part(order, import));
 	part->stream.start = header->data_start;
 	part->stream.end = header->data_end;
 	part->stream.has_known_end = !header->is_pipe && !header->was_killed;
