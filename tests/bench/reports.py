@@ -20,7 +20,7 @@ import debian_programs  # noqa: E402
 import support  # noqa: E402
 
 OUT = support.BUILD / "bench" / "reports"
-SAMPLES = 20_000  # or a few more: the work is repeated whole
+SAMPLES = 20_000  # roughly: the work is repeated whole
 FREQUENCY = 4000
 RUNS = 9
 CAP_SECONDS = 240

@@ -279,6 +279,17 @@ def test_names_come_only_from_the_build_that_ran(save, program, tmp_path):
     assert names("--debug-dir", tmp_path / "archive", digits=build_id(built)) == named
 
 
+@pytest.mark.parametrize("name", ["ten", "clock@plt", "frame_dummy"])
+def test_functions_stubs_and_symbols_with_no_size_are_named(save, program, name):
+    binary, writer = program("shares.c"), Writer()
+    code = support.run("objdump", "-d", binary).stdout
+    writer.build_id(binary, build_id(binary))
+    writer.map(10, binary, 0x10000, 0x10000)
+    for hit in ("sixty", name):
+        writer.sample(0x10001 + int(re.search(rf"(\w+) <{hit}>:", code)[1], 16))
+    assert {stack[-1] for stack in support.folded(save(writer))} == {"sixty", name}
+
+
 def test_generated_code_is_named_by_its_perf_map(save, tmp_path):
     (tmp_path / "tmp").mkdir()
     (tmp_path / "tmp/perf-10.map").write_text("5000 20 compiled method\n")

@@ -3,7 +3,6 @@
 #include "formats/importers.h"
 #include "formats/perf_data_maps.h"
 #include "formats/perf_data_order.h"
-#include "formats/perf_data_registers.h"
 #include "formats/perf_data_run.h"
 #include "formats/perf_data_stacks.h"
 
@@ -193,8 +192,6 @@ static struct error *read_perf_data(struct import *import)
 	check_ending(&perf, import);
 	import->summary->end_ns = perf.run.last_ns;
 	perf.images.origin = perf_origin_find(import, &perf.header, perf.run.last_ns);
-	vector_for_each(event, &perf.header.events)
-		perf.images.will_unwind |= perf_event_copies_stacks(event);
 	TRY(perf_run_begin(&perf.run, &perf.builder));
 	TRY(perf_order_replay(&perf.order, replay, &perf));
 	TRY(flush(&perf));

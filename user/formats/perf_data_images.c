@@ -103,7 +103,7 @@ static int open_unproven(const struct perf_images *images, const struct perf_ima
 	return fd;
 }
 
-static struct error *read_file_symbols(struct perf_images *images, struct perf_image *image)
+static struct error *find_file(struct perf_images *images, struct perf_image *image)
 {
 	SCOPED(drop_fd) int fd = open_unproven(images, image);
 	struct recorded_image *base = &image->base;
@@ -124,7 +124,8 @@ static struct error *read_file_symbols(struct perf_images *images, struct perf_i
 			ENOENT,
 			"cannot find %s (build ID %s); give a copy with --sysroot, or an unpacked `perf archive` with --debug-dir%s",
 			base->path, image_id_hex(&base->id).text, debuginfod_hint());
-	return elf_symbols_build(image->files.code, image->files.debug, &image->symbol_block);
+	image->is_named_last = true;
+	return NULL;
 }
 
 static struct error *read_generated_symbols(struct perf_images *images, struct perf_image *image)
@@ -147,7 +148,7 @@ static struct error *read_symbols(struct perf_images *images, struct perf_image 
 	switch (image->base.kind) {
 	case IMAGE_FILE:
 	case IMAGE_VDSO:
-		return read_file_symbols(images, image);
+		return find_file(images, image);
 	case IMAGE_KERNEL:
 		return perf_kernel_read_symbols(images, image);
 	case IMAGE_MODULE:
@@ -181,7 +182,7 @@ static struct error *open_image(struct perf_images *images, struct perf_image *i
 	image->base.problem = read_symbols(images, image);
 	if (image->base.problem && image->base.problem->code == ENOMEM)
 		return take(image->base.problem);
-	if (!images->will_unwind)
+	if (!image->is_named_last)
 		close_files(image);
 	return publish(images, image);
 }
@@ -231,7 +232,6 @@ struct error *perf_images_compile(struct perf_images *images, struct perf_image 
 		cfi_compile(files->code->elf, files->debug ? files->debug->elf : NULL, base->path,
 			    &image->unwind_table);
 
-	close_files(image);
 	if (!problem)
 		base->unwind_table.bytes = image->unwind_table.bytes;
 	if (!problem || base->problem)
@@ -240,12 +240,36 @@ struct error *perf_images_compile(struct perf_images *images, struct perf_image 
 	return describe(images, base);
 }
 
+static int compare_offsets(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static struct error *name_hits(struct perf_image *image)
+{
+	struct recorded_image *base = &image->base;
+	SCOPED(drop_error)
+	struct error *problem =
+		elf_symbols_build_for(image->files.code, image->files.debug, base->unnamed.items,
+				      base->unnamed.count, &image->symbol_block);
+
+	close_files(image);
+	if (problem && problem->code == ENOMEM)
+		return take(problem);
+	base->problem = base->problem ?: take(problem);
+	return NULL;
+}
+
 struct error *perf_images_finish(struct perf_images *images)
 {
+	vector_for_each(image, &images->list)
+		vector_sort(&(*image)->base.unnamed, compare_offsets);
 	TRY(perf_kernel_read_lists(images));
 	vector_for_each(image, &images->list) {
 		if (!(*image)->is_named_last)
 			continue;
+		if ((*image)->files.code)
+			TRY(name_hits(*image));
 		TRY(publish(images, *image));
 		vector_for_each(offset, &(*image)->base.unnamed)
 			TRY(tell_symbol(images, *image, *offset));

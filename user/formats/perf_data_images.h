@@ -18,7 +18,7 @@ struct perf_image {
 	uint64_t bias; /* taken from a mapping's offset to give a frame's */
 	bool is_opened;
 	bool is_named_last;	  /* when all the offsets that were hit are in `base.unnamed` */
-	struct image_files files; /* while its unwind table may yet be needed */
+	struct image_files files; /* until it has been named */
 	struct buffer symbol_block, unwind_table;
 	const char *lone_symbol; /* covers all of it */
 };
@@ -40,12 +40,11 @@ struct perf_kernel {
 	bool has_read_running;
 };
 
-/* Set the first four, and zero the rest. */
+/* Set the first three, and zero the rest. */
 struct perf_images {
 	struct builder *builder;
 	struct perf_header *header;
 	struct perf_origin origin;
-	bool will_unwind;
 
 	VECTOR(struct perf_image *) list;
 	struct map by_key, told_symbols;

@@ -219,11 +219,6 @@ struct error *perf_module_read_symbols(struct perf_images *images, struct perf_i
 	return take_file_symbols(image, text.sh_addr, text.sh_addr + text.sh_size);
 }
 
-static int compare_offsets(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static bool awaits_list(const struct perf_image *image)
 {
 	return image->is_named_last && !image->symbol_block.size && !image->base.problem;
@@ -258,7 +253,6 @@ static struct error *read_list(struct perf_images *images, const char *path,
 	SCOPED(buffer_free) struct buffer modules = { 0 };
 
 	if (core) {
-		vector_sort(&core->base.unnamed, compare_offsets);
 		wish.offsets = core->base.unnamed.items;
 		wish.count = core->base.unnamed.count;
 	}

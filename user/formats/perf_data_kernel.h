@@ -13,5 +13,5 @@ MUST_CHECK struct error *perf_kernel_read_symbols(struct perf_images *images,
 MUST_CHECK struct error *perf_module_read_symbols(struct perf_images *images,
 						  struct perf_image *image);
 
-/* Gives each image that is named last its `symbol_block`, or else a problem. */
+/* Gives those that are named last a `symbol_block` or a problem. Their offsets are in order. */
 MUST_CHECK struct error *perf_kernel_read_lists(struct perf_images *images);

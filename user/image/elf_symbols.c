@@ -20,7 +20,14 @@ struct code_section {
 	bool of_ifunc_stubs;
 };
 
+/* Addresses in order. With none, all are wanted. */
+struct wanted {
+	const uint64_t *addresses;
+	size_t count;
+};
+
 struct collector {
+	struct wanted wanted;
 	const struct elf_file *image;
 	struct function_index functions;
 	VECTOR(struct symbol_range) ranges; /* one of no length only ends its neighbour */
@@ -141,6 +148,18 @@ static bool limit_unsized(const struct collector *collector, const struct table 
 	return bounds.start == range->start || (range->rank & (RANK_FUNCTION | RANK_EXPORTED));
 }
 
+static bool is_wanted(const struct collector *collector, uint64_t start, uint64_t size)
+{
+	const uint64_t *first = collector->wanted.addresses;
+	size_t count = collector->wanted.count;
+
+	if (!count)
+		return true;
+	for (; count > 1; count -= count / 2)
+		first += first[count / 2 - 1] < start ? count / 2 : 0;
+	return *first - start < size;
+}
+
 static struct error *add_range(struct collector *collector, const struct symbol_range *range)
 {
 	TRY_ALLOC(vector_push(&collector->ranges, *range));
@@ -187,6 +206,10 @@ static struct error *add_table(struct collector *collector, const struct table *
 
 		if (range.start < section->start || range.start >= section->end)
 			continue;
+		/* An ifunc also names its stubs. */
+		if (symbol.st_size && !(range.rank & RANK_INDIRECT) && !section->of_ifunc_stubs &&
+		    !is_wanted(collector, range.start, symbol.st_size))
+			continue;
 		read_name(table, i, &symbol, &range);
 		if (!range.length || symbol_is_assembler_label(range.name, range.length))
 			continue;
@@ -201,6 +224,18 @@ static struct error *add_table(struct collector *collector, const struct table *
 		TRY(add_range(collector, &range));
 	}
 	return NULL;
+}
+
+static bool wants_stubs(const struct collector *collector)
+{
+	const struct elf_file *image = collector->image;
+	GElf_Shdr header;
+
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(image->elf, at)) && gelf_getshdr(at, &header);)
+		if (plt_is_section(elf_file_section_name(image, &header) ?: "") &&
+		    is_wanted(collector, header.sh_addr, header.sh_size))
+			return true;
+	return !collector->wanted.count || !elf_nextscn(image->elf, NULL);
 }
 
 static struct error *add_stubs(struct collector *collector)
@@ -275,11 +310,23 @@ static void convert_to_offsets(struct collector *collector)
 	collector->ranges.count = kept;
 }
 
+/* Such a symbol ends at its neighbour, which may have been left out. */
+static bool wants_unsized(const struct collector *collector)
+{
+	vector_for_each(range, &collector->ranges)
+		if (range->rank & RANK_UNSIZED &&
+		    is_wanted(collector, range->start, range->end - range->start))
+			return true;
+	return false;
+}
+
 static struct error *build(const struct elf_file *image, const struct elf_file *debug,
-			   bool by_offset, struct buffer *block)
+			   bool by_offset, struct wanted wanted, struct buffer *block)
 {
 	SCOPED(collector_free)
-	struct collector collector = { .image = image, .functions = function_index_of(image) };
+	struct collector collector = { .wanted = wanted,
+				       .image = image,
+				       .functions = function_index_of(image) };
 	SCOPED(mini_debug_free) struct mini_debug mini = { 0 };
 	struct table full = find_table(debug, SHT_SYMTAB), own = find_table(image, SHT_SYMTAB);
 	struct table dynamic = find_table(image, SHT_DYNSYM);
@@ -294,7 +341,10 @@ static struct error *build(const struct elf_file *image, const struct elf_file *
 	/* A whole .symtab repeats .dynsym, but stripping may have left only a part of it. */
 	if (mini.file || full.count < dynamic.count)
 		TRY(add_table(&collector, &dynamic));
-	TRY(add_stubs(&collector));
+	if (wants_stubs(&collector))
+		TRY(add_stubs(&collector));
+	if (wanted.count && wants_unsized(&collector))
+		return build(image, debug, by_offset, (struct wanted){ 0 }, block);
 	TRY_ALLOC(symbol_ranges_sort(collector.ranges.items, collector.ranges.count));
 	bound_unsized(collector.ranges.items, collector.ranges.count);
 	if (by_offset)
@@ -309,11 +359,28 @@ static struct error *build(const struct elf_file *image, const struct elf_file *
 struct error *elf_symbols_build(const struct elf_file *image, const struct elf_file *debug,
 				struct buffer *block)
 {
-	return build(image, debug, true, block);
+	return build(image, debug, true, (struct wanted){ 0 }, block);
+}
+
+struct error *elf_symbols_build_for(const struct elf_file *image, const struct elf_file *debug,
+				    const uint64_t *offsets, size_t count, struct buffer *block)
+{
+	SCOPED(drop_memory) uint64_t *addresses = calloc(count + 1, sizeof(*addresses));
+	struct wanted wanted = { addresses, 0 };
+
+	TRY_ALLOC(addresses);
+	for (size_t i = 0; i < count; i++) {
+		if (!elf_file_address(image, offsets[i], &addresses[wanted.count]))
+			continue;
+		if (wanted.count && addresses[wanted.count] < addresses[wanted.count - 1])
+			return elf_symbols_build(image, debug, block);
+		wanted.count++;
+	}
+	return build(image, debug, true, wanted, block);
 }
 
 struct error *elf_symbols_build_by_address(const struct elf_file *image,
 					   const struct elf_file *debug, struct buffer *block)
 {
-	return build(image, debug, false, block);
+	return build(image, debug, false, (struct wanted){ 0 }, block);
 }
