@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The line that says what a slow reader is doing: on a terminal only, and gone before any output."""
+"""The line that says what a slow reader is doing: on a terminal, and gone before any output."""
 
 import os
 import select
