@@ -115,7 +115,7 @@ int file_rename(const char *from, const char *to)
 	return rename(from, to) ? errno : 0;
 }
 
-static struct error *move_aside(const char *path, char **moved_to)
+struct error *file_move_aside(const char *path, char **moved_to)
 {
 	for (int copy = 1; copy <= MAX_OLD_COPIES; copy++) {
 		SCOPED(buffer_free) struct buffer name = { 0 };
@@ -158,7 +158,7 @@ struct error *file_create(const char *path, unsigned int mode, int *fd, char **m
 	else if (lstat(path, &status))
 		; /* nothing is in the way */
 	else if (status.st_size)
-		TRY(move_aside(path, moved_to));
+		TRY(file_move_aside(path, moved_to));
 	else
 		unlink(path); /* a new file gets our owner and mode */
 

@@ -27,6 +27,9 @@ MUST_CHECK struct error *file_write_scratch(int fd, const char *what, const void
 /* Returns 0 or an errno value: EEXIST instead of replacing anything. */
 MUST_CHECK int file_rename(const char *from, const char *to);
 
+/* To PATH.old, or PATH.old.2 and so on. The caller frees that name. */
+MUST_CHECK struct error *file_move_aside(const char *path, char **moved_to);
+
 /* Such as /dev/stdout, which must stay where it is even if it leads to a regular file. */
 bool file_names_descriptor(const char *path);
 

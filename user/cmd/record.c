@@ -60,7 +60,7 @@ static struct error *open_best_source(struct source_request *request, struct sou
 		bool expected =
 			source_kinds[i].open == module_source_open && is_expected(refusals[i]);
 
-		if (refused == SOURCE_KINDS || !(session->quiet || expected))
+		if (refused == SOURCE_KINDS || !(session->quiet || expected || request->job.rank))
 			message("not using source %s: %s", source_kinds[i].name,
 				refusals[i]->message);
 		error_free(refusals[i]);

@@ -11,12 +11,14 @@
 
 #include <hprof/abi.h>
 
+#include "base/file.h"
 #include "base/message.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/option_values.h"
 #include "cmd/record_rotation.h"
 #include "cmd/region_options.h"
+#include "recording/job.h"
 #include "source/request.h"
 
 #define MAX_TAGS 256
@@ -326,13 +328,43 @@ static struct error *complete_files(struct record_options *options)
 	return NULL;
 }
 
+static struct error *add_tag(struct record_options *options, const char *key, const char *value)
+{
+	TRY_ALLOC(vector_reserve(&options->tags, options->tags.count + 1));
+	TRY_ALLOC(key = strdup(key));
+	options->tags.items[options->tags.count++] = (struct recording_tag){ key, value };
+	return NULL;
+}
+
+/* A recorder that rotates or is controlled names its own files, also under a launcher. */
+static struct error *complete_job(struct record_options *options)
+{
+	struct session_options *session = &options->session;
+	struct job *job = &session->request.job;
+	struct stat status;
+
+	TRY(launcher_find_job(job));
+	session->experiment.wanted =
+		(job->size > 1 || text_ends_with(session->output, "/")) &&
+		!session->rotation.enabled && !session->control &&
+		!file_names_descriptor(session->output) &&
+		(stat(session->output, &status) || S_ISDIR(status.st_mode) || S_ISREG(status.st_mode));
+	if (session->experiment.wanted && !job->size)
+		*job = (struct job){ .size = 1, .ranks_here = 1, .is_anonymous = true };
+	if (job->size < 2)
+		return NULL;
+	snprintf(options->rank, sizeof(options->rank), "%u", job->rank);
+	snprintf(options->ranks, sizeof(options->ranks), "%u", job->size);
+	snprintf(options->job, sizeof(options->job), JOB_FORMAT, job->identity);
+	TRY(add_tag(options, RANK_TAG, options->rank));
+	TRY(add_tag(options, RANKS_TAG, options->ranks));
+	return add_tag(options, JOB_TAG, options->job);
+}
+
 static struct error *complete(struct parser *parser, char **command)
 {
 	struct session_options *session = &parser->options->session;
 
-	session->labels =
-		(struct run_labels){ *command ? command : NULL, parser->options->tags.items,
-				     .tag_count = parser->options->tags.count };
 	TRY(complete_target(parser->options, parser->request));
 	if (!strcmp(session->output, "-")) {
 		if (*command)
@@ -340,6 +372,10 @@ static struct error *complete(struct parser *parser, char **command)
 		session->output = "/dev/stdout";
 	}
 	TRY(complete_files(parser->options));
+	TRY(complete_job(parser->options));
+	session->labels =
+		(struct run_labels){ *command ? command : NULL, parser->options->tags.items,
+				     .tag_count = parser->options->tags.count };
 	return complete_events(parser);
 }
 
@@ -348,7 +384,7 @@ static void explain_events(const struct session_options *session)
 	SCOPED(buffer_free) struct buffer explanation = { 0 };
 
 	request_explain(&session->request, &explanation);
-	if (explanation.size && !session->quiet)
+	if (explanation.size && !session->quiet && !session->request.job.rank)
 		message("%s", buffer_text(&explanation));
 }
 

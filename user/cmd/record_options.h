@@ -17,6 +17,7 @@ struct record_options {
 	cpu_set_t *cpus;
 	char *cgroup;
 	struct buffer output; /* if it is not as typed */
+	char rank[12], ranks[12], job[20]; /* the values of their tags */
 };
 
 /* Returns RECORD_GO_ON, or an exit status once it has printed the help or a complaint. */

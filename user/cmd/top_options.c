@@ -204,6 +204,7 @@ static int parse_for_recorder(struct top_options *options)
 		!session->labels.command && !session->request.pid && !session->request.system_wide;
 	session->request.system_wide |= options->has_default_target;
 	session->live_ns = MIN(options->delay_ns, MAX_FLUSH_NS);
+	session->experiment.wanted = false;
 	return status;
 }
 

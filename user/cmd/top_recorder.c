@@ -146,7 +146,7 @@ bool top_recorder_reap(struct top_recorder *recorder)
 
 	if (launch->pid && waitpid(launch->pid, &status, WNOHANG) > 0) {
 		launch->pid = 0;
-		launch->interrupted = WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
+		launch->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 		launch->status = WIFSIGNALED(status) ? EXIT_BY_SIGNAL + WTERMSIG(status)
 						     : WEXITSTATUS(status);
 	}

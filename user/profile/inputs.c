@@ -10,6 +10,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "base/vector.h"
+#include "recording/job.h"
 
 struct listing {
 	const struct input_taker *taker;
@@ -55,7 +56,7 @@ static int is_current(const struct dirent *entry)
 		if (!*rest || (*rest == '.' && !rest[1 + strspn(rest + 1, "0123456789")]))
 			return false;
 	}
-	return entry->d_name[0] != '.';
+	return entry->d_name[0] != '.' && !experiment_is_description(entry->d_name);
 }
 
 static struct error *list(struct listing *listing, const char *directory)
@@ -125,7 +126,12 @@ static struct error *take_directory(const char *directory, const struct input_fo
 		return error_new("%s has no readable recording; name a file that hprof record or "
 				 "hprofd wrote, or a directory of them",
 				 directory);
-	return NULL;
+
+	SCOPED(drop_error)
+	struct error *missing =
+		experiment_check_ranks(directory, listing.paths.items, listing.paths.count);
+
+	return missing ? taker->warn(context, missing->message) : NULL;
 }
 
 static struct error *cannot_open(const char *path)

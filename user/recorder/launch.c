@@ -216,7 +216,7 @@ bool launch_reap(struct launch *launch)
 		stop_with_command(launch->pid);
 		return false;
 	}
-	launch->interrupted = WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
+	launch->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 	launch->pid = 0;
 	launch->status =
 		WIFSIGNALED(status) ? EXIT_BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
@@ -236,7 +236,7 @@ void launch_share_interruption(const struct launch *launch)
 {
 	sigset_t interrupt;
 
-	if (!launch->interrupted)
+	if (launch->signal != SIGINT)
 		return;
 	sigemptyset(&interrupt);
 	sigaddset(&interrupt, SIGINT);

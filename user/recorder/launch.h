@@ -24,7 +24,7 @@ struct launch {
 	int gate;
 	bool released;
 	int status;	  /* once reaped: as a shell reports it */
-	bool interrupted; /* SIGINT ended it */
+	int signal;	  /* that ended it, or 0 */
 };
 
 /* Call it first. It blocks `signals`, and readies this process for holding many files. */

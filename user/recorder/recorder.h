@@ -68,6 +68,9 @@ MUST_CHECK struct error *recorder_set_paused(struct recorder *recorder, bool pau
 /* Has the file of that `number` end with all that has been sampled so far. */
 MUST_CHECK struct error *recorder_cut(struct recorder *recorder, uint32_t *number);
 
+/* Stores a warning for whoever reads the file. */
+void recorder_note(struct recorder *recorder, const char *text);
+
 struct recorder_summary recorder_summarize(const struct recorder *recorder);
 
 /* 0, or the errno value that says that the disk is full. Cheap. */

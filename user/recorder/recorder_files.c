@@ -90,6 +90,11 @@ static void write_last_notes(struct recorder *recorder)
 	writer_put_note(writer, buffer_text(&note));
 }
 
+void recorder_note(struct recorder *recorder, const char *text)
+{
+	writer_put_note(recorder->part.writer, text);
+}
+
 /* What is embedded is the same in file after file, so it does not count towards their size. */
 struct error *recorder_embed_piece(struct recorder *recorder)
 {

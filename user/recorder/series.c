@@ -248,6 +248,14 @@ struct error *series_open(struct series *series, const char *name, const struct 
 	return series_create_file(series);
 }
 
+struct error *series_adopt(struct series *series, const char *path, int *fd)
+{
+	*series = (struct series){ .fd = -1, .is_file = true, .lock_fd = -1 };
+	TRY_ALLOC(series->name = strdup(path));
+	series->fd = take_fd(fd);
+	return set_text(&series->path, "%s", path);
+}
+
 /* Returns 0 or an errno value. */
 static int rename_to_free_number(const struct series *series, struct buffer *final)
 {

@@ -37,6 +37,9 @@ struct series {
 MUST_CHECK struct error *series_open(struct series *series, const char *name,
 				     const struct rotation *rotation);
 
+/* Instead, for one file that has been created already. It takes the descriptor. */
+MUST_CHECK struct error *series_adopt(struct series *series, const char *path, int *fd);
+
 /* Between files. A failure has the code of its cause, and can be tried again. */
 MUST_CHECK struct error *series_create_file(struct series *series);
 

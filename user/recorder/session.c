@@ -36,6 +36,7 @@ struct session {
 	struct loop *loop;
 	struct recorder *recorder;
 	struct series series;
+	struct experiment experiment;
 	struct control *control;
 	bool disk_full;	    /* as the user was last told */
 	bool ctrl_c;	    /* the terminal has sent SIGINT */
@@ -149,11 +150,24 @@ static struct error *watch(struct session *session, const sigset_t *signals)
 	return NULL;
 }
 
+static struct error *join_experiment(struct session *session)
+{
+	const struct session_options *options = session->options;
+	struct experiment *experiment = &session->experiment;
+
+	TRY(experiment_join(experiment, options->output, &options->experiment,
+			    &options->request.job));
+	return series_adopt(&session->series, experiment->rank_path, &experiment->rank_fd);
+}
+
 static struct error *create_output(struct session *session)
 {
 	const char *path = session->options->output;
 	struct stat status;
 	sigset_t blocked;
+
+	if (session->options->experiment.wanted)
+		return join_experiment(session);
 
 	/* A named pipe waits for its reader, who may never come. There is nothing to undo yet. */
 	sigprocmask(SIG_SETMASK,
@@ -266,6 +280,28 @@ static bool goes_on(const struct session *session, uint64_t end_ns)
 	       !(session->control && control_wants_stop(session->control));
 }
 
+/* When one rank fails, a launcher ends the others with a signal that is not worth a line each. */
+static void note_death_of_rank(struct session *session)
+{
+	SCOPED(buffer_free) struct buffer note = { 0 };
+	const struct job *job = &session->options->request.job;
+	const int signal = session->launch.signal;
+
+	if (job->size < 2 || !signal)
+		return;
+	if (signal == SIGTERM || signal == SIGINT) {
+		recorder_note(
+			session->recorder,
+			"a rank was told to end early, as at a time limit or after another has failed; see the job's log");
+		return;
+	}
+	buffer_printf(&note,
+		      "rank %u died of signal %d (%s), and is recorded until then; see the job's log",
+		      job->rank, signal, strsignal(signal));
+	recorder_note(session->recorder, buffer_text(&note));
+	warn(buffer_text(&note));
+}
+
 static struct error *record(struct session *session)
 {
 	const struct session_options *options = session->options;
@@ -288,10 +324,13 @@ static struct error *record(struct session *session)
 		tell_of_disk(session);
 	}
 	end_recording(session);
+	note_death_of_rank(session);
 	TRY(recorder_finish(session->recorder, &summary));
 	if (session->program && !session->launch.pid)
 		TRY(launch_failure(&session->launch, session->program));
-	if (!options->live_ns)
+	if (options->experiment.wanted)
+		summary_say_for_job(options, session->source, summary, &session->experiment);
+	else if (!options->live_ns)
 		summary_say(options, session->source, &summary, session->series.moved_to);
 	if (!summary.disk_full)
 		return NULL;
@@ -314,6 +353,7 @@ static void stop_recording(struct session *session)
 	if (session->source && source_is_free)
 		session->source->ops->close(session->source);
 	series_close(&session->series);
+	experiment_close(&session->experiment);
 }
 
 /* A command outlives a recording that ends early or fails: it may be days of someone's work. */
@@ -342,6 +382,13 @@ static void stop_watching(struct session *session)
 	drop_fd(&session->process_fd);
 }
 
+static void undo_output(struct session *session)
+{
+	series_undo(&session->series);
+	if (session->options->request.job.size == 1)
+		experiment_undo(&session->experiment);
+}
+
 static int run(struct session *session)
 {
 	sigset_t watched = signals_of(session), blocked = with_write_signals(watched);
@@ -351,7 +398,7 @@ static int run(struct session *session)
 	struct error *error = begin(session, &watched);
 
 	if (error)
-		series_undo(&session->series);
+		undo_output(session);
 	else
 		error = record(session);
 	stop_recording(session);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "recorder/describe.h"
+#include "recorder/experiment.h"
 #include "recorder/series.h"
 #include "recorder/trace_request.h"
 
@@ -11,6 +12,7 @@ struct session_options {
 	struct error *(*open_source)(struct source_request *request, struct source **source);
 	struct run_labels labels;
 	const char *output;
+	struct experiment_request experiment;
 	struct rotation rotation;
 	const char *control;  /* the path of its socket, or NULL */
 	uint64_t duration_ns; /* 0 for no limit */

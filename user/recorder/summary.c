@@ -7,6 +7,7 @@
 
 #include "base/message.h"
 #include "base/text.h"
+#include "recorder/job_tally.h"
 #include "recording/stops.h"
 
 /* Fewer cut stacks than this, or than one in a hundred, change no conclusion. */
@@ -109,25 +110,51 @@ static void explain_cuts(const struct source *source, const struct recorder_summ
 			: "the report names each image at fault, and the remedy");
 }
 
-void summary_say(const struct session_options *options, const struct source *source,
-		 const struct recorder_summary *summary, const char *moved_to)
+static void say(const struct session_options *options, const struct source *source,
+		const struct recorder_summary *summary, const char *moved_to, uint32_t ranks)
 {
 	SCOPED(buffer_free) struct buffer line = { 0 };
 
-	warn_of_files_left_out(summary);
 	if (options->quiet && !summary->ledger.lost && !summary->gaps)
 		return;
 	if (source->note)
 		message("%s", source->note);
 	explain_cuts(source, summary);
+	if (ranks > 1)
+		put_counted(&line, "", ranks, " ranks: ");
 	put_samples(&line, options, source, summary);
 	put_losses(&line, summary);
 	if (!summary->last_file_void) {
 		put_files(&line, summary, moved_to);
 		buffer_printf(&line, "; next: %s %s",
-			      options->request.stacks ? "hprof report" : "hprof-annotate",
+			      options->request.stacks || ranks > 1 ? "hprof report" : "hprof-annotate",
 			      summary->path[0] == '-' ? "./" : "");
 		text_put_shell_word(&line, summary->path);
 	}
 	message("%s", buffer_text(&line));
+}
+
+void summary_say(const struct session_options *options, const struct source *source,
+		 const struct recorder_summary *summary, const char *moved_to)
+{
+	warn_of_files_left_out(summary);
+	say(options, source, summary, moved_to, 1);
+}
+
+void summary_say_for_job(const struct session_options *options, const struct source *source,
+			 struct recorder_summary summary, struct experiment *experiment)
+{
+	SCOPED(buffer_free) struct buffer moved = { 0 };
+	const struct job *job = &options->request.job;
+
+	warn_of_files_left_out(&summary);
+	experiment_follow(experiment, job);
+	buffer_printf(&moved, "%s", experiment->moved_to ?: "");
+
+	const enum job_tally tally = job_tally(experiment->fd, job, &summary, &moved);
+
+	summary.path = experiment->path;
+	if (tally != JOB_TALLY_HANDED_ON)
+		say(options, source, &summary, moved.size ? buffer_text(&moved) : NULL,
+		    tally == JOB_TALLY_COMPLETE ? job->size : 1);
 }

@@ -8,3 +8,7 @@
 /* One line: samples, losses, file, next command. A quiet run says it only if something was lost. */
 void summary_say(const struct session_options *options, const struct source *source,
 		 const struct recorder_summary *summary, const char *moved_to);
+
+/* The same line for a whole job, which only the rank that finishes last says. */
+void summary_say_for_job(const struct session_options *options, const struct source *source,
+			 struct recorder_summary summary, struct experiment *experiment);

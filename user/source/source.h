@@ -9,6 +9,7 @@
 
 #include "base/loop.h"
 #include "events/event.h"
+#include "source/launcher.h"
 
 struct source_request {
 	/* Opening a source turns these into what it will really sample. */
@@ -22,6 +23,7 @@ struct source_request {
 	bool system_wide;
 	pid_t pid;
 	const char *program; /* the path of the command's executable, or NULL */
+	struct job job;	     /* whose other ranks share this host's limits */
 
 	/* A source that cannot honour one of these refuses the request. */
 	const cpu_set_t *cpus; /* NULL for all, else those to sample on */
