@@ -14,10 +14,11 @@
 #   make test-debug-kernel [T=NAME]        the module under KASAN, lockdep and kmemleak (slow)
 #   make test-kernels [T=NAME]             the module on an older and a newer kernel (slow)
 #   make lint [FILES=...] [FULL=1]         formatting and static checks
-#   make bench [T=ROW]                     what a sample costs, beside perf; and the next two
+#   make bench [T=ROW]                     what a sample costs, beside perf; and those below
 #   make bench T=symbols                   symbolizing, beside llvm-symbolizer
 #   make bench T=reports                   reports, beside perf's
 #   make bench T=diff                      false alarms and finds of hprof diff, on real runs
+#   make bench T=scale                     time and memory of reports on ten million samples
 #   make bench-stacks [T=PROGRAM]          how many stacks of real programs are whole
 #   make bench-churn                       the recorder's memory over 50,000 short processes
 #
