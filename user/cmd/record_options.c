@@ -54,6 +54,7 @@ const char record_options_help[] =
 	"      --trace             keep every event of regions and MPI, not only their sums\n"
 	"      --trace-buffer SIZE  each thread's ring for those events (default 1M)\n"
 	"      --region-counters EVENT,...  count these exactly in each region\n"
+	"      --mpi, --no-mpi     record MPI calls, or do not (default: under mpirun or srun)\n"
 	"  -q, --quiet             say nothing unless something fails or is lost\n"
 	"  -h, --help, --version\n";
 
@@ -65,6 +66,8 @@ enum {
 	OPTION_EMBED,
 	OPTION_FIXED_PERIOD,
 	OPTION_MAX_FILES,
+	OPTION_MPI,
+	OPTION_NO_MPI,
 	OPTION_OFF_CPU,
 	OPTION_PAUSED,
 	OPTION_REGION_COUNTERS,
@@ -93,6 +96,8 @@ static const struct option long_options[] = {
 	{ "freq", required_argument, NULL, 'F' },
 	{ "help", no_argument, NULL, 'h' },
 	{ "mmap-pages", required_argument, NULL, 'm' },
+	{ "mpi", no_argument, NULL, OPTION_MPI },
+	{ "no-mpi", no_argument, NULL, OPTION_NO_MPI },
 	{ "off-cpu", no_argument, NULL, OPTION_OFF_CPU },
 	{ "output", required_argument, NULL, 'o' },
 	{ "paused", no_argument, NULL, OPTION_PAUSED },
@@ -234,6 +239,10 @@ static struct error *take_option(struct parser *parser, int option, const char *
 		return region_option_buffer(value, &session->trace);
 	case OPTION_REGION_COUNTERS:
 		return region_option_counters(value, &session->trace);
+	case OPTION_MPI:
+	case OPTION_NO_MPI:
+		session->mpi = option == OPTION_MPI ? WRAP_ALWAYS : WRAP_NEVER;
+		return NULL;
 	case OPTION_SOURCE:
 		parser->options->source = value;
 		return NULL;

@@ -206,6 +206,9 @@ static struct error *fork_command(struct session *session)
 	TRY(environment_set(environment, session->source->environment));
 	TRY(environment_set(environment, options->settings));
 	TRY(environment_preload(environment, options->preloads));
+	if (!options->live_ns)
+		TRY(mpi_preload(environment, options->mpi, *options->labels.command,
+				&options->request.job, session->experiment.path));
 	return launch_fork(&session->launch, session->program, options->labels.command,
 			   environment->settings.items);
 }

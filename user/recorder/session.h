@@ -4,6 +4,7 @@
 
 #include "recorder/describe.h"
 #include "recorder/experiment.h"
+#include "recorder/mpi_preload.h"
 #include "recorder/series.h"
 #include "recorder/trace_request.h"
 
@@ -19,6 +20,7 @@ struct session_options {
 	uint64_t live_ns;     /* for a live view: how often to flush. No summary is said */
 	bool embed, quiet;
 	struct trace_request trace;
+	enum mpi_choice mpi;
 
 	/* For the command, as recorder/environment.h takes them. Either may be NULL. */
 	const char *const *preloads;
