@@ -5,6 +5,7 @@
 #define DEFAULT_RECORDING "hprof.data"
 
 int command_record(int argc, char **argv);
+int command_config(int argc, char **argv);
 int command_control(int argc, char **argv);
 int command_mark(int argc, char **argv);
 int command_stat(int argc, char **argv);

@@ -11,6 +11,7 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "record", command_record, "sample a command or a process, without root" },
+	{ "config", command_config, "list the HPROF_ variables, and the values that record would use" },
 	{ "control", command_control, "start, pause or snapshot a recorder that is running" },
 	{ "mark", command_mark, "name a phase of a script that is being recorded" },
 	{ "report", command_report, "show where the time went: by function, line, thread or call" },

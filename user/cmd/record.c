@@ -13,7 +13,8 @@ static void print_help(void)
 	printf("Usage: hprof record [OPTION]... -- COMMAND\n"
 	       "       hprof record [OPTION]... -p PID | -a [-- COMMAND]\n"
 	       "Samples a command or a process, with its threads and descendants. It needs no root.\n"
-	       "Read the file with hprof report or hprof-annotate.\n\n"
+	       "Read the file with hprof report or hprof-annotate. Under mpirun or srun, the ranks\n"
+	       "share one directory. Each option has a variable too: see hprof config.\n\n"
 	       "  -p, --pid PID           a process that is running already\n"
 	       "      --source SOURCE     module, perf (perf_event_open) or signal (inside the\n"
 	       "                          process); auto, the default, takes the first that works\n%s",
@@ -85,7 +86,7 @@ int record_run(struct record_options *options)
 
 int command_record(int argc, char **argv)
 {
-	SCOPED(record_options_free) struct record_options options = { 0 };
+	SCOPED(record_options_free) struct record_options options = { .reads_variables = true };
 	const struct session_options *session = &options.session;
 	int status = record_options_parse(argc, argv, "hprof record", print_help, &options);
 

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
+#include <stdarg.h>
 #include <strings.h>
 #include <sys/stat.h>
 
@@ -55,6 +56,7 @@ const char record_options_help[] =
 	"      --trace-buffer SIZE  each thread's ring for those events (default 1M)\n"
 	"      --region-counters EVENT,...  count these exactly in each region\n"
 	"      --mpi, --no-mpi     record MPI calls, or do not (default: under mpirun or srun)\n"
+	"      --dry-run           print what would run and be recorded, and do neither\n"
 	"  -q, --quiet             say nothing unless something fails or is lost\n"
 	"  -h, --help, --version\n";
 
@@ -63,6 +65,7 @@ enum {
 	OPTION_CONTROL,
 	OPTION_DATA,
 	OPTION_DISK_BUDGET,
+	OPTION_DRY_RUN,
 	OPTION_EMBED,
 	OPTION_FIXED_PERIOD,
 	OPTION_MAX_FILES,
@@ -89,6 +92,7 @@ static const struct option long_options[] = {
 	{ "cpu", required_argument, NULL, 'C' },
 	{ "data", no_argument, NULL, OPTION_DATA },
 	{ "disk-budget", required_argument, NULL, OPTION_DISK_BUDGET },
+	{ "dry-run", no_argument, NULL, OPTION_DRY_RUN },
 	{ "duration", required_argument, NULL, 'd' },
 	{ "embed", no_argument, NULL, OPTION_EMBED },
 	{ "event", required_argument, NULL, 'e' },
@@ -165,6 +169,26 @@ static struct error *parse_call_graph(const char *mode, bool *stacks)
 			 mode);
 }
 
+/* The text is KEY=VALUE, and the key owns the copy of it. */
+static PRINTF_LIKE(2, 3) struct error *add_tag(struct record_options *options, const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	TRY_ALLOC(vector_reserve(&options->tags, options->tags.count + 1));
+	va_start(arguments, format);
+
+	int length = vasprintf(&text, format, arguments);
+
+	va_end(arguments);
+	TRY_ALLOC(length >= 0);
+
+	const char *key = strsep(&text, "=");
+
+	options->tags.items[options->tags.count++] = (struct recording_tag){ key, text };
+	return NULL;
+}
+
 static struct error *parse_tag(const char *text, struct record_options *options)
 {
 	size_t length = strcspn(text, "=");
@@ -175,14 +199,7 @@ static struct error *parse_tag(const char *text, struct record_options *options)
 		return error_new(
 			"a run can have %d tags of %d bytes each; use fewer or shorter ones",
 			MAX_TAGS, MAX_TAG_BYTES);
-	TRY_ALLOC(vector_reserve(&options->tags, options->tags.count + 1));
-
-	char *key = strndup(text, length);
-
-	TRY_ALLOC(key);
-	options->tags.items[options->tags.count++] =
-		(struct recording_tag){ key, text + length + 1 };
-	return NULL;
+	return add_tag(options, "%s", text);
 }
 
 static struct error *check_control_path(const char *path)
@@ -254,6 +271,7 @@ static struct error *take_option(struct parser *parser, int option, const char *
 		request->paused |= option == OPTION_PAUSED;
 		session->quiet |= option == 'q';
 		session->trace.keeps_events |= option == OPTION_TRACE;
+		session->dry_run |= option == OPTION_DRY_RUN;
 		session->embed |= option == OPTION_EMBED;
 		parser->off_cpu |= option == OPTION_OFF_CPU;
 		return NULL;
@@ -337,14 +355,6 @@ static struct error *complete_files(struct record_options *options)
 	return NULL;
 }
 
-static struct error *add_tag(struct record_options *options, const char *key, const char *value)
-{
-	TRY_ALLOC(vector_reserve(&options->tags, options->tags.count + 1));
-	TRY_ALLOC(key = strdup(key));
-	options->tags.items[options->tags.count++] = (struct recording_tag){ key, value };
-	return NULL;
-}
-
 /* A recorder that rotates or is controlled names its own files, also under a launcher. */
 static struct error *complete_job(struct record_options *options)
 {
@@ -362,18 +372,53 @@ static struct error *complete_job(struct record_options *options)
 		*job = (struct job){ .size = 1, .ranks_here = 1, .is_anonymous = true };
 	if (job->size < 2)
 		return NULL;
-	snprintf(options->rank, sizeof(options->rank), "%u", job->rank);
-	snprintf(options->ranks, sizeof(options->ranks), "%u", job->size);
-	snprintf(options->job, sizeof(options->job), JOB_FORMAT, job->identity);
-	TRY(add_tag(options, RANK_TAG, options->rank));
-	TRY(add_tag(options, RANKS_TAG, options->ranks));
-	return add_tag(options, JOB_TAG, options->job);
+	TRY(add_tag(options, RANK_TAG "=%u", job->rank));
+	TRY(add_tag(options, RANKS_TAG "=%u", job->size));
+	return add_tag(options, JOB_TAG "=" JOB_FORMAT, job->identity);
+}
+
+static struct error *describe_configuration(struct record_options *options, char **command)
+{
+	SCOPED(buffer_free) struct buffer words = { 0 };
+	struct buffer *text = &options->configuration;
+
+	for (; *command; command++) {
+		buffer_put_u8(&words, ' ');
+		text_put_shell_word(&words, *command);
+	}
+	buffer_printf(text, "# hprof " HPROF_VERSION " recorded:");
+	text_put_printable(text, buffer_text(&words));
+	buffer_printf(text, "\n# To record alike, read this into a shell with the . command.\n");
+	settings_put_script(&options->settings, text);
+	options->session.experiment.configuration = buffer_text(text);
+	TRY_ALLOC(!text->failed && !words.failed);
+	return NULL;
+}
+
+static struct error *take_variable(void *parser, int option, const char *value)
+{
+	return take_option(parser, option, value);
+}
+
+static void note_flag(struct settings *settings, int option, const char *value)
+{
+	if (option == 'g')
+		option = OPTION_CALL_GRAPH;
+	if (option == OPTION_SWITCH_OUTPUT) {
+		option = OPTION_ROTATE;
+		value = value ?: "signal";
+	}
+	for (const struct option *known = long_options; known->name; known++)
+		if (known->val == option)
+			settings_note_flag(settings, known->name, value);
 }
 
 static struct error *complete(struct parser *parser, char **command)
 {
 	struct session_options *session = &parser->options->session;
 
+	TRY(settings_take_variables(&parser->options->settings, take_variable, parser));
+	TRY(describe_configuration(parser->options, command));
 	TRY(complete_target(parser->options, parser->request));
 	if (!strcmp(session->output, "-")) {
 		if (*command)
@@ -388,12 +433,20 @@ static struct error *complete(struct parser *parser, char **command)
 	return complete_events(parser);
 }
 
-static void explain_events(const struct session_options *session)
+/* One rank says it for all. */
+static void advise(const struct record_options *options)
 {
+	const struct session_options *session = &options->session;
 	SCOPED(buffer_free) struct buffer explanation = { 0 };
 
+	if (session->request.job.rank)
+		return;
+	if (options->reads_variables)
+		settings_warn_of_strangers(&options->settings);
+	if (!session->quiet)
+		region_options_warn_of_costs(&session->trace);
 	request_explain(&session->request, &explanation);
-	if (explanation.size && !session->quiet && !session->request.job.rank)
+	if (explanation.size && !session->quiet)
 		message("%s", buffer_text(&explanation));
 }
 
@@ -417,7 +470,8 @@ int record_options_parse(int argc, char **argv, const char *program, void (*prin
 			 struct record_options *options)
 {
 	struct parser parser = { .options = options, .request = &options->session.request };
-	struct error *error = NULL;
+	struct error *error =
+		options->reads_variables ? settings_init(&options->settings, long_options) : NULL;
 
 	options->session.output = DEFAULT_RECORDING;
 	optind = 0;
@@ -440,13 +494,14 @@ int record_options_parse(int argc, char **argv, const char *program, void (*prin
 		if (option == OPTION_SWITCH_OUTPUT && !optarg && optind < argc &&
 		    rotation_is_named(argv[optind]))
 			optarg = argv[optind++];
+		note_flag(&options->settings, option, optarg);
 		error = take_option(&parser, option, optarg);
 	}
 	if (!error)
 		error = complete(&parser, argv + optind);
 	if (error)
 		return complain(error);
-	explain_events(&options->session);
+	advise(options);
 	return RECORD_GO_ON;
 }
 
@@ -456,6 +511,8 @@ void record_options_free(struct record_options *options)
 		free((char *)tag->key);
 	vector_free(&options->tags);
 	buffer_free(&options->output);
+	buffer_free(&options->configuration);
+	settings_free(&options->settings);
 	free(options->cpus);
 	free(options->cgroup);
 }

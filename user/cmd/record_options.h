@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/vector.h"
+#include "cmd/settings.h"
 #include "recorder/session.h"
 
 #define RECORD_GO_ON (-1)
@@ -11,13 +12,15 @@
 extern const char record_options_help[];
 
 struct record_options {
+	bool reads_variables; /* for the caller to set */
+	struct settings settings;
+	struct buffer configuration;
 	struct session_options session;
 	const char *source; /* as typed, or NULL */
 	VECTOR(struct recording_tag) tags;
 	cpu_set_t *cpus;
 	char *cgroup;
 	struct buffer output; /* if it is not as typed */
-	char rank[12], ranks[12], job[20]; /* the values of their tags */
 };
 
 /* Returns RECORD_GO_ON, or an exit status once it has printed the help or a complaint. */

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/message.h"
 #include "recorder/control.h"
+#include "recorder/dry_run.h"
 #include "recorder/environment.h"
 #include "recorder/launch.h"
 #include "recorder/recorder.h"
@@ -194,7 +195,7 @@ static void file_done(void *context, uint32_t number, const char *path)
 		control_file_done(session->control, number, path);
 }
 
-static struct error *fork_command(struct session *session)
+static struct error *make_environment(struct session *session)
 {
 	const struct session_options *options = session->options;
 	struct environment *environment = &session->environment;
@@ -209,8 +210,14 @@ static struct error *fork_command(struct session *session)
 	if (!options->live_ns)
 		TRY(mpi_preload(environment, options->mpi, *options->labels.command,
 				&options->request.job, session->experiment.path));
-	return launch_fork(&session->launch, session->program, options->labels.command,
-			   environment->settings.items);
+	return NULL;
+}
+
+static struct error *fork_command(struct session *session)
+{
+	TRY(make_environment(session));
+	return launch_fork(&session->launch, session->program, session->options->labels.command,
+			   session->environment.settings.items);
 }
 
 static struct error *begin(struct session *session, const sigset_t *signals)
@@ -421,6 +428,30 @@ static int run(struct session *session)
 	return session->launch.released && session->launch.status ? session->launch.status : status;
 }
 
+/* It opens the source, as only that tells what can be sampled. */
+static struct error *rehearse(struct session *session)
+{
+	struct session_options *options = session->options;
+
+	if (options->request.pid)
+		TRY(open_process(session, options->request.pid));
+	TRY(options->open_source(&options->request, &session->source));
+	TRY(region_inbox_name(session->region_socket));
+	if (session->program)
+		TRY(make_environment(session));
+	return dry_run_print(options, session->source, session->program, &session->environment);
+}
+
+static int run_dry(struct session *session)
+{
+	int status = message_outcome(rehearse(session));
+
+	stop_recording(session);
+	stop_watching(session);
+	environment_free(&session->environment);
+	return status;
+}
+
 int session_run(struct session_options *options)
 {
 	struct session session = {
@@ -439,7 +470,7 @@ int session_run(struct session_options *options)
 	}
 	options->request.program = session.program;
 
-	int status = run(&session);
+	int status = options->dry_run ? run_dry(&session) : run(&session);
 
 	free(session.program);
 	return status;

@@ -18,7 +18,7 @@ struct session_options {
 	const char *control;  /* the path of its socket, or NULL */
 	uint64_t duration_ns; /* 0 for no limit */
 	uint64_t live_ns;     /* for a live view: how often to flush. No summary is said */
-	bool embed, quiet;
+	bool embed, quiet, dry_run;
 	struct trace_request trace;
 	enum mpi_choice mpi;
 

@@ -15,5 +15,6 @@ struct trace_request {
 
 	/* Read with a system call at every enter and leave. Each is an EVENT_COUNTER. */
 	struct event counters[HPROF_MAX_REGION_COUNTERS];
+	uint64_t read_ns[HPROF_MAX_REGION_COUNTERS]; /* what that was measured to take */
 	unsigned int counter_count;
 };
