@@ -396,8 +396,8 @@ int command_diff(int argc, char **argv)
 		.usage = "[OPTION]... A B\n   or: hprof diff [OPTION]... A... --vs B...",
 		.help = "Says what changed from A to B, and whether that is more than noise. Each is a profile\n"
 			"or a directory of repeated runs. Five runs a side, recorded in turns, serve well.\n\n"
-			"  -s, --sort KEYS      rows by any of command, thread, cpu, image, file, function, loop,\n"
-			"                       line and instruction; by default image,function\n"
+			"  -s, --sort KEYS      rows by any of command, thread, cpu, region, image, file,\n"
+			"                       function, loop, line and instruction; by default image,function\n"
 			"  -g, --call-graph     the call tree\n"
 			"      --bottom-up      each function's own cost, split by its callers\n"
 			"      --butterfly NAME the callers and callees of one function; also --callers\n"

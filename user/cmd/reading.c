@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "formats/import.h"
+#include "profile/regions.h"
 #include "report/figures.h"
 
 #define MAX_OPTIONS 64
@@ -21,6 +22,8 @@ enum {
 	OPTION_PID,
 	OPTION_TID,
 	OPTION_RUN,
+	OPTION_REGION,
+	OPTION_BY_REGION,
 	OPTION_TIME,
 	OPTION_DSOS,
 	OPTION_FOCUS,
@@ -54,6 +57,12 @@ static const struct {
 	{ 0,
 	  { "run", required_argument, NULL, OPTION_RUN },
 	  "    --run RUNS       only these runs, by number or file name" },
+	{ 0,
+	  { "region", required_argument, NULL, OPTION_REGION },
+	  "    --region NAMES   only these regions, and those inside them" },
+	{ 0,
+	  { "by-region", no_argument, NULL, OPTION_BY_REGION },
+	  "    --by-region      make regions the outermost levels of stacks" },
 	{ 0,
 	  { "time", required_argument, NULL, OPTION_TIME },
 	  "    --time SPAN      only this time: seconds from the start as 1.5,3, or 10%-20%" },
@@ -217,6 +226,12 @@ static struct error *take_option(struct invocation *call, int option, const char
 	case OPTION_RUN:
 		reading->filter.runs = value;
 		return NULL;
+	case OPTION_REGION:
+		reading->regions = value;
+		return NULL;
+	case OPTION_BY_REGION:
+		reading->load.by_region = true;
+		return NULL;
 	case OPTION_TIME:
 		reading->load.times = &call->times;
 		return time_spans_parse(value, &call->times);
@@ -360,6 +375,8 @@ struct error *reading_load(struct reading *reading, const char *const *paths, si
 	selection->threads = profile->chosen_threads;
 	if (profile->is_excerpt)
 		TRY(check_selection(reading, profile, *selection));
+	TRY(profile_filter_regions(profile, reading->regions, &profile->chosen_regions));
+	selection->regions = profile->chosen_regions;
 	if (has_patterns(reading))
 		TRY(profile_find_sources(profile, &reading->search, SOURCE_ALL_FRAMES));
 	TRY(profile_filter_stacks(profile, &reading->stacks, &profile->chosen_nodes));

@@ -23,7 +23,7 @@ struct reading {
 	const char *path, *operand;
 	const char *const *paths; /* `path` is the first */
 	size_t path_count;
-	const char *event;
+	const char *event, *regions;
 	struct thread_filter filter;
 	struct stack_filter stacks;
 	struct load_options load;

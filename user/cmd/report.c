@@ -41,7 +41,7 @@ static void choose_limits(struct report_options *options, bool for_programs)
 {
 	if (options->percent_limit != NO_LIMIT_GIVEN)
 		return;
-	if (for_programs || options->view == REPORT_THREADS || options->view == REPORT_DATA)
+	if (for_programs || options->view >= REPORT_THREADS)
 		options->percent_limit = 0;
 	else
 		options->percent_limit =
@@ -128,7 +128,7 @@ static struct error *find_sources(const struct report_request *request, struct r
 	const struct report_options *options = &request->options;
 	struct profile *profile = &reading->profile;
 
-	if (options->view == REPORT_THREADS ||
+	if (options->view == REPORT_THREADS || options->view == REPORT_REGIONS ||
 	    (options->view == REPORT_FLAT &&
 	     !(report_keys(options) & (FLAT_FUNCTION_KEYS | FLAT_FILE))))
 		return NULL;
@@ -219,6 +219,13 @@ static struct error *prepare(void *context, struct reading *reading)
 	struct report_options *options = &request->options;
 	bool for_programs = reading->json || reading->csv;
 
+	if (options->view == REPORT_REGIONS && !interned_count(&reading->profile.regions))
+		return error_new(
+			"%s has no regions; name some with <hprof/region.h> or hprof mark%s",
+			reading->profile.path,
+			reading->load.all_regions
+				? ""
+				: ", or see functions and MPI calls with --regions=all");
 	TRY(choose_events(request, reading));
 	choose_limits(options, for_programs);
 	if (!options->key_count)

@@ -16,6 +16,7 @@ enum {
 	OPTION_LOOPS,
 	OPTION_PERCENT_LIMIT,
 	OPTION_DATA,
+	OPTION_REGIONS,
 	OPTION_GROUP,
 	OPTION_METRIC,
 	OPTION_BOTTOM_UP,
@@ -37,6 +38,7 @@ const struct option report_long_options[] = {
 	{ "butterfly", required_argument, NULL, OPTION_BUTTERFLY },
 	{ "threads", no_argument, NULL, 'T' },
 	{ "data", required_argument, NULL, OPTION_DATA },
+	{ "regions", optional_argument, NULL, OPTION_REGIONS },
 	{ "group", no_argument, NULL, OPTION_GROUP },
 	{ "metric", required_argument, NULL, OPTION_METRIC },
 	{ "children", no_argument, NULL, OPTION_CHILDREN },
@@ -51,14 +53,16 @@ const struct option report_long_options[] = {
 const char report_help[] =
 	"Shows where the time went. Self is a row's own share, and Total adds what it calls.\n\n"
 	"Views:\n"
-	"  -s, --sort KEYS      rows by any of run, command, process, thread, cpu, image, file,\n"
-	"                       function, loop, line and instruction, with commas between;\n"
+	"  -s, --sort KEYS      rows by any of run, command, process, thread, cpu, region, image,\n"
+	"                       file, function, loop, line and instruction, with commas between;\n"
 	"                       by default command,image,function\n"
 	"  -g, --top-down       the call tree, with inlined calls\n"
 	"      --bottom-up      each function, above the tree of its callers\n"
 	"      --callers FUNCTION, --callees FUNCTION, --butterfly FUNCTION\n"
 	"                       who calls one function, what it calls, or both\n"
 	"  -T, --threads        samples, overflows, losses and counts of each process and thread\n"
+	"      --regions[=all]  visits, time, counters and spread of each region; `all` adds\n"
+	"                       instrumented functions and MPI calls\n"
 	"      --data UNIT      rows by the data that was touched: address, cacheline, page, or a\n"
 	"                       size such as 2M; for a recording made with --data\n\n"
 	"Options:\n"
@@ -236,6 +240,13 @@ struct error *report_take_option(void *context, struct reading *reading, int opt
 		return take_wings(request, option, value);
 	case 'T':
 		return choose_view(request, REPORT_THREADS, "--threads");
+	case OPTION_REGIONS:
+		if (value && strcmp(value, "all") != 0)
+			return error_new(
+				"--regions takes no value but `all`; --region %s chooses one",
+				value);
+		reading->load.all_regions = value;
+		return choose_view(request, REPORT_REGIONS, "--regions");
 	case OPTION_DATA:
 		TRY(choose_view(request, REPORT_DATA, "--data"));
 		return parse_datum_size(value, &reading->load.datum_size);
@@ -284,12 +295,17 @@ struct error *report_check_options(void *context, struct reading *reading)
 				 request->view_flag, request->groups ? "--group" : "--loops");
 	if (options->view == REPORT_THREADS &&
 	    (reading->load.times || reading->load.cpus || stacks->images || stacks->focus.text ||
-	     stacks->ignore.text))
+	     stacks->ignore.text || reading->regions))
 		return error_new(
-			"--threads accounts for whole threads, and not for some times, CPUs or stacks; use --sort thread");
+			"--threads accounts for whole threads, and not for some times, CPUs, regions or stacks; use --sort thread");
+	if (options->view == REPORT_REGIONS && (reading->load.times || reading->load.cpus))
+		return error_new(
+			"--regions has sums for the whole run, and not for some times or CPUs; use --sort region");
 	if (request->with_loops && options->view == REPORT_FLAT)
 		TRY(sort_keys_parse("loop", options->keys, &options->key_count));
 	if (request->with_loops && options->view == REPORT_DEFAULT)
+		options->view = REPORT_TREE;
+	if (reading->load.by_region && options->view == REPORT_DEFAULT)
 		options->view = REPORT_TREE;
 	if (request->groups && options->view == REPORT_DEFAULT)
 		options->view = REPORT_FLAT;

@@ -31,6 +31,7 @@ static const struct {
 	{ "loop", FLAT_LOOP },
 	{ "cpu", FLAT_CPU },
 	{ "run", FLAT_RUN },
+	{ "region", FLAT_REGION },
 };
 
 static struct error *add_key(const char *name, size_t length, enum flat_key *keys, size_t *count)

@@ -72,7 +72,7 @@ enum diff_relation {
 
 /* Names are those that both sides share, and the diff's own. Keys that the view lacks are zero. */
 struct diff_row {
-	const char *command, *thread, *image, *function, *loop, *file;
+	const char *command, *thread, *region, *image, *function, *loop, *file;
 	uint64_t offset;
 	uint32_t parent; /* in a tree */
 	uint32_t cpu_plus_one;

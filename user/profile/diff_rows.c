@@ -10,7 +10,7 @@
 #define OWNER_KEYS (FLAT_COMMAND | FLAT_PROCESS | FLAT_THREAD)
 
 struct group {
-	const char *command, *thread;
+	const char *command, *thread, *region;
 	uint32_t repeat, cpu_plus_one;
 	bool is_cut;
 };
@@ -77,6 +77,9 @@ static struct error *group_of(void *context, const struct profile_cost *cost, ui
 		key.command = profile_process_of(profile, cost->thread)->name;
 	if (builder->keys & FLAT_THREAD)
 		key.thread = profile->threads.items[cost->thread].name;
+	if (builder->keys & FLAT_REGION && cost->region)
+		TRY_ALLOC(key.region = strings_intern(&builder->diff->strings,
+						      profile->regions.items[cost->region].label));
 	TRY_ALLOC(*group = intern(&builder->groups, &key, is_cut));
 	return NULL;
 }
@@ -146,6 +149,7 @@ static struct diff_row owner_key(const struct builder *builder)
 {
 	return (struct diff_row){ .command = builder->group.command,
 				  .thread = builder->group.thread,
+				  .region = builder->group.region,
 				  .cpu_plus_one = builder->group.cpu_plus_one };
 }
 

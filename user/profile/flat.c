@@ -51,6 +51,8 @@ static struct error *group_of(void *context, const struct profile_cost *cost, ui
 		key.run_plus_one = profile_process_of(profile, cost->thread)->run + 1;
 	if (builder->keys & FLAT_CPU)
 		key.cpu_plus_one = cost->cpu_plus_one;
+	if (builder->keys & FLAT_REGION)
+		key.region = cost->region;
 	if (builder->keys & FLAT_THREAD)
 		key.thread = cost->thread;
 	if (builder->keys & (FLAT_THREAD | FLAT_PROCESS))
@@ -203,7 +205,7 @@ static void leave(void *context, const struct profile_frame *frame)
 int flat_compare_keys(const struct flat_row *a, const struct flat_row *b)
 {
 	return COMPARE(a->run_plus_one, b->run_plus_one) ?: COMPARE(a->cpu_plus_one, b->cpu_plus_one) ?: strcmp(a->command ?: "", b->command ?: "") ?: COMPARE(a->process, b->process) ?:
-	       COMPARE(a->thread, b->thread) ?: COMPARE(a->image, b->image) ?:
+	       COMPARE(a->thread, b->thread) ?: COMPARE(a->region, b->region) ?: COMPARE(a->image, b->image) ?:
 	       COMPARE(a->function, b->function) ?: strcmp(a->file ?: "", b->file ?: "") ?:
 	       COMPARE(a->line, b->line) ?: COMPARE(a->loop, b->loop) ?: COMPARE(a->offset, b->offset);
 }

@@ -17,9 +17,10 @@ enum flat_key {
 	FLAT_INSTRUCTION = 1 << 9,
 	FLAT_CPU = 1 << 10, /* of a profile that was loaded `by_cpu` */
 	FLAT_RUN = 1 << 11,
+	FLAT_REGION = 1 << 13,
 };
 
-#define FLAT_MAX_KEYS 11 /* all but FLAT_INLINED */
+#define FLAT_MAX_KEYS 13 /* all but FLAT_INLINED */
 #define FLAT_FUNCTION_KEYS (FLAT_FUNCTION | FLAT_LINE | FLAT_LOOP | FLAT_INSTRUCTION)
 #define FLAT_CODE_KEYS (FLAT_IMAGE | FLAT_FILE | FLAT_FUNCTION_KEYS)
 
@@ -28,7 +29,7 @@ struct flat_row {
 	const char *command, *file;
 	uint64_t offset; /* in the image; 0 in one whose frames are only names */
 	uint32_t run_plus_one, cpu_plus_one;
-	uint32_t process, thread, image;
+	uint32_t process, thread, region, image;
 	uint32_t loop;	   /* a function that `is_loop`, or 0 for the code outside of any */
 	uint32_t function; /* also without its key where there is no line, to say where that is */
 	uint32_t line;	   /* the last of the keys */

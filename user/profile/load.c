@@ -9,6 +9,7 @@
 #include "profile/ledger.h"
 #include "profile/names.h"
 #include "profile/places.h"
+#include "profile/regions.h"
 #include "profile/scaling.h"
 #include "profile/sums.h"
 
@@ -107,6 +108,8 @@ struct error *profile_load_all(struct profile *profile, const char *const *paths
 	profile->is_excerpt = options->times || options->cpus;
 	TRY(read_all(profile, paths, count, &with_times));
 	progress_begin(0, "naming functions");
+	if (options->by_region)
+		TRY(profile_root_stacks_in_regions(profile));
 	interned_drop_index(&profile->nodes);
 	interned_drop_index(&profile->data);
 	TRY(profile_scale(profile));

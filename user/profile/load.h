@@ -24,6 +24,9 @@ struct load_options {
 	bool merges_threads; /* gives a process's costs to one of its threads, to have fewer */
 	bool by_cpu;	     /* keeps the costs of CPUs apart; not with a datum_size */
 
+	bool by_region;	  /* regions become the outermost frames of stacks */
+	bool all_regions; /* functions and MPI calls count among them too */
+
 	const struct input_formats *formats; /* NULL reads only recordings */
 	bool with_loops;		     /* keeps those that another tool found */
 

@@ -54,10 +54,15 @@ void profile_free(struct profile *profile)
 	interned_free(&profile->tallies);
 	interned_free(&profile->notes);
 	interned_free(&profile->warnings);
+	interned_free(&profile->regions);
+	interned_free(&profile->region_sums);
+	interned_free(&profile->region_counters);
+	interned_free(&profile->region_counts);
 	packed_sources_free(&profile->packed_sources);
 	strings_free(&profile->strings);
 	free(take(profile->chosen_threads));
 	free(take(profile->chosen_nodes));
+	free(take(profile->chosen_regions));
 }
 
 struct error *profile_add_cost(struct profile *profile, const struct profile_cost *cost)

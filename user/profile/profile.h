@@ -152,6 +152,34 @@ struct profile_datum {
 	uint64_t address;
 };
 
+#define NO_REGION_NAME "[no region]"
+
+/* A path of regions. Its number is greater than its parent's, and region 0 is outside of all. */
+struct profile_region {
+	const char *name;
+	uint32_t parent;
+	uint32_t kind; /* enum hprof_region_kind */
+
+	const char *label; /* the path, with slashes */
+	const char *file;  /* NULL if unknown */
+	uint32_t line, depth;
+};
+
+struct profile_region_sum {
+	uint32_t thread, region;
+
+	uint64_t visits, time_ns;
+	struct recording_spread spread;
+};
+
+#define PROFILE_MAX_REGION_COUNTERS 32
+
+struct profile_region_count {
+	uint32_t sum, counter;
+
+	uint64_t value;
+};
+
 /* What one thread spent of one event with exactly this stack. */
 struct profile_cost {
 	uint32_t node, thread;
@@ -159,6 +187,7 @@ struct profile_cost {
 		uint32_t datum;
 		uint32_t cpu_plus_one;
 	};
+	uint32_t region; /* always a user's */
 	uint16_t event;
 	bool is_copy; /* another event has these samples too: this is a sum, or a further metric */
 	uint8_t stop; /* enum hprof_stop */
@@ -244,19 +273,24 @@ struct profile {
 	INTERNED(struct profile_tally) tallies;
 	INTERNED(struct profile_note) notes;	/* what the recorders want every reader to know */
 	INTERNED(struct profile_note) warnings; /* about the files themselves */
+	INTERNED(struct profile_region) regions;
+	INTERNED(struct profile_region_sum) region_sums;
+	INTERNED(struct profile_note) region_counters; /* their names */
+	INTERNED(struct profile_region_count) region_counts;
 	struct packed_sources packed_sources;
 	uint8_t source_depth; /* what profile_find_sources() has done, counted from 1 */
 	struct strings strings;
 	bool is_excerpt;		     /* it was loaded for some times or CPUs only */
 	uint64_t samples_left_out;	     /* by that */
 	bool *chosen_threads, *chosen_nodes; /* what the filters gave, for selections to point to */
+	bool *chosen_regions;
 };
 
 /* Which costs a view counts. */
 struct selection {
 	uint32_t event; /* 0 for all: their samples add up, but their weights do not */
 	bool with_idle;
-	const bool *threads, *nodes; /* by number, or NULL for all */
+	const bool *threads, *nodes, *regions; /* by number, or NULL for all */
 };
 
 /* Narrows `*selection` into `*one` for each of its events. */
@@ -307,6 +341,7 @@ static inline bool selection_includes(const struct selection *selection,
 {
 	return (selection->event ? cost->event == selection->event : !cost->is_copy) &&
 	       (!selection->nodes || selection->nodes[cost->node]) &&
+	       (!selection->regions || selection->regions[cost->region]) &&
 	       selection_includes_thread(selection, profile, cost->thread);
 }
 
@@ -314,7 +349,7 @@ static inline bool selection_includes(const struct selection *selection,
 static inline bool selection_splits_threads(const struct selection *selection,
 					    const struct profile *profile)
 {
-	return selection->nodes || profile->is_excerpt;
+	return selection->nodes || selection->regions || profile->is_excerpt;
 }
 
 /* Whether another tool measured it, so that advice on hprof record does not apply. */

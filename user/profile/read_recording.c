@@ -3,6 +3,7 @@
 #include "profile/contexts.h"
 #include "profile/ledger.h"
 #include "profile/load.h"
+#include "profile/regions.h"
 #include "profile/run_images.h"
 #include "profile/runs.h"
 #include "recording/reader.h"
@@ -28,6 +29,12 @@ struct event_traits {
 	bool restates; /* the samples of an earlier event */
 };
 
+/* What one of the recording's numbers for a thread stands for. */
+struct origin {
+	uint32_t thread, region;
+	uint32_t stand_in; /* the thread that gets its costs */
+};
+
 struct loader {
 	struct profile *profile;
 	const char *path;
@@ -37,7 +44,9 @@ struct loader {
 
 	/* Ours, by the recording's numbers. */
 	uint32_t events[RECORDING_MAX_EVENTS];
-	VECTOR(uint32_t) threads, frames, nodes;
+	VECTOR(struct origin) threads;
+	VECTOR(uint32_t) frames, nodes;
+	struct region_reader regions;
 
 	struct map stand_ins; /* for the threads of a process, if they are merged */
 	uint32_t event_count;
@@ -53,6 +62,7 @@ static void loader_free(struct loader *loader)
 {
 	run_images_free(&loader->images);
 	map_free(&loader->stand_ins);
+	region_reader_free(&loader->regions);
 	vector_free(&loader->threads);
 	vector_free(&loader->frames);
 	vector_free(&loader->nodes);
@@ -64,8 +74,8 @@ static struct error *on_segment(void *context)
 	struct loader *loader = context;
 
 	loader->threads.count = loader->frames.count = loader->nodes.count = 0;
-	TRY_ALLOC(vector_push(&loader->threads, 0) && vector_push(&loader->frames, 0) &&
-		  vector_push(&loader->nodes, 0));
+	TRY_ALLOC(vector_push(&loader->threads, (struct origin){ 0 }) &&
+		  vector_push(&loader->frames, 0) && vector_push(&loader->nodes, 0));
 	return NULL;
 }
 
@@ -147,6 +157,8 @@ static struct error *on_thread(void *context, const struct recording_thread *rec
 {
 	struct loader *loader = context;
 	uint32_t number = profile_add_thread(loader->profile, loader->run, recorded);
+	const uint32_t own = number,
+		       region = region_reader_find(&loader->regions, recorded->region_path);
 
 	TRY_ALLOC(number);
 	if (loader->options->merges_threads && !loader->has_waits) {
@@ -155,8 +167,26 @@ static struct error *on_thread(void *context, const struct recording_thread *rec
 		number = map_get(&loader->stand_ins, process, recorded->idle) ?: number;
 		TRY_ALLOC(map_put(&loader->stand_ins, process, recorded->idle, number));
 	}
-	TRY_ALLOC(vector_push(&loader->threads, number));
+	TRY_ALLOC(vector_push(&loader->threads, (struct origin){ own, region, number }));
 	return NULL;
+}
+
+static struct error *on_region(void *context, const struct recording_region *region)
+{
+	return region_reader_define(&((struct loader *)context)->regions, region);
+}
+
+static struct error *on_region_path(void *context, const struct recording_region_path *path)
+{
+	return region_reader_add_path(&((struct loader *)context)->regions, path);
+}
+
+static struct error *on_region_sum(void *context, const struct recording_region_sum *sum)
+{
+	struct loader *loader = context;
+
+	return region_reader_add_sum(&loader->regions, loader->threads.items[sum->thread].thread,
+				     sum);
 }
 
 static struct error *on_frame(void *context, const struct recording_frame *frame)
@@ -235,7 +265,8 @@ static struct profile_cost cost_of(const struct loader *loader,
 
 	return (struct profile_cost){
 		.node = loader->nodes.items[sample->stack],
-		.thread = loader->threads.items[sample->thread],
+		.thread = loader->threads.items[sample->thread].stand_in,
+		.region = loader->threads.items[sample->thread].region,
 		.cpu_plus_one = has_cpu ? sample->cpu + 1 : 0,
 		.event = loader->events[sample->event],
 		.is_copy = traits->restates,
@@ -283,7 +314,8 @@ static void prefetch_costs(const struct loader *loader, const struct recording_s
 		costs[i] = cost_of(loader, &samples[i]);
 	for (size_t i = 0; i < count; i++)
 		hashes[i] = intern_prefetch_slot(&profile->costs.index, &costs[i],
-						 offsetof(struct profile_cost, amount));
+						 offsetof(struct profile_cost, stop) +
+							 sizeof(costs->stop));
 	for (size_t i = 0; i < count; i++)
 		intern_prefetch_item(&profile->costs.index, profile->costs.items,
 				     sizeof(struct profile_cost), hashes[i]);
@@ -411,6 +443,7 @@ static struct loader loader_for(struct profile *profile, const char *path,
 		.profile = profile,
 		.path = path,
 		.options = options,
+		.regions = { .profile = profile, .of_all_kinds = options->all_regions },
 		.images = { .profile = profile,
 			    .keep_embedded = options->keep_embedded,
 			    .first_frame = profile->frames.count },
@@ -468,6 +501,9 @@ struct error *profile_read_recording(struct profile *profile, int fd, const char
 		.note = on_note,
 		.thread_ledger = on_thread_ledger,
 		.pause = on_pause,
+		.region = on_region,
+		.region_path = on_region_path,
+		.region_sum = on_region_sum,
 		.next_run = on_next_run,
 	};
 	static const struct recording_visitor timer = { .run = on_run, .next_run = on_next_run };

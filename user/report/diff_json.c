@@ -93,6 +93,8 @@ static json_t *row_json(const struct diff_display *display, const struct diff_ro
 		object = json_with_member(object, "command", json_text(row->command));
 	if (request->keys & FLAT_THREAD)
 		object = json_with_member(object, "thread", json_text(row->thread));
+	if (request->keys & FLAT_REGION)
+		object = json_with_member(object, "region", json_text(row->region));
 	if (request->keys & FLAT_CPU)
 		object = json_with_member(object, "cpu",
 					  json_figure((uint64_t)row->cpu_plus_one - 1));

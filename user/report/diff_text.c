@@ -212,6 +212,7 @@ static const struct {
 	{ FLAT_CPU, "CPU" },
 	{ FLAT_COMMAND | FLAT_PROCESS | FLAT_THREAD, "Command" },
 	{ FLAT_THREAD, "Thread" },
+	{ FLAT_REGION, "Region" },
 	{ FLAT_IMAGE, "Image" },
 	{ FLAT_FILE, "File" },
 	{ FLAT_INSTRUCTION, "Offset" },
@@ -230,6 +231,8 @@ static void put_key(struct printer *printer, const struct diff_row *row, unsigne
 		buffer_printf(text, "%s", row->command);
 	else if (key == FLAT_THREAD)
 		buffer_printf(text, "%s", row->thread);
+	else if (key == FLAT_REGION)
+		buffer_printf(text, "%s", row->region ?: NO_REGION_NAME);
 	else if (key == FLAT_IMAGE)
 		buffer_printf(text, "%s", row->image ?: "");
 	else if (key == FLAT_FILE)

@@ -67,7 +67,10 @@ static void put_row_name(struct buffer *to, const struct diff *diff, const struc
 		buffer_printf(to, "%s", name ? " at " : "");
 		diff_put_place(to, place);
 	} else if (!name && !row->image && !row->command) {
-		if (row->cpu_plus_one)
+		if (diff->request.keys & FLAT_REGION)
+			buffer_printf(to, "%s%s", row->region ? "the region " : "",
+				      row->region ?: "what is outside of regions");
+		else if (row->cpu_plus_one)
 			buffer_printf(to, "CPU %u", row->cpu_plus_one - 1);
 		else
 			buffer_printf(to, "unknown code");

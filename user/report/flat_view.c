@@ -85,7 +85,8 @@ static struct error *build(const struct section *section, struct layout *layout,
 {
 	*layout = (struct layout){ .section = section, .keys = report_keys(section->options) };
 	layout->has_totals = layout->keys & FLAT_CODE_KEYS && profile_has_stacks(section->profile);
-	if (!(layout->keys & (FLAT_CODE_KEYS | FLAT_CPU)) && !section->event->summed &&
+	if (!(layout->keys & (FLAT_CODE_KEYS | FLAT_CPU | FLAT_REGION)) &&
+	    !section->event->summed &&
 	    !selection_splits_threads(&section->selection, section->profile))
 		TRY(count_overflows(layout));
 	return flat_build(section, view);
@@ -122,6 +123,7 @@ static const char *heading_of(enum flat_key key)
 		{ FLAT_CPU, "CPU" },	     { FLAT_IMAGE, "Image" },
 		{ FLAT_FILE, "File" },	     { FLAT_LOOP, "Loop" },
 		{ FLAT_LINE, "Line" },	     { FLAT_INSTRUCTION, "Instruction" },
+		{ FLAT_REGION, "Region" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
@@ -249,6 +251,10 @@ static void add_key(struct table *table, const struct profile *profile, const st
 			table_add(table, STYLE_PLAIN, "%u", row->cpu_plus_one - 1);
 		else
 			table_add(table, STYLE_FAINT, "[unknown]");
+		break;
+	case FLAT_REGION:
+		table_add(table, row->region ? STYLE_PLAIN : STYLE_FAINT, "%s",
+			  row->region ? profile->regions.items[row->region].label : NO_REGION_NAME);
 		break;
 	case FLAT_FILE:
 		add_file(table, profile, row);
@@ -438,6 +444,11 @@ json_t *flat_keys_json(const struct section *section, const struct flat_row *row
 		object = json_with_member(
 			object, "cpu",
 			json_figure(row->cpu_plus_one ? row->cpu_plus_one - 1 : HPROF_UNKNOWN));
+	if (keys & FLAT_REGION)
+		object = json_with_member(
+			object, "region",
+			json_text(row->region ? section->profile->regions.items[row->region].label
+					      : NULL));
 	return with_code(object, section->profile, keys, row);
 }
 

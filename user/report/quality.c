@@ -111,9 +111,10 @@ static void print_chosen_share(struct output *output, const struct profile *prof
 		output_printf(output, STYLE_PLAIN,
 			      " (the selection: %s of the recording's samples)",
 			      as_percent(total->samples, stored).text);
-	else if ((selection->threads || selection->nodes) && all)
+	else if ((selection->threads || selection->nodes || selection->regions) && all)
 		output_printf(output, STYLE_PLAIN, " (the %s: %s of the recording)",
-			      selection->nodes ? "selection" : "chosen threads",
+			      selection->nodes || selection->regions ? "selection"
+								     : "chosen threads",
 			      as_percent(total->weight, all).text);
 }
 

@@ -130,6 +130,13 @@ static struct error *print_group(struct output *output, const struct section *fi
 					      : group_print(output, first);
 }
 
+static bool introduces_regions(const struct section *section)
+{
+	return section->options->view == REPORT_DEFAULT &&
+	       interned_count(&section->profile->regions) &&
+	       !selection_splits_threads(&section->selection, section->profile);
+}
+
 struct error *report_print(struct output *output, const struct profile *profile,
 			   const struct selection *selection, const struct report_options *options)
 {
@@ -141,6 +148,14 @@ struct error *report_print(struct output *output, const struct profile *profile,
 	bool is_brief = are_metrics_of_one_tool(&sections) && (options->group || !are_chosen);
 
 	info_print_title(output, profile);
+	if (options->view == REPORT_REGIONS) {
+		output_end_line(output);
+		TRY(quality_print_event(output, profile,
+					&first_with_samples(&sections)->selection));
+		return regions_print(output, first_with_samples(&sections), false);
+	}
+	if (sections.all.count && introduces_regions(sections.all.items))
+		TRY(regions_print(output, first_with_samples(&sections), true));
 	if (is_brief || (count_counters(&sections) > 1 && !options->group))
 		TRY(overview_print(output, sections.all.items, sections.all.count));
 	if (count_counters(&sections) > 1 && !options->group && options->view < REPORT_THREADS)
@@ -199,6 +214,13 @@ struct error *report_print_json(struct output *output, const struct profile *pro
 	TRY(find_sections(profile, selection, options, &sections));
 	json_begin_object(&json, NULL);
 	json_put(&json, "path", json_text(profile->path));
+	if (options->view == REPORT_REGIONS) {
+		json_put(&json, "event", json_text(first_with_samples(&sections)->event->name));
+		TRY(regions_put(&rows, first_with_samples(&sections)));
+		quality_put_notes(&json, profile);
+		json_end(&json);
+		return NULL;
+	}
 	json_begin_array(&json, "events");
 	vector_for_each(section, &sections.all) {
 		json_begin_object(&json, NULL);
@@ -228,6 +250,8 @@ struct error *report_print_csv(struct output *output, const struct profile *prof
 	TRY(find_sections(profile, selection, &uniform, &sections));
 	if (options->group && sections.all.count)
 		return put_rows(&rows, sections.all.items);
+	if (options->view == REPORT_REGIONS)
+		return regions_put(&rows, first_with_samples(&sections));
 	if (uniform.view == REPORT_DEFAULT && sections.all.count > 1)
 		uniform.view = REPORT_FLAT;
 	vector_for_each(section, &sections.all) {

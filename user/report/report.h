@@ -13,6 +13,7 @@ enum report_view {
 	REPORT_BOTTOM_UP,
 	REPORT_BUTTERFLY, /* the callers of a function, its callees, or both */
 	REPORT_THREADS,
+	REPORT_REGIONS,
 	REPORT_DATA, /* of a profile that was loaded with a datum_size */
 };
 

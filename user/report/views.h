@@ -31,6 +31,11 @@ json_t *flat_keys_json(const struct section *section, const struct flat_row *row
 MUST_CHECK struct error *data_print(struct output *output, const struct section *section);
 MUST_CHECK struct error *data_put(struct rows *rows, const struct section *section);
 
+/* If `is_brief`, only the largest regions, to stand above another view. */
+MUST_CHECK struct error *regions_print(struct output *output, const struct section *section,
+				       bool is_brief);
+MUST_CHECK struct error *regions_put(struct rows *rows, const struct section *section);
+
 MUST_CHECK struct error *overview_print(struct output *output, const struct section *sections,
 					size_t count);
 
