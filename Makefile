@@ -17,6 +17,7 @@
 #   make bench [T=ROW]                     what a sample costs, beside perf; and those below
 #   make bench T=symbols                   symbolizing, beside llvm-symbolizer
 #   make bench T=reports                   reports, beside perf's
+#   make bench T=regions                   a region's visit, beside uftrace's
 #   make bench T=diff                      false alarms and finds of hprof diff, on real runs
 #   make bench T=scale                     time and memory of reports on ten million samples
 #   make bench-stacks [T=PROGRAM]          how many stacks of real programs are whole
@@ -55,7 +56,7 @@ lint:
 	@SOURCE_FLAGS='$(SOURCE_FLAGS) -isystem $(GENERATED)' scripts/lint $(strip $(FILES))
 
 # T names benchmarks with files of their own, or rows of bench.py. A miss stops no other.
-OWN_BENCHES = $(wildcard $(patsubst %,tests/bench/%.py,$(or $(T),symbols reports)))
+OWN_BENCHES = $(wildcard $(patsubst %,tests/bench/%.py,$(or $(T),symbols reports regions)))
 BENCH_ROWS = $(filter-out $(basename $(notdir $(OWN_BENCHES))),$(T))
 bench: tools
 	@scripts/setup bench

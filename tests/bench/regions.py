@@ -16,6 +16,7 @@ from region_programs import LINK  # noqa: E402
 
 VISITS = 10_000_000
 ROUNDS = 5
+UNEVEN_VISITS, UNEVEN_ROUNDS = 20_000, 100_000
 MAX_BYTES = 12
 
 
@@ -77,14 +78,25 @@ def measure(folder):
             for name in rows}
 
 
+def uneven_bytes(folder):
+    """Without samples. Times that vary by tens of microseconds are noise, which does not pack."""
+    out = folder / "uneven"
+    support.run("hprof", "record", "--trace", "-F", "1", "-o", out, "--", folder / "marked",
+                UNEVEN_VISITS, UNEVEN_ROUNDS)
+    return size_of(out) / UNEVEN_VISITS
+
+
 def main():
     support.run("make", "tools", cwd=support.ROOT)
     with tempfile.TemporaryDirectory() as folder:
         rows = measure(pathlib.Path(folder))
+        uneven = uneven_bytes(pathlib.Path(folder))
     print(f"\n{'a visit':<22} {'CPU ns':>8} {'bytes':>7}")
     for name, (time_ns, size) in rows.items():
         print(f"{name:<22} {time_ns:>8.1f} {size:>7.2f}")
+    print(f"{'traced, uneven times':<22} {'':>8} {uneven:>7.2f}")
     (ours, size), (theirs, _) = rows["hprof record --trace"], rows["uftrace record"]
+    size = max(size, uneven)
     met = ours <= theirs and size <= MAX_BYTES
     print(f"\nA traced visit takes {ours / theirs:.2f} of uftrace's time (target 1) and {size:.2f} "
           f"bytes (target {MAX_BYTES}): {'met' if met else 'MISSED'}")

@@ -174,6 +174,19 @@ def test_what_a_full_ring_drops_is_counted(phases, tmp_path, perf_events):
     assert total(run, "time") == times_in_trace(run)
 
 
+def test_a_thread_that_ends_while_it_drops_events_is_not_blamed(phases, tmp_path, perf_events):
+    path = tmp_path / "run.data"
+    with started(phases, "flood", 200_000) as job, started(
+            HPROF, "record", "-o", path, "-p", job.pid) as recorder:
+        assert job.stdout.readline() == "ready\n"
+        recorder.send_signal(signal.SIGSTOP)
+        job.communicate("\n\n")
+        recorder.send_signal(signal.SIGCONT)
+        assert recorder.wait() == 0
+    [note] = [note for note in Recording(path).notes if "region" in note]
+    assert "events of regions were lost" in note
+
+
 def test_a_command_outlives_its_recorder(phases, tmp_path):
     with started(HPROF, "record", "-o", tmp_path / "run.data", "--",
                  phases, "flood", 500_000) as recorder:

@@ -13,7 +13,7 @@
 #define FOLLOWS_GAP 0x4
 
 struct counts {
-	size_t runs, events, threads, frames, stacks;
+	size_t runs, events, threads, frames, stacks, regions, paths;
 	volatile size_t text; /* so that strings are really read */
 };
 
@@ -83,6 +83,7 @@ static struct error *see_mapping(UNUSED void *context, const struct recording_ma
 static struct error *see_thread(void *context, const struct recording_thread *thread)
 {
 	((struct counts *)context)->threads++;
+	require(thread->region_path <= ((struct counts *)context)->paths);
 	return see_text(context, thread->name);
 }
 
@@ -130,21 +131,75 @@ static struct error *see_blob(void *context, const struct recording_blob *blob)
 			blob->offset + blob->size <= blob->whole_size));
 }
 
+static struct error *see_region(void *context, const struct recording_region *region)
+{
+	require(region->number == ++((struct counts *)context)->regions &&
+		region->kind < HPROF_REGION_KINDS);
+	return see_text(context, region->file);
+}
+
+static struct error *see_region_path(void *context, const struct recording_region_path *path)
+{
+	struct counts *counts = context;
+
+	return require(path->number == ++counts->paths && path->parent < path->number &&
+		       path->region - 1 < counts->regions);
+}
+
+static struct error *see_region_sum(void *context, const struct recording_region_sum *sum)
+{
+	const struct counts *counts = context;
+
+	for (size_t i = 0; i < sum->counter_count; i++)
+		see_text(context, sum->counters[i].name);
+	return require(sum->thread - 1 < counts->threads && sum->path - 1 < counts->paths);
+}
+
+static struct error *see_traffic(void *context, const struct recording_traffic *traffic)
+{
+	return require(traffic->thread - 1 < ((struct counts *)context)->threads);
+}
+
+static struct error *see_communicator(void *context, const struct recording_communicator *members)
+{
+	for (size_t i = 0; i < members->range_count; i++)
+		require(members->ranges[i].count && members->ranges[i].first >= 0);
+	return see_text(context, members->name);
+}
+
+static struct error *see_trace(void *context, const struct recording_trace_event *events,
+			       size_t count)
+{
+	const struct counts *counts = context;
+
+	for (const struct recording_trace_event *event = events; event < events + count; event++)
+		require(event->thread - 1 < counts->threads && event->kind < HPROF_TRACE_KINDS &&
+			(event->kind > HPROF_TRACE_LEAVE || (event->region - 1 < counts->regions &&
+							     event->call_site <= counts->frames)));
+	return NULL;
+}
+
 static void read_file(const void *bytes, size_t size)
 {
 	static const struct recording_visitor visitor = {
-		see_run,
-		see_segment,
-		see_image,
-		see_symbol,
-		see_mapping,
-		see_thread,
-		see_frame,
-		see_stack,
-		see_samples,
-		see_ledger,
-		see_blob,
-		see_text,
+		.run = see_run,
+		.segment = see_segment,
+		.image = see_image,
+		.symbol = see_symbol,
+		.mapping = see_mapping,
+		.thread = see_thread,
+		.frame = see_frame,
+		.stack = see_stack,
+		.samples = see_samples,
+		.ledger = see_ledger,
+		.blob = see_blob,
+		.note = see_text,
+		.region = see_region,
+		.region_path = see_region_path,
+		.region_sum = see_region_sum,
+		.traffic = see_traffic,
+		.communicator = see_communicator,
+		.trace = see_trace,
 		.thread_ledger = see_thread_ledger,
 	};
 	SCOPED(drop_fd) int fd = memfd_create("recording", MFD_CLOEXEC);

@@ -17,10 +17,10 @@ enum flat_key {
 	FLAT_INSTRUCTION = 1 << 9,
 	FLAT_CPU = 1 << 10, /* of a profile that was loaded `by_cpu` */
 	FLAT_RUN = 1 << 11,
-	FLAT_REGION = 1 << 13,
+	FLAT_REGION = 1 << 12,
 };
 
-#define FLAT_MAX_KEYS 13 /* all but FLAT_INLINED */
+#define FLAT_MAX_KEYS 12 /* all but FLAT_INLINED */
 #define FLAT_FUNCTION_KEYS (FLAT_FUNCTION | FLAT_LINE | FLAT_LOOP | FLAT_INSTRUCTION)
 #define FLAT_CODE_KEYS (FLAT_IMAGE | FLAT_FILE | FLAT_FUNCTION_KEYS)
 

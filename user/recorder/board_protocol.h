@@ -62,6 +62,7 @@ struct board_slot {
 	uint32_t owner; /* counts the threads that have had it */
 	uint32_t tid;	/* in the process's namespace */
 	uint32_t depth;
+	uint32_t kept_plus_one; /* while events are being dropped: as the next RING_SYNC will say */
 	uint64_t lost, waited_ns; /* by all owners so far */
 
 	_Alignas(64) uint64_t tail;

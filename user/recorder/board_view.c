@@ -184,7 +184,8 @@ struct error *board_view_drain(struct board_view *view, struct lane_view *lane, 
 
 	if (!size)
 		return NULL;
-	if (map_lane(view, lane) && size <= lane->ring_bytes) {
+	lane->is_broken |= to && (!map_lane(view, lane) || size > lane->ring_bytes);
+	if (to && !lane->is_broken) {
 		const uint8_t *ring = lane->memory + BOARD_STACK_BYTES;
 		const size_t at = lane->tail & (lane->ring_bytes - 1);
 		const size_t first = MIN(size, lane->ring_bytes - at);
@@ -192,8 +193,6 @@ struct error *board_view_drain(struct board_view *view, struct lane_view *lane, 
 		buffer_put(to, ring + at, first);
 		buffer_put(to, ring, size - first);
 		TRY_ALLOC(!to->failed);
-	} else {
-		lane->is_broken = true;
 	}
 	write_once(lane->slot->tail, lane->tail = head); /* RECYCLE */
 	return NULL;

@@ -14,7 +14,10 @@ struct lane_view {
 	uint64_t lost, waited_ns; /* as last read */
 	uint32_t owner;
 	bool is_broken;
-	struct track *track; /* the caller's: that of `owner`, or NULL */
+
+	/* The caller's. */
+	struct track *track; /* that of `owner`, or NULL */
+	bool is_counted;
 };
 
 struct board_view {
@@ -56,7 +59,8 @@ MUST_CHECK struct error *board_view_update(struct board_view *view);
 /* 0 if the lane's thread has gone, and cannot be told in the recorder's namespace. */
 uint32_t board_view_tid(const struct board_view *view, const struct lane_view *lane);
 
-/* Moves the ring up to `head` into `to`. A lane that makes no sense is marked as broken. */
+/* Moves the ring up to `head` into `to`, or for NULL drops that. A lane that makes no sense is
+ * marked as broken. */
 MUST_CHECK struct error *board_view_drain(struct board_view *view, struct lane_view *lane,
 					  uint64_t head, struct buffer *to);
 

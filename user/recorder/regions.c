@@ -9,9 +9,12 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-/* Past this, events stay in their rings. */
+/* Past the first, events stay in their rings until they are needed; past the second, even then. */
 #define MAX_QUEUED (32 * MIB)
-#define MAX_TRACKS (1 << 17)
+#define MAX_QUEUED_EVER (512 * MIB)
+
+/* Each has a mapping, of which Linux allows a process about twice as many. */
+#define MAX_LANES (1 << 15)
 
 #define CENSUS_NS (100 * NS_PER_MS)
 #define NOTEWORTHY_WAIT_NS NS_PER_S
@@ -127,13 +130,22 @@ static struct error *follow_lane(struct regions *regions, struct board_view *vie
 {
 	const uint32_t tid = board_view_tid(view, lane);
 
-	if (!tid || regions->by_thread.count >= MAX_TRACKS) {
+	if (!lane->is_counted && regions->lane_count == MAX_LANES) {
+		region_book_note(
+			&regions->book,
+			"more than %d threads use regions at once, so the regions of some are left out; record fewer processes",
+			MAX_LANES);
+		return NULL;
+	}
+	if (!tid) {
 		region_book_note(
 			&regions->book,
 			"the regions of a thread of process %u are left out, as it ended in a PID namespace before it was seen; record inside the container",
 			view->pid);
 		return NULL;
 	}
+	regions->lane_count += !lane->is_counted;
+	lane->is_counted = true;
 	TRY(add_track(regions, view, view->pid, tid, &lane->track));
 	lane->track->lane = lane - view->lanes.items;
 	return NULL;
@@ -155,10 +167,11 @@ static struct error *drain_lane(struct regions *regions, struct board_view *view
 {
 	const uint64_t head = read_once(lane->slot->head); /* PUBLISH */
 	const uint32_t owner = read_once(lane->slot->owner);
-	SCOPED(buffer_free) struct buffer nowhere = { 0 };
 
 	count_losses(regions, lane);
-	if (head == lane->tail)
+	if (lane->track && owner == lane->owner)
+		lane->track->kept_plus_one = read_once(lane->slot->kept_plus_one);
+	if (head == lane->tail || regions->queued_bytes > MAX_QUEUED_EVER)
 		return NULL;
 	if (owner != lane->owner)
 		leave_lane(lane);
@@ -166,7 +179,7 @@ static struct error *drain_lane(struct regions *regions, struct board_view *view
 	if (!lane->track && !lane->is_broken)
 		TRY(follow_lane(regions, view, lane));
 	if (!lane->track)
-		return board_view_drain(view, lane, head, &nowhere);
+		return board_view_drain(view, lane, head, NULL);
 
 	struct track *track = lane->track;
 	const size_t before = track_queued(track);
@@ -175,6 +188,7 @@ static struct error *drain_lane(struct regions *regions, struct board_view *view
 	TRY(board_view_drain(view, lane, head, &track->queue));
 	track->queued_ns = monotonic_ns();
 	track->is_broken |= lane->is_broken;
+	track->kept_plus_one = read_once(lane->slot->kept_plus_one);
 	regions->queued_bytes += track_queued(track) - before;
 	return NULL;
 }
@@ -193,8 +207,15 @@ static struct error *drain_board(struct regions *regions, struct board_view *vie
 static struct error *let_go(struct regions *regions, struct board_view *view)
 {
 	TRY(drain_board(regions, view, true));
-	vector_for_each(lane, &view->lanes)
+	vector_for_each(lane, &view->lanes) {
+		if (read_once(lane->slot->head) != lane->tail &&
+		    regions->queued_bytes > MAX_QUEUED_EVER)
+			region_book_note(
+				&regions->book,
+				"the last events of process %u are left out, as the recorder was %zu MiB behind; mark fewer regions",
+				view->pid, MAX_QUEUED_EVER / MIB);
 		leave_lane(lane);
+	}
 	view->gone_ns = monotonic_ns();
 	map_remove(&regions->boards_by_pid, view->pid, 0);
 	return NULL;
@@ -366,7 +387,12 @@ bool regions_find_path(struct regions *regions, const struct thread *thread, uin
 
 static struct error *end_track(struct track *track, uint64_t time_ns, bool has_exited)
 {
+	/* If its last events were dropped, it may have left its regions in good order. */
+	if (track->kept_plus_one)
+		TRY(visits_cut_to(&track->visits, track->kept_plus_one - 1));
 	track->visits.time_ns = MAX(track->visits.time_ns, time_ns);
+	if (track->kept_plus_one)
+		TRY(visits_cut_to(&track->visits, 0));
 	track->has_ended = true;
 	return visits_end(&track->visits,
 			  has_exited || !track->view || read_once(track->view->board->has_exited));
@@ -417,6 +443,8 @@ static struct error *before_exec(struct regions *regions, const struct hprof_nam
 		track->visits.time_ns = MAX(track->visits.time_ns, time_ns);
 		TRY(visits_cut_to(&track->visits, 0));
 		TRY(visits_write_sums(&track->visits, time_ns, true));
+		if (thread)
+			track->visits.sums.base_path = thread->process->region_path;
 	}
 	return NULL;
 }
@@ -517,6 +545,8 @@ static void note_refusals(struct regions *regions, const struct board_view *view
 
 static void remove_board(struct regions *regions, struct board_view *view)
 {
+	vector_for_each(lane, &view->lanes)
+		regions->lane_count -= lane->is_counted;
 	map_remove(&regions->boards_by_inode, view->inode, 0);
 	list_remove(&regions->boards, &view->link);
 	board_view_close(view);

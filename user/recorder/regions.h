@@ -18,7 +18,7 @@ struct regions {
 	struct list boards, tracks;
 	struct map boards_by_inode, boards_by_pid;
 	struct map by_thread; /* the first track of each */
-	size_t queued_bytes;
+	size_t queued_bytes, lane_count;
 	uint64_t census_ns; /* when to look for processes that have gone */
 
 	uint64_t lost, waited_ns; /* since this file began */

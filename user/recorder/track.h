@@ -22,7 +22,8 @@ struct track {
 	struct link link;
 	struct track *next; /* of the same thread ID, and later */
 	size_t lane;
-	uint64_t left_ns; /* 0, or since when no more events can come */
+	uint32_t kept_plus_one; /* as its slot last had it */
+	uint64_t left_ns;	/* 0, or since when no more events can come */
 };
 
 static inline size_t track_queued(const struct track *track)

@@ -78,6 +78,7 @@ static void put_sync(struct lane *lane, uint32_t session)
 	lane_close_event(lane, to);
 	lane->session = session;
 	lane->lost = 0;
+	store_relaxed(&lane->slot->kept_plus_one, 0);
 }
 
 static void drop_event(struct lane *lane, uint32_t session)
@@ -86,6 +87,7 @@ static void drop_event(struct lane *lane, uint32_t session)
 	lane->session = 0;
 	lane->losing_session = session;
 	lane->limit = 0;
+	store_relaxed(&lane->slot->kept_plus_one, lane->kept + 1);
 	lane_count_loss(lane);
 }
 
@@ -201,6 +203,7 @@ static void hand_over(struct lane *lane, struct lane *forked)
 		counters_close(&forked->counters);
 		munmap(forked, sizeof(*forked));
 	}
+	store_relaxed(&lane->slot->kept_plus_one, 0);
 	store_relaxed(&lane->slot->tid, gettid());
 	store_release(&lane->slot->depth, lane->depth);
 	store_release(&lane->slot->owner, lane->slot->owner + 1);
