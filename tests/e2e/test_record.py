@@ -62,7 +62,7 @@ def start(*arguments, **options):
     ("--disk-budget 100 true", "with its unit"),
     ("--rotate 1G --disk-budget 1G true", "must hold two files"),
     ("--switch-max-files 3 true", "give --rotate too"),
-    ("--paused true", "give --control"),
+    ("-a --paused true", "give --control"),
     ("--control fifo:ctl,ack true", "use hprof control"),
 ])
 def test_wrong_usage_gets_a_remedy_and_runs_nothing(arguments, remedy):

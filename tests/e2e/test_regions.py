@@ -141,6 +141,10 @@ def test_a_pause_leaves_out_samples_and_visits(phases, record, perf_events, star
     assert samples(run)["all/seen"] >= 20 and "all/unseen" not in samples(run)
 
 
+def test_a_pause_that_nothing_ends_is_told_of(record):
+    assert "nothing ended --paused" in record("--paused", "--", "true").result.stderr
+
+
 def test_a_recorder_that_comes_late_finds_the_open_regions(phases, record, perf_events):
     with started(phases, "late", 7) as job:
         assert job.stdout.readline() == "inside\n"

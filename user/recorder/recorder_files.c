@@ -142,6 +142,18 @@ static struct error *begin_closing(struct recorder *recorder)
 	return NULL;
 }
 
+/* Without a control socket, only the program could have ended it. */
+static void note_endless_pause(struct recorder *recorder)
+{
+	const struct recorder_setup *setup = &recorder->setup;
+
+	if (setup->trace && setup->request->paused && !setup->labels->part && recorder->paused &&
+	    recorder->part.pause.time_ns == recorder->part.start_ns)
+		region_book_note(
+			&recorder->replay.regions.book,
+			"nothing ended --paused, so nothing was recorded; call hprof_resume() in the program, or give --control PATH");
+}
+
 static struct error *end_replay(struct recorder *recorder)
 {
 	struct part *part = &recorder->part;
@@ -149,6 +161,7 @@ static struct error *end_replay(struct recorder *recorder)
 	recorder->closing = CLOSING_NAMES;
 	if (recorder->is_last_file) {
 		resolver_wind_down(recorder->setup.resolver);
+		note_endless_pause(recorder);
 		TRY(regions_end(&recorder->replay.regions, part->end_ns));
 		TRY(replay_end(&recorder->replay, part->end_ns));
 	} else {
