@@ -41,15 +41,15 @@ def native(request, guest, program):
     return boot(guest, program, request.param, script, native=True, modules=["witness"])
 
 
-@pytest.fixture(scope="module")
-def shared(guest, program):
+@pytest.fixture(scope="module", params=ARM64[-1:], ids=str)
+def shared(request, guest, program):
     script = f"""
         insmod hprof.ko
         ./driver {event("cpu-clock", hz=100_000)} out/clock ./load spin 100
         sysctl -qw kernel.perf_event_max_sample_rate=2000
         ./driver {event("cycles", period=100_000)} out/throttled ./load spin 200
     """
-    return boot(guest, program, ARM64[-1], script)
+    return boot(guest, program, request.param, script)
 
 
 def session(directory, name):

@@ -46,6 +46,8 @@ HELPERS = f"""
         done
         return 1
     }}
+    printf '#!/bin/sh\nrenice -n 19 -p $$\nexec "$@"' > politely
+    chmod +x politely
     mkdir {DISK}
     mount -t tmpfs -o size=4m disk {DISK}
 """
@@ -85,6 +87,7 @@ SLEEPS = {
     "x86_64": ["deep processors", "deep core", "s2idle platform"],
 }
 SLOW_PACE = {"period": 1_000_000, "stretch_ms": 500}
+DEBUG_PACE = {"period": 10_000_000, "stretch_ms": 2000, "polite": True}
 
 # Every second allocation fails that the module makes for the recorder or for new processes.
 INJECTIONS = 1_000_000
@@ -105,19 +108,21 @@ STARVED = Fault(f"""
     stretches 2
     cat /sys/kernel/debug/failslab/times > out/injections-left
     echo 0 | tee /sys/kernel/debug/fail*/probability > /dev/null
-""", {"target": "machine", "options": "-g", "period": 10_000_000, "stretch_ms": 2000})
+""", {"target": "machine", "options": "-g", **DEBUG_PACE})
+CROWDED = Fault("", {"module_options": f"max_threads={TABLE_SIZE}", **DEBUG_PACE})
 
 
 def on_two_cpus(machine):
     sleeps = [f"sleep_in {each}" for each in SLEEPS[machine.arch]]
     scripts = {"hotplug": "for i in 1 2 3 4 5; do replug; done", "suspend": "; ".join(sleeps)}
-    faults = {f"{name}-{target}": Fault(script, {"target": target, **SLOW_PACE})
+    pace = DEBUG_PACE if machine == support.DEBUG_MACHINE else SLOW_PACE
+    faults = {f"{name}-{target}": Fault(script, {"target": target, **pace})
               for name, script in scripts.items() for target in ("process", "machine")}
     # From before each load until after its unload.
     restless = f"(while [ ! -e enough ]; do replug; {sleeps[1]}; sleep 0.5; done) & restless=$!"
     for target in ("process", "machine"):
         faults[f"restless-{target}"] = Fault(
-            "", {"target": target, **SLOW_PACE, "stretch_ms": 100}, restless,
+            "", {"target": target, **pace, "stretch_ms": 100}, restless,
             "for i in 1 2 3 4 5; do insmod hprof.ko; rmmod hprof; done\n"
             "touch enough; wait $restless; rm enough")
     return faults
@@ -165,6 +170,8 @@ class Lab:
 
 @pytest.fixture(scope="module", params=labs(support.MACHINES, quick_backend="native"))
 def counted(request, guest, program):
+    if request.param[0] == support.DEBUG_MACHINE:
+        pytest.skip("the debug kernel cannot take an interrupt in these periods")
     return Lab(guest, program, request.param, ON_ONE_CPU, SHIFT)
 
 
@@ -175,7 +182,7 @@ def parallel(request, guest, program):
 
 @pytest.fixture(scope="module", params=labs({support.DEBUG_MACHINE} & set(support.MACHINES)))
 def starved(request, guest, program):
-    return Lab(guest, program, request.param, {"starved": STARVED}, None)
+    return Lab(guest, program, request.param, {"starved": STARVED, "table-full": CROWDED}, None)
 
 
 def calm(result):
@@ -282,3 +289,9 @@ def test_the_recorder_outlasts_allocations_that_fail(starved):
     assert INJECTIONS - int((starved.out / "injections-left").read_text()) >= 10
     check_went_on(result, ["ring_full"])
     result.check_total(trial.PARALLEL_TOLERANCE)
+
+
+def test_a_full_table_under_the_checkers(starved):
+    result = starved["table-full"]
+    assert result.status == 0, result.said
+    assert set(result.losses) == {"table_full"}

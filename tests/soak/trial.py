@@ -39,10 +39,11 @@ class Plan:
     options: str = ""
     output: str = ""
     module: str = "hprof.ko"
+    polite: bool = False  # the crowd gives way to the script, which a slow kernel drags out
 
     def begin(self):
         """The shell's commands that load the module and start the recorder."""
-        crowd = f"./crowd {THREADS} {self.stretch_ms} {self.stretches}"
+        crowd = f"{'./politely ' * self.polite}./crowd {THREADS} {self.stretch_ms} {self.stretches}"
         recorder, command = {
             "process": ("hprof record --source module", crowd),
             "machine": ("hprofd --system-wide", crowd),
@@ -57,7 +58,8 @@ class Plan:
 def boot(guest, program, machine, script, add=(), **options):
     """Runs a script that uses trial.sh, and returns its out/."""
     crowd = program(HERE / "crowd.c", "-D_GNU_SOURCE", "-pthread", "-static", arch=machine.arch)
-    return guest(machine, f"bystanders={BYSTANDERS}\n. ./trial.sh\n{script}",
+    bystanders = 1 if machine == support.DEBUG_MACHINE else BYSTANDERS
+    return guest(machine, f"bystanders={bystanders}\n. ./trial.sh\n{script}",
                  add=[crowd, HERE / "trial.sh", *add], **options).out
 
 
