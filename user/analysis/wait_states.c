@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A call waits until the last of those that it depends on has come, so one that completes many
+ * requests has one wait and not their sum. Only what is left after that is a late receiver's.
+ */
+#include "analysis/wait_states.h"
+
+/* Indexes of transfers, plus one. */
+struct call_needs {
+	uint32_t latest, latest_receiver;
+	uint32_t holding; /* a collective operation that holds all its members */
+};
+
+struct rank_search {
+	struct wait_search *search;
+	const struct rank *rank;
+	struct map in_step; /* by communicator: the last call that held its members, plus one */
+	int64_t begin_ns;
+};
+
+static enum wait_pattern pattern_of(const struct transfer *transfer)
+{
+	static const enum wait_pattern by_shape[] = {
+		[SHAPE_BARRIER] = WAIT_BARRIER,
+		[SHAPE_N_TO_N] = WAIT_N_TO_N,
+		[SHAPE_ONE_TO_N] = WAIT_LATE_BROADCAST,
+		[SHAPE_N_TO_ONE] = WAIT_EARLY_REDUCE,
+	};
+
+	if (transfer->kind == TRANSFER_COLLECTIVE)
+		return by_shape[transfer_shape(transfer)];
+	return transfer->kind == TRANSFER_SEND ? WAIT_LATE_RECEIVER : WAIT_LATE_SENDER;
+}
+
+static void keep_later(const struct rank *rank, uint32_t *kept, const struct transfer *transfer)
+{
+	if (!*kept || transfer->awaited.ns > rank->transfers.items[*kept - 1].awaited.ns)
+		*kept = transfer - rank->transfers.items + 1;
+}
+
+static void note_needs(const struct rank *rank, const struct transfer *transfer,
+		       struct call_needs *needs)
+{
+	const struct call *call = &rank->calls.items[transfer->finished];
+	uint32_t probe = rank->calls.items[transfer->started].probe;
+
+	if (transfer_holds_all(transfer) && transfer->started == transfer->finished)
+		needs[transfer->finished].holding = transfer - rank->transfers.items + 1;
+	if (transfer->awaited.rank == HPROF_NO_RANK || call->role == CALL_INIT ||
+	    (transfer->awaited.rank == (int32_t)rank->number && transfer->awaited.lane == call->lane))
+		return;
+	if (transfer->kind == TRANSFER_SEND) {
+		/* A send that ended before its receive began was buffered. */
+		if (transfer->awaited.ns < call->leave_ns)
+			keep_later(rank, &needs[transfer->finished].latest_receiver, transfer);
+		return;
+	}
+	keep_later(rank, &needs[transfer->finished].latest, transfer);
+	if (transfer->kind == TRANSFER_RECEIVE && probe != NO_CALL)
+		keep_later(rank, &needs[probe].latest, transfer);
+}
+
+static int64_t last_in_step(const struct rank_search *own, uint64_t communicator)
+{
+	uint64_t call = map_get(&own->in_step, communicator, 0);
+
+	return call ? own->rank->calls.items[call - 1].leave_ns : own->begin_ns;
+}
+
+/* Moves `*from_ns` to the end of the wait, if there is one. */
+static struct error *add_wait(struct rank_search *own, const struct call *call, uint32_t need,
+			      int64_t *from_ns)
+{
+	if (!need)
+		return NULL;
+
+	const struct transfer *transfer = &own->rank->transfers.items[need - 1];
+	struct wait wait = {
+		.period = { *from_ns, MIN(transfer->awaited.ns, call->leave_ns) },
+		.late = transfer->awaited,
+		.in_step_ns =
+			MAX(last_in_step(own, HPROF_WORLD), last_in_step(own, transfer->communicator)),
+		.rank = own->rank->number,
+		.path = call->path,
+		.lane = call->lane,
+		.pattern = pattern_of(transfer),
+		.is_in_finalize = call->role == CALL_FINALIZE,
+	};
+	int64_t ns = wait.period.to_ns - wait.period.from_ns;
+
+	if (ns <= 0)
+		return NULL;
+	*from_ns = wait.period.to_ns;
+	TRY_ALLOC(vector_push(&own->search->waits, wait));
+	return wait_search_add(own->search,
+			       &(struct result){ step_at(&own->search->trace->steps, call->path)->id,
+						 0, wait.rank, RESULT_WAIT, wait.pattern, 1, ns, ns });
+}
+
+static void rank_search_free(struct rank_search *own)
+{
+	map_free(&own->in_step);
+}
+
+static struct error *search_rank(struct wait_search *search, struct rank *rank)
+{
+	SCOPED(drop_memory) struct call_needs *needs = calloc(rank->calls.count, sizeof(*needs));
+	SCOPED(rank_search_free)
+	struct rank_search own = { search, rank, .begin_ns = rank_period(rank).from_ns };
+
+	TRY_ALLOC(needs);
+	vector_for_each(transfer, &rank->transfers)
+		if (transfer->finished != NO_CALL)
+			note_needs(rank, transfer, needs);
+	for (size_t i = 0; i < rank->calls.count; i++) {
+		const struct call *call = &rank->calls.items[i];
+		int64_t from_ns = call->enter_ns;
+
+		TRY(add_wait(&own, call, needs[i].latest, &from_ns));
+		TRY(add_wait(&own, call, needs[i].latest_receiver, &from_ns));
+		if (needs[i].holding)
+			TRY_ALLOC(map_put(&own.in_step,
+					  rank->transfers.items[needs[i].holding - 1].communicator, 0,
+					  i + 1));
+	}
+	vector_free(&rank->transfers);
+	return NULL;
+}
+
+struct error *find_wait_states(struct wait_search *search)
+{
+	vector_for_each(rank, &search->trace->ranks)
+		if (rank->calls.count)
+			TRY(search_rank(search, rank));
+	return NULL;
+}
