@@ -42,7 +42,8 @@ static void note_needs(const struct rank *rank, const struct transfer *transfer,
 		       struct call_needs *needs)
 {
 	const struct call *call = &rank->calls.items[transfer->finished];
-	uint32_t probe = rank->calls.items[transfer->started].probe;
+	const struct call *start = &rank->calls.items[transfer->started];
+	uint32_t probe = start->role == CALL_PROBE ? transfer->started : start->probe;
 
 	if (transfer_holds_all(transfer) && transfer->started == transfer->finished)
 		needs[transfer->finished].holding = transfer - rank->transfers.items + 1;

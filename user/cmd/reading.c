@@ -128,8 +128,16 @@ static void invocation_free(struct invocation *call)
 	stack_filter_free(&call->reading.stacks);
 }
 
+static bool is_filter(int option)
+{
+	return option == 'e' || option == 'C' ||
+	       (option >= OPTION_COMMS && option <= OPTION_NO_IDLE);
+}
+
 static bool has_shared_option(const struct reading_command *command, size_t index)
 {
+	if (command->takes_no_filters && is_filter(shared_options[index].option.val))
+		return false;
 	for (const struct option *own = command->options; own && own->name; own++)
 		if (!strcmp(own->name, shared_options[index].option.name))
 			return false;
@@ -298,7 +306,8 @@ static struct error *parse(struct invocation *call, int argc, char **argv)
 	for (size_t i = 0; i < ARRAY_SIZE(shared_options); i++)
 		if (has_shared_option(command, i))
 			*next++ = shared_options[i].option;
-	snprintf(letters, sizeof(letters), ":he:i:o:C:%s", command->short_options ?: "");
+	snprintf(letters, sizeof(letters), ":hi:o:%s%s", command->takes_no_filters ? "" : "e:C:",
+		 command->short_options ?: "");
 
 	optind = 0;
 	for (int option; (option = getopt_long(argc, argv, letters, options, NULL)) != -1;) {

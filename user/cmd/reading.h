@@ -49,6 +49,7 @@ struct reading_command {
 	bool takes_paths;   /* any number of files, whose runs are added up */
 	bool takes_events;  /* its `option` gets each -e, and `reading` has no event */
 	bool loads_itself;  /* by reading_load() in `prepare`; there is no default file */
+	bool takes_no_filters; /* it needs all of its input, and has no options that choose */
 	bool with_idle;	    /* unless the user says otherwise */
 
 	/* Any but `print` may be NULL. An error from the first two is one of usage. */
