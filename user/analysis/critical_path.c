@@ -44,18 +44,19 @@ static int compare_crossings(const void *left, const void *right)
 	return COMPARE(a->rank, b->rank) ?: COMPARE(a->lane, b->lane) ?: COMPARE(a->ns, b->ns);
 }
 
-static struct error *collect_periods(const struct trace *trace, struct post *post, struct walk *walk)
+static struct error *collect_periods(const struct trace *trace, struct post *post,
+				     struct walk *walk)
 {
 	vector_for_each(rank, &trace->ranks)
 		if (rank->calls.count)
-			post_send(post, 0, (struct leg){ rank_period(rank), rank->number });
+			post_send(post, 0, (struct leg){ rank_period(rank), rank->number, 0 });
 	TRY(post_deliver(post));
 	TRY_ALLOC(walk->begins = calloc(trace->seats.count, sizeof(*walk->begins)));
 	walk->last.period.to_ns = INT64_MIN;
 	post_for_each(struct leg, leg, sender, post) {
 		walk->begins[leg->rank] = leg->period.from_ns;
-		if ((COMPARE(leg->period.to_ns, walk->last.period.to_ns) ?:
-			     COMPARE(walk->last.rank, leg->rank)) > 0)
+		if ((COMPARE(leg->period.to_ns, walk->last.period.to_ns)
+			     ?: COMPARE(walk->last.rank, leg->rank)) > 0)
 			walk->last = *leg;
 	}
 	return NULL;
@@ -117,13 +118,14 @@ static struct error *tally(void *context, uint32_t place, int64_t ns)
 	const struct tallying *tallying = context;
 	const struct step *step = step_at(&tallying->search->trace->steps, place);
 
-	return wait_search_add(tallying->search,
-			       &(struct result){
-				       .place = tallying->kind == RESULT_WORK ? step->code : step->id,
-				       .rank = tallying->rank,
-				       .kind = tallying->kind,
-				       .ns = ns,
-			       });
+	return wait_search_add(
+		tallying->search,
+		&(struct result){
+			.place = tallying->kind == RESULT_WORK ? step->code : step->id,
+			.rank = tallying->rank,
+			.kind = tallying->kind,
+			.ns = ns,
+		});
 }
 
 /* Until a thread's first event, its rank's first thread stands in for it. */
@@ -132,7 +134,8 @@ static struct error *tally_leg(struct wait_search *search, const struct leg *leg
 	const struct rank *rank = trace_rank(search->trace, leg->rank);
 	const struct lane *lane = &rank->lanes.items[leg->lane];
 	struct tallying tallying = { search, RESULT_CRITICAL, leg->rank };
-	struct period before = { leg->period.from_ns, MIN(lane->spans.items->ns, leg->period.to_ns) };
+	struct period before = { leg->period.from_ns,
+				 MIN(lane->spans.items->ns, leg->period.to_ns) };
 
 	TRY(timeline_walk(rank->lanes.items, before, SIZE_MAX, tally, &tallying));
 	return timeline_walk(lane, leg->period, SIZE_MAX, tally, &tallying);
@@ -141,7 +144,7 @@ static struct error *tally_leg(struct wait_search *search, const struct leg *leg
 /* What the path is compared with. */
 static struct error *tally_work(struct wait_search *search)
 {
-	struct tallying tallying = { search, RESULT_WORK };
+	struct tallying tallying = { search, RESULT_WORK, 0 };
 
 	vector_for_each(rank, &search->trace->ranks)
 		if (rank->calls.count)
@@ -149,7 +152,8 @@ static struct error *tally_work(struct wait_search *search)
 					  &tallying));
 	vector_for_each(wait, &search->waits)
 		if (!wait->lane && !wait->is_in_finalize)
-			TRY(tally(&tallying, wait->path, wait->period.from_ns - wait->period.to_ns));
+			TRY(tally(&tallying, wait->path,
+				  wait->period.from_ns - wait->period.to_ns));
 	return NULL;
 }
 

@@ -59,11 +59,12 @@ void efficiency_explain(const struct efficiency *efficiency, struct buffer *caus
 			struct buffer *advice)
 {
 	if (efficiency->load_balance < efficiency->communication) {
-		buffer_printf(cause,
-			      "The work is uneven: rank %u computes %.2f times as long as the mean, "
-			      "and even shares could end the job up to %.0f%% sooner.",
-			      efficiency->busiest_rank, 1 / efficiency->load_balance,
-			      100 * (efficiency->communication - efficiency->parallel));
+		buffer_printf(
+			cause,
+			"The work is uneven: rank %u computes %.2f times as long as the mean, "
+			"and even shares could end the job up to %.0f%% sooner.",
+			efficiency->busiest_rank, 1 / efficiency->load_balance,
+			100 * (efficiency->communication - efficiency->parallel));
 		buffer_printf(advice, "Divide the problem by its cost and not by its size, or "
 				      "rebalance it as it runs.");
 	} else if (efficiency->serialisation < efficiency->transfer) {
@@ -74,10 +75,11 @@ void efficiency_explain(const struct efficiency *efficiency, struct buffer *caus
 		buffer_printf(advice, "Balance each phase on its own, synchronise less often, and "
 				      "give each rank a core to itself.");
 	} else if (!isnan(efficiency->transfer)) {
-		buffer_printf(cause,
-			      "Moving data is slow: an ideal network could end the job up to %.0f%% "
-			      "sooner.",
-			      100 * (1 - efficiency->transfer));
+		buffer_printf(
+			cause,
+			"Moving data is slow: an ideal network could end the job up to %.0f%% "
+			"sooner.",
+			100 * (1 - efficiency->transfer));
 		buffer_printf(advice, "Send fewer and larger messages, compute while they travel, "
 				      "or use fewer ranks with a core for each.");
 	} else {

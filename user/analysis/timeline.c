@@ -294,8 +294,8 @@ static struct error *build_lane(struct namer *namer, struct rank *rank, struct l
 			TRY(begin_span(lane, mark->ns, calls[mark->call].path));
 		else
 			TRY(add_stretch(namer, lane, mark,
-					mark[1].call == NO_CALL ? 0 : calls[mark[1].call].path, next,
-					count));
+					mark[1].call == NO_CALL ? 0 : calls[mark[1].call].path,
+					next, count));
 	}
 	TRY(begin_span(lane, last->ns, 0));
 	vector_free(&lane->marks);
@@ -308,7 +308,7 @@ static struct error *build_lane(struct namer *namer, struct rank *rank, struct l
 
 struct error *timelines_build(struct trace *trace, const struct image_search *search)
 {
-	SCOPED(namer_free) struct namer namer = { &trace->profile, &trace->steps };
+	SCOPED(namer_free) struct namer namer = { &trace->profile, .steps = &trace->steps };
 
 	TRY(profile_find_sources(&trace->profile, search, SOURCE_ALL_FRAMES));
 	TRY(attribution_build(&trace->profile, &namer.attribution));
@@ -322,7 +322,8 @@ struct error *timelines_build(struct trace *trace, const struct image_search *se
 struct period rank_period(const struct rank *rank)
 {
 	const struct lane *lane = rank->lanes.items;
-	struct period period = { lane->spans.items->ns, lane->spans.items[lane->spans.count - 1].ns };
+	struct period period = { lane->spans.items->ns,
+				 lane->spans.items[lane->spans.count - 1].ns };
 
 	vector_for_each(call, &rank->calls) {
 		if (call->role == CALL_INIT)
@@ -353,7 +354,8 @@ static const struct span *span_at(const struct lane *lane, int64_t ns)
 struct error *timeline_walk(const struct lane *lane, struct period period, size_t most,
 			    span_taker *take_span, void *context)
 {
-	const struct span *first = span_at(lane, period.from_ns), *last = span_at(lane, period.to_ns);
+	const struct span *first = span_at(lane, period.from_ns),
+			  *last = span_at(lane, period.to_ns);
 
 	if (period.to_ns <= period.from_ns)
 		return NULL;

@@ -52,7 +52,8 @@ static struct error *tell_both_ranks(const struct wait_search *search)
 					   wait->rank,
 					   wait->late.rank,
 					   wait->lane,
-					   wait->pattern };
+					   wait->pattern,
+					   false };
 
 		post_send(post, post->index, meeting);
 		meeting.rank = wait->late.rank;
@@ -119,7 +120,8 @@ static struct error *compare_ranks(const struct wait_search *search, struct comp
 		const struct meeting *meeting = comparison->meeting = meetings.items[i];
 		struct period waited = meeting->period;
 
-		if (!previous || previous->rank != meeting->rank || previous->other != meeting->other)
+		if (!previous || previous->rank != meeting->rank ||
+		    previous->other != meeting->other)
 			met_ns = INT64_MIN;
 		else if (previous->period.to_ns < waited.to_ns)
 			met_ns = previous->period.to_ns;
@@ -127,8 +129,9 @@ static struct error *compare_ranks(const struct wait_search *search, struct comp
 		struct period since = { MIN(MAX(met_ns, meeting->in_step_ns), waited.from_ns),
 					meeting->is_late ? waited.to_ns : waited.from_ns };
 
-		TRY(timeline_walk(&trace_rank(search->trace, meeting->rank)->lanes.items[meeting->lane],
-				  since, MAX_SPANS_PER_WAIT, add_excess, comparison));
+		TRY(timeline_walk(
+			&trace_rank(search->trace, meeting->rank)->lanes.items[meeting->lane],
+			since, MAX_SPANS_PER_WAIT, add_excess, comparison));
 		if (meeting->is_late)
 			TRY(add_excess(comparison, 0, waited.to_ns - waited.from_ns));
 	}
@@ -176,7 +179,10 @@ static size_t fold_places(struct excess *all, size_t count)
 /* The first has the waiting, as its code is 0. */
 static struct error *share_waiting(struct wait_search *search, struct excess *site, size_t count)
 {
-	struct result result = { site->path, 0, site->late_rank, RESULT_CAUSE, site->pattern };
+	struct result result = { .path = site->path,
+				 .rank = site->late_rank,
+				 .kind = RESULT_CAUSE,
+				 .pattern = site->pattern };
 	uint64_t waited_ns = site->ns, left_ns = waited_ns;
 	struct excess *causes = site + 1;
 	unsigned __int128 whole_ns = 0;
@@ -211,7 +217,7 @@ static struct error *sum_excesses(const struct wait_search *search, struct compa
 
 struct error *find_wait_causes(struct wait_search *search)
 {
-	SCOPED(comparison_free) struct comparison comparison = { &search->trace->steps };
+	SCOPED(comparison_free) struct comparison comparison = { .steps = &search->trace->steps };
 
 	TRY(tell_both_ranks(search));
 	TRY(compare_ranks(search, &comparison));

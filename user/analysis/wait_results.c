@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The first process takes over all results, and orders them by nothing that varies with who sent. */
+/* The first process takes over all results, and orders them by nothing that varies with who sent.
+ */
 #include "analysis/wait_states.h"
 #include "base/cursor.h"
 
@@ -22,7 +23,7 @@ static void collector_free(struct collector *collector)
 struct error *wait_search_add(struct wait_search *search, const struct result *result)
 {
 	struct result fresh = { result->path, result->place, result->rank, result->kind,
-				result->pattern };
+				.pattern = result->pattern };
 	uint32_t number = intern(&search->results, &fresh, pattern);
 
 	TRY_ALLOC(number);
@@ -47,8 +48,8 @@ static struct error *send_steps(const struct wait_search *search)
 			  map_put(&used, result->place, 0, true));
 	for (uint32_t number = interned_count(&steps->all); number; number--)
 		if (map_get(&used, step_at(steps, number)->id, 0))
-			TRY_ALLOC(map_put(&used, step_at(steps, step_at(steps, number)->parent)->id, 0,
-					  true));
+			TRY_ALLOC(map_put(&used, step_at(steps, step_at(steps, number)->parent)->id,
+					  0, true));
 	interned_for_each(step, &steps->all) {
 		if (!map_get(&used, step->id, 0))
 			continue;
@@ -72,7 +73,8 @@ static struct error *take_steps(struct collector *collector, const struct buffer
 		const char *name = cursor_string(&in);
 		uint32_t number = steps_add(steps, parent, kind, name, cursor_string(&in), line);
 
-		TRY_ALLOC(number && map_put(&collector->steps, step_at(steps, number)->id, 0, number));
+		TRY_ALLOC(number &&
+			  map_put(&collector->steps, step_at(steps, number)->id, 0, number));
 	}
 	return NULL;
 }
@@ -98,7 +100,8 @@ static struct error *take_results(struct collector *collector, const struct post
 		struct result result = *letter;
 
 		if (result.kind == RESULT_WORK) {
-			uint64_t sum = (map_get(&collector->work, result.place, 0) ?: 1) + result.ns;
+			uint64_t sum =
+				(map_get(&collector->work, result.place, 0) ?: 1) + result.ns;
 
 			TRY_ALLOC(map_put(&collector->work, result.place, 0, sum ?: 1));
 			continue;
@@ -194,8 +197,8 @@ static int compare_parts(const void *left, const void *right, void *steps)
 {
 	const struct critical_part *a = left, *b = right;
 
-	return COMPARE(b->ns, a->ns) ?:
-		       COMPARE(step_at(steps, a->place)->id, step_at(steps, b->place)->id);
+	return COMPARE(b->ns, a->ns)
+		       ?: COMPARE(step_at(steps, a->place)->id, step_at(steps, b->place)->id);
 }
 
 /* Every site has causes, and they come in the same order. */
@@ -205,7 +208,8 @@ static struct error *file_results(struct collector *collector)
 	size_t count = collector->results.count, next_site = 0;
 	struct waits *waits = collector->waits;
 
-	TRY_ALLOC(vector_reserve(&waits->rank_waits, count) && vector_reserve(&waits->causes, count));
+	TRY_ALLOC(vector_reserve(&waits->rank_waits, count) &&
+		  vector_reserve(&waits->causes, count));
 	for (size_t first = 0, end; first < count; first = end) {
 		for (end = first + 1; end < count && all[end].kind == all[first].kind &&
 				      all[end].pattern == all[first].pattern &&
@@ -228,7 +232,7 @@ static struct error *file_results(struct collector *collector)
 
 struct error *gather_wait_results(struct wait_search *search, struct waits *waits)
 {
-	SCOPED(collector_free) struct collector collector = { waits };
+	SCOPED(collector_free) struct collector collector = { .waits = waits };
 	struct post *post = search->post;
 
 	for (size_t i = 0; i < waits->ranks.count; i++)

@@ -48,7 +48,8 @@ static void note_needs(const struct rank *rank, const struct transfer *transfer,
 	if (transfer_holds_all(transfer) && transfer->started == transfer->finished)
 		needs[transfer->finished].holding = transfer - rank->transfers.items + 1;
 	if (transfer->awaited.rank == HPROF_NO_RANK || call->role == CALL_INIT ||
-	    (transfer->awaited.rank == (int32_t)rank->number && transfer->awaited.lane == call->lane))
+	    (transfer->awaited.rank == (int32_t)rank->number &&
+	     transfer->awaited.lane == call->lane))
 		return;
 	if (transfer->kind == TRANSFER_SEND) {
 		/* A send that ended before its receive began was buffered. */
@@ -79,8 +80,8 @@ static struct error *add_wait(struct rank_search *own, const struct call *call, 
 	struct wait wait = {
 		.period = { *from_ns, MIN(transfer->awaited.ns, call->leave_ns) },
 		.late = transfer->awaited,
-		.in_step_ns =
-			MAX(last_in_step(own, HPROF_WORLD), last_in_step(own, transfer->communicator)),
+		.in_step_ns = MAX(last_in_step(own, HPROF_WORLD),
+				  last_in_step(own, transfer->communicator)),
 		.rank = own->rank->number,
 		.path = call->path,
 		.lane = call->lane,
@@ -93,9 +94,10 @@ static struct error *add_wait(struct rank_search *own, const struct call *call, 
 		return NULL;
 	*from_ns = wait.period.to_ns;
 	TRY_ALLOC(vector_push(&own->search->waits, wait));
-	return wait_search_add(own->search,
-			       &(struct result){ step_at(&own->search->trace->steps, call->path)->id,
-						 0, wait.rank, RESULT_WAIT, wait.pattern, 1, ns, ns });
+	return wait_search_add(
+		own->search,
+		&(struct result){ step_at(&own->search->trace->steps, call->path)->id, 0, wait.rank,
+				  RESULT_WAIT, wait.pattern, 1, ns, ns });
 }
 
 static void rank_search_free(struct rank_search *own)
@@ -121,8 +123,8 @@ static struct error *search_rank(struct wait_search *search, struct rank *rank)
 		TRY(add_wait(&own, call, needs[i].latest_receiver, &from_ns));
 		if (needs[i].holding)
 			TRY_ALLOC(map_put(&own.in_step,
-					  rank->transfers.items[needs[i].holding - 1].communicator, 0,
-					  i + 1));
+					  rank->transfers.items[needs[i].holding - 1].communicator,
+					  0, i + 1));
 	}
 	vector_free(&rank->transfers);
 	return NULL;

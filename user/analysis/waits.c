@@ -27,16 +27,18 @@ static struct rank_totals totals_by_sums(const struct rank *rank)
 {
 	uint64_t runtime_ns = rank->run_ns - MIN(rank->setup_ns, rank->run_ns);
 
-	return (struct rank_totals){ rank->number, runtime_ns, MIN(rank->mpi_ns, runtime_ns) };
+	return (struct rank_totals){ rank->number, runtime_ns,
+				     .mpi_ns = MIN(rank->mpi_ns, runtime_ns) };
 }
 
 static struct rank_totals totals_by_events(const struct rank *rank)
 {
 	struct period period = rank_period(rank);
-	struct rank_totals totals = { rank->number, period.to_ns - period.from_ns };
+	struct rank_totals totals = { rank->number, .runtime_ns = period.to_ns - period.from_ns };
 
 	vector_for_each(call, &rank->calls) {
-		int64_t ns = MIN(call->leave_ns, period.to_ns) - MAX(call->enter_ns, period.from_ns);
+		int64_t ns =
+			MIN(call->leave_ns, period.to_ns) - MAX(call->enter_ns, period.from_ns);
 
 		if (!call->lane && ns > 0)
 			totals.mpi_ns += ns;
@@ -47,7 +49,8 @@ static struct rank_totals totals_by_events(const struct rank *rank)
 
 static int compare_ranks(const void *a, const void *b)
 {
-	return COMPARE(((const struct rank_totals *)a)->rank, ((const struct rank_totals *)b)->rank);
+	return COMPARE(((const struct rank_totals *)a)->rank,
+		       ((const struct rank_totals *)b)->rank);
 }
 
 static bool is_all_traced(const struct trace *trace)
@@ -59,7 +62,8 @@ static struct error *gather_totals(struct waits *waits, struct post *post)
 {
 	vector_for_each(rank, &waits->trace.ranks)
 		post_send(post, 0,
-			  is_all_traced(&waits->trace) ? totals_by_events(rank) : totals_by_sums(rank));
+			  is_all_traced(&waits->trace) ? totals_by_events(rank)
+						       : totals_by_sums(rank));
 	TRY(post_deliver(post));
 	post_for_each(struct rank_totals, totals, sender, post)
 		TRY_ALLOC(vector_push(&waits->ranks, *totals));
@@ -76,7 +80,7 @@ static void wait_search_free(struct wait_search *search)
 static struct error *search_trace(struct waits *waits, const struct waits_options *options,
 				  struct post *post)
 {
-	SCOPED(wait_search_free) struct wait_search search = { &waits->trace, post };
+	SCOPED(wait_search_free) struct wait_search search = { &waits->trace, .post = post };
 
 	progress_begin(0, "finding call paths");
 	TRY(timelines_build(&waits->trace, options->input.search));

@@ -74,7 +74,7 @@ struct rank_totals {
 
 /* Zeroed, it is empty. Among several processes, only the first gets more than the `trace`. */
 struct waits {
-	struct trace trace; /* the steps, the warnings and what is known of the job */
+	struct trace trace;		  /* the steps, the warnings and what is known of the job */
 	VECTOR(struct rank_totals) ranks; /* those that were read, in order */
 	struct efficiency efficiency;
 
@@ -93,7 +93,8 @@ struct waits_options {
 	bool corrects_time;
 };
 
-/* Every process of the post calls it. The error for input without MPI ranks has the code ENODATA. */
+/* Every process of the post calls it. The error for input without MPI ranks has the code ENODATA.
+ */
 MUST_CHECK struct error *waits_analyse(struct waits *waits, const struct waits_options *options,
 				       const struct post *post);
 

@@ -306,8 +306,8 @@ static struct error *parse(struct invocation *call, int argc, char **argv)
 	for (size_t i = 0; i < ARRAY_SIZE(shared_options); i++)
 		if (has_shared_option(command, i))
 			*next++ = shared_options[i].option;
-	snprintf(letters, sizeof(letters), ":hi:o:%s%s", command->takes_no_filters ? "" : "e:C:",
-		 command->short_options ?: "");
+	snprintf(letters, sizeof(letters), ":hi:o:%s%s",
+		 command->takes_no_filters ? "" : "e:C:", command->short_options ?: "");
 
 	optind = 0;
 	for (int option; (option = getopt_long(argc, argv, letters, options, NULL)) != -1;) {

@@ -59,7 +59,8 @@ static struct error *analyse(struct request *request, struct reading *reading)
 {
 	SCOPED(waits_free) struct waits reference = { 0 };
 	struct waits_options options = {
-		{ reading->paths, MAX(reading->path_count, 1), &reading->formats, &reading->search },
+		{ reading->paths, MAX(reading->path_count, 1), &reading->formats,
+		  &reading->search },
 		request->corrects_time,
 	};
 

@@ -44,8 +44,8 @@ static json_t *site_json(const struct waits *waits, const struct wait_site *site
 
 static json_t *rank_wait_json(const struct rank_wait *wait)
 {
-	return JSON_MEMBERS({ "rank", json_figure(wait->rank) }, { "count", json_figure(wait->count) },
-			    { "ns", json_figure(wait->ns) },
+	return JSON_MEMBERS({ "rank", json_figure(wait->rank) },
+			    { "count", json_figure(wait->count) }, { "ns", json_figure(wait->ns) },
 			    { "longest_ns", json_figure(wait->longest_ns) });
 }
 
@@ -125,11 +125,12 @@ static json_t *job_json(const struct waits *waits)
 		{ "collectives", traced_figure(is_traced, trace->collectives) },
 		{ "unmatched_sends", traced_figure(is_traced, trace->unmatched_sends) },
 		{ "unmatched_receives", traced_figure(is_traced, trace->unmatched_receives) },
-		{ "clocks", JSON_MEMBERS({ "measured_offset_ns", json_figure(clocks->measured_ns) },
-					 { "estimated_offset_ns", json_figure(clocks->estimated_ns) },
-					 { "violations", json_figure(clocks->early) },
-					 { "worst_violation_ns", json_figure(clocks->worst_early_ns) },
-					 { "violations_left", json_figure(clocks->still_early) }) },
+		{ "clocks",
+		  JSON_MEMBERS({ "measured_offset_ns", json_figure(clocks->measured_ns) },
+			       { "estimated_offset_ns", json_figure(clocks->estimated_ns) },
+			       { "violations", json_figure(clocks->early) },
+			       { "worst_violation_ns", json_figure(clocks->worst_early_ns) },
+			       { "violations_left", json_figure(clocks->still_early) }) },
 		{ "efficiency", efficiency_json(&waits->efficiency) },
 		{ "waited_ns", patterns_json(waits->pattern_ns, is_traced) },
 		{ "critical_path_ns", traced_figure(is_traced, waits->critical_ns) });
@@ -155,7 +156,7 @@ static void put_site(struct json_stream *json, const struct waits *waits,
 
 void waits_view_put_json(struct output *output, const struct waits *waits)
 {
-	struct json_stream json = { output };
+	struct json_stream json = { .output = output };
 
 	json_begin_object(&json, NULL);
 	json_put_members(&json, job_json(waits));
@@ -180,7 +181,7 @@ void waits_view_put_json(struct output *output, const struct waits *waits)
 
 void waits_view_put_csv(struct output *output, const struct waits *waits, enum waits_table table)
 {
-	struct csv_stream csv = { output };
+	struct csv_stream csv = { .output = output };
 
 	if (table == WAITS_TABLE_RANKS)
 		vector_for_each(rank, &waits->ranks)

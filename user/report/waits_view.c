@@ -68,8 +68,9 @@ static void print_job(const struct view *view)
 				 "Clocks were moved by estimated offsets of up to %s.",
 				 as_duration(trace->clocks.estimated_ns).text);
 	if (trace->clocks.early)
-		output_paragraph(view->output, trace->clocks.still_early ? STYLE_WARNING : STYLE_FAINT,
-				 0, "%s came up to %s before being sent, %s.",
+		output_paragraph(view->output,
+				 trace->clocks.still_early ? STYLE_WARNING : STYLE_FAINT, 0,
+				 "%s came up to %s before being sent, %s.",
 				 as_count_of(trace->clocks.early, "message").text,
 				 as_duration(trace->clocks.worst_early_ns).text,
 				 trace->clocks.still_early ? "so these waits may be off by as much"
@@ -83,9 +84,10 @@ static void print_verdict(const struct view *view)
 
 	output_end_line(view->output);
 	if (!waits->trace.traced_count) {
-		output_paragraph(view->output, STYLE_PLAIN, 0,
-				 "This job has sums but no timed events. To see who waits for whom, "
-				 "record it with mpirun hprof record --trace -g -- PROGRAM.");
+		output_paragraph(
+			view->output, STYLE_PLAIN, 0,
+			"This job has sums but no timed events. To see who waits for whom, "
+			"record it with mpirun hprof record --trace -g -- PROGRAM.");
 		return;
 	}
 	if (!waits->waited_ns) {
@@ -110,7 +112,8 @@ static const char *put_callers(const struct view *view, struct buffer *to, uint3
 	for (uint32_t number = step_source(view->steps, place)->parent; number;
 	     number = step_at(view->steps, number)->parent) {
 		const struct step *step = step_at(view->steps, number);
-		bool is_shown = view->shows_all || step->kind == STEP_REGION || count < FIRST_CALLERS;
+		bool is_shown =
+			view->shows_all || step->kind == STEP_REGION || count < FIRST_CALLERS;
 
 		if (step->kind == STEP_CALLERS)
 			continue;
@@ -141,8 +144,8 @@ static struct error *print_waiters(const struct view *view, const struct wait_si
 	ranks_put(&text, ranks.items, ranks.count);
 	buffer_printf(&text, ", %s", as_count_of(site->count, "time").text);
 	for (size_t i = 0; ranks.count > 1 && i < (view->shows_all ? ranks.count : 1); i++)
-		buffer_printf(&text, "%s rank %u for %s", i ? "," : "; longest", site->ranks[i].rank,
-			      as_duration(site->ranks[i].ns).text);
+		buffer_printf(&text, "%s rank %u for %s", i ? "," : "; longest",
+			      site->ranks[i].rank, as_duration(site->ranks[i].ns).text);
 	output_paragraph(view->output, STYLE_PLAIN, INDENT, "Waiting: %s", buffer_text(&text));
 	return NULL;
 }
@@ -161,8 +164,8 @@ static struct error *print_blame(const struct view *view, const struct wait_site
 	SCOPED(buffer_free) struct buffer text = { 0 };
 	const struct step *step = step_at(view->steps, blame->first->place);
 
-	for (const struct wait_cause *cause = blame->first; cause < site->causes + site->cause_count;
-	     cause++)
+	for (const struct wait_cause *cause = blame->first;
+	     cause < site->causes + site->cause_count; cause++)
 		if (step_at(view->steps, cause->place)->code == blame->code)
 			TRY_ALLOC(vector_push(&ranks, cause->late_rank));
 	vector_sort(&ranks, compare_numbers);
@@ -247,10 +250,9 @@ static struct error *print_sites(const struct view *view)
 	size_t shown = 0;
 
 	for (; shown < waits->sites.count; left_ns -= waits->sites.items[shown++].ns) {
-		if (!view->shows_all &&
-		    (shown == FIRST_SITES ||
-		     (shown &&
-		      percent_of(waits->sites.items[shown].ns, waits->waited_ns) < SMALL_PERCENT)))
+		if (!view->shows_all && (shown == FIRST_SITES ||
+					 (shown && percent_of(waits->sites.items[shown].ns,
+							      waits->waited_ns) < SMALL_PERCENT)))
 			break;
 		TRY(print_site(view, shown));
 	}
@@ -299,7 +301,8 @@ static struct error *print_critical_path(const struct view *view)
 		size_t index = part - waits->critical.items;
 
 		if (!view->shows_all && index &&
-		    (index == FIRST_ROWS || percent_of(part->ns, waits->critical_ns) < SMALL_PERCENT))
+		    (index == FIRST_ROWS ||
+		     percent_of(part->ns, waits->critical_ns) < SMALL_PERCENT))
 			break;
 		table_add_percent(&table, part->ns, waits->critical_ns);
 		table_add(&table, STYLE_PLAIN, "%s", as_duration(part->ns).text);
@@ -327,7 +330,8 @@ static struct error *print_efficiency(const struct view *view)
 		  efficiency->load_balance },
 		{ "  communication", "the busiest rank's share of computing",
 		  efficiency->communication },
-		{ "    serialisation", "what ranks that take turns leave", efficiency->serialisation },
+		{ "    serialisation", "what ranks that take turns leave",
+		  efficiency->serialisation },
 		{ "    transfer", "what moving data leaves", efficiency->transfer },
 	};
 
@@ -338,7 +342,8 @@ static struct error *print_efficiency(const struct view *view)
 		if (isnan(factors[i].value))
 			continue;
 		table_add(&table, STYLE_PLAIN, "%s", factors[i].name);
-		table_add(&table, factors[i].value < EFFICIENCY_ACCEPTABLE ? STYLE_HOT : STYLE_PLAIN,
+		table_add(&table,
+			  factors[i].value < EFFICIENCY_ACCEPTABLE ? STYLE_HOT : STYLE_PLAIN,
 			  "%.1f%%", 100 * factors[i].value);
 		table_add(&table, STYLE_FAINT, "%s", factors[i].meaning);
 	}
@@ -377,7 +382,7 @@ static void add_rank(const struct view *view, struct table *table, const struct 
 
 static struct error *print_ranks(const struct view *view)
 {
-	static const char *const headings[] = { "Rank",	  "Computes",	     "In MPI",
+	static const char *const headings[] = { "Rank",	 "Computes",	"In MPI",
 						"Waits", "Others wait", "On critical path" };
 	SCOPED(drop_vector) VECTOR(const struct rank_totals *) ranks = { 0 };
 	SCOPED(table_free) struct table table = { 0 };
@@ -388,7 +393,8 @@ static struct error *print_ranks(const struct view *view)
 	if (view->shows_all || ranks.count <= FIRST_ROWS) {
 		heading(view, "Ranks");
 	} else {
-		heading(view, is_traced ? "The ranks that others wait for most" : "The busiest ranks");
+		heading(view,
+			is_traced ? "The ranks that others wait for most" : "The busiest ranks");
 		vector_sort(&ranks, compare_culprits);
 		ranks.count = FIRST_ROWS;
 	}

@@ -55,14 +55,16 @@ struct clock_tree {
 		struct clock_line line;
 		uint32_t leader, first_link;
 		bool is_reached;
-	} *nodes;
+	} * nodes;
 };
 
 /* `receiver` left at `left_ns` by its own clock, no earlier than `sent`. */
 static void send_clue(struct post *post, enum clue_kind kind, struct moment sent, int32_t receiver,
 		      int64_t left_ns, int64_t stay_ns)
 {
-	struct clue clue = { sent.rank, receiver, left_ns, sent.ns - left_ns, stay_ns, kind };
+	struct clue clue = {
+		sent.rank, receiver, left_ns, sent.ns - left_ns, stay_ns, kind, false
+	};
 
 	if (receiver < sent.rank)
 		clue = (struct clue){ receiver, sent.rank, sent.ns, left_ns - sent.ns,
@@ -76,7 +78,7 @@ static void clue_from_member(void *post, const struct gathering *gathering,
 			     const struct attendance *member, UNUSED uint32_t sender)
 {
 	const struct attendance *hub = gathering->lowest, *root = gathering->root;
-	struct moment hub_left = { hub->left_ns, hub->entered.rank };
+	struct moment hub_left = { hub->left_ns, hub->entered.rank, 0 };
 
 	if (member->blocks && hub->blocks && (member->holds_all || member->shape == SHAPE_BARRIER))
 		send_clue(post, member->holds_all ? CLUE_VOTE : CLUE_SETUP, hub_left,
@@ -98,7 +100,8 @@ static void clue_from_member(void *post, const struct gathering *gathering,
 
 static struct error *send_clues(const struct trace *trace, struct post *post)
 {
-	TRY(collectives_gather(trace, post, &(struct gathering_visitor){ clue_from_member, post }));
+	TRY(collectives_gather(trace, post,
+			       &(struct gathering_visitor){ clue_from_member, .context = post }));
 	vector_for_each(rank, &trace->ranks)
 		vector_for_each(transfer, &rank->transfers) {
 			if (transfer->kind != TRANSFER_RECEIVE || !transfer_must_follow(transfer))
@@ -132,7 +135,8 @@ static int compare_offsets(const void *left, const void *right)
 static struct clock_line median_of(struct clue *votes, size_t count, double *scatter_ns)
 {
 	qsort(votes, count, sizeof(*votes), compare_offsets);
-	*scatter_ns += (double)(votes[count - 1 - count / 4].offset_ns - votes[count / 4].offset_ns);
+	*scatter_ns +=
+		(double)(votes[count - 1 - count / 4].offset_ns - votes[count / 4].offset_ns);
 	return (struct clock_line){ votes[count / 2].at_ns, votes[count / 2].offset_ns, 0 };
 }
 
@@ -171,7 +175,8 @@ static int64_t between(const struct bound *floor, const struct bound *ceiling)
 	double share = ((double)ceiling->longest_stay_ns + 1) /
 		       ((double)ceiling->longest_stay_ns + (double)floor->longest_stay_ns + 2);
 
-	return floor->offset_ns + (int64_t)(share * (double)(ceiling->offset_ns - floor->offset_ns));
+	return floor->offset_ns +
+	       (int64_t)(share * (double)(ceiling->offset_ns - floor->offset_ns));
 }
 
 static struct pair judge_pair(struct clue *clues, size_t count)
@@ -281,7 +286,8 @@ static struct error *spread_from(struct clock_tree *tree, uint32_t root)
 
 		for (uint32_t link = tree->nodes[rank].first_link; link;
 		     link = tree->links.items[link - 1].next) {
-			const struct pair *pair = &tree->pairs.items[tree->links.items[link - 1].pair];
+			const struct pair *pair =
+				&tree->pairs.items[tree->links.items[link - 1].pair];
 			uint32_t other = pair->low == rank ? pair->high : pair->low;
 
 			if (tree->nodes[other].is_reached)

@@ -46,8 +46,8 @@ static void apply_line(struct rank *rank, const struct clock_line *line, uint64_
 {
 	if (!rank->calls.count || (!line->offset_ns && line->rate == 0))
 		return;
-	*greatest_ns =
-		MAX(*greatest_ns, (uint64_t)llabs(clock_line_offset(line, rank->calls.items->enter_ns)));
+	*greatest_ns = MAX(*greatest_ns,
+			   (uint64_t)llabs(clock_line_offset(line, rank->calls.items->enter_ns)));
 	retime(rank, offset_on_line, line);
 }
 
@@ -147,8 +147,8 @@ static struct error *move_early_receives(struct rank *rank)
 		if (by_ns)
 			TRY_ALLOC(vector_push(
 				&jumps.all,
-				(struct jump){ rank->calls.items[transfer->finished].leave_ns, by_ns,
-					       by_ns, by_ns }));
+				(struct jump){ rank->calls.items[transfer->finished].leave_ns,
+					       by_ns, by_ns, by_ns }));
 	}
 	if (!jumps.all.count)
 		return NULL;
@@ -222,8 +222,9 @@ struct error *trace_align_clocks(struct trace *trace, bool corrects, struct post
 				    "messages still arrive before they were sent (%s of them); "
 				    "events are missing or a clock jumped, so doubt these waits",
 				    buffer_text(&count));
-	return profile_warn(&trace->profile,
-			    "messages arrive before they were sent (%s of them, by up to %.6f s), so "
-			    "the ranks' clocks differ; add --time-correct",
-			    buffer_text(&count), (double)report->worst_early_ns / 1e9);
+	return profile_warn(
+		&trace->profile,
+		"messages arrive before they were sent (%s of them, by up to %.6f s), so "
+		"the ranks' clocks differ; add --time-correct",
+		buffer_text(&count), (double)report->worst_early_ns / 1e9);
 }

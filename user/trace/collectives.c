@@ -27,8 +27,8 @@ static void attend(const struct rank *rank, const struct transfer *transfer, str
 
 static bool is_later(const struct attendance *one, const struct attendance *other)
 {
-	return !other || (COMPARE(one->entered.ns, other->entered.ns) ?:
-				  COMPARE(other->entered.rank, one->entered.rank)) > 0;
+	return !other || (COMPARE(one->entered.ns, other->entered.ns)
+				  ?: COMPARE(other->entered.rank, one->entered.rank)) > 0;
 }
 
 static bool is_lower(const struct attendance *one, const struct attendance *other)
@@ -75,7 +75,8 @@ struct error *collectives_gather(const struct trace *trace, struct post *post,
 	}
 	post_for_each(struct attendance, part, sender, post) {
 		const struct gathering *gathering =
-			&gatherings.items[map_get(&numbers, part->communicator, part->sequence) - 1];
+			&gatherings
+				 .items[map_get(&numbers, part->communicator, part->sequence) - 1];
 
 		if (!gathering->disagrees)
 			visitor->visit(visitor->context, gathering, part, sender);

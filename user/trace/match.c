@@ -75,7 +75,8 @@ static struct error *announce(struct trace *trace, struct rank *rank, struct cha
 
 		if (transfer->kind == TRANSFER_COLLECTIVE) {
 			transfer->partner = map_get(&counts, transfer->communicator, 0);
-			TRY_ALLOC(map_put(&counts, transfer->communicator, 0, transfer->partner + 1));
+			TRY_ALLOC(
+				map_put(&counts, transfer->communicator, 0, transfer->partner + 1));
 		} else if (transfer->kind == TRANSFER_RECEIVE) {
 			TRY(queue_receive(channels, rank, index));
 		} else if (seat) {
@@ -204,12 +205,13 @@ static struct error *count_collectives(struct trace *trace, struct gathering_vis
 
 struct error *trace_share_times(struct trace *trace, struct post *post)
 {
-	struct gathering_visitor visitor = { answer_member, post };
+	struct gathering_visitor visitor = { answer_member, .context = post };
 
 	TRY(collectives_gather(trace, post, &visitor));
 	vector_for_each(rank, &trace->ranks)
 		vector_for_each(transfer, &rank->transfers)
-			if (transfer->kind != TRANSFER_COLLECTIVE && transfer->partner != NO_PARTNER)
+			if (transfer->kind != TRANSFER_COLLECTIVE &&
+			    transfer->partner != NO_PARTNER)
 				post_send(post, trace->seats.items[transfer->peer].process,
 					  (struct news){ rank_entry(rank, transfer->started),
 							 transfer->peer, transfer->partner });

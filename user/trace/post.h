@@ -28,9 +28,9 @@ MUST_CHECK struct error *post_open(struct post *post);
 void post_close(struct post *post);
 
 /* Running out of memory is sticky, and the delivery reports it. */
-#define post_send(post, process, ...)                                          \
-	do {                                                                   \
-		__typeof__(__VA_ARGS__) letter_ = (__VA_ARGS__);               \
+#define post_send(post, process, ...)                                         \
+	do {                                                                  \
+		__typeof__(__VA_ARGS__) letter_ = (__VA_ARGS__);              \
 		buffer_put(&(post)->out[process], &letter_, sizeof(letter_)); \
 	} while (0)
 
@@ -39,10 +39,10 @@ MUST_CHECK struct error *post_deliver(struct post *post);
 
 /* Over what was delivered. The body may send, and `sender` is the process to answer. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define post_for_each(type, letter, sender, post)                                           \
-	for (uint32_t sender = 0; sender < (post)->count; sender++)                         \
-		for (const type *letter = (const void *)(post)->in[sender].bytes;           \
-		     letter && (const uint8_t *)(letter + 1) <=                             \
+#define post_for_each(type, letter, sender, post)                                          \
+	for (uint32_t sender = 0; sender < (post)->count; sender++)                        \
+		for (const type *letter = (const void *)(post)->in[sender].bytes;          \
+		     letter && (const uint8_t *)(letter + 1) <=                            \
 				       (post)->in[sender].bytes + (post)->in[sender].size; \
 		     letter++)
 /* NOLINTEND(bugprone-macro-parentheses) */

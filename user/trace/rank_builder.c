@@ -58,15 +58,16 @@ static struct error *begin_call(struct rank_builder *builder, struct thread_buil
 				enum call_role role, uint32_t site)
 {
 	struct rank *rank = &builder->rank;
-	bool follows_probe = thread->lane_count && rank->calls.items[thread->call].role == CALL_PROBE;
+	bool follows_probe =
+		thread->lane_count && rank->calls.items[thread->call].role == CALL_PROBE;
 
 	if (!thread->lane_count)
 		thread->lane_count = ++builder->lane_count;
 	if (rank->calls.count == TRACE_MAX_CALLS || builder->lane_count > MAX_LANES)
 		return too_many(builder);
 	TRY_ALLOC(vector_push(&rank->calls,
-			      (struct call){ thread->last_ns, thread->last_ns, open_path(thread), site,
-					     follows_probe ? thread->call : NO_CALL,
+			      (struct call){ thread->last_ns, thread->last_ns, open_path(thread),
+					     site, follows_probe ? thread->call : NO_CALL,
 					     thread->lane_count - 1, role }));
 	thread->call = rank->calls.count - 1;
 	thread->call_depth = thread->open.count;
@@ -192,7 +193,8 @@ static void describe(struct transfer *transfer, const struct message_event *even
 static struct error *follow(struct rank *rank, struct map *pending,
 			    const struct message_event *event)
 {
-	bool starts = event->kind == HPROF_TRACE_SEND || event->kind == HPROF_TRACE_RECEIVE_POSTED ||
+	bool starts = event->kind == HPROF_TRACE_SEND ||
+		      event->kind == HPROF_TRACE_RECEIVE_POSTED ||
 		      event->kind == HPROF_TRACE_COLLECTIVE_POSTED;
 	uint64_t known = starts || !event->request ? 0 : map_get(pending, event->request, 0);
 	struct transfer *transfer = known ? &rank->transfers.items[known - 1] : NULL;

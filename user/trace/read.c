@@ -243,9 +243,9 @@ static struct error *on_samples(void *context, const struct recording_sample *sa
 		const struct event_traits *event = &run->events[sample->event];
 
 		if (thread && event->is_used && sample->stack)
-			TRY_ALLOC(vector_push(&thread->lane.samples,
-					      (struct lane_sample){
-						      trace_time(sample->time_ns),
+			TRY_ALLOC(vector_push(
+				&thread->lane.samples,
+				(struct lane_sample){ trace_time(sample->time_ns),
 						      reach_of(event, sample),
 						      sample->stop == HPROF_STOP_ROOT,
 						      run->nodes.items[sample->stack] }));
@@ -269,10 +269,10 @@ static struct error *on_region(void *context, const struct recording_region *reg
 	const char *name = region->kind == HPROF_REGION_FUNCTION
 				   ? demangle(&plain, region->name, NAME_SHORT)
 				   : region->name;
-	struct region_traits traits = {
-		strings_intern(&reader->trace->steps.strings, name), region->kind,
-		region->kind == HPROF_REGION_MPI ? role_of(name) : CALL_ORDINARY
-	};
+	struct region_traits traits = { strings_intern(&reader->trace->steps.strings, name),
+					region->kind,
+					region->kind == HPROF_REGION_MPI ? role_of(name)
+									 : CALL_ORDINARY };
 
 	TRY_ALLOC(traits.name && vector_push(&reader->run.regions, traits));
 	return NULL;
@@ -282,8 +282,8 @@ static struct error *on_region_path(void *context, const struct recording_region
 {
 	struct run_reader *run = run_of(context);
 	struct summed_path parent = run->paths.items[path->parent];
-	bool is_in_call = parent.is_in_call ||
-			  run->regions.items[parent.region].kind == HPROF_REGION_MPI;
+	bool is_in_call =
+		parent.is_in_call || run->regions.items[parent.region].kind == HPROF_REGION_MPI;
 
 	TRY_ALLOC(vector_push(&run->paths, (struct summed_path){ path->region, is_in_call }));
 	return NULL;
@@ -424,7 +424,8 @@ static struct error *read_file(void *context, const struct input_formats *format
 	reader->file_count++;
 	reader->process_count = 0;
 	reader->all_read_it = formats || !is_recording(fd);
-	if (!reader->all_read_it && reader->file_count % reader->post->count != reader->post->index) {
+	if (!reader->all_read_it &&
+	    reader->file_count % reader->post->count != reader->post->index) {
 		reader->run_count++;
 		return NULL;
 	}
@@ -448,7 +449,7 @@ struct error *trace_read(struct trace *trace, const struct trace_input *input,
 			 const struct post *post)
 {
 	static const struct input_taker taker = { read_file, count_runs, warn };
-	SCOPED(forget_run) struct reader reader = { trace, post };
+	SCOPED(forget_run) struct reader reader = { trace, .post = post };
 	struct profile *profile = &trace->profile;
 
 	TRY_ALLOC(profile->path = strings_intern(&profile->strings, input->paths[0]));

@@ -75,11 +75,12 @@ static struct error *leave_out(struct trace *trace, struct rank *rank, bool is_o
 {
 	rank_free(rank);
 	rank->size = 0;
-	return profile_warn(&trace->profile,
-			    "left out: rank %u in %s, %s; name the files of one job, one for each rank",
-			    rank->number, rank->file,
-			    is_of_job ? "which an earlier file or run has too"
-				      : "which is of another job than the first");
+	return profile_warn(
+		&trace->profile,
+		"left out: rank %u in %s, %s; name the files of one job, one for each rank",
+		rank->number, rank->file,
+		is_of_job ? "which an earlier file or run has too"
+			  : "which is of another job than the first");
 }
 
 static struct error *seat(struct trace *trace, struct seating *seating, const struct claim *claim,
@@ -96,7 +97,8 @@ static struct error *seat(struct trace *trace, struct seating *seating, const st
 		return claim->process == post->index
 			       ? leave_out(trace, &trace->ranks.items[claim->index], is_of_job)
 			       : NULL;
-	trace->seats.items[claim->rank] = (struct seat){ claim->process, 0, true, claim->is_traced };
+	trace->seats.items[claim->rank] =
+		(struct seat){ claim->process, 0, true, claim->is_traced };
 	trace->read_count++;
 	trace->traced_count += claim->is_traced;
 	for (int flaw = 0; flaw < FLAWS; flaw++)
@@ -131,7 +133,8 @@ static struct error *warn_of_flaws(struct trace *trace, struct seating *seating)
 		vector_sort(&seating->flawed[flaw], compare_numbers);
 		TRY(profile_warn(&trace->profile, "%s of %zu %s %s",
 				 ranks_put(&list, seating->flawed[flaw].items, count),
-				 trace->seats.count, count == 1 ? "has" : "have", flaw_texts[flaw]));
+				 trace->seats.count, count == 1 ? "has" : "have",
+				 flaw_texts[flaw]));
 	}
 	return NULL;
 }

@@ -29,8 +29,8 @@ enum call_role {
 /* An MPI call that no other encloses. */
 struct call {
 	int64_t enter_ns, leave_ns;
-	uint32_t path; /* a step: the regions around it and its name, and later its callers too */
-	uint32_t site; /* a frame of the profile's, or 0 */
+	uint32_t path;	/* a step: the regions around it and its name, and later its callers too */
+	uint32_t site;	/* a frame of the profile's, or 0 */
 	uint32_t probe; /* the call that found its message, or NO_CALL */
 	uint16_t lane;
 	uint8_t role;

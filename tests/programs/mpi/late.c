@@ -12,7 +12,7 @@
 #include <time.h>
 
 #define LATE 1
-#define DELAY_NS 40000000
+#define DELAY_NS 60000000
 #define COMMON_NS 10000000
 #define SCENE __attribute__((noinline, noclone))
 
@@ -29,29 +29,25 @@ static long long now(clockid_t clock)
 	return time.tv_sec * 1000000000LL + time.tv_nsec;
 }
 
-#define BURN(ns)                                                             \
-	for (long long end = now(CLOCK_THREAD_CPUTIME_ID) + (ns);            \
-	     now(CLOCK_THREAD_CPUTIME_ID) < end;)                            \
-		for (int i = 0; i < 100000; i++)                             \
+#define BURN(ns)                                                  \
+	for (long long end = now(CLOCK_THREAD_CPUTIME_ID) + (ns); \
+	     now(CLOCK_THREAD_CPUTIME_ID) < end;)                 \
+		for (int i = 0; i < 100000; i++)                  \
 			sink += i;
 
-#define TIMED(call)                           \
-	do {                                  \
+#define TIMED(call)                            \
+	do {                                   \
 		came_ns = now(CLOCK_REALTIME); \
-		call;                         \
+		call;                          \
 		left_ns = now(CLOCK_REALTIME); \
 	} while (0)
 
-SCENE static void dawdle(void)
-{
+SCENE static void dawdle(void){
 	BURN(DELAY_NS) /* the cause */
 }
 
 /* It comes last, so it is what the late rank runs as the wait ends, and yet it is not to blame. */
-SCENE static void common_work(void)
-{
-	BURN(COMMON_NS)
-}
+SCENE static void common_work(void){ BURN(COMMON_NS) }
 
 SCENE static void late_sender(void)
 {
@@ -147,34 +143,35 @@ SCENE static void killed(void)
 		raise(SIGKILL);
 }
 
-#define NAMED(scene) { #scene, scene }
+#define NAMED(scene)          \
+	{                     \
+#scene, scene \
+	}
 
 static const struct {
 	const char *name;
 	void (*play)(void);
 } scenes[] = {
-	NAMED(late_sender),	      NAMED(late_sender_to_probe),
-	NAMED(late_sender_to_waitall), NAMED(late_receiver),
-	NAMED(late_receiver_to_wait),  NAMED(barrier),
-	NAMED(n_to_n),		      NAMED(n_to_n_to_wait),
-	NAMED(late_broadcast),	      NAMED(early_reduce),
+	NAMED(late_sender),
+	NAMED(late_sender_to_probe),
+	NAMED(late_sender_to_waitall),
+	NAMED(late_receiver),
+	NAMED(late_receiver_to_wait),
+	NAMED(barrier),
+	NAMED(n_to_n),
+	NAMED(n_to_n_to_wait),
+	NAMED(late_broadcast),
+	NAMED(early_reduce),
 	NAMED(killed),
 };
 
-/* The late rank starts only once the others have done their work, so they are sure to wait. */
 SCENE static void play(size_t scene)
 {
-	int token = 0;
-
 	came_ns = left_ns = 0;
 	MPI_Barrier(MPI_COMM_WORLD);
 	if (rank == LATE)
 		dawdle();
 	common_work();
-	if (rank != LATE)
-		MPI_Send(&token, 1, MPI_INT, LATE, 1, MPI_COMM_WORLD);
-	for (int other = 0; rank == LATE && other < 3; other += 2)
-		MPI_Recv(&token, 1, MPI_INT, other, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 	scenes[scene].play();
 	printf("%s %d %lld %lld\n", scenes[scene].name, rank, came_ns, left_ns);
 	fflush(stdout);
