@@ -316,21 +316,38 @@ static struct error *take_census(struct regions *regions)
 	return NULL;
 }
 
+static struct error *drain_boards(struct regions *regions)
+{
+	regions->replayed_bytes = 0;
+	for_each_in(view, struct board_view, &regions->boards) if (!view->gone_ns)
+		TRY(drain_board(regions, view, false));
+	return NULL;
+}
+
 struct error *regions_drain(struct regions *regions)
 {
 	if (!regions->boards.first && !regions->tracks.first)
 		return NULL;
-	for_each_in(view, struct board_view, &regions->boards) if (!view->gone_ns)
-		TRY(drain_board(regions, view, false));
+	TRY(drain_boards(regions));
 	return monotonic_ns() < regions->census_ns ? NULL : take_census(regions);
 }
 
+/* Replaying a tick's events can take longer than filling a ring, so rings are drained meanwhile. */
 static struct error *replay_queue(struct regions *regions, struct track *track, uint64_t until_ns)
 {
-	const size_t before = track_queued(track);
+	size_t taken, left = track_queued(track); /* what comes meanwhile may never end */
 
-	TRY(track_replay(track, until_ns));
-	regions->queued_bytes -= before - track_queued(track);
+	do {
+		const size_t before = track_queued(track);
+
+		TRY(track_replay(track, until_ns));
+		taken = before - track_queued(track);
+		left -= MIN(left, taken);
+		regions->queued_bytes -= taken;
+		regions->replayed_bytes += taken;
+		if (regions->replayed_bytes >= TRACK_SLICE_BYTES)
+			TRY(drain_boards(regions));
+	} while (taken >= TRACK_SLICE_BYTES && left);
 	return NULL;
 }
 
@@ -342,9 +359,8 @@ static struct error *advance(struct regions *regions, struct track *track, uint6
 
 		if (read_once(lane->slot->owner) == lane->owner)
 			TRY(drain_lane(regions, track->view, lane));
-		TRY(replay_queue(regions, track, until_ns));
 	}
-	return NULL;
+	return replay_queue(regions, track, until_ns);
 }
 
 /* `current` is the last of the chain that has begun and not ended by then, if one has. */

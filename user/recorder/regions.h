@@ -19,7 +19,8 @@ struct regions {
 	struct map boards_by_inode, boards_by_pid;
 	struct map by_thread; /* the first track of each */
 	size_t queued_bytes, lane_count;
-	uint64_t census_ns; /* when to look for processes that have gone */
+	size_t replayed_bytes; /* since the rings were last drained */
+	uint64_t census_ns;    /* when to look for processes that have gone */
 
 	uint64_t lost, waited_ns; /* since this file began */
 	struct error *failure;	  /* of a sample's look-up, which cannot return one */

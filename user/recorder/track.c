@@ -285,7 +285,7 @@ static struct error *replay_due(struct track *track, uint64_t until_ns, struct c
 {
 	struct visits *visits = &track->visits;
 
-	while (cursor_left(from)) {
+	while (cursor_left(from) && cursor_offset(from) < TRACK_SLICE_BYTES) {
 		const uint8_t *start = from->at;
 		const uint8_t code = cursor_u8(from);
 		const bool is_sync = (code & RING_KIND_MASK) == RING_SYNC;

@@ -34,7 +34,12 @@ static inline size_t track_queued(const struct track *track)
 /* Drops what has been replayed, if that is worth it. For before the queue grows. */
 void track_compact(struct track *track);
 
-/* Replays the queued events up to that time. Once one makes no sense, it drops them all. */
+#define TRACK_SLICE_BYTES (32 * KIB)
+
+/*
+ * Replays the queued events up to that time, but stops once it has taken a slice. After one that
+ * makes no sense, it drops them all.
+ */
 MUST_CHECK struct error *track_replay(struct track *track, uint64_t until_ns);
 
 /* Queues the beginning or the end of a script's region. */
