@@ -161,6 +161,7 @@ enum hprof_loss {
 	HPROF_LOSS_NESTED,     /* taken while this CPU or thread was taking another sample */
 	HPROF_LOSS_STOPPED,    /* pending when its counter was stopped */
 	HPROF_LOSS_DISK_FULL,  /* the recorder had no room to write it: never a source's */
+	HPROF_LOSS_OTHER_CPU,  /* a rank ran where it has no ring */
 	HPROF_LOSS_CAUSES
 };
 

@@ -18,6 +18,8 @@ const struct loss_name loss_names[LOSS_KINDS] = {
 	[HPROF_LOSS_STOPPED] = { "stopped", "pending when the counter stopped", NULL },
 	[HPROF_LOSS_DISK_FULL] = { "disk_full", "the disk was full",
 				   "make room, or record with --disk-budget" },
+	[HPROF_LOSS_OTHER_CPU] = { "other_cpu", "a rank ran outside the CPUs that it began on",
+				   "bind it in the launcher" },
 	[LOSS_OTHER] = { "other", "a cause that this version does not know",
 			 "read the file with the hprof that wrote it" },
 	[LOSS_NOT_IN_FILE] = { "not_in_file", "taken, but missing from the file",

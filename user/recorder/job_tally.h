@@ -5,12 +5,18 @@
 #include "recorder/recorder.h"
 #include "source/launcher.h"
 
-enum job_tally {
-	JOB_TALLY_HANDED_ON, /* to a rank that finishes later */
-	JOB_TALLY_COMPLETE,  /* the summary is now that of the whole job */
-	JOB_TALLY_FAILED,    /* the rank has to speak for itself */
+/* Of one rank, and then of more and more. */
+struct job_tally {
+	struct recorder_summary summary;
+	uint64_t ranks, ranks_noted;
+	uint64_t urgent;    /* ranks whose note is */
+	char source[16];    /* "mixed" if they differ */
+	char note[512];	    /* of one rank's source, and an urgent one if there is any */
+	char moved_to[256]; /* the name that some rank gave to an earlier experiment, or "" */
 };
 
-/* It never waits. `moved` says whether any rank moved an earlier experiment aside, and where. */
-enum job_tally job_tally(int directory_fd, const struct job *job, struct recorder_summary *summary,
-			 struct buffer *moved);
+/*
+ * False if the tally was handed on to a rank that finishes later. Otherwise it is that of all
+ * ranks, or of fewer if the file system failed. It never waits.
+ */
+bool job_tally_gather(int directory_fd, const struct job *job, struct job_tally *tally);

@@ -339,7 +339,7 @@ static struct error *record(struct session *session)
 	if (session->program && !session->launch.pid)
 		TRY(launch_failure(&session->launch, session->program));
 	if (options->experiment.wanted)
-		summary_say_for_job(options, session->source, summary, &session->experiment);
+		summary_say_for_job(options, session->source, &summary, &session->experiment);
 	else if (!options->live_ns)
 		summary_say(options, session->source, &summary, session->series.moved_to);
 	if (!summary.disk_full)

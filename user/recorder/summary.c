@@ -111,17 +111,20 @@ static void explain_cuts(const struct source *source, const struct recorder_summ
 }
 
 static void say(const struct session_options *options, const struct source *source,
-		const struct recorder_summary *summary, const char *moved_to, uint32_t ranks)
+		const struct recorder_summary *summary, const char *moved_to, uint64_t ranks)
 {
 	SCOPED(buffer_free) struct buffer line = { 0 };
+	const uint32_t size = options->request.job.size;
 
-	if (options->quiet && !summary->ledger.lost && !summary->gaps)
+	if (options->quiet && !summary->ledger.lost && !summary->gaps && !source->note_is_urgent)
 		return;
 	if (source->note)
 		message("%s", source->note);
 	explain_cuts(source, summary);
-	if (ranks > 1)
-		put_counted(&line, "", ranks, " ranks: ");
+	if (ranks && ranks < size)
+		put_counted(&line, "", ranks, " of ");
+	if (ranks && size > 1)
+		put_counted(&line, "", size, " ranks: ");
 	put_samples(&line, options, source, summary);
 	put_losses(&line, summary);
 	if (!summary->last_file_void) {
@@ -138,23 +141,37 @@ void summary_say(const struct session_options *options, const struct source *sou
 		 const struct recorder_summary *summary, const char *moved_to)
 {
 	warn_of_files_left_out(summary);
-	say(options, source, summary, moved_to, 1);
+	say(options, source, summary, moved_to, 0);
 }
 
 void summary_say_for_job(const struct session_options *options, const struct source *source,
-			 struct recorder_summary summary, struct experiment *experiment)
+			 const struct recorder_summary *summary, struct experiment *experiment)
 {
-	SCOPED(buffer_free) struct buffer moved = { 0 };
-	const struct job *job = &options->request.job;
+	SCOPED(buffer_free) struct buffer note = { 0 };
+	struct job_tally tally = { .summary = *summary,
+				   .ranks = 1,
+				   .ranks_noted = !!source->note,
+				   .urgent = source->note_is_urgent };
 
-	warn_of_files_left_out(&summary);
-	experiment_follow(experiment, job);
-	buffer_printf(&moved, "%s", experiment->moved_to ?: "");
+	warn_of_files_left_out(summary);
+	snprintf(tally.source, sizeof(tally.source), "%s", source->name);
+	snprintf(tally.note, sizeof(tally.note), "%s", source->note ?: "");
+	snprintf(tally.moved_to, sizeof(tally.moved_to), "%s", basename(experiment->moved_to ?: ""));
+	if (!job_tally_gather(experiment->fd, &options->request.job, &tally))
+		return;
+	experiment_follow(experiment, &options->request.job);
+	tally.summary.path = experiment->path;
+	buffer_printf(&note, "%s", tally.note);
+	if (tally.ranks > 1)
+		put_counted(&note, " (", tally.ranks_noted,
+			    tally.ranks_noted > 1 ? " ranks have a note)" : " rank has a note)");
 
-	const enum job_tally tally = job_tally(experiment->fd, job, &summary, &moved);
+	const struct source all = {
+		.name = tally.source,
+		.backend = strcmp(tally.source, source->name) ? tally.source : source->backend,
+		.note = *tally.note ? buffer_text(&note) : NULL,
+		.note_is_urgent = tally.urgent,
+	};
 
-	summary.path = experiment->path;
-	if (tally != JOB_TALLY_HANDED_ON)
-		say(options, source, &summary, moved.size ? buffer_text(&moved) : NULL,
-		    tally == JOB_TALLY_COMPLETE ? job->size : 1);
+	say(options, &all, &tally.summary, *tally.moved_to ? tally.moved_to : NULL, tally.ranks);
 }

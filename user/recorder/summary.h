@@ -11,4 +11,4 @@ void summary_say(const struct session_options *options, const struct source *sou
 
 /* The same line for a whole job, which only the rank that finishes last says. */
 void summary_say_for_job(const struct session_options *options, const struct source *source,
-			 struct recorder_summary summary, struct experiment *experiment);
+			 const struct recorder_summary *summary, struct experiment *experiment);

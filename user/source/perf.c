@@ -198,6 +198,7 @@ static struct error *tick(struct source *source)
 	struct perf_source *perf = perf_of(source);
 
 	TRY(sweep(perf));
+	TRY(perf_check_departure(perf));
 	if (!perf->unsettled || perf->stopped)
 		return NULL;
 	/* The exec would undo a pause that came before it. */
@@ -214,6 +215,7 @@ static struct error *stop(struct source *source)
 	perf->read_ns = 0;
 	TRY(perf_enable(perf, false));
 	TRY(sweep(perf));
+	TRY(perf_check_departure(perf));
 	perf_review(perf);
 	return NULL;
 }

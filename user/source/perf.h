@@ -55,6 +55,7 @@ struct perf_source {
 	struct source_request request;
 	struct perf_event_attr attributes[PERF_COUNTER_KINDS];
 	VECTOR(struct perf_cpu) cpus;
+	size_t cpus_left_out; /* those of other ranks */
 	bool short_of_memory; /* the rings are smaller than was wanted */
 	bool counts_losses;   /* the kernel has PERF_FORMAT_LOST */
 	bool has_stopwatch;
@@ -68,6 +69,7 @@ struct perf_source {
 	bool paused, stopped;
 	bool unsettled; /* some counters may have missed the last start or pause */
 	uint64_t swept_ns;
+	uint64_t away_ns, checked_ns; /* how long it ran on those left out, if notably, and as of when */
 	uint64_t read_ns; /* of the CPUs' readings, or 0 */
 	bool read_failed;
 	struct buffer note;
@@ -82,6 +84,13 @@ static inline bool perf_samples_on(const struct perf_source *perf, const struct 
 
 /* Finds the CPUs, settles the events and opens the rings, or says what stands in the way. */
 MUST_CHECK struct error *perf_plan(struct perf_source *perf);
+
+/* For a rank of a job: leaves out the CPUs that it is not bound to. */
+void perf_keep_own_cpus(struct perf_source *perf);
+
+/* After a sweep: now and then, and once stopped, finds whether it has run on those. */
+MUST_CHECK struct error *perf_check_departure(struct perf_source *perf);
+void perf_note_departure(struct perf_source *perf);
 
 /* Maps each CPU's rings, as large as may be locked, and fits its copy of the stack to them. */
 MUST_CHECK struct error *perf_open_rings(struct perf_source *perf);

@@ -101,7 +101,7 @@ void perf_ledger(struct perf_source *perf, const struct perf_cpu *cpu, unsigned 
 	const struct perf_tally *tally = &cpu->samples.stream.tallies[event];
 	bool punctual = asked->type == PERF_TYPE_SOFTWARE && !event_is_cpu_clock(asked);
 	uint64_t lost = count_lost(perf, cpu, event);
-	bool all_known = lost != HPROF_UNKNOWN && !tally->throttles;
+	bool all_known = lost != HPROF_UNKNOWN && !tally->throttles && !perf->away_ns;
 
 	*ledger = (struct hprof_ledger){
 		.interrupts = HPROF_UNKNOWN,
@@ -110,6 +110,7 @@ void perf_ledger(struct perf_source *perf, const struct perf_cpu *cpu, unsigned 
 		.coalesced = punctual ? 0 : HPROF_UNKNOWN,
 		.lost[HPROF_LOSS_RING_FULL] = lost,
 		.lost[HPROF_LOSS_THROTTLED] = tally->throttles ? HPROF_UNKNOWN : 0,
+		.lost[HPROF_LOSS_OTHER_CPU] = perf->away_ns ? HPROF_UNKNOWN : 0,
 		.lost_weight = all_known && (tally->period || !lost) ? lost * tally->period
 								     : HPROF_UNKNOWN,
 		.remainder = HPROF_UNKNOWN,
@@ -161,12 +162,13 @@ void perf_review(struct perf_source *perf)
 {
 	bool lost = false;
 
+	perf_note_departure(perf);
 	read_counters(perf);
 	for (unsigned int event = 0; event < perf->request.event_count; event++)
 		lost |= review_event(perf, event);
 	if (lost)
 		perf_note(perf, "the rings overflowed; sample less often, or %s",
 			  perf_ring_remedy(perf));
-	if (sysconf(_SC_NPROCESSORS_ONLN) > (long)perf->cpus.count)
+	if (sysconf(_SC_NPROCESSORS_ONLN) > (long)(perf->cpus.count + perf->cpus_left_out))
 		perf_note(perf, "CPUs that came online during the run were not sampled");
 }

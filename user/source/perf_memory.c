@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/resource.h>
 
+#include "base/file.h"
 #include "source/perf.h"
 
 /* A sample takes its whole allowance of stack in the ring, however little of it is filled. */
@@ -16,6 +17,8 @@
 #define ALL_STACK_RINGS_BYTES (256 * MIB)
 #define MIN_RING_BYTES (16 * KIB)
 #define MIN_ASIDE_RING_BYTES (32 * KIB)
+#define ALL_RANKS_BYTES GIB /* on one host */
+#define MIN_RANK_BYTES (4 * MIB)
 #define USUAL_SIDE_BAND_BYTES (256 * KIB)
 
 /* The CPUs that the job is expected on. It may go elsewhere, so those aside get small rings. */
@@ -82,6 +85,46 @@ static size_t wanted_ring_bytes(const struct perf_source *perf, const struct aff
 		   MIN_SAMPLES_IN_RING * PERF_MAX_RECORD);
 }
 
+/*
+ * The kernel charges rings to an allowance that all of a user's processes share, and past that to
+ * each one's own limit. A rank that took more than either its share or its limit would leave the
+ * ranks that start later with smaller rings, or none.
+ */
+static size_t share_of_rank(const struct perf_source *perf)
+{
+	const size_t ranks = perf->request.job.ranks_here;
+	const size_t allowance = file_read_number("/proc/sys/kernel/perf_event_mlock_kb", 0) * KIB *
+				 (perf->cpus.count + perf->cpus_left_out);
+	struct rlimit own = { 0 };
+
+	getrlimit(RLIMIT_MEMLOCK, &own);
+
+	const size_t lockable = geteuid() ? MAX(allowance / ranks, own.rlim_cur) : SIZE_MAX;
+
+	return perf->request.ring_bytes ? lockable
+					: MIN(lockable, MAX(ALL_RANKS_BYTES / ranks, MIN_RANK_BYTES));
+}
+
+static size_t side_band_bytes(const struct perf_source *perf, size_t ring_bytes)
+{
+	/* -m is the remedy for lost mappings too. */
+	return ring_bytes_within(
+		MIN(ring_bytes / 4, perf->request.ring_bytes ? SIZE_MAX : USUAL_SIDE_BAND_BYTES));
+}
+
+static size_t within_share(struct perf_source *perf, size_t size)
+{
+	const size_t share = perf->request.job.ranks_here > 1 ? share_of_rank(perf) : SIZE_MAX;
+	const size_t control_pages = 2 * (size_t)getpagesize();
+
+	while (size > least_ring_bytes() &&
+	       size + side_band_bytes(perf, size) + control_pages > share / perf->cpus.count) {
+		size /= 2;
+		perf->short_of_memory = true;
+	}
+	return size;
+}
+
 static size_t stack_bytes_for(size_t ring_bytes)
 {
 	return MIN(MAX(ring_bytes / MIN_SAMPLES_IN_RING, MIN_STACK_BYTES), MAX_STACK_BYTES);
@@ -92,14 +135,12 @@ static struct error *open_at_size(struct perf_source *perf, const struct affinit
 				  size_t size)
 {
 	size_t aside = MAX(size / MAX(affinity->aside, 1), MIN(size, MIN_ASIDE_RING_BYTES));
-	/* -m is the remedy for lost mappings too. */
-	size_t most = perf->request.ring_bytes ? SIZE_MAX : USUAL_SIDE_BAND_BYTES;
 
 	vector_for_each(cpu, &perf->cpus) {
 		size_t samples = ring_bytes_within(is_aside(affinity, cpu) ? aside : size);
 		/* The job runs and maps files on the CPUs that it is not sampled on, too. */
 		size_t usual = request_has_cpu(&perf->request, cpu->number) ? samples : size;
-		size_t side_band = ring_bytes_within(MIN(usual / 4, most));
+		size_t side_band = side_band_bytes(perf, usual);
 
 		TRY(perf_ring_open(&cpu->samples.ring, cpu->number, samples, samples / 8));
 		TRY(perf_ring_open(&cpu->side_band.ring, cpu->number, side_band, 1));
@@ -114,7 +155,8 @@ static struct error *open_largest(struct perf_source *perf, size_t *size)
 	struct affinity affinity;
 
 	find_affinity(perf, &affinity);
-	for (*size = ring_bytes_within(wanted_ring_bytes(perf, &affinity));; *size /= 2) {
+	*size = within_share(perf, ring_bytes_within(wanted_ring_bytes(perf, &affinity)));
+	for (;; *size /= 2) {
 		SCOPED(drop_error) struct error *error = open_at_size(perf, &affinity, *size);
 
 		if (!error || (error->code != EPERM && error->code != ENOMEM))
@@ -133,6 +175,8 @@ static struct error *open_largest(struct perf_source *perf, size_t *size)
 
 const char *perf_ring_remedy(const struct perf_source *perf)
 {
+	if (perf->short_of_memory && perf->request.job.ranks_here > 1 && !perf->cpus_left_out)
+		return "bind each rank to its CPUs, or raise ulimit -l";
 	return perf->short_of_memory ? "raise ulimit -l or sysctl kernel.perf_event_mlock_kb"
 				     : "raise -m";
 }

@@ -353,6 +353,7 @@ static struct error *settle_events(struct perf_source *perf)
 			TRY(settle_default(perf, event, kernel_allowed));
 	}
 	TRY(request_spread(request));
+	perf_keep_own_cpus(perf);
 	TRY(check_cpus(perf));
 	for (unsigned int i = 0; i < request->event_count; i++) {
 		struct event *event = &request->events[i];

@@ -115,6 +115,7 @@ struct source {
 	 */
 	const char *note;
 	bool note_is_routine; /* nothing fell short, so the recording need not keep it */
+	bool note_is_urgent;  /* samples are missing, so even a quiet run says it */
 };
 
 /* Each checks that it can serve the request. If not, it says why and leaves the request as it was.
