@@ -27,7 +27,7 @@ static const char repeatable[] = " event region-counters tag ";
 static const char *const rivals[] = { " count freq ", " cgroup pid system-wide " };
 
 /* What a recorder tells its command, and what steers hprof's own tests. */
-static const char unlisted[] = " RECORDER RUNTIME MEETING BUILD LAB_CACHE MACHINES SAMPLES SEED STEPS ";
+static const char unlisted[] = " RECORDER RECORDER_FILTER RUNTIME BUILD LAB_CACHE MACHINES SAMPLES SEED STEPS ";
 
 static const struct usual_value usual_of_flags[] = {
 	{ "call-graph", "no" },	  { "event", "cycles, or else cpu-clock" },
