@@ -243,9 +243,20 @@ static inline struct error *see_note(void *context, const char *text)
 }
 
 static const struct recording_visitor transcriber = {
-	see_run,    see_segment, see_image,	    see_symbol,	 see_mapping,
-	see_thread, see_frame,	 see_stack,	    see_samples, see_ledger,
-	see_blob,   see_note,	 see_thread_ledger, see_pause,	 NULL,
+	.run = see_run,
+	.segment = see_segment,
+	.image = see_image,
+	.symbol = see_symbol,
+	.mapping = see_mapping,
+	.thread = see_thread,
+	.frame = see_frame,
+	.stack = see_stack,
+	.samples = see_samples,
+	.ledger = see_ledger,
+	.blob = see_blob,
+	.note = see_note,
+	.thread_ledger = see_thread_ledger,
+	.pause = see_pause,
 };
 
 static inline struct error *transcribe(const void *bytes, size_t size, struct transcript *seen,
