@@ -113,6 +113,8 @@ static struct error *add_keys(struct comparison *job, const char *list)
 	TRY(sort_keys_parse(list, keys, &count));
 	while (count)
 		job->request.keys |= keys[--count];
+	if (job->request.keys & FLAT_RANK)
+		return error_new("a comparison adds up the ranks; choose some with --rank");
 	if (job->request.keys & FLAT_RUN)
 		return error_new(
 			"runs are what a comparison averages, so they are no key; --json lists their totals");

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "formats/import.h"
+#include "profile/ranks.h"
 #include "profile/regions.h"
 #include "report/figures.h"
 
@@ -22,6 +23,7 @@ enum {
 	OPTION_PID,
 	OPTION_TID,
 	OPTION_RUN,
+	OPTION_RANK,
 	OPTION_REGION,
 	OPTION_BY_REGION,
 	OPTION_TIME,
@@ -57,6 +59,9 @@ static const struct {
 	{ 0,
 	  { "run", required_argument, NULL, OPTION_RUN },
 	  "    --run RUNS       only these runs, by number or file name" },
+	{ 0,
+	  { "rank", required_argument, NULL, OPTION_RANK },
+	  "    --rank RANKS     only these ranks of a job, as 0-3,8" },
 	{ 0,
 	  { "region", required_argument, NULL, OPTION_REGION },
 	  "    --region NAMES   only these regions, and those inside them" },
@@ -204,6 +209,14 @@ static struct error *parse_ids(const char *text, const char **list)
 	return error_new("'%s' is no list of numbers, such as 12,34", text);
 }
 
+static struct error *parse_ranks(const char *text, const char **list)
+{
+	SCOPED(drop_memory) cpu_set_t *ranks = NULL;
+
+	*list = text;
+	return rank_list_parse(text, &ranks);
+}
+
 static struct error *take_option(struct invocation *call, int option, const char *value)
 {
 	struct reading *reading = &call->reading;
@@ -231,6 +244,8 @@ static struct error *take_option(struct invocation *call, int option, const char
 		return parse_ids(value, &reading->filter.pids);
 	case OPTION_TID:
 		return parse_ids(value, &reading->filter.tids);
+	case OPTION_RANK:
+		return parse_ranks(value, &reading->filter.ranks);
 	case OPTION_RUN:
 		reading->filter.runs = value;
 		return NULL;

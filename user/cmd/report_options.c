@@ -53,9 +53,9 @@ const struct option report_long_options[] = {
 const char report_help[] =
 	"Shows where the time went. Self is a row's own share, and Total adds what it calls.\n\n"
 	"Views:\n"
-	"  -s, --sort KEYS      rows by any of run, command, process, thread, cpu, region, image,\n"
-	"                       file, function, loop, line and instruction, with commas between;\n"
-	"                       by default command,image,function\n"
+	"  -s, --sort KEYS      rows by any of run, rank, command, process, thread, cpu, region,\n"
+	"                       image, file, function, loop, line and instruction, with commas\n"
+	"                       between; by default command,image,function\n"
 	"  -g, --top-down       the call tree, with inlined calls\n"
 	"      --bottom-up      each function, above the tree of its callers\n"
 	"      --callers FUNCTION, --callees FUNCTION, --butterfly FUNCTION\n"

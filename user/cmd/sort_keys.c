@@ -31,6 +31,7 @@ static const struct {
 	{ "loop", FLAT_LOOP },
 	{ "cpu", FLAT_CPU },
 	{ "run", FLAT_RUN },
+	{ "rank", FLAT_RANK },
 	{ "region", FLAT_REGION },
 };
 

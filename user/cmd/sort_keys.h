@@ -5,7 +5,7 @@
 #include "profile/flat.h"
 
 #define SORT_KEY_NAMES \
-	"run, command, process, thread, cpu, region, image, file, function, loop, line, instruction"
+	"run, rank, command, process, thread, cpu, region, image, file, function, loop, line, instruction"
 
 /* Appends those of a list with commas between that `keys` does not have yet. */
 MUST_CHECK struct error *sort_keys_parse(const char *list, enum flat_key keys[FLAT_MAX_KEYS],

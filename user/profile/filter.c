@@ -2,6 +2,8 @@
 /* Matches threads and images with lists of names and numbers. */
 #include "profile/filter.h"
 
+#include "profile/ranks.h"
+
 static bool lists(const char *list, const char *name, bool may_be_cut)
 {
 	size_t length = strlen(name);
@@ -46,16 +48,38 @@ static struct error *check_runs(const struct profile *profile, const char *list)
 			 profile->path, list);
 }
 
+static bool has_rank(const cpu_set_t *ranks, const struct profile_process *process)
+{
+	return !ranks ||
+	       (process->rank_plus_one && CPU_ISSET_S(process->rank_plus_one - 1, RANK_SET_BYTES, ranks));
+}
+
+static struct error *choose_ranks(const struct profile *profile, const char *list, cpu_set_t **ranks)
+{
+	TRY(rank_list_parse(list, ranks));
+	interned_for_each(process, &profile->processes)
+		if (has_rank(*ranks, process))
+			return NULL;
+	if (!profile->rank_count)
+		return error_new("%s has no ranks; record a job with mpirun hprof record -- COMMAND",
+				 profile->path);
+	return error_new("%s has no samples of rank %s; hprof report --sort rank lists those that have",
+			 profile->path, list);
+}
+
 struct error *profile_filter_threads(const struct profile *profile,
 				     const struct thread_filter *filter, bool **threads)
 {
+	SCOPED(drop_memory) cpu_set_t *ranks = NULL;
 	bool any = false;
 
 	*threads = NULL;
-	if (!filter->commands && !filter->pids && !filter->tids && !filter->runs)
+	if (!filter->commands && !filter->pids && !filter->tids && !filter->runs && !filter->ranks)
 		return NULL;
 	if (filter->runs)
 		TRY(check_runs(profile, filter->runs));
+	if (filter->ranks)
+		TRY(choose_ranks(profile, filter->ranks, &ranks));
 
 	SCOPED(drop_memory) bool *passes = calloc(profile->threads.count + 1, sizeof(*passes));
 
@@ -65,7 +89,7 @@ struct error *profile_filter_threads(const struct profile *profile,
 		const struct profile_process *process = profile_process_of(profile, number);
 
 		passes[number] =
-			lists_run(filter->runs, profile, process->run) &&
+			has_rank(ranks, process) && lists_run(filter->runs, profile, process->run) &&
 			lists_number(filter->pids, process->pid) &&
 			lists_number(filter->tids, thread->tid) &&
 			(!filter->commands || lists_name(filter->commands, process->name) ||

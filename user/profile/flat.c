@@ -11,6 +11,10 @@
 struct presence {
 	uint64_t weight_before;
 	uint32_t depth;
+
+	/* Over ranks, a row is in one group of each. The last of them, and the weights before it. */
+	uint32_t group;
+	uint64_t self_before, total_before;
 };
 
 /* A frame's rows, which are looked up once for each group and not for each context. */
@@ -49,6 +53,8 @@ static struct error *group_of(void *context, const struct profile_cost *cost, ui
 
 	if (builder->keys & FLAT_RUN)
 		key.run_plus_one = profile_process_of(profile, cost->thread)->run + 1;
+	if (builder->keys & (FLAT_RANK | FLAT_OVER_RANKS))
+		key.rank_plus_one = profile_process_of(profile, cost->thread)->rank_plus_one;
 	if (builder->keys & FLAT_CPU)
 		key.cpu_plus_one = cost->cpu_plus_one;
 	if (builder->keys & FLAT_REGION)
@@ -68,9 +74,29 @@ static struct error *begin_group(void *context, uint32_t group)
 	struct builder *builder = context;
 
 	builder->group = builder->groups.items[group];
+	if (builder->keys & FLAT_OVER_RANKS)
+		builder->group.rank_plus_one = 0;
 	builder->group_number = group;
 	builder->span_rows.count = 0;
 	return NULL;
+}
+
+/* Books what the row has gained as the share of its last group's rank. */
+static void settle_rank(struct builder *builder, uint32_t number)
+{
+	struct flat_row *row = &builder->rows.items[number];
+	struct presence *presence = &builder->presences.items[number];
+	const uint32_t rank_plus_one = builder->groups.items[presence->group].rank_plus_one;
+
+	if (rank_plus_one) {
+		rank_spread_add(&row->self_by_rank, rank_plus_one - 1,
+				row->self.weight - presence->self_before);
+		rank_spread_add(&row->total_by_rank, rank_plus_one - 1,
+				row->total_weight - presence->total_before);
+	}
+	presence->group = builder->group_number;
+	presence->self_before = row->self.weight;
+	presence->total_before = row->total_weight;
 }
 
 static uint32_t row_of(struct builder *builder, const struct flat_row *key)
@@ -80,6 +106,9 @@ static uint32_t row_of(struct builder *builder, const struct flat_row *key)
 	while (builder->presences.count <= row)
 		if (!vector_push(&builder->presences, (struct presence){ 0 }))
 			return 0;
+	if (builder->keys & FLAT_OVER_RANKS && row &&
+	    builder->presences.items[row].group != builder->group_number)
+		settle_rank(builder, row);
 	return row;
 }
 
@@ -204,7 +233,8 @@ static void leave(void *context, const struct profile_frame *frame)
 
 int flat_compare_keys(const struct flat_row *a, const struct flat_row *b)
 {
-	return COMPARE(a->run_plus_one, b->run_plus_one) ?: COMPARE(a->cpu_plus_one, b->cpu_plus_one) ?: strcmp(a->command ?: "", b->command ?: "") ?: COMPARE(a->process, b->process) ?:
+	return COMPARE(a->run_plus_one, b->run_plus_one) ?: COMPARE(a->rank_plus_one, b->rank_plus_one) ?:
+	       COMPARE(a->cpu_plus_one, b->cpu_plus_one) ?: strcmp(a->command ?: "", b->command ?: "") ?: COMPARE(a->process, b->process) ?:
 	       COMPARE(a->thread, b->thread) ?: COMPARE(a->region, b->region) ?: COMPARE(a->image, b->image) ?:
 	       COMPARE(a->function, b->function) ?: strcmp(a->file ?: "", b->file ?: "") ?:
 	       COMPARE(a->line, b->line) ?: COMPARE(a->loop, b->loop) ?: COMPARE(a->offset, b->offset);
@@ -235,6 +265,8 @@ struct error *flat_view_build(const struct profile *profile, const struct select
 
 	TRY_ALLOC(builder.spans = calloc(profile->frames.count + 1, sizeof(*builder.spans)));
 	TRY(profile_walk(profile, selection, &walker, &builder));
+	for (uint32_t row = 1; keys & FLAT_OVER_RANKS && row < builder.rows.count; row++)
+		settle_rank(&builder, row);
 	interned_for_each(row, &builder.rows)
 		TRY_ALLOC(vector_push(&view->rows, *row));
 	vector_sort(&view->rows, order == FLAT_BY_TOTAL ? by_total : by_self);

@@ -2,7 +2,7 @@
 /* The flat view: self and total cost for each combination of some keys. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/ranks.h"
 
 enum flat_key {
 	FLAT_COMMAND = 1 << 0, /* all processes of one name */
@@ -18,9 +18,11 @@ enum flat_key {
 	FLAT_CPU = 1 << 10, /* of a profile that was loaded `by_cpu` */
 	FLAT_RUN = 1 << 11,
 	FLAT_REGION = 1 << 12,
+	FLAT_RANK = 1 << 13,
+	FLAT_OVER_RANKS = 1 << 14, /* rows get their spreads; not with FLAT_RANK */
 };
 
-#define FLAT_MAX_KEYS 12 /* all but FLAT_INLINED */
+#define FLAT_MAX_KEYS 13 /* all but FLAT_INLINED and FLAT_OVER_RANKS */
 #define FLAT_FUNCTION_KEYS (FLAT_FUNCTION | FLAT_LINE | FLAT_LOOP | FLAT_INSTRUCTION)
 #define FLAT_CODE_KEYS (FLAT_IMAGE | FLAT_FILE | FLAT_FUNCTION_KEYS)
 
@@ -28,7 +30,7 @@ enum flat_key {
 struct flat_row {
 	const char *command, *file;
 	uint64_t offset; /* in the image; 0 in one whose frames are only names */
-	uint32_t run_plus_one, cpu_plus_one;
+	uint32_t run_plus_one, rank_plus_one, cpu_plus_one;
 	uint32_t process, thread, region, image;
 	uint32_t loop;	   /* a function that `is_loop`, or 0 for the code outside of any */
 	uint32_t function; /* also without its key where there is no line, to say where that is */
@@ -37,6 +39,7 @@ struct flat_row {
 	uint32_t only_function; /* 0 if the row's code is in several */
 	struct amount self;
 	uint64_t total_weight; /* with callees, and with recursion counted once */
+	struct rank_spread self_by_rank, total_by_rank;
 };
 
 struct flat_view {

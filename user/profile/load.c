@@ -9,6 +9,7 @@
 #include "profile/ledger.h"
 #include "profile/names.h"
 #include "profile/places.h"
+#include "profile/ranks.h"
 #include "profile/regions.h"
 #include "profile/scaling.h"
 #include "profile/sums.h"
@@ -107,6 +108,7 @@ struct error *profile_load_all(struct profile *profile, const char *const *paths
 	profile->has_more_paths = count > 1;
 	profile->is_excerpt = options->times || options->cpus;
 	TRY(read_all(profile, paths, count, &with_times));
+	TRY(profile_assign_ranks(profile));
 	progress_begin(0, "naming functions");
 	if (options->by_region)
 		TRY(profile_root_stacks_in_regions(profile));

@@ -47,6 +47,7 @@ void profile_free(struct profile *profile)
 	interned_free(&profile->lives);
 	interned_free(&profile->processes);
 	interned_free(&profile->threads);
+	map_free(&profile->ranks);
 	interned_free(&profile->data);
 	interned_free(&profile->costs);
 	interned_free(&profile->ledgers);

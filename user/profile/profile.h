@@ -137,6 +137,8 @@ struct profile_life {
 struct profile_process {
 	const char *name;
 	uint32_t life, run, pid;
+
+	uint32_t rank_plus_one;
 };
 
 struct profile_thread {
@@ -265,6 +267,8 @@ struct profile {
 	INTERNED(struct profile_life) lives;
 	INTERNED(struct profile_process) processes;
 	INTERNED(struct profile_thread) threads;
+	struct map ranks;	       /* from run and PID to a rank plus one */
+	uint32_t rank_count, job_size; /* those that were read, and those that there were */
 	INTERNED(struct profile_datum) data;
 	uint64_t datum_size; /* a power of two, if there are data */
 	INTERNED(struct profile_cost) costs;

@@ -3,9 +3,11 @@
 #include "profile/contexts.h"
 #include "profile/ledger.h"
 #include "profile/load.h"
+#include "profile/ranks.h"
 #include "profile/regions.h"
 #include "profile/run_images.h"
 #include "profile/runs.h"
+#include "recording/job.h"
 #include "recording/reader.h"
 
 /* For a recording that does not say. */
@@ -112,11 +114,14 @@ static struct error *on_run(void *context, const struct recording_run *recorded)
 {
 	struct loader *loader = context;
 	struct profile *profile = loader->profile;
+	struct recording_rank rank;
 
 	TRY(profile_add_run(profile, loader->path, recorded, loader->events));
 	loader->event_count = recorded->event_count;
 	loader->run = profile->runs.items[profile->runs.count - 1].first_part;
 	TRY(prepare_choice(loader, recorded));
+	if (job_rank_of_run(recorded, &rank))
+		TRY(profile_add_rank(profile, loader->run, &rank));
 	for (size_t i = 0, summed = 0; i < recorded->event_count; i++) {
 		const struct recording_event *event = &recorded->events[i];
 
@@ -131,6 +136,14 @@ static struct error *on_run(void *context, const struct recording_run *recorded)
 			profile->datum_size = datum_size_of(recorded, loader->options->datum_size);
 	}
 	return on_segment(loader);
+}
+
+static struct error *on_rank(void *context, const struct recording_rank *rank)
+{
+	struct loader *loader = context;
+
+	/* An MPI program that a rank of some job runs by itself stays that rank. */
+	return rank->size > 1 ? profile_add_rank(loader->profile, loader->run, rank) : NULL;
 }
 
 static struct error *on_image(void *context, const struct recording_image *image)
@@ -501,6 +514,7 @@ struct error *profile_read_recording(struct profile *profile, int fd, const char
 		.note = on_note,
 		.thread_ledger = on_thread_ledger,
 		.pause = on_pause,
+		.rank = on_rank,
 		.region = on_region,
 		.region_path = on_region_path,
 		.region_sum = on_region_sum,

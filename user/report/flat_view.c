@@ -6,6 +6,7 @@
 #include "profile/ledger.h"
 #include "profile/sources.h"
 #include "report/figures.h"
+#include "report/rank_columns.h"
 #include "report/task_view.h"
 #include "report/views.h"
 
@@ -15,7 +16,8 @@
 struct layout {
 	const struct section *section;
 	unsigned int keys;
-	bool has_totals;
+	bool has_totals, has_spreads;
+	uint32_t ranks; /* that are selected */
 
 	/* For rows that are whole threads or processes, by overflow_key(). Plus two, as no entry is
 	 * 0. */
@@ -45,7 +47,8 @@ static uint64_t overflow_key(const struct layout *layout, const struct flat_row 
 
 static uint64_t overflow_run(const struct layout *layout, const struct flat_row *row)
 {
-	return layout->keys & FLAT_RUN ? row->run_plus_one : 0;
+	return (uint64_t)(layout->keys & FLAT_RANK ? row->rank_plus_one : 0) << 32 |
+	       (layout->keys & FLAT_RUN ? row->run_plus_one : 0);
 }
 
 static uint64_t overflows_of(const struct layout *layout, const struct flat_row *row)
@@ -67,6 +70,7 @@ static struct error *count_overflows(struct layout *layout)
 					      .process = profile->threads.items[thread].process,
 					      .run_plus_one =
 						      profile_process_of(profile, thread)->run + 1,
+					      .rank_plus_one = profile_process_of(profile, thread)->rank_plus_one,
 					      .thread = thread };
 		uint64_t overflows = account_overflows(&accounts.by_name[thread]);
 
@@ -89,7 +93,12 @@ static struct error *build(const struct section *section, struct layout *layout,
 	    !section->event->summed &&
 	    !selection_splits_threads(&section->selection, section->profile))
 		TRY(count_overflows(layout));
-	return flat_build(section, view);
+	TRY(profile_count_ranks(section->profile, &section->selection, &layout->ranks));
+	layout->has_spreads = layout->ranks > 1 &&
+			      !(layout->keys & (FLAT_RANK | FLAT_RUN | FLAT_PROCESS | FLAT_THREAD));
+	return flat_view_build(section->profile, &section->selection,
+			       layout->keys | (layout->has_spreads ? FLAT_OVER_RANKS : 0),
+			       section->options->order, view);
 }
 
 /* Ordered by Self, a table still has the callers through which much of the time passes. */
@@ -123,7 +132,7 @@ static const char *heading_of(enum flat_key key)
 		{ FLAT_CPU, "CPU" },	     { FLAT_IMAGE, "Image" },
 		{ FLAT_FILE, "File" },	     { FLAT_LOOP, "Loop" },
 		{ FLAT_LINE, "Line" },	     { FLAT_INSTRUCTION, "Instruction" },
-		{ FLAT_REGION, "Region" },
+		{ FLAT_REGION, "Region" }, { FLAT_RANK, "Rank" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
@@ -157,6 +166,8 @@ static void add_columns(struct table *table, const struct layout *layout)
 		table_add_column(table, section->event->off_cpu ? "Waits" : "Samples", ALIGN_RIGHT);
 	if (layout->knows_overflows)
 		table_add_column(table, "Overflows", ALIGN_RIGHT);
+	if (layout->has_spreads)
+		rank_columns_add(table);
 	flat_add_key_columns(table, section->options);
 }
 
@@ -246,6 +257,12 @@ static void add_key(struct table *table, const struct profile *profile, const st
 	case FLAT_RUN:
 		add_run(table, profile, row->run_plus_one - 1);
 		break;
+	case FLAT_RANK:
+		if (row->rank_plus_one)
+			table_add(table, STYLE_PLAIN, "%u", row->rank_plus_one - 1);
+		else
+			table_add(table, STYLE_FAINT, "[no rank]");
+		break;
 	case FLAT_CPU:
 		if (row->cpu_plus_one)
 			table_add(table, STYLE_PLAIN, "%u", row->cpu_plus_one - 1);
@@ -313,6 +330,11 @@ static void add_row(struct table *table, const struct layout *layout, const stru
 			  has_self ? as_count(row->self.samples).text : "");
 	if (layout->knows_overflows)
 		table_add(table, STYLE_PLAIN, "%s", as_count(overflows_of(layout, row)).text);
+	if (layout->has_spreads)
+		rank_columns_fill(table, section,
+				  section->options->order == FLAT_BY_TOTAL ? &row->total_by_rank
+									   : &row->self_by_rank,
+				  layout->ranks);
 	flat_add_keys(table, section->profile, section->options, row);
 }
 
@@ -351,6 +373,8 @@ struct error *flat_print(struct output *output, const struct section *section)
 	SCOPED(layout_free) struct layout layout = { 0 };
 
 	TRY(build(section, &layout, &view));
+	if (layout.ranks > 1)
+		TRY(ranks_print_total(output, section, layout.ranks));
 	add_columns(&table, &layout);
 	vector_for_each(row, &view.rows) {
 		if (is_shown(section, row)) {
@@ -440,6 +464,8 @@ json_t *flat_keys_json(const struct section *section, const struct flat_row *row
 	unsigned int keys = report_keys(section->options);
 	json_t *object = with_task(json_object(), section->profile, row);
 
+	if (keys & FLAT_RANK)
+		object = json_with_member(object, "rank", json_figure((uint64_t)row->rank_plus_one - 1));
 	if (keys & FLAT_CPU)
 		object = json_with_member(
 			object, "cpu",
@@ -452,12 +478,25 @@ json_t *flat_keys_json(const struct section *section, const struct flat_row *row
 	return with_code(object, section->profile, keys, row);
 }
 
+static json_t *with_spreads(json_t *object, const struct layout *layout, const struct flat_row *row)
+{
+	static const struct rank_spread unknown;
+
+	object = json_with_member(object, "self_by_rank",
+				  rank_spread_json(&row->self_by_rank, layout->ranks));
+	return json_with_member(
+		object, "total_by_rank",
+		rank_spread_json(layout->has_totals ? &row->total_by_rank : &unknown, layout->ranks));
+}
+
 struct error *flat_put(struct rows *rows, const struct section *section)
 {
 	SCOPED(flat_view_free) struct flat_view view = { 0 };
 	SCOPED(layout_free) struct layout layout = { 0 };
 
 	TRY(build(section, &layout, &view));
+	if (layout.ranks > 1 && rows->json)
+		TRY(ranks_put_total(rows->json, section, layout.ranks));
 	rows_begin(rows, "rows");
 	vector_for_each(row, &view.rows) {
 		if (!is_shown(section, row) || output_failed(rows->output))
@@ -474,6 +513,8 @@ struct error *flat_put(struct rows *rows, const struct section *section)
 						  json_figure(layout.knows_overflows
 								      ? overflows_of(&layout, row)
 								      : HPROF_UNKNOWN));
+		if (layout.has_spreads)
+			object = with_spreads(object, &layout, row);
 		rows_put(rows, section_with_waiting(section, object, &row->self));
 	}
 	rows_end(rows);

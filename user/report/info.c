@@ -219,6 +219,22 @@ struct error *info_print(struct output *output, const struct profile *profile,
 }
 
 /* Such as "4.04 s of ./prog, on host (x86_64)", without what is unknown. */
+static bool is_one_job(const struct profile *profile)
+{
+	return profile->job_size > 1 && !profile->has_more_paths &&
+	       profile->rank_count >= profile_count_runs(profile);
+}
+
+static uint32_t longest_run(const struct profile *profile)
+{
+	const struct profile_run *longest = profile->runs.items;
+
+	vector_for_each(run, &profile->runs)
+		if (run->duration_ns > longest->duration_ns)
+			longest = run;
+	return longest->first_part;
+}
+
 static const char *put_summary(struct buffer *to, const struct profile *profile)
 {
 	const struct profile_run *run = &profile->runs.items[0];
@@ -227,11 +243,18 @@ static const char *put_summary(struct buffer *to, const struct profile *profile)
 	const char *end =
 		subject.size > MAX_TITLE_COMMAND ? memrchr(text, ' ', MAX_TITLE_COMMAND) : NULL;
 	uint64_t duration_ns = 0, paused_ns = 0;
+	const uint32_t longest = longest_run(profile);
+	bool has_more_hosts = false;
 
 	vector_for_each(part, &profile->runs) {
-		duration_ns += part->duration_ns;
-		paused_ns += part->paused_ns;
+		duration_ns += part->first_part == longest ? part->duration_ns : 0;
+		paused_ns += part->first_part == longest ? part->paused_ns : 0;
+		has_more_hosts |= part->about.host != run->about.host;
 	}
+	if (is_one_job(profile) && profile->rank_count < profile->job_size)
+		buffer_printf(to, "%s of ", as_count(profile->rank_count).text);
+	if (is_one_job(profile))
+		buffer_printf(to, "%s, ", as_count_of(profile->job_size, "rank").text);
 	if (run_is_imported(run))
 		buffer_printf(to, "%s%s", run->about.backend, duration_ns ? ", " : " profile");
 	if (duration_ns || !run_is_imported(run))
@@ -242,6 +265,8 @@ static const char *put_summary(struct buffer *to, const struct profile *profile)
 	put_part(to, ", ", "on ", run->about.host);
 	if (*run->about.architecture)
 		buffer_printf(to, " (%s)", run->about.architecture);
+	if (has_more_hosts)
+		buffer_printf(to, " and other hosts");
 	put_part(to, ", ", "only CPUs ", run->about.cpus);
 	return buffer_text(to);
 }
@@ -250,7 +275,7 @@ void info_print_title(struct output *output, const struct profile *profile)
 {
 	SCOPED(buffer_free) struct buffer summary = { 0 };
 
-	if (profile_count_runs(profile) > 1)
+	if (profile_count_runs(profile) > 1 && !is_one_job(profile))
 		output_paragraph(output, STYLE_PLAIN, 0, "%s%s: %s together", profile->path,
 				 profile->has_more_paths ? " and others" : "",
 				 as_count_of(profile->runs.count, "recording").text);

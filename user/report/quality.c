@@ -7,6 +7,7 @@
 
 #define INDENT 2
 #define MAX_CUTS_SHOWN 5
+#define MAX_NOTES_OF_JOB 10
 
 static void print_unknown_losses(struct output *output, const struct hprof_ledger *ledger)
 {
@@ -183,8 +184,14 @@ static void print_stacks(struct output *output, const struct profile *profile,
 
 void quality_print_notes(struct output *output, const struct profile *profile)
 {
-	interned_for_each(note, &profile->notes)
-		output_paragraph(output, STYLE_WARNING, 0, "Note: %s", note->text);
+	const size_t count = interned_count(&profile->notes);
+	const size_t shown = profile->rank_count > 1 ? MIN(count, MAX_NOTES_OF_JOB) : count;
+
+	for (size_t i = 1; i <= shown; i++)
+		output_paragraph(output, STYLE_WARNING, 0, "Note: %s", profile->notes.items[i].text);
+	if (shown < count)
+		output_paragraph(output, STYLE_WARNING, 0, "The ranks left %s; --json has them all",
+				 as_count_of(count - shown, "more note").text);
 }
 
 struct error *quality_print_event(struct output *output, const struct profile *profile,
