@@ -4,9 +4,11 @@
 
 #include "base/text.h"
 #include "cmd/commands.h"
+#include "cmd/report_mpi.h"
 #include "cmd/report_options.h"
 #include "cmd/sort_keys.h"
 #include "profile/lookup.h"
+#include "profile/spinning.h"
 
 #define FLAT_PERCENT_LIMIT 0.1
 #define TREE_PERCENT_LIMIT 0.5
@@ -213,6 +215,22 @@ static struct error *choose_function(struct reading *reading, const char **name)
 				     : "hprof report --inline --children lists those that are");
 }
 
+static struct error *find_spinning(struct report_request *request, struct reading *reading)
+{
+	struct profile *profile = &reading->profile;
+	const bool *chosen = reading->selection.nodes;
+
+	TRY(profile_find_spinning(profile, &reading->search, &request->spinning));
+	if (!request->leaves_out_spinning || !request->spinning) {
+		request->options.spinning = request->spinning;
+		return NULL;
+	}
+	for (size_t node = 0; node < profile->nodes.count; node++)
+		request->spinning[node] = !request->spinning[node] && (!chosen || chosen[node]);
+	reading->selection.nodes = request->spinning;
+	return NULL;
+}
+
 static struct error *prepare(void *context, struct reading *reading)
 {
 	struct report_request *request = context;
@@ -234,6 +252,7 @@ static struct error *prepare(void *context, struct reading *reading)
 	if (!options->key_count)
 		TRY(choose_keys(options, &reading->profile, for_programs));
 	TRY(find_sources(request, reading));
+	TRY(find_spinning(request, reading));
 	TRY(choose_function(reading, &options->callers_of));
 	return choose_function(reading, &options->callees_of);
 }
@@ -268,5 +287,7 @@ int command_report(int argc, char **argv)
 	SCOPED(report_request_free)
 	struct report_request request = { .options.percent_limit = NO_LIMIT_GIVEN };
 
+	if (report_asks_for_mpi(argc, argv))
+		return report_mpi(argc, argv);
 	return reading_run(&command, &request, argc, argv);
 }

@@ -14,6 +14,7 @@ enum {
 	OPTION_NO_CHILDREN,
 	OPTION_INLINE,
 	OPTION_LOOPS,
+	OPTION_NO_SPIN,
 	OPTION_PERCENT_LIMIT,
 	OPTION_DATA,
 	OPTION_REGIONS,
@@ -45,6 +46,7 @@ const struct option report_long_options[] = {
 	{ "no-children", no_argument, NULL, OPTION_NO_CHILDREN },
 	{ "inline", no_argument, NULL, OPTION_INLINE },
 	{ "loops", no_argument, NULL, OPTION_LOOPS },
+	{ "no-spin", no_argument, NULL, OPTION_NO_SPIN },
 	{ "percent-limit", required_argument, NULL, OPTION_PERCENT_LIMIT },
 	{ "show-nr-samples", no_argument, NULL, 'n' },
 	{ 0 },
@@ -63,6 +65,8 @@ const char report_help[] =
 	"  -T, --threads        samples, overflows, losses and counts of each process and thread\n"
 	"      --regions[=all]  visits, time, counters and spread of each region; `all` adds\n"
 	"                       instrumented functions and MPI calls\n"
+	"      --mpi[=TABLE]    MPI calls, ranks and the message matrix; or one of calls, ranks\n"
+	"                       and matrix in full\n"
 	"      --data UNIT      rows by the data that was touched: address, cacheline, page, or a\n"
 	"                       size such as 2M; for a recording made with --data\n\n"
 	"Options:\n"
@@ -72,6 +76,7 @@ const char report_help[] =
 	"      --children       order the rows by Total, not by Self\n"
 	"      --inline         give inlined functions rows of their own\n"
 	"      --loops          show loops in a tree; alone, the top-down one\n"
+	"      --no-spin        leave out OpenMP threads while they wait\n"
 	"      --percent-limit PERCENT\n"
 	"                       hide what is smaller; by default 0.1, and 0.5 in trees\n";
 
@@ -268,6 +273,9 @@ struct error *report_take_option(void *context, struct reading *reading, int opt
 	case OPTION_LOOPS:
 		request->with_loops = true;
 		return NULL;
+	case OPTION_NO_SPIN:
+		request->leaves_out_spinning = true;
+		return NULL;
 	case OPTION_PERCENT_LIMIT:
 		return reading_parse_percent(value, &options->percent_limit);
 	default:
@@ -295,7 +303,7 @@ struct error *report_check_options(void *context, struct reading *reading)
 				 request->view_flag, request->groups ? "--group" : "--loops");
 	if (options->view == REPORT_THREADS &&
 	    (reading->load.times || reading->load.cpus || stacks->images || stacks->focus.text ||
-	     stacks->ignore.text || reading->regions))
+	     request->leaves_out_spinning || stacks->ignore.text || reading->regions))
 		return error_new(
 			"--threads accounts for whole threads, and not for some times, CPUs, regions or stacks; use --sort thread");
 	if (options->view == REPORT_REGIONS && (reading->load.times || reading->load.cpus))
@@ -322,4 +330,5 @@ void report_request_free(struct report_request *request)
 	vector_free(&request->formulas);
 	vector_free(&request->events);
 	metric_set_free(&request->group);
+	free(request->spinning);
 }

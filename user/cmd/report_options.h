@@ -10,13 +10,14 @@
 struct report_request {
 	struct report_options options; /* with the names of functions as they were typed */
 	const char *view_flag;	       /* that chose the view */
-	bool groups, with_loops;
+	bool groups, with_loops, leaves_out_spinning;
 	VECTOR(const char *) event_names;
 	VECTOR(struct expression) formulas;
 
 	/* What `options` comes to point to. */
 	VECTOR(uint32_t) events;
 	struct metric_set group;
+	bool *spinning; /* or with --no-spin its opposite, for the selection */
 };
 
 extern const struct option report_long_options[];

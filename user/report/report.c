@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Puts a report together from its views. */
+#include "report/figures.h"
 #include "report/info.h"
 #include "report/quality.h"
 #include "report/task_view.h"
@@ -72,6 +73,30 @@ static struct error *find_sections(const struct profile *profile, const struct s
 	return NULL;
 }
 
+static struct amount spinning_in(const struct section *section)
+{
+	const bool *spinning = section->options->spinning;
+	struct amount sum = { 0 };
+
+	if (spinning)
+		interned_for_each(cost, &section->profile->costs)
+			if (spinning[cost->node] &&
+			    selection_includes(&section->selection, section->profile, cost))
+				amount_add(&sum, &cost->amount);
+	return sum;
+}
+
+static void print_spinning(struct output *output, const struct section *section)
+{
+	const struct amount spinning = spinning_in(section);
+
+	if (spinning.samples && section->options->view != REPORT_THREADS)
+		output_paragraph(output, STYLE_PLAIN, 2,
+				 "Waiting in OpenMP: %s (%s), included; --no-spin leaves it out",
+				 as_percent(spinning.weight, section->total.weight).text,
+				 as_count_of(spinning.samples, "sample").text);
+}
+
 static struct error *print_section(struct output *output, const struct section *section)
 {
 	const struct report_options *options = section->options;
@@ -80,6 +105,7 @@ static struct error *print_section(struct output *output, const struct section *
 
 	output_end_line(output);
 	TRY(quality_print_event(output, section->profile, &section->selection));
+	print_spinning(output, section);
 	if (options->view == REPORT_THREADS)
 		return task_view_print(output, section->profile, &section->selection, &limits, 0);
 	if (!section->total.samples || options->group)
@@ -191,10 +217,15 @@ static struct error *put_rows(struct rows *rows, const struct section *section)
 static struct error *put_section(struct rows *rows, struct section section)
 {
 	struct report_options alone = *section.options;
+	const struct amount spinning = spinning_in(&section);
 
 	alone.group = NULL;
 	section.options = &alone;
 	TRY(quality_put_event(rows->json, section.profile, &section.selection));
+	if (alone.spinning)
+		json_put(rows->json, "openmp_waiting",
+			 JSON_MEMBERS({ "samples", json_figure(spinning.samples) },
+				      { "weight", json_figure(spinning.weight) }));
 	if (alone.view == REPORT_THREADS)
 		return task_view_put(rows->json, section.profile, &section.selection,
 				     alone.percent_limit);

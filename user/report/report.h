@@ -29,6 +29,7 @@ struct report_options {
 	const uint32_t *events;		     /* if there are any, only these of the selection */
 	size_t event_count;
 	const struct metric_set *group; /* NULL, or one table or tree for all of these */
+	const bool *spinning;		/* NULL, or as profile_find_spinning() gives it */
 };
 
 MUST_CHECK struct error *report_print(struct output *output, const struct profile *profile,
