@@ -47,6 +47,13 @@ $(BUILD)/lib/hprof/libhprof-runtime.so: $(RUNTIME_SOURCES:%.c=$(RUNTIME)/%.o) $(
 	@mkdir -p $(@D)
 	$(call say,LD,$@)$(RELEASE_LD) -shared -Wl,-z,defs $(filter %.o,$^) -o $@
 
+# The same runtime, with wrappers of the allocator.
+HEAP_SOURCES := $(RUNTIME_SOURCES) $(wildcard user/runtime/heap/*.c)
+tools: $(BUILD)/lib/hprof/libhprof-heap.so
+$(BUILD)/lib/hprof/libhprof-heap.so: $(HEAP_SOURCES:%.c=$(RUNTIME)/%.o) $(BUILD)/obj/linker
+	@mkdir -p $(@D)
+	$(call say,LD,$@)$(RELEASE_LD) -shared -Wl,-z,defs $(filter %.o,$^) -o $@
+
 # Threads end in it, so it is never unloaded.
 $(REGION_LIBRARY): $(REGION_SOURCES:%.c=$(RUNTIME)/%.o) $(BUILD)/obj/linker
 	@mkdir -p $(@D)

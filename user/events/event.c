@@ -40,6 +40,8 @@ bool event_is_cpu_clock(const struct event *event)
 
 const char *event_unit(const struct event *event)
 {
+	if (event->kind == EVENT_HEAP)
+		return event->scale_unit;
 	return event->kind != EVENT_COUNTER || event_is_cpu_clock(event) ? "ns" : "events";
 }
 

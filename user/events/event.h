@@ -17,6 +17,7 @@ enum event_kind {
 	EVENT_COUNTER, /* `type` and the configs are those of perf_event_attr; cpu-clock is one */
 	EVENT_WALL,    /* elapsed time of every thread, running or not */
 	EVENT_OFF_CPU, /* every wait of a thread, timed exactly: it has no period */
+	EVENT_HEAP, /* a metric of --heap, in `scale_unit`; its period is in bytes, or 0 if exact */
 };
 
 struct event {
@@ -82,7 +83,7 @@ void event_become_clock(struct event *event);
 /* Whether it is cpu-clock or task-clock. */
 bool event_is_cpu_clock(const struct event *event);
 
-/* What its weights count: "ns" or "events". */
+/* What its weights count: "ns", "events", or a unit of the heap. */
 const char *event_unit(const struct event *event);
 
 /* Whether `text` is rNNN. */

@@ -11,6 +11,7 @@
 #include "runtime/system.h"
 
 #define PATIENCE_NS (2 * NS_PER_S)
+#define LONG_PATIENCE_NS (120 * NS_PER_S)
 #define TABLE_POLL_NS NS_PER_MS
 #define POLLS_PER_PROBE 64
 
@@ -69,7 +70,9 @@ static enum hprof_stop walk_stack(struct capture *capture, const struct register
 
 	if (!capture->met_unknown)
 		return stop;
-	if (maps_search(false))
+	/* Unless it was guessed, a return address is code, and the heap can afford no miss. */
+	if (maps_search(recorder.settings.driver == SIGNAL_DRIVER_HEAP &&
+			!(capture->walk.frame.flags & HPROF_COPY_GUESSED)))
 		return walk_once(capture, registers);
 	/* The recorder might name it after code that used to be there. */
 	if (stop == HPROF_STOP_NO_MAPPING && capture->walk.count > 1)
@@ -97,11 +100,11 @@ static bool lacks_table(struct capture *capture, enum hprof_stop stop)
 }
 
 static enum hprof_stop await_tables(struct capture *capture, const struct registers *registers,
-				    size_t room, enum hprof_stop stop)
+				    size_t room, uint64_t patience_ns, enum hprof_stop stop)
 {
 	for (unsigned int polls = 0; lacks_table(capture, stop); polls++) {
 		if (stack_left(capture) <= MIN(room, HPROF_MAX_STACK_COPY) || capture->hopeless ||
-		    capture->waited_ns >= PATIENCE_NS ||
+		    capture->waited_ns >= patience_ns ||
 		    (polls % POLLS_PER_PROBE == 0 && !link_probe()))
 			break;
 
@@ -141,11 +144,39 @@ void capture_sample(struct capture *capture, const struct registers *registers, 
 	if (recorder.settings.stacks) {
 		capture->walk.frames = sample->frames;
 		memory_forget(&capture->memory);
-		sample->stop =
-			await_tables(capture, registers, room, walk_stack(capture, registers));
+		sample->stop = await_tables(capture, registers, room, PATIENCE_NS,
+					    walk_stack(capture, registers));
 		if (lacks_table(capture, sample->stop))
 			sample->record.size += copy_stack(capture, sample);
 		sample->user_frames = capture->walk.count;
 	}
 	sample->record.size += sample->user_frames * sizeof(*sample->frames);
+}
+
+/* Above a running function, its thread's own stack is there to be read. */
+static void begin_call(struct capture *capture, const struct registers *registers, __u64 *frames)
+{
+	struct memory *memory = &capture->memory;
+	const uint64_t sp = registers->values[MACHINE_SP];
+
+	capture->walk.frames = frames;
+	memory->start = sp;
+	memory->bytes = (const uint8_t *)sp;
+	memory->size = memory_on_stack(memory, sp) ? memory->stack_top - sp : 0;
+}
+
+bool capture_call(struct capture *capture, const struct registers *registers, __u64 *frames,
+		  enum hprof_stop *stop)
+{
+	begin_call(capture, registers, frames);
+	*stop = walk_once(capture, registers);
+	return !capture->met_unknown && !lacks_table(capture, *stop);
+}
+
+enum hprof_stop capture_call_patiently(struct capture *capture, const struct registers *registers,
+				       __u64 *frames)
+{
+	begin_call(capture, registers, frames);
+	return await_tables(capture, registers, 0, LONG_PATIENCE_NS,
+			    walk_stack(capture, registers));
 }

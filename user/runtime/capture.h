@@ -30,3 +30,14 @@ void capture_init(struct capture *capture, uint64_t stack_low, uint64_t stack_to
  */
 void capture_sample(struct capture *capture, const struct registers *registers, size_t room,
 		    struct hprof_sample *sample);
+
+/*
+ * Walks from a frame of the caller's own, to `walk.count` frames. It needs little stack and no
+ * blocked signals, and is false if it met a mapping or a table that has to be fetched.
+ */
+bool capture_call(struct capture *capture, const struct registers *registers, __u64 *frames,
+		  enum hprof_stop *stop);
+
+/* The same, but it fetches them, and waits as long as a large library's table may take. */
+enum hprof_stop capture_call_patiently(struct capture *capture, const struct registers *registers,
+				       __u64 *frames);

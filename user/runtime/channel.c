@@ -57,20 +57,25 @@ size_t channel_room(const struct channel *channel)
 	return used < recorder.settings.ring_bytes ? recorder.settings.ring_bytes - used : 0;
 }
 
-bool channel_put(struct channel *channel, struct hprof_record *record)
+bool channel_write(struct channel *channel, const struct hprof_record *record)
 {
 	size_t at = channel->head & (recorder.settings.ring_bytes - 1);
 	size_t first = MIN(record->size, recorder.settings.ring_bytes - at);
 
 	if (record->size > channel_room(channel))
 		return false;
-	record->time_ns = sys_now_ns();
 	memcpy(channel->shared->ring + at, record, first);
-	memcpy(channel->shared->ring, (uint8_t *)record + first, record->size - first);
+	memcpy(channel->shared->ring, (const uint8_t *)record + first, record->size - first);
 	channel->head += record->size;
 	/* PUBLISH: pairs with the recorder's acquire of head. */
 	store_release(&channel->shared->head, channel->head);
 	return true;
+}
+
+bool channel_put(struct channel *channel, struct hprof_record *record)
+{
+	record->time_ns = sys_now_ns();
+	return channel_write(channel, record);
 }
 
 static uint32_t shared_frames(const struct channel *channel, const struct hprof_sample *sample)

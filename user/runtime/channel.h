@@ -19,7 +19,10 @@ bool channel_open(struct channel *channel);
 
 size_t channel_room(const struct channel *channel);
 
-/* Stamps the record with the present. False if there is no room. */
+/* False if there is no room. */
+bool channel_write(struct channel *channel, const struct hprof_record *record);
+
+/* The same, after stamping the record with the present. */
 bool channel_put(struct channel *channel, struct hprof_record *record);
 
 /* Leaves out of the sample the frames that the last one had. Without room it counts a loss. */

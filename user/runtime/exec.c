@@ -122,6 +122,15 @@ static char *copy_other_libraries(char *to, const char *list)
 	return to;
 }
 
+static bool is_in_place(const char *list)
+{
+	const char *found = strstr(list, basename(recorder.directory->library));
+
+	if (!found || !signal_library_leads(&recorder.settings))
+		return found;
+	return found < list + strcspn(list, ": ");
+}
+
 /* The loader of a program that cannot load the runtime would complain on the job's stderr. */
 static int start_with_environment(const struct launch *launch, char *const *given, bool loads)
 {
@@ -135,15 +144,20 @@ static int start_with_environment(const struct launch *launch, char *const *give
 		has_variable |= is_setting(given[count], SIGNAL_VARIABLE "=");
 	}
 	/* An hprof inside the job has its own recorder, and its own runtime in the list. */
-	if (loads ? has_variable && strstr(list, basename(library)) : !strstr(list, library))
+	if (loads ? has_variable && is_in_place(list) : !strstr(list, library))
 		return start(launch, given);
 
 	char preload[sizeof(PRELOAD) + strlen(list) + 1 + strlen(library)];
-	char *first = stpcpy(preload, PRELOAD), *end = copy_other_libraries(first, list);
+	const bool leads = loads && signal_library_leads(&recorder.settings);
+	char *first = stpcpy(preload, PRELOAD);
+	char *others = leads ? stpcpy(stpcpy(first, library), ":") : first;
+	char *end = copy_other_libraries(others, list);
 	char *environment[count + 3], **to = environment;
 
 	*end = '\0';
-	if (loads)
+	if (leads && end == others)
+		end[-1] = '\0';
+	if (loads && !leads)
 		stpcpy(stpcpy(end, end == first ? "" : ":"), library);
 	for (size_t i = 0; i < count; i++)
 		if (!is_setting(given[i], PRELOAD))
@@ -161,6 +175,13 @@ static bool can_load(enum signal_trouble trouble)
 {
 	return trouble != SIGNAL_TROUBLE_FOREIGN && trouble != SIGNAL_TROUBLE_OTHER_LIBC &&
 	       trouble != SIGNAL_TROUBLE_UNREACHABLE && link_is_up();
+}
+
+/* Else the recorder would take an exec for a death. */
+static void foretell(const struct launch *launch, enum signal_fate fate)
+{
+	if (launch->kind < SPAWN_BY_PATH && current && current->channel.shared && link_is_ours())
+		current->channel.shared->fate = fate;
 }
 
 static int launch_program(const struct launch *launch, char *const *environment)
@@ -186,8 +207,11 @@ static int launch_program(const struct launch *launch, char *const *environment)
 	if (current)
 		sys_mask(SIG_SETMASK, signals_job_mask(current, mask));
 
+	foretell(launch, SIGNAL_FATE_EXEC);
+
 	int result = start_with_environment(launch, environment, can_load(trouble));
 
+	foretell(launch, SIGNAL_FATE_UNKNOWN);
 	sys_restore_mask(&mask);
 	return result;
 }

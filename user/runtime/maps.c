@@ -96,12 +96,15 @@ static bool scan(bool suspect)
 	return result != SCAN_FAILED;
 }
 
+/* The routine scan catches code that came without the C library's exported functions. */
+bool maps_are_fresh(uint64_t now_ns)
+{
+	return !is_suspect() && now_ns < load_acquire(&next_routine_ns);
+}
+
 bool maps_refresh(uint64_t now_ns)
 {
-	/* The routine scan catches code that came without the C library's exported functions. */
-	if (!is_suspect() && now_ns < load_acquire(&next_routine_ns))
-		return true;
-	if (!lock())
+	if (maps_are_fresh(now_ns) || !lock())
 		return true;
 
 	bool suspect = is_suspect();

@@ -19,6 +19,9 @@ bool maps_find(uint64_t address, struct range *range);
 /* Changes whenever the ranges do. */
 uint64_t maps_generation(void);
 
+/* Whether maps_refresh() would do nothing. */
+bool maps_are_fresh(uint64_t now_ns);
+
 /* Scans if code may have been replaced. False if that failed, and all ranges were forgotten. */
 bool maps_refresh(uint64_t now_ns);
 

@@ -37,7 +37,8 @@ void sampler_start(struct thread *thread)
 {
 	enum signal_driver wanted = recorder.settings.driver;
 
-	if (thread->driver || !thread->channel.shared || !link_is_up())
+	if (thread->driver || !thread->channel.shared || !link_is_up() ||
+	    wanted == SIGNAL_DRIVER_HEAP)
 		return;
 	thread->random += sys_now_ns() * 0x9e3779b97f4a7c15 + thread->tid;
 	if ((wanted == SIGNAL_DRIVER_CLOCK_EVENT || wanted == SIGNAL_DRIVER_COUNTER) &&

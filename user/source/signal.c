@@ -12,7 +12,7 @@
 #include "source/signal_inbox.h"
 #include "source/signal_plan.h"
 
-#define LIBRARY "/../lib/hprof/libhprof-runtime.so"
+#define LIBRARY "%s/../lib/hprof/libhprof-%s.so"
 
 /* A round for each message would make a job of many processes cost their number squared. */
 #define ROUND_NS (20 * NS_PER_MS)
@@ -144,6 +144,7 @@ static struct error *signal_stop(struct source *source)
 	loop_cancel(self->loop, &self->timed);
 	TRY(run_round(self));
 	TRY(signal_job_deliver(&self->job, monotonic_ns(), self->sink));
+	signal_job_stop(&self->job);
 	signal_inbox_close(&self->inbox);
 	source->note_is_routine =
 		signal_describe(&self->plan, &self->job,
@@ -186,7 +187,7 @@ static struct error *signal_read_ledger(struct source *source, unsigned int part
 		.count = HPROF_UNKNOWN,
 	};
 	/* perf may have given the counter to its other users in turns. */
-	if (self_of(source)->plan.event.type != PERF_TYPE_SOFTWARE)
+	if (signal_plan_has_counter(&self_of(source)->plan))
 		ledger->enabled_ns = ledger->running_ns = HPROF_UNKNOWN;
 	for (int cause = 0; cause < HPROF_LOSS_CAUSES; cause++) {
 		ledger->lost[cause] = totals->counts.lost[cause];
@@ -235,7 +236,8 @@ static struct error *find_library(struct signal_source *self, char path[PATH_MAX
 
 	if (!program)
 		return error_os(errno, "cannot find hprof's own file through /proc");
-	buffer_printf(&wanted, "%s" LIBRARY, dirname(program));
+	buffer_printf(&wanted, LIBRARY, dirname(program),
+		      self->plan.event.kind == EVENT_HEAP ? "heap" : "runtime");
 	if (realpath(buffer_text(&wanted), path))
 		self->library_fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (self->library_fd < 0)
@@ -247,14 +249,14 @@ static struct error *find_library(struct signal_source *self, char path[PATH_MAX
 	return NULL;
 }
 
-/* The job's own libraries come first, as they would without hprof. */
 static struct error *make_environment(struct signal_source *self)
 {
 	const struct signal_directory *directory = self->tables.directory;
 	const char *others = getenv("LD_PRELOAD") ?: "";
+	const bool leads = signal_library_leads(&directory->settings);
 
-	buffer_printf(&self->preload, "LD_PRELOAD=%s%s%s", others, *others ? ":" : "",
-		      directory->library);
+	buffer_printf(&self->preload, "LD_PRELOAD=%s%s%s", leads ? directory->library : others,
+		      *others ? ":" : "", leads ? others : directory->library);
 	buffer_printf(&self->variable, SIGNAL_VARIABLE "=%x:%" PRIx64, self->tables.segment,
 		      directory->token);
 	self->environment[0] = (char *)buffer_text(&self->preload);

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/cursor.h"
+#include "source/heap_protocol.h"
 #include "source/procfs.h"
 
 struct process {
@@ -18,6 +19,7 @@ struct process {
 	uint64_t start_ns;
 	char name[HPROF_NAME_SIZE];
 	int life_fd; /* see watch_life() */
+	uint32_t heap;
 	bool ended;
 	VECTOR(struct signal_reader *) readers;
 };
@@ -61,8 +63,37 @@ static void drain_process(struct signal_job *job, struct process *process)
 	}
 }
 
+static bool has_heap(const struct process *process)
+{
+	vector_for_each(reader, &process->readers)
+		if ((*reader)->has_heap)
+			return true;
+	return false;
+}
+
+/* Stamped with the present, so that it follows all the heap's records. */
+static void end_heap(struct signal_job *job, const struct process *process)
+{
+	struct heap_record end = {
+		.record = { sizeof(end), HEAP_RECORD, HEAP_END, monotonic_ns() },
+		.pid = process->pid,
+		.heap = process->heap,
+	};
+
+	vector_for_each(reader, &process->readers) {
+		uint32_t fate = __atomic_load_n(&(*reader)->shared->fate, __ATOMIC_RELAXED);
+
+		end.stop = MAX(end.stop, (*reader)->broken ? SIGNAL_FATE_CUT : fate);
+	}
+	if (end.stop == SIGNAL_FATE_UNKNOWN)
+		complain(job, SIGNAL_TROUBLE_KILLED, process->name);
+	buffer_put(&job->records, &end, sizeof(end));
+}
+
 static void remove_process(struct signal_job *job, struct process *process)
 {
+	if (has_heap(process))
+		end_heap(job, process);
 	map_remove(&job->processes, process->pid, 0);
 	free_process(job, process);
 }
@@ -102,6 +133,7 @@ static struct error *add_process(struct signal_job *job, pid_t pid,
 	}
 	TRY_ALLOC(process = malloc(sizeof(*process)));
 	*process = (struct process){ pid, (pid_t)message->pid, message->time_ns, .life_fd = -1 };
+	process->heap = ++job->heaps;
 	snprintf(process->name, sizeof(process->name), "%s", name);
 	if (!map_put_pointer(&job->processes, pid, 0, process)) {
 		free(process);
@@ -159,6 +191,7 @@ static struct error *add_channel(struct signal_job *job, struct process *process
 		return NULL;
 	}
 	reader->settings = job->settings;
+	reader->heap = process->heap;
 	reader->pid = process->pid;
 	reader->inner_pid = process->inner_pid;
 	reader->opened_ns = process->start_ns;
@@ -296,7 +329,8 @@ struct error *signal_job_deliver(struct signal_job *job, uint64_t now_ns, struct
 	const struct hprof_record mark = { sizeof(mark), HPROF_RECORD_WATERMARK, 0, now_ns };
 	SCOPED(buffer_free) struct buffer all = job->records, due = { 0 };
 	SCOPED(drop_vector) VECTOR(struct place) places = { 0 };
-	uint64_t latest_ns = monotonic_ns();
+	uint64_t latest_ns = monotonic_ns(), last_ns = 0;
+	bool in_order = true;
 
 	job->records = (struct buffer){ 0 };
 	for (size_t at = 0; at < all.size;) {
@@ -304,9 +338,12 @@ struct error *signal_job_deliver(struct signal_job *job, uint64_t now_ns, struct
 
 		record->time_ns = MAX(MIN(record->time_ns, latest_ns), job->delivered_ns);
 		TRY_ALLOC(vector_push(&places, (struct place){ record->time_ns, at }));
+		in_order &= record->time_ns >= last_ns;
+		last_ns = record->time_ns;
 		at += record->size;
 	}
-	vector_sort(&places, compare_places);
+	if (!in_order)
+		vector_sort(&places, compare_places);
 	vector_for_each(place, &places) {
 		const struct hprof_record *record = (const void *)(all.bytes + place->at);
 
@@ -316,6 +353,16 @@ struct error *signal_job_deliver(struct signal_job *job, uint64_t now_ns, struct
 	TRY_ALLOC(!due.failed && !job->records.failed);
 	job->delivered_ns = now_ns;
 	return sink->deliver(sink, 0, due.bytes, due.size);
+}
+
+void signal_job_stop(struct signal_job *job)
+{
+	map_for_each(entry, &job->processes) {
+		const struct process *process = map_entry_pointer(entry);
+
+		if (has_heap(process))
+			complain(job, SIGNAL_TROUBLE_RUNNING, process->name);
+	}
 }
 
 void signal_job_free(struct signal_job *job)

@@ -24,7 +24,8 @@ struct signal_job {
 	uint64_t delivered_ns;
 	struct signal_totals totals;
 	struct signal_complaint complaints[SIGNAL_TROUBLES];
-	bool heard; /* from any process */
+	uint32_t heaps; /* so far */
+	bool heard;	/* from any process */
 	bool paused, has_paused;
 };
 
@@ -48,5 +49,8 @@ void signal_job_find_ended(struct signal_job *job);
 MUST_CHECK struct error *signal_job_drain(struct signal_job *job, uint64_t now_ns);
 MUST_CHECK struct error *signal_job_deliver(struct signal_job *job, uint64_t now_ns,
 					    struct source_sink *sink);
+
+/* After the last round: complains of heaps whose processes go on. */
+void signal_job_stop(struct signal_job *job);
 
 void signal_job_free(struct signal_job *job);

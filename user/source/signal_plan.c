@@ -9,9 +9,11 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "events/cores.h"
+#include "source/heap_request.h"
 #include "source/signal_program.h"
 
 #define DEFAULT_RING (512U << 10)
+#define EXACT_HEAP_RING (2U << 20)
 
 /* A signal costs some microseconds, and the job needs most of a period for itself. */
 #define MAX_HZ 20000
@@ -39,6 +41,13 @@ static const struct {
 	[SIGNAL_TROUBLE_NO_MAPS] = { "names may be missing", "could not read its maps in /proc" },
 	[SIGNAL_TROUBLE_SIGNAL_TAKEN] = { "sampling paused", "kept a SIGURG of its own blocked" },
 	[SIGNAL_TROUBLE_OVERWRITTEN] = { "samples lost", "overwrote the sampler's memory" },
+	[SIGNAL_TROUBLE_OWN_MALLOC] = { "blocks are missing",
+					"has a malloc of its own; link its allocator as a shared library" },
+	[SIGNAL_TROUBLE_HEAP_CUT] = { "the heap's record ends early",
+				      "ran out of memory or descriptors, or lost the recorder" },
+	[SIGNAL_TROUBLE_KILLED] = { "blocks count as live and not as leaked", "was killed" },
+	[SIGNAL_TROUBLE_RUNNING] = { "blocks count as live and not as leaked",
+				     "was still running" },
 };
 
 static struct error *check_target(const struct source_request *request)
@@ -60,6 +69,13 @@ static struct error *check_target(const struct source_request *request)
 
 	if (!trouble)
 		return NULL;
+	if (request_is_of_heap(request))
+		return error_new(
+			"%s %s, so --heap cannot load its library into it; %s", request->program,
+			troubles[trouble].why,
+			trouble == SIGNAL_TROUBLE_PRIVILEGED
+				? "record a plain copy of it"
+				: "build it for this machine, and link it dynamically with glibc");
 	return error_new("%s %s, so the signal source cannot load its library into it; %s",
 			 request->program, troubles[trouble].why,
 			 trouble == SIGNAL_TROUBLE_PRIVILEGED ? "record it as root with the module"
@@ -160,6 +176,15 @@ static struct error *choose_driver(struct signal_plan *plan)
 	return NULL;
 }
 
+static void plan_heap(const struct source_request *request, struct signal_settings *settings)
+{
+	settings->driver = SIGNAL_DRIVER_HEAP;
+	settings->period = request->events[0].period;
+	choose_ring(request, settings);
+	if (!request->ring_bytes && !settings->period)
+		settings->ring_bytes = EXACT_HEAP_RING;
+}
+
 struct error *signal_plan(const struct source_request *request, struct signal_plan *plan)
 {
 	*plan = (struct signal_plan){
@@ -168,6 +193,10 @@ struct error *signal_plan(const struct source_request *request, struct signal_pl
 		.event_fd = -1,
 	};
 	TRY(check_target(request));
+	if (request_is_of_heap(request)) {
+		plan_heap(request, &plan->settings);
+		return NULL;
+	}
 	TRY(check_event(request));
 	/* Any thread may have to fall back on timers, which count nothing else. */
 	if (plan->event.is_default)
@@ -189,6 +218,10 @@ static void describe_rate(const struct signal_plan *plan, const struct signal_to
 	};
 	const struct signal_settings *settings = &plan->settings;
 
+	if (settings->driver == SIGNAL_DRIVER_HEAP) {
+		buffer_printf(note, settings->period ? "sampled the heap" : "tracked the heap");
+		return;
+	}
 	buffer_printf(note, "sampled %s", drivers[settings->driver]);
 	if (settings->driver != SIGNAL_DRIVER_COUNTER && totals->weight)
 		buffer_printf(note, ", at %.0f Hz of the %.0f asked for",
@@ -220,10 +253,10 @@ bool signal_describe(const struct signal_plan *plan, const struct signal_job *jo
 
 	size_t routine_size = job->heard ? note->size : 0;
 
-	if (!job->has_paused)
+	if (!job->has_paused && plan->event.kind != EVENT_HEAP)
 		describe_coverage(plan, &job->totals, used_ns, note);
-	if (plan->event.type != PERF_TYPE_SOFTWARE && job->heard &&
-	    !job->totals.counts.interrupts && used_ns > USUAL_SHORTFALL_NS)
+	if (signal_plan_has_counter(plan) && job->heard && !job->totals.counts.interrupts &&
+	    used_ns > USUAL_SHORTFALL_NS)
 		buffer_printf(note,
 			      "; %s never overflowed: it is rare, or others hold every counter",
 			      plan->event.name);

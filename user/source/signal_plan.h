@@ -12,6 +12,11 @@ struct signal_plan {
 	int event_fd;
 };
 
+static inline bool signal_plan_has_counter(const struct signal_plan *plan)
+{
+	return plan->event.kind != EVENT_HEAP && plan->event.type != PERF_TYPE_SOFTWARE;
+}
+
 MUST_CHECK struct error *signal_plan(const struct source_request *request,
 				     struct signal_plan *plan);
 

@@ -28,6 +28,7 @@ enum signal_driver {
 	SIGNAL_DRIVER_COUNTER,	   /* any other perf event */
 	SIGNAL_DRIVER_CPU_TIMERS,
 	SIGNAL_DRIVER_WALL_TIMERS,
+	SIGNAL_DRIVER_HEAP, /* no signals, but allocations; the period is in bytes, or 0 for all */
 };
 
 struct signal_settings {
@@ -37,6 +38,12 @@ struct signal_settings {
 	uint32_t ring_bytes; /* a power of two */
 	bool stacks, jitter;
 };
+
+/* In LD_PRELOAD the job's own libraries come first, unless one could be its allocator. */
+static inline bool signal_library_leads(const struct signal_settings *settings)
+{
+	return settings->driver == SIGNAL_DRIVER_HEAP;
+}
 
 #define SIGNAL_TABLE_SLOTS 32768
 #define SIGNAL_ARENAS 64
@@ -113,7 +120,19 @@ enum signal_trouble {
 	SIGNAL_TROUBLE_NO_MAPS,
 	SIGNAL_TROUBLE_SIGNAL_TAKEN,
 	SIGNAL_TROUBLE_OVERWRITTEN,
+	SIGNAL_TROUBLE_OWN_MALLOC,
+	SIGNAL_TROUBLE_HEAP_CUT,
+	SIGNAL_TROUBLE_KILLED,
+	SIGNAL_TROUBLE_RUNNING,
 	SIGNAL_TROUBLES
+};
+
+/* How a process is ending. The highest in any of its channels holds. */
+enum signal_fate {
+	SIGNAL_FATE_UNKNOWN,
+	SIGNAL_FATE_EXEC,
+	SIGNAL_FATE_EXIT,
+	SIGNAL_FATE_CUT, /* the records of its heap end before it does */
 };
 
 #define SIGNAL_MIN_RING (256U << 10)
@@ -144,6 +163,7 @@ struct signal_channel {
 	uint64_t head;
 	struct signal_counts counts;
 	uint64_t park_count, reported_ns;
+	uint32_t fate;
 	uint64_t tail __attribute__((aligned(64)));
 	uint8_t parked[HPROF_MAX_RECORD_SIZE] __attribute__((aligned(64)));
 	uint8_t ring[];

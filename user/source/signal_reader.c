@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "source/heap_protocol.h"
+
 /* Room for any record, with the frames that it left out. */
 #define MAX_EXPANDED (HPROF_MAX_RECORD_SIZE + HPROF_MAX_USER_FRAMES * sizeof(uint64_t))
 
@@ -72,6 +74,18 @@ static void count_sample(struct signal_reader *reader, struct hprof_sample *samp
 	totals->weight += sample->weight;
 }
 
+static bool take_heap_record(struct signal_reader *reader, struct heap_record *record)
+{
+	if (reader->settings->driver != SIGNAL_DRIVER_HEAP || !heap_record_is_sound(record))
+		return false;
+	record->pid = reader->pid;
+	record->heap = reader->heap;
+	if (record->tid == reader->inner_pid)
+		record->tid = reader->pid;
+	reader->has_heap = true;
+	return true;
+}
+
 static bool take_record(struct signal_reader *reader, struct hprof_record *record,
 			struct signal_totals *totals)
 {
@@ -80,12 +94,15 @@ static bool take_record(struct signal_reader *reader, struct hprof_record *recor
 
 	switch (record->type) {
 	case HPROF_RECORD_SAMPLE:
-		if (!sample_is_sound(reader, sample))
+		if (!sample_is_sound(reader, sample) ||
+		    reader->settings->driver == SIGNAL_DRIVER_HEAP)
 			return false;
 		if (!record->flags)
 			restore_frames(reader, sample);
 		count_sample(reader, sample, totals);
 		return true;
+	case HEAP_RECORD:
+		return take_heap_record(reader, (void *)record);
 	case HPROF_RECORD_NAME:
 	case HPROF_RECORD_EXIT:
 	case HPROF_RECORD_GAP:

@@ -16,9 +16,11 @@ struct signal_reader {
 	const struct signal_settings *settings;
 	uint32_t pid, inner_pid; /* as the recorder and the job see it */
 	uint64_t opened_ns;
+	uint32_t heap; /* the number of its process's */
 
-	uint32_t tid; /* of the thread that is using it, or 0 */
-	bool broken;  /* it has been overwritten, and is no longer read */
+	uint32_t tid;  /* of the thread that is using it, or 0 */
+	bool broken;   /* it has been overwritten, and is no longer read */
+	bool has_heap; /* it has had records of that */
 	uint64_t tail;
 	struct signal_counts counts; /* as last added to the totals */
 	uint32_t last_count;
