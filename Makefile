@@ -41,6 +41,7 @@ all: tools module-if-possible
 
 include scripts/make/toolchain.mk
 include scripts/make/tools.mk
+include scripts/make/functions.mk
 include scripts/make/mpi.mk
 include scripts/make/module.mk
 include scripts/make/tests.mk

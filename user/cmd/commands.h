@@ -18,6 +18,8 @@ int command_import(int argc, char **argv);
 int command_merge(int argc, char **argv);
 int command_archive(int argc, char **argv);
 int command_explain(int argc, char **argv);
+int command_cc(int argc, char **argv);
+int command_score(int argc, char **argv);
 int command_waits(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_doctor(int argc, char **argv);

@@ -26,6 +26,8 @@ static const struct command {
 	{ "merge", command_merge, "join runs into one file" },
 	{ "archive", command_archive,
 	  "pack a recording with its code and sources, for another machine" },
+	{ "cc", command_cc, "compile so that every call is counted and timed" },
+	{ "score", command_score, "estimate the trace of such a program, and propose a filter" },
 	{ "list", command_list, "show this CPU's events, and what can sample them" },
 	{ "doctor", command_doctor, "explain this machine, or test each source on it" },
 };

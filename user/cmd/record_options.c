@@ -19,6 +19,7 @@
 #include "cmd/option_values.h"
 #include "cmd/record_rotation.h"
 #include "cmd/region_options.h"
+#include "recorder/filter_file.h"
 #include "recording/job.h"
 #include "source/request.h"
 
@@ -54,6 +55,7 @@ const char record_options_help[] =
 	"                          program's hprof_resume()\n"
 	"      --trace             keep every event of regions and MPI, not only their sums\n"
 	"      --trace-buffer SIZE  each thread's ring for those events (default 1M)\n"
+	"      --filter FILE       leave out functions and regions, by rules in Score-P's syntax\n"
 	"      --region-counters EVENT,...  count these exactly in each region\n"
 	"      --mpi, --no-mpi     record MPI calls, or do not (default: under mpirun or srun)\n"
 	"      --dry-run           print what would run and be recorded, and do neither\n"
@@ -67,6 +69,7 @@ enum {
 	OPTION_DISK_BUDGET,
 	OPTION_DRY_RUN,
 	OPTION_EMBED,
+	OPTION_FILTER,
 	OPTION_FIXED_PERIOD,
 	OPTION_MAX_FILES,
 	OPTION_MPI,
@@ -96,6 +99,7 @@ static const struct option long_options[] = {
 	{ "duration", required_argument, NULL, 'd' },
 	{ "embed", no_argument, NULL, OPTION_EMBED },
 	{ "event", required_argument, NULL, 'e' },
+	{ "filter", required_argument, NULL, OPTION_FILTER },
 	{ "fixed-period", no_argument, NULL, OPTION_FIXED_PERIOD },
 	{ "freq", required_argument, NULL, 'F' },
 	{ "help", no_argument, NULL, 'h' },
@@ -211,6 +215,14 @@ static struct error *check_control_path(const char *path)
 		path);
 }
 
+static struct error *take_filter(const char *path, struct session_options *session)
+{
+	if (session->experiment.filter)
+		return error_new("--filter takes one file; join the two with cat");
+	session->experiment.filter = path;
+	return filter_publish(path);
+}
+
 static struct error *take_option(struct parser *parser, int option, const char *value)
 {
 	struct session_options *session = &parser->options->session;
@@ -252,6 +264,8 @@ static struct error *take_option(struct parser *parser, int option, const char *
 	case OPTION_CONTROL:
 		session->control = value;
 		return check_control_path(value);
+	case OPTION_FILTER:
+		return take_filter(value, session);
 	case OPTION_TRACE_BUFFER:
 		return region_option_buffer(value, &session->trace);
 	case OPTION_REGION_COUNTERS:
@@ -420,6 +434,8 @@ static struct error *complete(struct parser *parser, char **command)
 	TRY(settings_take_variables(&parser->options->settings, take_variable, parser));
 	TRY(describe_configuration(parser->options, command));
 	TRY(complete_target(parser->options, parser->request));
+	if (session->experiment.filter && !*command)
+		return error_new("a filter applies from a program's start; give a command after --");
 	if (!strcmp(session->output, "-")) {
 		if (*command)
 			return error_new("standard output is the command's; name a file with -o");

@@ -68,7 +68,8 @@ static inline struct filter_rule filter_match(const struct filter_rules *filter,
 	if (low < filter->literal_count && rules[low].order > last.order &&
 	    !filter_compare_rule(filter, &rules[low], subject, text))
 		last = rules[low];
-	for (uint32_t i = filter->count; i-- > filter->literal_count && rules[i].order > last.order;)
+	for (uint32_t i = filter->count;
+	     i-- > filter->literal_count && rules[i].order > last.order;)
 		if (rules[i].subject == subject &&
 		    glob_matches((const char *)filter + rules[i].text, text))
 			return rules[i];
