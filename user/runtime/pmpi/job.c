@@ -74,3 +74,10 @@ void before_abort(struct visit *visit)
 	     communicators_world()->rank, ARGUMENT(int, visit, CODE));
 	__atomic_store_n(&running_in, 0, __ATOMIC_RELEASE);
 }
+
+__attribute__((destructor)) static void note_early_exit(void)
+{
+	if (running_in == getpid())
+		NOTE("rank %d exited without MPI_Finalize; what it did until then is recorded",
+		     communicators_world()->rank);
+}
