@@ -68,7 +68,7 @@ static const struct names libraries[] = {
 	{ ACTIVITY_ALLOCATOR, "libjemalloc*|libtcmalloc*|libmimalloc*|libtbbmalloc*" },
 	{ ACTIVITY_MATHS, "libm.so*|libm-2*|libmvec*|libimf*|libsvml*|libamdlibm*|libquadmath*" },
 	{ ACTIVITY_OPENMP, "libgomp*|libomp.so*|libiomp5*" },
-	{ ACTIVITY_MPI, "libmpi.so*|libmpich*|libopen-pal*" },
+	{ ACTIVITY_MPI, "libhprof-mpi*|libmpi.so*|libmpi_*|libmpich*|libopen-pal*" },
 	{ ACTIVITY_LOADER, "ld-linux*|ld-2*|ld-musl*" },
 };
 

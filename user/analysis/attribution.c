@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "image/disassembler.h"
 #include "profile/sources.h"
+#include "profile/spinning.h"
 
 #define X86_CALL_SIZE 5
 #define ARM64_CALL_SIZE 4
@@ -239,7 +240,22 @@ static struct error *judge_node(struct judge *judge, const struct profile_node *
 	return NULL;
 }
 
-struct error *attribution_build(const struct profile *profile, struct attribution *attribution)
+/* An OpenMP runtime also hands out iterations and tasks, which is no waiting. */
+static struct error *narrow_openmp(struct profile *profile, struct attribution *attribution)
+{
+	SCOPED(drop_memory) bool *spinning = NULL;
+
+	if (!profile_has_openmp(profile))
+		return NULL;
+	TRY(profile_find_spinning(profile, NULL, &spinning));
+	for (size_t node = 0; node < profile->nodes.count; node++)
+		if (attribution->nodes[node].activity == ACTIVITY_OPENMP &&
+		    !(spinning && spinning[node]))
+			attribution->nodes[node].activity = ACTIVITY_WORK;
+	return NULL;
+}
+
+struct error *attribution_build(struct profile *profile, struct attribution *attribution)
 {
 	SCOPED(judge_free) struct judge judge = { profile, .attribution = attribution };
 
@@ -251,7 +267,7 @@ struct error *attribution_build(const struct profile *profile, struct attributio
 				&attribution->frames[frame - profile->frames.items]));
 	interned_for_each(node, &profile->nodes)
 		TRY(judge_node(&judge, node, &attribution->nodes[node - profile->nodes.items]));
-	return NULL;
+	return narrow_openmp(profile, attribution);
 }
 
 void attribution_free(struct attribution *attribution)

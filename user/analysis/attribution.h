@@ -32,7 +32,7 @@ struct attribution {
 	struct node_traits *nodes;
 };
 
-MUST_CHECK struct error *attribution_build(const struct profile *profile,
+MUST_CHECK struct error *attribution_build(struct profile *profile,
 					   struct attribution *attribution);
 void attribution_free(struct attribution *attribution);
 

@@ -125,7 +125,7 @@ static enum verdict judge(struct profile *profile, const struct image_search *se
 	return !has_bounds || map_put(known, frame->image, start, verdict) ? verdict : UNJUDGED;
 }
 
-static bool has_runtime(const struct profile *profile)
+bool profile_has_openmp(const struct profile *profile)
 {
 	interned_for_each(image, &profile->images)
 		if (is_openmp_runtime(image->name))
@@ -137,7 +137,7 @@ struct error *profile_find_spinning(struct profile *profile, const struct image_
 				    bool **nodes)
 {
 	*nodes = NULL;
-	if (!has_runtime(profile))
+	if (!profile_has_openmp(profile))
 		return NULL;
 
 	SCOPED(drop_memory) uint8_t *verdicts = calloc(profile->frames.count + 1, 1);

@@ -15,6 +15,7 @@ MUST_CHECK struct error *profile_find_spinning(struct profile *profile,
 
 /* libgomp, LLVM's libomp or Intel's libiomp5, by the last part of its path. */
 bool is_openmp_runtime(const char *file_name);
+bool profile_has_openmp(const struct profile *profile);
 
 /*
  * For readers without a profile: whether a frame in one of those is waiting. `symbol` and `image`
