@@ -160,6 +160,21 @@ def test_the_gate_tests_the_total_and_the_functions(tmp_path):
     assert not diff(slow, a, "--fail-above", "0")["gate"]["failed"]
 
 
+@pytest.mark.parametrize("kind", ["callgrind", "igprof", "recording"])
+def test_a_run_that_is_cut_short_passes_no_gate(tmp_path, kind):
+    stacks = folded(tmp_path / "stacks", {f"main;f{number}": 1000 for number in range(50)})
+    whole, cut = tmp_path / "whole", tmp_path / "cut"
+    command = ["import"] if kind == "recording" else ["export", "--format", kind]
+    support.run("hprof", *command, stacks, "-o", whole)
+    contents = whole.read_bytes()
+    cut.write_bytes(contents[:contents.rindex(b"totals:") if kind == "callgrind" else -3])
+    support.run("hprof", "diff", whole, whole, "--fail-above", "50")
+    for gate in ("--fail-above", "--fail-function-above"):
+        result = support.run("hprof", "diff", whole, cut, gate, "50", status=1)
+        assert "cut is cut short or damaged, and a gate needs whole runs" in result.stderr
+    assert any("cut is cut short or damaged" in note for note in diff(whole, cut)["notes"])
+
+
 @pytest.fixture
 def calls(tmp_path):
     a = {"main;solve;sweep": 4000, "main;solve;solve;dot": 2000, "main;check;dot": 2000,

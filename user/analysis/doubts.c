@@ -221,7 +221,7 @@ static struct error *find_damage(struct analysis *analysis)
 	size_t count = 0;
 
 	vector_for_each(run, &analysis->profile->runs)
-		if ((!run->finished || run->skipped_bytes) && !count++)
+		if (!run_is_whole(run) && !count++)
 			first = run;
 	if (!first)
 		return NULL;

@@ -137,7 +137,7 @@ static struct error *find_unseen_time(struct analysis *analysis)
 	    ledger_known_losses(&ledger))
 		return NULL;
 	vector_for_each(run, &profile->runs) {
-		if (*run->about.cpus || !run->finished || run->skipped_bytes)
+		if (*run->about.cpus || !run_is_whole(run))
 			return NULL;
 		elapsed_ns = figure_add(elapsed_ns,
 					run->duration_ns - MIN(run->paused_ns, run->duration_ns));

@@ -322,6 +322,20 @@ static const struct buffer *read_source(void *context, int index, uint32_t image
 	return side->source.failed ? NULL : &side->source;
 }
 
+/* A part of a run looks like a faster program. */
+static struct error *check_gate_has_whole_runs(const struct diff *diff)
+{
+	for_each_side(side) {
+		const struct profile_run *partial = diff_partial_run(&diff->sides[side]);
+
+		if (partial)
+			return error_new(
+				"%s is cut short or damaged, and a gate needs whole runs; record it again, or leave it out",
+				partial->name);
+	}
+	return NULL;
+}
+
 static struct error *prepare(void *context, struct reading *reading)
 {
 	struct comparison *job = context;
@@ -337,6 +351,8 @@ static struct error *prepare(void *context, struct reading *reading)
 		return error_new(
 			"--fail-above needs totals in one unit, but A has %s and B %s; choose others with -e and --event-b, or use --fail-function-above",
 			job->diff.sides[DIFF_A].event->name, job->diff.sides[DIFF_B].event->name);
+	if (job->display.gate)
+		TRY(check_gate_has_whole_runs(&job->diff));
 	job->gate = diff_gate(&job->diff, job->limit, job->function_limit);
 	return NULL;
 }

@@ -493,7 +493,9 @@ static struct error *read_lines(struct callgrind_reader *reader)
 
 static struct error *add_notes(const struct callgrind_reader *reader, const struct import *import)
 {
-	if ((reader->by_callgrind || reader->by_hprof) && !reader->ends_with_totals)
+	import->summary->finished =
+		reader->ends_with_totals || !(reader->by_callgrind || reader->by_hprof);
+	if (!import->summary->finished)
 		TRY(import_note(
 			import,
 			"%s ends at offset %zu without its totals: line, so it is probably cut short",

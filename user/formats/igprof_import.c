@@ -401,6 +401,7 @@ static struct error *add_notes(const struct igprof_reader *reader, const struct 
 			"the %" PRIu64
 			" leaks count in the live counter of their stacks; their addresses were left out",
 			reader->leaks));
+	import->summary->finished = text_input_ends_in_newline(&reader->input);
 	if (reader->bad_lines)
 		TRY(import_note(
 			import,
@@ -408,7 +409,7 @@ static struct error *add_notes(const struct igprof_reader *reader, const struct 
 			" of its lines are spliced or cut short, or lack their callers, the first being line %zu at offset %zu; what could not be read of them was left out",
 			import->name, reader->bad_lines, reader->first_bad_line,
 			reader->first_bad_offset));
-	else if (!text_input_ends_in_newline(&reader->input))
+	else if (!import->summary->finished)
 		TRY(import_note(import,
 				"%s ends inside a line, at offset %zu, so it is probably cut short",
 				import->name, import->file.size));

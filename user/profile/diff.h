@@ -215,3 +215,6 @@ static inline bool diff_gate_failed(const struct diff_gate *gate)
  * DIFF_GATE_MIN_SHARE in A. Either may be INFINITY.
  */
 struct diff_gate diff_gate(const struct diff *diff, double limit, double function_limit);
+
+/* The first of the chosen runs that is cut short or damaged, or NULL. */
+const struct profile_run *diff_partial_run(const struct diff_side *side);

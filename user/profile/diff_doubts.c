@@ -24,6 +24,15 @@ static bool has_overlap(const struct diff_side *side)
 	return false;
 }
 
+const struct profile_run *diff_partial_run(const struct diff_side *side)
+{
+	vector_for_each(run, &side->profile->runs)
+		if (!run_is_whole(run) &&
+		    (!side->selection.threads || side->repeat_of_run[run->first_part]))
+			return run;
+	return NULL;
+}
+
 static struct error *note_side(struct diff *diff, int index)
 {
 	const struct diff_side *side = &diff->sides[index];
@@ -31,7 +40,11 @@ static struct error *note_side(struct diff *diff, int index)
 	const double lost = (double)ledger_known_losses(&ledger);
 	const char own = diff_side_letter(index), other = diff_side_letter(!index);
 	const enum diff_view view = diff->request.view;
+	const struct profile_run *partial = diff_partial_run(side);
 
+	if (partial)
+		TRY(diff_note(diff, "%c's %s is cut short or damaged, so its costs are too low",
+			      own, partial->name));
 	if (lost > NOTABLE_LOSS * (lost + (double)ledger.stored))
 		TRY(diff_note(
 			diff,

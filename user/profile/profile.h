@@ -37,6 +37,11 @@ struct profile_run {
 	uint32_t first_part;
 };
 
+static inline bool run_is_whole(const struct profile_run *run)
+{
+	return run->finished && !run->skipped_bytes;
+}
+
 struct profile_pause {
 	uint32_t run;
 	uint64_t begin_ns, end_ns;
