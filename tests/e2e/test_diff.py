@@ -308,6 +308,18 @@ def test_a_real_edit_and_other_inlining_match(tmp_path, perf_events):
         assert min(loops[f"loop at annotated.c:{line + 5}", ]) > 0
 
 
+@pytest.mark.parametrize("kind", ["folded", "cube", "callgrind", "igprof", "pprof"])
+def test_a_recording_equals_its_own_export(tmp_path, perf_events, kind):
+    """Most formats make an inlined call a function, and some have no images."""
+    recording, exported = readers.record(tmp_path).recording, tmp_path / "exported"
+    support.run("hprof", "export", "--format", kind, recording, "-o", exported)
+    for sides in ((recording, exported), (exported, recording)):
+        found = costs(diff(*sides), "image", "function")
+        [(a, b)] = [cost for (_, function), cost in found.items()
+                    if function in ("inner", "heavy") and max(cost) == max(map(max, found.values()))]
+        assert a == pytest.approx(b)
+
+
 def test_a_loop_that_compilers_give_different_lines_is_one(tmp_path, perf_events):
     for name, first in (("a", "SPIN(); /* thirty */\n"), ("b", "\nSPIN();")):
         source = tmp_path / f"{name}-build" / "annotated.c"

@@ -14,6 +14,7 @@ struct name {
 	const char *renamed; /* NULL, or how B spells it */
 	struct name_use {
 		const char *image; /* of its own code; NULL if unknown */
+		const char *host;  /* an image that has it inlined, or NULL */
 		uint32_t function; /* one of them, or 0 if the side has none */
 		bool has_code, in_several_images;
 	} sides[DIFF_SIDES];
@@ -89,8 +90,10 @@ static struct error *add_function(struct matcher *matcher, int side, uint32_t nu
 
 	use->function = number;
 	matcher->has_inlined[side] |= function->inlined;
-	if (function->inlined)
+	if (function->inlined) {
+		use->host = use->host ?: image;
 		return NULL;
+	}
 	use->in_several_images |= use->has_code && use->image != image;
 	use->has_code = true;
 	use->image = image;
@@ -271,8 +274,11 @@ static const char *image_of(const struct name *name, const char *own)
 {
 	const struct name_use *a = &name->sides[DIFF_A], *b = &name->sides[DIFF_B];
 
+	if (!a->has_code && !b->has_code)
+		return own;
+	/* Its code may be on a side that knows no images, while the other side has it inlined. */
 	if (!a->in_several_images && !b->in_several_images)
-		return b->image ?: a->image ?: own;
+		return b->image ?: a->image ?: b->host ?: a->host;
 	return (a->has_code && !a->image) || (b->has_code && !b->image) ? NULL : own;
 }
 
