@@ -75,3 +75,14 @@ def test_a_bad_line_is_named(tmp_path, line, cause):
     text = f"é;b 1\n{line}\na;c 1\n"
     assert f"offset 7, line 2 {cause}" in refusal(saved(tmp_path, text))
     assert f"offset 14, line 2 {cause}" in refusal(saved(tmp_path, text.encode("utf-16")))
+
+
+@pytest.mark.parametrize("command", [["report"], ["import", "-o", "out"]])
+def test_a_file_that_shrinks_while_it_is_read_is_named(tmp_path, program, command):
+    path = tmp_path / "stacks"
+    path.write_text("main;solve 1\n" * 100_000)
+    cutter = program("cut_when_mapped.c", "-shared", "-fPIC", "-ldl")
+    result = support.run("hprof", *command, path, status=1, cwd=tmp_path, env={
+        "LD_PRELOAD": str(cutter), "CUT": str(path), "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    assert f"cannot read {path} at offset " in result.stderr and "cut short" in result.stderr
+    assert not result.stdout and not (tmp_path / "out").exists()

@@ -12,6 +12,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "formats/importers.h"
+#include "formats/mapping_faults.h"
 #include "image/image.h"
 #include "image/unpack.h"
 
@@ -124,6 +125,7 @@ static struct error *read_any(const struct input_formats *formats, int fd, const
 	SCOPED(drop_fd) int inner = -1;
 	struct stat status;
 
+	explain_mapping_faults();
 	if (!fstat(fd, &status) && S_ISDIR(status.st_mode)) {
 		const char *first = is_perfs(fd) ? PERF_FILE : HPCTOOLKIT_FILE;
 
