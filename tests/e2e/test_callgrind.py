@@ -70,6 +70,7 @@ def test_what_is_estimated_left_out_or_missing_is_said(tmp_path):
     about = support.info(saved(tmp_path, TEXT))
     assert (about["totals"], about["command"]) == ({"Ir": 63, "Dr": 7}, ["/opt/job", "--fast"])
     assert len(about["notes"]) == 2 and "jumps" in about["notes"][0]
+    assert "numbers of calls, " in about["notes"][0]
     assert "estimates" in about["notes"][1]
     assert "cut short" in notes(saved(tmp_path, TEXT[:TEXT.index("ob=(2)\n")]))
     assert "do not add up" in notes(saved(tmp_path, TEXT.replace("totals: 63", "totals: 64")))
@@ -89,6 +90,7 @@ def test_xdebug_lists_callees_first_and_its_figures_need_not_agree(tmp_path):
                            "cfl=php:internal\ncfn=php::sort\ncalls=1 0 0\n3 42 -64\n")
     assert stacks(path) == {"{main}": 10, "{main};php::sort": 40}
     assert "trimmed" in notes(path) and "2 negative" in notes(path)
+    assert "numbers of calls were left out" in notes(path)
 
 
 def test_cachegrind(tmp_path):

@@ -54,7 +54,7 @@ struct callgrind_reader {
 	struct place place;
 
 	uint64_t totals[RECORDING_MAX_EVENTS], negative_costs;
-	bool has_addresses, has_jumps, ends_with_totals, totals_differ;
+	bool has_addresses, has_jumps, has_calls, ends_with_totals, totals_differ;
 };
 
 static void reader_free(struct callgrind_reader *reader)
@@ -353,7 +353,7 @@ static struct error *read_specification(struct callgrind_reader *reader, struct 
 	if (is_word(key, "calls") && !place->callee)
 		return text_input_damaged(&reader->input, "has a call with no cfn= before it");
 	if (is_word(key, "calls"))
-		place->is_call = true;
+		place->is_call = reader->has_calls = true;
 	else if (is_word(key, "jump") || is_word(key, "jcnd"))
 		reader->has_jumps = true;
 	else if (!is_word(key, "rec") && !is_word(key, "bb") && !is_word(key, "ln"))
@@ -491,6 +491,19 @@ static struct error *read_lines(struct callgrind_reader *reader)
 		       : NULL;
 }
 
+static struct error *note_left_out(const struct callgrind_reader *reader,
+				   const struct import *import)
+{
+	const char *what = reader->has_calls && !reader->by_hprof ? "numbers of calls" : NULL;
+
+	if (reader->has_addresses || reader->has_jumps)
+		return import_note(
+			import,
+			"costs were added up by line; %s%sinstruction addresses and jumps were left out",
+			what ?: "", what ? ", " : "");
+	return what ? import_note(import, "%s were left out", what) : NULL;
+}
+
 static struct error *add_notes(const struct callgrind_reader *reader, const struct import *import)
 {
 	import->summary->finished =
@@ -508,11 +521,7 @@ static struct error *add_notes(const struct callgrind_reader *reader, const stru
 	if (reader->negative_costs)
 		TRY(import_note(import, "%" PRIu64 " negative costs were taken as 0",
 				reader->negative_costs));
-	if (reader->has_addresses || reader->has_jumps)
-		TRY(import_note(
-			import,
-			"costs were added up by line; instruction addresses and jumps were left out"));
-	return NULL;
+	return note_left_out(reader, import);
 }
 
 static struct error *read_callgrind(struct import *import)
