@@ -99,6 +99,17 @@ def test_each_candidate_for_an_ambiguous_name_can_be_typed(program, tmp_path):
         assert [int(one["address"], 16) for one in listed] == objdump_addresses(path, "heavy")
 
 
+def test_a_cold_part_is_named_and_makes_no_function_ambiguous(tmp_path):
+    path = tmp_path / "callgrind.out"
+    path.write_text("events: Ir\nfl=a.cc\nfn=_Z5solvei.cold\n2 60\nfn=_Z5solvei\n1 20\n"
+                    "fn=_Z4stepi\n5 10\nfn=_Z4stepd.cold\n6 10\n")
+    run = readers.Run(None, None, path)
+    assert function(run, "solve")["symbol"] == "_Z5solvei"
+    assert re.search(r"another 60.00% .* name _Z5solvei.cold ", annotate(run, "solve").stderr)
+    assert function(run, "_Z5solvei.cold")["weight"] == 60
+    assert "ambiguous" in annotate(run, "step", status=1).stderr
+
+
 @pytest.mark.parametrize("fate", ["missing", "rebuilt"])
 def test_another_binary_never_gives_lines(run, fate, tmp_path):
     kept = tmp_path / "root" / run.program.relative_to("/")

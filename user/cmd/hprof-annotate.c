@@ -164,6 +164,48 @@ static struct error *refuse_symbol(struct request *request, struct reading *read
 			 matches->quality ? "these are similar" : "these are the hottest");
 }
 
+/* Whether a compiler split `part` off `whole`, as code that it expects to run seldom. */
+static bool is_cold_part(const struct profile *profile, const struct flat_row *part,
+			 const struct flat_row *whole)
+{
+	const char *symbol = profile->functions.items[whole->function].symbol;
+	const char *own = part->function ? profile->functions.items[part->function].symbol : NULL;
+
+	return symbol && own && part->image == whole->image && text_starts_with(own, symbol) &&
+	       text_starts_with(own + strlen(symbol), ".cold");
+}
+
+/* A function and its cold parts are no choice. Leaves other matches as they are. */
+static void drop_cold_parts(const struct profile *profile, struct function_matches *matches)
+{
+	if (matches->quality < MATCH_INLINED)
+		return;
+
+	const struct flat_row *whole = matches->rows.items[0];
+
+	vector_for_each(row, &matches->rows)
+		if (is_cold_part(profile, whole, *row))
+			whole = *row;
+	vector_for_each(row, &matches->rows)
+		if (*row != whole && !is_cold_part(profile, *row, whole))
+			return;
+	matches->rows.items[0] = whole;
+	matches->rows.count = 1;
+}
+
+static struct error *warn_of_cold_parts(struct profile *profile, const struct hot_code *code,
+					const struct flat_row *whole)
+{
+	vector_for_each(row, &code->functions.rows)
+		if (row->self.samples && is_cold_part(profile, row, whole))
+			TRY(profile_warn(
+				profile,
+				"another %s of the profile is in this function's cold part; name %s to see it",
+				as_percent(row->self.weight, code->total.weight).text,
+				profile->functions.items[row->function].symbol));
+	return NULL;
+}
+
 static struct error *annotate_symbol(struct request *request, struct reading *reading)
 {
 	struct annotate_view *view = &request->view;
@@ -179,6 +221,7 @@ static struct error *annotate_symbol(struct request *request, struct reading *re
 		TRY(profile_match_functions(profile, functions, request->images, reading->operand,
 					    &matches));
 	}
+	drop_cold_parts(profile, &matches);
 	if (matches.quality < MATCH_INLINED || matches.rows.count > 1)
 		return refuse_symbol(request, reading, &matches);
 	TRY(annotate(view, matches.rows.items[0]));
@@ -188,6 +231,7 @@ static struct error *annotate_symbol(struct request *request, struct reading *re
 	if (annotation->code_problem && annotation->lines_problem)
 		return error_new("cannot show %s: %s", annotation->function->label,
 				 annotation->code_problem);
+	TRY(warn_of_cold_parts(profile, &view->annotator.code, matches.rows.items[0]));
 	if (matches.quality == MATCH_INLINED)
 		return profile_warn(profile, "%s is inlined, so this shows %s, which holds it",
 				    reading->operand, annotation->function->label);
