@@ -131,6 +131,26 @@ def test_the_text_is_one_screen_and_finds_moved_sources(tmp_path, program):
     assert f"planted.cc:{line_of('maths')}  half = std::pow" in everything
 
 
+def test_a_suggested_command_works_as_it_is_printed(tmp_path):
+    run = readers.record(tmp_path)
+    (tmp_path / "it's moved").mkdir()
+    source = run.source.rename(tmp_path / "it's moved" / run.source.name)
+    text = support.run("hprof", "explain", run.recording, "--source-dir", source.parent,
+                       "--focus", "heavy").stdout
+    [command] = {line.partition("Its code: ")[2] for line in text.splitlines()} - {""}
+    listing = support.run("sh", "-c", command).stdout
+    assert "SPIN(); /* sixty" in listing and "100.00% of the profile" in listing
+
+
+def test_a_suggested_report_has_the_same_files_and_event(tmp_path):
+    for name in ("a run", "b"):
+        (tmp_path / name).write_text("events: Dr Ir\n" + "".join(
+            f"fn={name[0]}{number}\n1 1 1000\n" for number in range(20)))
+    [flat] = readers.as_json("hprof", "explain", "a run", "b", cwd=tmp_path)["findings"][:1]
+    assert flat["command"] == "hprof report -g 'a run' b -e Ir"
+    assert "b19" in support.run("sh", "-c", flat["command"], cwd=tmp_path).stdout
+
+
 def test_an_imported_profile_is_explained(tmp_path):
     (tmp_path / "stacks.txt").write_text(
         "app;main;parse;_Znwm;__GI___libc_malloc;_int_malloc 3000\n"

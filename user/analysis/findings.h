@@ -21,11 +21,20 @@ struct finding_place {
 	double percent; /* of the finding's event */
 };
 
+/* A command that shows more of it. Whoever prints it adds the input, and the user's options. */
+struct finding_look {
+	const char *what;    /* that it shows; NULL if there is no command */
+	const char *command; /* as "hprof report -g" */
+	uint32_t function;   /* its operand, or 0 */
+	bool of_all_events;
+};
+
 /* Strings are the profile's, or constants. */
 struct finding {
 	const char *key; /* for programs, as "allocator" */
 	enum finding_kind kind;
 	const char *title, *evidence, *advice;
+	struct finding_look look;
 	uint32_t event;
 	uint64_t samples; /* behind it */
 

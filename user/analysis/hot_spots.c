@@ -125,12 +125,15 @@ static struct error *put_caller(struct draft *draft, const struct analysis *anal
 static void put_annotate_hint(struct draft *draft, const struct analysis *analysis,
 			      const struct profile_function *function)
 {
-	if (!analysis->profile->images.items[function->image].found)
-		return;
-	buffer_printf(&draft->advice, " To see its code: hprof-annotate ");
-	text_put_shell_word(&draft->advice, analysis->profile->path);
-	buffer_printf(&draft->advice, " ");
-	text_put_shell_word(&draft->advice, function->label);
+	const struct profile *profile = analysis->profile;
+
+	/* hprof-annotate reads only one path. */
+	if (profile->images.items[function->image].found && !profile->has_more_paths)
+		draft->finding.look = (struct finding_look){
+			.what = "Its code",
+			.command = "hprof-annotate",
+			.function = function - profile->functions.items,
+		};
 }
 
 static void judge_scalar_loop(struct draft *draft, const struct hot_loop *loop,
@@ -271,8 +274,10 @@ static struct error *report_flat(struct spots *spots)
 		      analysis->profile->functions.items[first->key].label, percent);
 	TRY(place_spot(&draft, analysis, NULL));
 	buffer_printf(&draft.advice,
-		      "Look for a whole step to leave out or do less often: hprof "
-		      "report -g shows them. -flto and -fprofile-use help such code.");
+		      "Look for a whole step to leave out or do less often. -flto and "
+		      "-fprofile-use help such code.");
+	draft.finding.look =
+		(struct finding_look){ .what = "The steps", .command = "hprof report -g" };
 	return analysis_add(analysis, &draft);
 }
 

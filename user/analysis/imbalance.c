@@ -168,7 +168,9 @@ static struct error *report(struct analysis *analysis, const struct team *team)
 		100.0 / (double)team->size, team->imbalance_percent);
 	buffer_printf(&draft.advice,
 		      "Hand out the work in smaller pieces as threads become free (OpenMP: "
-		      "schedule(dynamic)). hprof report --threads shows each thread's share.");
+		      "schedule(dynamic)).");
+	draft.finding.look = (struct finding_look){ .what = "Each thread's share",
+						    .command = "hprof report --threads" };
 	return analysis_add(analysis, &draft);
 }
 

@@ -37,8 +37,8 @@ static const struct overhead {
 			      "Start fewer, longer processes, keep libraries open between uses, or link fewer "
 			      "of them, or statically." },
 	[ACTIVITY_KERNEL] = { "kernel", "Work in the kernel", 20,
-			      "hprof report shows what it does there, if the recorder could read the kernel's "
-			      "names, which may take root." },
+			      "Find out what it does there. Its functions have names if the recorder could read "
+			      "them, which may take root." },
 	[ACTIVITY_SYSTEM_CALLS] = { "system_calls", "System calls", 15,
 				    "Make fewer, larger calls: buffer reads and writes, keep files open, and do not "
 				    "flush each line (std::endl does). strace -c counts them." },
@@ -114,6 +114,9 @@ static struct error *report(struct analysis *analysis, enum activity activity,
 		buffer_printf(&draft.advice,
 			      "Record with -g to see which of your lines lead here. ");
 	buffer_printf(&draft.advice, "%s", overhead->advice);
+	if (activity == ACTIVITY_KERNEL)
+		draft.finding.look =
+			(struct finding_look){ .what = "Its functions", .command = "hprof report" };
 	return analysis_add(analysis, &draft);
 }
 

@@ -62,7 +62,10 @@ static void describe_blocking(struct draft *draft, struct ranking *doers, bool m
 	if (doers->rows.count)
 		buffer_printf(&draft->evidence, ", most of all in %s",
 			      (const char *)(uintptr_t)doers->rows.items[1].key);
-	buffer_printf(&draft->advice, "%s hprof report shows every wait.",
+	draft->finding.look = (struct finding_look){ .what = "Every wait",
+						     .command = "hprof report",
+						     .of_all_events = true };
+	buffer_printf(&draft->advice, "%s",
 		      mostly_locks ? "Hold locks more briefly, or give each thread its own data."
 				   : BLOCKED_ADVICE);
 }

@@ -9,12 +9,14 @@
 struct explanation {
 	bool shows_all;
 	struct source_files sources;
+	struct buffer source_options;
 	struct finding_list findings;
 };
 
 static void explanation_free(struct explanation *explanation)
 {
 	source_files_free(&explanation->sources);
+	buffer_free(&explanation->source_options);
 	finding_list_free(&explanation->findings);
 }
 
@@ -23,8 +25,12 @@ static struct error *take_option(void *context, UNUSED struct reading *reading, 
 {
 	struct explanation *explanation = context;
 
-	if (is_source_option(option))
+	if (is_source_option(option)) {
+		reading_put_option(&explanation->source_options,
+				   option == OPTION_SOURCE_DIR ? "source-dir" : "prefix-map",
+				   value);
 		return source_options_take(&explanation->sources, option, value);
+	}
 	explanation->shows_all = true;
 	return NULL;
 }
@@ -48,8 +54,17 @@ static struct error *prepare(void *context, struct reading *reading)
 static struct error *print(void *context, struct reading *reading)
 {
 	struct explanation *explanation = context;
-	struct findings_view view = { &reading->profile, reading->selection, &explanation->findings,
-				      &explanation->sources, explanation->shows_all };
+	struct findings_view view = {
+		.profile = &reading->profile,
+		.selection = reading->selection,
+		.findings = &explanation->findings,
+		.sources = &explanation->sources,
+		.shows_all = explanation->shows_all,
+		.paths = reading->paths,
+		.path_count = reading->path_count,
+		.options = buffer_text(&reading->choices),
+		.source_options = buffer_text(&explanation->source_options),
+	};
 
 	view.selection.event = explanation->findings.event;
 	if (reading->json)

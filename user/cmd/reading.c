@@ -130,6 +130,7 @@ static void invocation_free(struct invocation *call)
 	profile_free(&call->reading.profile);
 	vector_free(&call->debug_directories);
 	buffer_free(&call->reading.advice);
+	buffer_free(&call->reading.choices);
 	stack_filter_free(&call->reading.stacks);
 }
 
@@ -298,6 +299,28 @@ static struct error *take_option(struct invocation *call, int option, const char
 	}
 }
 
+void reading_put_option(struct buffer *to, const char *name, const char *value)
+{
+	buffer_printf(to, " --%s%s", name, value ? " " : "");
+	if (value)
+		text_put_shell_word(to, value);
+}
+
+static void keep_choice(struct reading *reading, int option, const char *value)
+{
+	if (option == 'e' || option == 'i' || option == 'o')
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(shared_options); i++) {
+		const struct option *shared = &shared_options[i].option;
+
+		if (shared->val == option && !(shared_options[i].group & ~READS_IMAGES)) {
+			reading_put_option(&reading->choices, shared->name,
+					   shared->has_arg ? value : NULL);
+			return;
+		}
+	}
+}
+
 static struct error *bad_option(int complaint, const char *word)
 {
 	if (complaint == ':')
@@ -329,6 +352,7 @@ static struct error *parse(struct invocation *call, int argc, char **argv)
 		if (option == '?' || option == ':')
 			return bad_option(option, argv[optind - 1]);
 		reading->next_word = optind < argc ? argv[optind] : NULL;
+		keep_choice(reading, option, optarg);
 		TRY(take_option(call, option, optarg));
 		if (call->asked_for)
 			return NULL;

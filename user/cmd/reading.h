@@ -31,6 +31,7 @@ struct reading {
 	struct image_search search;
 	struct output_options output_options;
 	bool json, csv;
+	struct buffer choices; /* the options that chose samples and binaries, as a shell takes them */
 	const char *next_word; /* during `option`, which takes it by optind++; or NULL */
 
 	struct profile profile;
@@ -77,6 +78,9 @@ MUST_CHECK struct error *reading_keep_warnings(struct reading *reading,
 
 /* Narrows the selection to the first event with samples, unless the user chose one. */
 MUST_CHECK struct error *reading_choose_one_event(struct reading *reading);
+
+/* Appends a space and the option, for a command that is suggested. `value` may be NULL. */
+void reading_put_option(struct buffer *to, const char *name, const char *value);
 
 MUST_CHECK struct error *reading_check_directory(const char *option, const char *path);
 MUST_CHECK struct error *reading_parse_percent(const char *text, double *percent);

@@ -51,6 +51,61 @@ static bool says_more(const struct finding *finding, const struct finding_place 
 	       (*place->function != '[' && !text_ends_with(finding->title, place->function));
 }
 
+static void put_word(struct buffer *to, const char *option, const char *word)
+{
+	buffer_printf(to, "%s ", option);
+	text_put_shell_word(to, word);
+}
+
+/* Names the image only if another has a function of that label. */
+static void put_function(struct buffer *to, const struct profile *profile, uint32_t number)
+{
+	const struct profile_function *own = &profile->functions.items[number];
+	const struct profile_image *image = &profile->images.items[own->image];
+	struct image_id_text id = image_id_hex(&image->id);
+
+	put_word(to, "", own->label);
+	interned_for_each(other, &profile->functions) {
+		if (other->label == own->label && other->image != own->image && other->symbol) {
+			put_word(to, " -d", *id.text ? id.text : image->path);
+			return;
+		}
+	}
+}
+
+/* The whole command, which reads the samples that the finding rests on; or NULL. */
+static const char *put_command(struct buffer *to, const struct findings_view *view,
+			       const struct finding *finding)
+{
+	const struct profile *profile = view->profile;
+	const struct finding_look *look = &finding->look;
+
+	if (!look->what)
+		return NULL;
+	buffer_printf(to, "%s", look->command);
+	for (size_t i = 0; i < view->path_count; i++)
+		put_word(to, "", view->paths[i]);
+	if (look->function)
+		put_function(to, profile, look->function);
+	if (interned_count(&profile->events) > 1 && !look->of_all_events)
+		put_word(to, " -e", profile->events.items[finding->event].name);
+	buffer_printf(to, "%s%s", view->options, look->function ? view->source_options : "");
+	return buffer_text(to);
+}
+
+/* On one line however long, so that it can be pasted. */
+static void print_command(struct output *output, const struct findings_view *view,
+			  const struct finding *finding)
+{
+	SCOPED(buffer_free) struct buffer command = { 0 };
+
+	if (!put_command(&command, view, finding))
+		return;
+	output_spaces(output, INDENT);
+	output_printf(output, STYLE_PLAIN, "%s: %s", finding->look.what, buffer_text(&command));
+	output_end_line(output);
+}
+
 static void print_finding(struct output *output, const struct findings_view *view,
 			  const struct finding *finding)
 {
@@ -62,6 +117,7 @@ static void print_finding(struct output *output, const struct findings_view *vie
 		if (says_more(finding, &finding->places[i]))
 			print_place(output, view, &finding->places[i]);
 	output_paragraph(output, STYLE_PLAIN, INDENT, "Try: %s", finding->advice);
+	print_command(output, view, finding);
 }
 
 static void print_heading(struct output *output, const struct findings_view *view)
@@ -129,6 +185,7 @@ static json_t *finding_json(const struct findings_view *view, const struct findi
 					     [FINDING_WASTE] = "waste",
 					     [FINDING_DOUBT] = "doubt" };
 	const struct profile *profile = view->profile;
+	SCOPED(buffer_free) struct buffer command = { 0 };
 	json_t *places = json_array();
 
 	for (size_t i = 0; i < finding->place_count; i++) {
@@ -149,6 +206,7 @@ static json_t *finding_json(const struct findings_view *view, const struct findi
 		{ "title", json_text(finding->title) },
 		{ "evidence", json_text(finding->evidence) },
 		{ "advice", json_text(finding->advice) },
+		{ "command", json_text(put_command(&command, view, finding)) },
 		{ "event", json_text(profile->events.items[finding->event].name) },
 		{ "samples", json_figure(finding->samples) },
 		{ "measure", json_text(finding->measure) }, { "value", json_real(finding->value) },

@@ -11,6 +11,11 @@ struct findings_view {
 	const struct finding_list *findings;
 	struct source_files *sources;
 	bool shows_all;
+
+	/* For the commands that it suggests. The options are shell words, each after a space. */
+	const char *const *paths;
+	size_t path_count;
+	const char *options, *source_options;
 };
 
 void findings_view_print(struct output *output, const struct findings_view *view);
