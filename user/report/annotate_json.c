@@ -163,14 +163,7 @@ struct error *annotate_print_json(struct output *output, struct annotate_view *v
 	vector_for_each(annotation, &view->annotations)
 		put_function(&json, view, annotation);
 	json_end(&json);
-	json_begin_array(&json, "sources");
-	vector_for_each(file, &view->sources.files)
-		json_put(&json, NULL,
-			 JSON_MEMBERS({ "file", json_text(file->path) },
-				      { "newer", json_boolean(file->is_newer) },
-				      { "problem", json_text(file->problem ? file->problem->message
-									   : NULL) }));
-	json_end(&json);
+	source_files_put(&json, &view->sources);
 	quality_put_notes(&json, profile);
 	json_end(&json);
 	return NULL;

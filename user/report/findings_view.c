@@ -227,14 +227,7 @@ struct error *findings_view_put(struct output *output, const struct findings_vie
 	vector_for_each(finding, &view->findings->list)
 		json_put(&json, NULL, finding_json(view, finding));
 	json_end(&json);
-	json_begin_array(&json, "sources");
-	vector_for_each(file, &view->sources->files)
-		json_put(&json, NULL,
-			 JSON_MEMBERS({ "file", json_text(file->path) },
-				      { "newer", json_boolean(file->is_newer) },
-				      { "problem", json_text(file->problem ? file->problem->message
-									   : NULL) }));
-	json_end(&json);
+	source_files_put(&json, view->sources);
 	quality_put_notes(&json, view->profile);
 	json_end(&json);
 	return NULL;

@@ -252,6 +252,20 @@ void source_files_print_problems(struct output *output, const struct source_file
 		output_paragraph(output, STYLE_PLAIN, 0, "No source text: %s", first->message);
 }
 
+void source_files_put(struct json_stream *json, const struct source_files *files)
+{
+	json_begin_array(json, "sources");
+	vector_for_each(file, &files->files) {
+		const char *problem = file->problem ? file->problem->message : NULL;
+
+		json_put(json, NULL,
+			 JSON_MEMBERS({ "file", json_text(file->path) },
+				      { "newer", json_boolean(file->is_newer) },
+				      { "problem", json_text(problem) }));
+	}
+	json_end(json);
+}
+
 void source_files_free(struct source_files *files)
 {
 	vector_for_each(file, &files->files) {

@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "profile/annotation.h"
-#include "report/output.h"
+#include "report/json.h"
 
 struct source_file {
 	const char *path;      /* as the compiler saw it */
@@ -55,6 +55,9 @@ static inline const char *source_files_line(struct source_files *files,
 
 /* Says which of the files that were asked for are missing, or newer than their binaries. */
 void source_files_print_problems(struct output *output, const struct source_files *files);
+
+/* The same, as the member `sources`. */
+void source_files_put(struct json_stream *json, const struct source_files *files);
 
 /* Also serves as SCOPED(source_files_free). */
 void source_files_free(struct source_files *files);
