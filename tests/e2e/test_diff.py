@@ -95,6 +95,25 @@ def test_a_slower_function_is_found_alone_and_within_its_interval(tmp_path):
     assert found >= 36 and covered >= 38 and others <= 3
 
 
+def test_a_slower_function_is_traced_to_its_line(tmp_path):
+    """Samples drift between the lines, so they are too noisy to show it by themselves."""
+    def side(name, slowdown):
+        (tmp_path / name).mkdir()
+        for run, drift in enumerate((-180, -90, 0, 90, 180)):
+            functions = {("p", "p.c", f"f{rank}"): {100 + rank: 1000} for rank in range(90)}
+            functions["p", "p.c", "hot"] = {1: 5000 + drift + slowdown, 2: 5000 - drift}
+            callgrind(tmp_path / name / str(run), functions)
+        return tmp_path / name
+
+    a, b = side("a", 0), side("b", 350)
+    [(name, hot)] = flagged(diff(a, b)).items()
+    assert (name, [(line["line"], line["change"], line["flagged"]) for line in hot["lines"]]) == (
+        "hot", [(1, 350, True)])
+    by_line = diff(a, b, "-s", "line")
+    assert [row["line"] for row in by_line["rows"] if row["flagged"]] == [1]
+    assert "hot at p.c:1 " in text_of(a, b).splitlines()[0]
+
+
 @pytest.mark.parametrize("cause", [{"everything": 1.3}, {"busy": 0.26}])
 def test_a_uniform_slowdown_shows_in_the_total_and_in_no_row(tmp_path, cause):
     machine = Machine(tmp_path, 1, load=0.04)
