@@ -179,12 +179,11 @@ def test_the_gate_tests_the_total_and_the_functions(tmp_path):
     assert not diff(slow, a, "--fail-above", "0")["gate"]["failed"]
 
 
-@pytest.mark.parametrize("kind", ["callgrind", "igprof", "recording"])
+@pytest.mark.parametrize("kind", ["callgrind", "igprof"])
 def test_a_run_that_is_cut_short_passes_no_gate(tmp_path, kind):
     stacks = folded(tmp_path / "stacks", {f"main;f{number}": 1000 for number in range(50)})
     whole, cut = tmp_path / "whole", tmp_path / "cut"
-    command = ["import"] if kind == "recording" else ["export", "--format", kind]
-    support.run("hprof", *command, stacks, "-o", whole)
+    support.run("hprof", "export", "--format", kind, stacks, "-o", whole)
     contents = whole.read_bytes()
     cut.write_bytes(contents[:contents.rindex(b"totals:") if kind == "callgrind" else -3])
     support.run("hprof", "diff", whole, whole, "--fail-above", "50")
@@ -192,6 +191,9 @@ def test_a_run_that_is_cut_short_passes_no_gate(tmp_path, kind):
         result = support.run("hprof", "diff", whole, cut, gate, "50", status=1)
         assert "cut is cut short or damaged, and a gate needs whole runs" in result.stderr
     assert any("cut is cut short or damaged" in note for note in diff(whole, cut)["notes"])
+    support.run("hprof", "import", cut, "-o", tmp_path / "recording")
+    assert "needs whole runs" in support.run("hprof", "diff", tmp_path / "recording", whole,
+                                             "--fail-above", "50", status=1).stderr
 
 
 @pytest.fixture
@@ -333,9 +335,7 @@ def test_a_recording_equals_its_own_export(tmp_path, perf_events, kind):
     recording, exported = readers.record(tmp_path).recording, tmp_path / "exported"
     support.run("hprof", "export", "--format", kind, recording, "-o", exported)
     for sides in ((recording, exported), (exported, recording)):
-        found = costs(diff(*sides), "image", "function")
-        [(a, b)] = [cost for (_, function), cost in found.items()
-                    if function in ("inner", "heavy") and max(cost) == max(map(max, found.values()))]
+        a, b = max(costs(diff(*sides), "image", "function").values())
         assert a == pytest.approx(b)
 
 

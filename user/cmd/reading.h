@@ -31,7 +31,8 @@ struct reading {
 	struct image_search search;
 	struct output_options output_options;
 	bool json, csv;
-	struct buffer choices; /* the options that chose samples and binaries, as a shell takes them */
+	struct buffer
+		choices; /* the options that chose samples and binaries, as a shell takes them */
 	const char *next_word; /* during `option`, which takes it by optind++; or NULL */
 
 	struct profile profile;
@@ -46,12 +47,12 @@ struct reading_command {
 	unsigned int shared;
 	const char *short_options;
 	const struct option *options;
-	bool takes_operand; /* after the file */
-	bool takes_paths;   /* any number of files, whose runs are added up */
-	bool takes_events;  /* its `option` gets each -e, and `reading` has no event */
-	bool loads_itself;  /* by reading_load() in `prepare`; there is no default file */
+	bool takes_operand;    /* after the file */
+	bool takes_paths;      /* any number of files, whose runs are added up */
+	bool takes_events;     /* its `option` gets each -e, and `reading` has no event */
+	bool loads_itself;     /* by reading_load() in `prepare`; there is no default file */
 	bool takes_no_filters; /* it needs all of its input, and has no options that choose */
-	bool with_idle;	    /* unless the user says otherwise */
+	bool with_idle;	       /* unless the user says otherwise */
 
 	/* Any but `print` may be NULL. An error from the first two is one of usage. */
 	struct error *(*option)(void *context, struct reading *reading, int option,
