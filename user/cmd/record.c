@@ -42,7 +42,7 @@ static struct error *open_best_source(struct source_request *request, struct sou
 	struct error *refusals[SOURCE_KINDS];
 	int refused = 0;
 
-	if (asks_for(request, EVENT_WALL))
+	if (asks_for(request, EVENT_WALL) || asks_for(request, EVENT_HEAP))
 		return signal_source_open(request, source);
 	if (asks_for(request, EVENT_OFF_CPU)) {
 		struct error *refusal = module_source_open(request, source);
@@ -80,6 +80,10 @@ int record_run(struct record_options *options)
 			session->open_source = source_kinds[i].open;
 	if (!session->open_source)
 		return message_usage("unknown source '%s'; use auto, module, perf or signal",
+				     options->source);
+	if (asks_for(&session->request, EVENT_HEAP) && session->open_source != open_best_source &&
+	    session->open_source != signal_source_open)
+		return message_usage("--heap works inside the process; leave out --source %s",
 				     options->source);
 	return session_run(session);
 }

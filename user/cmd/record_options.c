@@ -21,6 +21,7 @@
 #include "cmd/region_options.h"
 #include "recorder/filter_file.h"
 #include "recording/job.h"
+#include "source/heap_request.h"
 #include "source/request.h"
 
 #define MAX_TAGS 256
@@ -38,6 +39,8 @@ const char record_options_help[] =
 	"  -g, --call-graph MODE   whole call stacks; no frame pointers are needed, and every\n"
 	"                          MODE of perf's means the same\n"
 	"      --off-cpu           also time every wait, with the stack that waited (module)\n"
+	"      --heap[=SIZE]       the heap instead of time: allocated, peak, live and leaked\n"
+	"                          bytes by stack; exact, or one sample in each SIZE, as 512K\n"
 	"      --data              also the address of the data, where the event has one\n"
 	"  -d, --duration SECONDS  stop recording after that long\n"
 	"      --embed             put the sampled binaries and their debug files in FILE\n"
@@ -71,6 +74,7 @@ enum {
 	OPTION_EMBED,
 	OPTION_FILTER,
 	OPTION_FIXED_PERIOD,
+	OPTION_HEAP,
 	OPTION_MAX_FILES,
 	OPTION_MPI,
 	OPTION_NO_MPI,
@@ -102,6 +106,7 @@ static const struct option long_options[] = {
 	{ "filter", required_argument, NULL, OPTION_FILTER },
 	{ "fixed-period", no_argument, NULL, OPTION_FIXED_PERIOD },
 	{ "freq", required_argument, NULL, 'F' },
+	{ "heap", optional_argument, NULL, OPTION_HEAP },
 	{ "help", no_argument, NULL, 'h' },
 	{ "mmap-pages", required_argument, NULL, 'm' },
 	{ "mpi", no_argument, NULL, OPTION_MPI },
@@ -128,7 +133,8 @@ struct parser {
 	struct record_options *options;
 	struct source_request *request;
 	uint64_t frequency_hz, period;
-	bool off_cpu;
+	uint64_t heap_period;
+	bool off_cpu, heap;
 };
 
 static struct error *parse_frequency(const char *text, uint64_t *frequency_hz)
@@ -274,6 +280,12 @@ static struct error *take_option(struct parser *parser, int option, const char *
 	case OPTION_NO_MPI:
 		session->mpi = option == OPTION_MPI ? WRAP_ALWAYS : WRAP_NEVER;
 		return NULL;
+	case OPTION_HEAP:
+		parser->heap = true;
+		parser->heap_period = 0;
+		return value && strcasecmp(value, "exact")
+			       ? option_size("--heap", value, &parser->heap_period)
+			       : NULL;
 	case OPTION_SOURCE:
 		parser->options->source = value;
 		return NULL;
@@ -316,6 +328,13 @@ static struct error *complete_events(struct parser *parser)
 {
 	struct source_request *request = parser->request;
 
+	if (parser->heap && (parser->period || parser->frequency_hz || parser->off_cpu))
+		return error_new(
+			"--heap records only the heap; leave out -F, -c and --off-cpu, and set its rate as in --heap=512K");
+	if (parser->heap && !parser->options->reads_variables)
+		return error_new("--heap works inside a command; use hprof record");
+	if (parser->heap)
+		return heap_request(request, parser->heap_period);
 	if (parser->period && parser->frequency_hz)
 		return error_new("-F and -c both set the rate; give one of them");
 	if (!parser->period && !parser->frequency_hz)
@@ -418,6 +437,8 @@ static void note_flag(struct settings *settings, int option, const char *value)
 {
 	if (option == 'g')
 		option = OPTION_CALL_GRAPH;
+	if (option == OPTION_HEAP)
+		value = value ?: "exact";
 	if (option == OPTION_SWITCH_OUTPUT) {
 		option = OPTION_ROTATE;
 		value = value ?: "signal";

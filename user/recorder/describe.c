@@ -86,6 +86,8 @@ struct error *describe_run(const struct source *source, const struct source_requ
 			.precise = event->precise,
 			.part_of = event->part_of,
 			.factor = event->factor,
+			.summed = event->kind == EVENT_HEAP,
+			.exact = event->kind == EVENT_HEAP && !event->period,
 			.off_cpu = event->kind == EVENT_OFF_CPU,
 			.data_addresses = describe_has_addresses(request, i),
 		};

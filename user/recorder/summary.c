@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "recorder/job_tally.h"
 #include "recording/stops.h"
+#include "source/heap_request.h"
 
 /* Fewer cut stacks than this, or than one in a hundred, change no conclusion. */
 #define MIN_CUTS_TO_EXPLAIN 10
@@ -20,13 +21,14 @@ static void put_counted(struct buffer *line, const char *before, uint64_t count,
 	buffer_printf(line, "%s", after);
 }
 
-static void put_samples(struct buffer *line, const struct session_options *options,
-			const struct source *source, const struct recorder_summary *summary)
+static void put_events(struct buffer *line, const struct source_request *request,
+		       const struct source *source, uint64_t stored)
 {
-	const struct source_request *request = &options->request;
-	const uint64_t stored =
-		summary->samples - MIN(summary->ledger.samples_dropped, summary->samples);
-
+	if (request_is_of_heap(request)) {
+		put_counted(line, "", stored, request->events[0].period ? " sampled" : "");
+		buffer_printf(line, " allocation%s", stored == 1 ? "" : "s");
+		return;
+	}
 	put_counted(line, "", stored, stored == 1 ? " sample of " : " samples of ");
 	for (unsigned int i = 0; i < request->event_count; i++)
 		buffer_printf(line, "%s%s", i ? "," : "", request->events[i].name);
@@ -34,6 +36,15 @@ static void put_samples(struct buffer *line, const struct session_options *optio
 	if (strcmp(source->name, source->backend) != 0)
 		buffer_printf(line, ", backend %s", source->backend);
 	buffer_printf(line, ")");
+}
+
+static void put_samples(struct buffer *line, const struct session_options *options,
+			const struct source *source, const struct recorder_summary *summary)
+{
+	const struct source_request *request = &options->request;
+
+	put_events(line, request, source,
+		   summary->samples - MIN(summary->ledger.samples_dropped, summary->samples));
 	if (request->stacks && summary->samples) {
 		double whole = (double)(summary->samples - summary->incomplete_stacks);
 
@@ -118,7 +129,7 @@ static void say(const struct session_options *options, const struct source *sour
 
 	if (options->quiet && !summary->ledger.lost && !summary->gaps && !source->note_is_urgent)
 		return;
-	if (source->note)
+	if (source->note && !(source->note_is_routine && request_is_of_heap(&options->request)))
 		message("%s", source->note);
 	explain_cuts(source, summary);
 	if (ranks && ranks < size)
