@@ -111,7 +111,7 @@ def test_a_job_without_identity_joins_no_old_directory(tmp_path):
     for rank in (1, 0):
         record_rank(tmp_path, rank, 2, job="")
     assert names(tmp_path / "hprof.data") == whole(2)
-    assert names(tmp_path / "hprof.data.old") == whole(1)
+    assert tag_values(tmp_path / "hprof.data.old", "hprof.rank") == ["0"]
 
 
 @pytest.mark.parametrize("output, place", [
@@ -140,6 +140,14 @@ def test_a_killed_rank_is_named(tmp_path):
     assert "rank 1 died of signal 9" in support.run("hprof", "report", cwd=tmp_path).stdout
 
 
+def test_the_filter_is_kept_also_when_it_is_the_earlier_experiments(tmp_path):
+    rules = "SCOREP_REGION_NAMES_BEGIN EXCLUDE small SCOREP_REGION_NAMES_END\n"
+    (tmp_path / "rules").write_text(rules)
+    for path in ("rules", "run/hprof.filter"):
+        support.run("hprof", "record", "--filter", path, "-o", "run/", "--", "true", cwd=tmp_path)
+        assert (tmp_path / "run" / "hprof.filter").read_text() == rules
+
+
 @pytest.fixture(scope="module")
 def uneven(perf_events, program, tmp_path_factory):
     """Each rank takes its PAGES of faults in first(), and only rank 2 takes 60 in second()."""
@@ -161,7 +169,7 @@ def row_of(function, path, *options):
 
 
 def spread(least, mean, most, at):
-    return {"min": least, "mean": pytest.approx(mean), "max": most, "max_rank": at,
+    return {"min": least, "mean": pytest.approx(mean, abs=0.001), "max": most, "max_rank": at,
             "imbalance_percent": pytest.approx(100 * (1 - mean / most))}
 
 

@@ -213,9 +213,9 @@ static struct error *stop(struct source *source)
 	stop_watching(perf);
 	perf->stopped = true;
 	perf->read_ns = 0;
+	TRY(perf_check_departure(perf));
 	TRY(perf_enable(perf, false));
 	TRY(sweep(perf));
-	TRY(perf_check_departure(perf));
 	perf_review(perf);
 	return NULL;
 }
@@ -262,6 +262,7 @@ static void destroy(struct perf_source *perf)
 	}
 	vector_free(&perf->cpus);
 	drop_fd(&perf->cgroup_fd);
+	drop_fd(&perf->anywhere_fd);
 	perf_decoder_free(&perf->decoder);
 	buffer_free(&perf->note);
 	free(perf);
@@ -293,7 +294,7 @@ struct error *perf_source_open(struct source_request *request, struct source **s
 
 	TRY_ALLOC(perf);
 	perf->request = *request;
-	perf->cgroup_fd = -1;
+	perf->cgroup_fd = perf->anywhere_fd = -1;
 	perf->source = (struct source){
 		.ops = &perf_ops,
 		.name = "perf",

@@ -61,6 +61,7 @@ struct perf_source {
 	bool has_stopwatch;
 	bool unfiltered[HPROF_MAX_EVENTS]; /* its PMU cannot leave out guests or the hypervisor */
 	int cgroup_fd;
+	int anywhere_fd; /* times the command on all CPUs, if some are left out */
 
 	struct loop *loop;
 	struct source_sink *sink;
@@ -88,7 +89,8 @@ MUST_CHECK struct error *perf_plan(struct perf_source *perf);
 /* For a rank of a job: leaves out the CPUs that it is not bound to. */
 void perf_keep_own_cpus(struct perf_source *perf);
 
-/* After a sweep: now and then, and once stopped, finds whether it has run on those. */
+/* Now and then, and just before the counters stop, a check finds whether it has run on those. */
+MUST_CHECK struct error *perf_watch_departure(struct perf_source *perf, pid_t command);
 MUST_CHECK struct error *perf_check_departure(struct perf_source *perf);
 void perf_note_departure(struct perf_source *perf);
 

@@ -149,7 +149,8 @@ struct error *perf_attach(struct perf_source *perf, pid_t command)
 		TRY(attach_family(perf));
 	} else {
 		perf->root = command;
-		return open_counters(perf, command, true);
+		TRY(open_counters(perf, command, true));
+		return perf_watch_departure(perf, command);
 	}
 	/* The side band is running by now, so no mapping falls between it and the scan. */
 	return perf_scan(perf);

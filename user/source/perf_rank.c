@@ -3,6 +3,8 @@
  * A rank has rings on its own CPUs only, or a node's would grow as the square of its CPUs. The
  * kernel still tells how long it ran on the others.
  */
+#include <errno.h>
+
 #include "base/clock.h"
 #include "source/perf.h"
 
@@ -30,21 +32,35 @@ void perf_keep_own_cpus(struct perf_source *perf)
 	perf->cpus.count = kept;
 }
 
+/* A side band's own enabled time would do, but the kernel may not update that as a task exits. */
+struct error *perf_watch_departure(struct perf_source *perf, pid_t command)
+{
+	struct perf_event_attr attributes = perf->attributes[PERF_STOPWATCH];
+
+	if (!perf->cpus_left_out)
+		return NULL;
+	attributes.disabled = attributes.enable_on_exec = true;
+	perf->anywhere_fd = perf_open(attributes, command, -1);
+	return perf->anywhere_fd < 0 ? error_os(errno, "cannot open a perf event") : NULL;
+}
+
 /*
- * A side band is enabled wherever its tasks run, and runs only on its CPU. Those that are read
- * later than the first have run for longer, so a task that stays never seems to have left.
+ * A side band runs while its tasks are on its CPU. These are read after the counter that runs
+ * anywhere, so a task that stays never seems to have left.
  */
 static void measure(struct perf_source *perf)
 {
-	uint64_t anywhere_ns = 0, here_ns = 0;
+	struct perf_reading reading;
+	uint64_t here_ns = 0;
+
+	if (read(perf->anywhere_fd, &reading, sizeof(reading)) <= 0)
+		return;
+
+	const uint64_t anywhere_ns = reading.running_ns;
 
 	vector_for_each(cpu, &perf->cpus) {
-		struct perf_reading reading;
-
-		if (!cpu->counters.count || read(cpu->counters.items->fd, &reading, sizeof(reading)) <= 0)
+		if (read(cpu->counters.items->fd, &reading, sizeof(reading)) <= 0)
 			return;
-		if (cpu == perf->cpus.items)
-			anywhere_ns = reading.enabled_ns;
 		here_ns += reading.running_ns;
 	}
 
@@ -59,7 +75,7 @@ struct error *perf_check_departure(struct perf_source *perf)
 {
 	const uint64_t before_ns = perf->away_ns;
 
-	if (!perf->cpus_left_out || (!perf->stopped && perf->swept_ns < perf->checked_ns + CHECK_NS))
+	if (perf->anywhere_fd < 0 || (!perf->stopped && perf->swept_ns < perf->checked_ns + CHECK_NS))
 		return NULL;
 	perf->checked_ns = perf->swept_ns;
 	measure(perf);
