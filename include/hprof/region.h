@@ -24,6 +24,7 @@
 #define HPROF_FUNCTION_(head, body) static HPROF_INLINE_ head body
 #else
 #define HPROF_UNUSED_
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define HPROF_FUNCTION_(head, body) __attribute__((visibility("default"), nothrow)) head;
 #endif
 

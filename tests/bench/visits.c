@@ -13,9 +13,11 @@ static inline __attribute__((always_inline)) void spin(long most)
 		continue;
 }
 
-__attribute__((noipa)) static void visit(void)
+__attribute__((noinline)) static void visit(void)
 {
 	HPROF_REGION("visit");
+
+	__asm__ volatile("");
 }
 
 static void visit_unevenly(long most)

@@ -12,7 +12,8 @@ from readers import as_json
 
 # The faults that each function of tests/programs/regions/phases.c takes, and where.
 TOUCHED = {("setup", "touch_setup"): 30, ("worker", "touch_worker"): 50,
-           ("event", "touch_event"): 40, ("event/fit", "touch_fit"): 60, (None, "touch_outside"): 20}
+           ("event", "touch_event"): 40, ("event/fit", "touch_fit"): 60,
+           (None, "touch_outside"): 20}
 
 
 @pytest.fixture(scope="module")

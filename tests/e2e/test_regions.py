@@ -25,7 +25,8 @@ def phases(program):
 @pytest.fixture
 def record(tmp_path):
     def run(*words, **options):
-        result = support.run("hprof", "record", "-q", "-o", tmp_path / "run.data", *words, **options)
+        result = support.run("hprof", "record", "-q", "-o", tmp_path / "run.data", *words,
+                             **options)
         recording = Recording(tmp_path / "run.data")
         recording.result = result
         return recording
@@ -78,7 +79,8 @@ def test_sums_agree_with_the_trace_and_the_program(phases, record):
     assert total(run, "laps") == {"setup": 1, "worker": 2, "event": 10, "event/fit": 10}
 
     edges = [event for event in run.trace if event.what == "event"]
-    laps = {enter.iteration: leave.time - enter.time for enter, leave in zip(edges[::2], edges[1::2])}
+    laps = {enter.iteration: leave.time - enter.time
+            for enter, leave in zip(edges[::2], edges[1::2])}
     assert list(laps) == list(range(100, 110)) and laps[107] >= 50_000_000
     parts = [one for one in run.sums if one.path == ("event",) and one.laps]
     assert max((one.most, one.slowest) for one in parts) == max(zip(laps.values(), laps))
@@ -290,4 +292,5 @@ def test_the_library_exports_only_its_api_and_needs_only_libc():
     exported = support.run("nm", "-D", "--defined-only", "-j", LIBRARY).stdout.split()
     assert "hprof_region_begin" in exported and all(name.startswith("hprof_") for name in exported)
     dynamic = support.run("readelf", "-d", LIBRARY, env={"LC_ALL": "C"}).stdout
-    assert [line.split()[-1] for line in dynamic.splitlines() if "NEEDED" in line] == ["[libc.so.6]"]
+    needed = [line.split()[-1] for line in dynamic.splitlines() if "NEEDED" in line]
+    assert needed == ["[libc.so.6]"]

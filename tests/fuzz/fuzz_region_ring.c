@@ -56,7 +56,7 @@ static void define(struct board *board, uint32_t number, const char *name)
 	*fresh = (struct board_definition){ .number = number,
 					    .name_size = strlen(name),
 					    .kind = number % HPROF_REGION_KINDS };
-	strcpy(fresh->text, name);
+	memcpy(fresh->text, name, fresh->name_size + 1);
 	board->definition_bytes += board_definition_size(fresh->name_size, 0);
 }
 

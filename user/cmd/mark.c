@@ -35,7 +35,7 @@ static int set_name(struct board_message *mark, const char *name)
 	if (!*name || strlen(name) > BOARD_MAX_NAME)
 		return message_usage("a region's name has 1 to %d bytes; give another",
 				     BOARD_MAX_NAME);
-	strcpy(mark->text, name);
+	snprintf(mark->text, sizeof(mark->text), "%s", name);
 	return 0;
 }
 

@@ -114,7 +114,8 @@ void region_book_note(struct region_book *book, const char *format, ...)
 	if (strings_intern(&book->notes, text) && book->notes.by_hash.count == known)
 		return;
 	if (book->note_count++ == MAX_NOTES)
-		strcpy(text, "there are more faults in regions than these; mend these first");
+		snprintf(text, sizeof(text),
+			 "there are more faults in regions than these; mend these first");
 	writer_put_note(region_book_writer(book), text);
 	if (book->warn)
 		book->warn(text);

@@ -265,8 +265,8 @@ struct error *region_inbox_search(struct region_inbox *inbox, uint64_t now_ns)
 {
 	SCOPED(drop_vector) VECTOR(uint32_t) settled = { 0 };
 
-	while (inbox->caller_count > MAX_SILENT_CALLERS)
-		hang_up(list_item(inbox->callers.first, struct region_listener, link),
+	while (inbox->callers.first && inbox->caller_count > MAX_SILENT_CALLERS)
+		hang_up(container_of(inbox->callers.first, struct region_listener, link),
 			&inbox->callers);
 	if (!inbox->suspects.count || now_ns < inbox->search_ns)
 		return NULL;
@@ -286,10 +286,10 @@ struct error *region_inbox_search(struct region_inbox *inbox, uint64_t now_ns)
 void region_inbox_close(struct region_inbox *inbox)
 {
 	while (inbox->callers.first)
-		hang_up(list_item(inbox->callers.first, struct region_listener, link),
+		hang_up(container_of(inbox->callers.first, struct region_listener, link),
 			&inbox->callers);
 	while (inbox->sockets.first)
-		hang_up(list_item(inbox->sockets.first, struct region_listener, link),
+		hang_up(container_of(inbox->sockets.first, struct region_listener, link),
 			&inbox->sockets);
 	map_free(&inbox->suspects);
 }

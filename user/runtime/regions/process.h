@@ -45,8 +45,9 @@ static inline void caller_restore(const struct caller_state *state)
 	errno = state->error;
 }
 
-#define SPARE_CALLER() \
-	__attribute__((cleanup(caller_restore))) const struct caller_state caller = caller_save()
+#define SPARE_CALLER()                                                                      \
+	__attribute__((cleanup(caller_restore), unused)) const struct caller_state caller = \
+		caller_save()
 
 /* Makes the board if there is none, and offers it to a recorder. False if there can be none. */
 bool process_attach(void);
