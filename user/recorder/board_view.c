@@ -12,9 +12,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 
-#define read_once(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
-#define write_once(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
-
 #define MAX_STATUS_BYTES MIB
 
 static bool identify(int fd, struct statx *status)

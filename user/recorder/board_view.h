@@ -4,6 +4,10 @@
 
 #include "recorder/region_book.h"
 
+/* For what is on a board. */
+#define read_once(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define write_once(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+
 struct track;
 
 struct lane_view {
