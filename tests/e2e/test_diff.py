@@ -155,6 +155,9 @@ def test_files_directories_and_merged_files_are_the_same_runs(tmp_path):
     expected = diff(a, b)["rows"]
     assert diff(tmp_path / "merged", b)["rows"] == expected
     assert diff(*sorted(a.iterdir()), "--inline", "--vs", "--no-pager", b)["rows"] == expected
+    (a / "latest.folded").symlink_to("2.folded")
+    twice = diff(a, a / "0.folded", a, "--vs", b)
+    assert twice["rows"] == expected and "counts once" in twice["a"]["warnings"][0]
     ranks = diff("--ranks", a, f"{b}/", "--vs", b)
     assert [len(ranks[side]["runs"]) for side in "ab"] == [2, 1]
     assert ranks["total"]["b"] == pytest.approx(3 * diff(a, b)["total"]["b"])
