@@ -148,6 +148,14 @@ def test_equal_runs_still_have_sampling_noise_and_exact_counts_have_none(tmp_pat
     assert text_of(a, a).startswith("No change of 0.1% of the total or more.\n")
 
 
+def test_sampled_costs_do_not_become_exact_in_a_cube_file(tmp_path):
+    sides = [tmp_path / "a.cubex", tmp_path / "b.cubex"]
+    for side, count in zip(sides, (1000, 1030)):
+        stacks = folded(tmp_path / "stacks", {"f": count, "g": 1, "h": 1})
+        support.run("hprof", "export", stacks, "-o", side)
+    assert not diff(*sides)["changed"]
+
+
 def test_files_directories_and_merged_files_are_the_same_runs(tmp_path):
     machine = Machine(tmp_path, 3)
     a, b = machine.runs("a", 3), machine.runs("b", 3, hot=1.5)

@@ -89,8 +89,12 @@ static struct error *find_rows(struct reader *reader, uint32_t id, struct measur
 
 static struct error *consider_metric(struct reader *reader, const struct cube_metric *defined)
 {
-	struct measured metric = { .type = cube_find_type(defined->data_type),
-				   .event = { .name = defined->name, .exact = true } };
+	/* What hprof wrote has the noise of the samples that it was made from. */
+	bool by_hprof = text_starts_with(reader->anchor.creator ?: "", "hprof");
+	struct measured metric = {
+		.type = cube_find_type(defined->data_type),
+		.event = { .name = defined->name, .summed = true, .exact = !by_hprof },
+	};
 
 	if (strstr(defined->kind, "DERIVED") || !metric.type) {
 		add_to_list(strstr(defined->kind, "DERIVED") ? &reader->derived : &reader->not_sums,
