@@ -27,14 +27,14 @@ static const struct export_format {
 	  .suffixes = { ".svg" },
 	  .aliases = { "flamegraph", "flame-graph" } },
 	{ .exporter = &speedscope_exporter,
-	  .help = "for speedscope; all events",
+	  .help = "for speedscope",
 	  .suffixes = { ".speedscope.json", ".speedscope" } },
 	{ .exporter = &firefox_exporter,
 	  .help = "for the Firefox Profiler",
 	  .suffixes = { ".firefox.json" },
 	  .aliases = { "firefox-profiler" } },
 	{ .exporter = &cube_exporter,
-	  .help = "CUBE4, for Cube and Extra-P; all events",
+	  .help = "CUBE4, for Cube and Extra-P",
 	  .suffixes = { ".cubex" },
 	  .aliases = { "cube4", "cubex" } },
 	{ .exporter = &folded_exporter,
@@ -188,8 +188,9 @@ static const char *put_help(struct buffer *help)
 	buffer_printf(help, "Writes a profile for other tools.\n\n"
 			    "  FORMAT      OUT ends in\n");
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		buffer_printf(help, "  %-11s %-17s %s\n", formats[i].exporter->name,
-			      formats[i].suffixes[0], formats[i].help);
+		buffer_printf(help, "  %-11s %-17s %s%s\n", formats[i].exporter->name,
+			      formats[i].suffixes[0], formats[i].help,
+			      formats[i].exporter->all_events ? "; all events" : "");
 	buffer_printf(
 		help,
 		"\n      --format FORMAT  one of these; needed unless the end of OUT tells it\n"
