@@ -93,12 +93,12 @@ static int refuse_program(const char *program, int code)
 	return EXIT_NOT_RUN;
 }
 
-static int run(const char *const *words)
+static int run(const char *program, const char *const *words)
 {
 	pid_t child;
-	const int code = posix_spawnp(&child, *words, NULL, NULL, (char **)words, environ);
+	const int code = posix_spawnp(&child, program, NULL, NULL, (char **)words, environ);
 
-	return code ? refuse_program(*words, code) : await(child);
+	return code ? refuse_program(program, code) : await(child);
 }
 
 static bool says_it_is_clang(char *compiler)
@@ -210,6 +210,7 @@ static const char *put_command(struct buffer *to, const char *const *words)
 /* Without its table, make must not take the output for done. */
 static int finish_link(const struct cc_line *line)
 {
+	const char *strip = getenv("STRIP") ?: "strip";
 	struct error *error = cc_add_table(line->output);
 
 	if (error) {
@@ -219,7 +220,7 @@ static int finish_link(const struct cc_line *line)
 	}
 	if (!line->strips || text_starts_with(line->output, "/dev/"))
 		return EXIT_SUCCESS;
-	return run((const char *[]){ getenv("STRIP") ?: "strip", "--", line->output, NULL });
+	return run(strip, (const char *[]){ strip, "--", line->output, NULL });
 }
 
 static bool take_option(struct build *build, const char *word)
@@ -264,7 +265,7 @@ int command_cc(int argc, char **argv)
 	if (build.is_verbose)
 		fputs(put_command(&shown, build.words.items), stderr);
 	if (needs_table(&build))
-		return run(build.words.items) ?: finish_link(&build.line);
-	execvp(*build.words.items, (char **)build.words.items);
-	return refuse_program(*build.words.items, errno);
+		return run(argv[at], build.words.items) ?: finish_link(&build.line);
+	execvp(argv[at], (char **)build.words.items);
+	return refuse_program(argv[at], errno);
 }

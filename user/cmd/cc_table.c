@@ -33,11 +33,13 @@ static void lister_free(struct lister *lister)
 	map_free(&lister->file_offsets);
 }
 
-/* For a function of another image, whose file is not known here. */
-static bool is_standard_cxx(const char *symbol)
+/* Where no file tells: clang's vector intrinsics have none, nor have other images' functions. */
+static bool has_systems_name(const char *symbol)
 {
+	if (text_starts_with(symbol, "_ZL"))
+		symbol += 3 + strspn(symbol + 3, "0123456789");
 	if (!text_starts_with(symbol, "_Z"))
-		return false;
+		return text_starts_with(symbol, "_mm");
 	symbol += 2 + strspn(symbol + 2, "NKVRO");
 	return *symbol == 'S' || text_starts_with(symbol, "9__gnu_cxx");
 }
@@ -72,7 +74,7 @@ static struct error *add_entry(struct lister *lister, const GElf_Sym *symbol, co
 
 	const char *file = source.file ?: "";
 
-	if (source.file ? filter_is_system_header(file) : is_standard_cxx(name))
+	if (source.file ? filter_is_system_header(file) : has_systems_name(name))
 		return NULL;
 	if (!map_get(&lister->file_offsets, (uintptr_t)file, 0)) {
 		TRY_ALLOC(

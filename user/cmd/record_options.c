@@ -180,7 +180,8 @@ static struct error *parse_call_graph(const char *mode, bool *stacks)
 }
 
 /* The text is KEY=VALUE, and the key owns the copy of it. */
-static PRINTF_LIKE(2, 3) struct error *add_tag(struct record_options *options, const char *format, ...)
+static PRINTF_LIKE(2, 3) struct error *add_tag(struct record_options *options, const char *format,
+					       ...)
 {
 	va_list arguments;
 	char *text;
@@ -396,11 +397,11 @@ static struct error *complete_job(struct record_options *options)
 	struct stat status;
 
 	TRY(launcher_find_job(job));
-	session->experiment.wanted =
-		(job->size > 1 || text_ends_with(session->output, "/")) &&
-		!session->rotation.enabled && !session->control &&
-		!file_names_descriptor(session->output) &&
-		(stat(session->output, &status) || S_ISDIR(status.st_mode) || S_ISREG(status.st_mode));
+	session->experiment.wanted = (job->size > 1 || text_ends_with(session->output, "/")) &&
+				     !session->rotation.enabled && !session->control &&
+				     !file_names_descriptor(session->output) &&
+				     (stat(session->output, &status) || S_ISDIR(status.st_mode) ||
+				      S_ISREG(status.st_mode));
 	if (session->experiment.wanted && !job->size)
 		*job = (struct job){ .size = 1, .ranks_here = 1, .is_anonymous = true };
 	if (job->size < 2)
@@ -456,7 +457,8 @@ static struct error *complete(struct parser *parser, char **command)
 	TRY(describe_configuration(parser->options, command));
 	TRY(complete_target(parser->options, parser->request));
 	if (session->experiment.filter && !*command)
-		return error_new("a filter applies from a program's start; give a command after --");
+		return error_new(
+			"a filter applies from a program's start; give a command after --");
 	if (!strcmp(session->output, "-")) {
 		if (*command)
 			return error_new("standard output is the command's; name a file with -o");

@@ -39,11 +39,11 @@ static struct error *take_option(void *context, UNUSED struct reading *reading, 
 
 static bool chooses_samples(const struct reading *reading)
 {
-	static const struct reading plain;
+	const struct stack_filter *stacks = &reading->stacks;
 
-	return reading->event || reading->load.times || reading->load.cpus ||
-	       memcmp(&reading->filter, &plain.filter, sizeof(plain.filter)) != 0 ||
-	       memcmp(&reading->stacks, &plain.stacks, sizeof(plain.stacks)) != 0;
+	return reading->event || reading->regions || reading->load.times || reading->load.cpus ||
+	       stacks->focus.text || stacks->ignore.text || stacks->images ||
+	       memcmp(&reading->filter, &(struct thread_filter){ 0 }, sizeof(reading->filter)) != 0;
 }
 
 static struct error *read_samples(struct scoring *scoring, struct reading *reading,

@@ -139,6 +139,8 @@ static enum keyword find_near_keyword(const char *word)
 {
 	enum keyword near = NO_KEYWORD;
 
+	if (strpbrk(word, "\\*?["))
+		return NO_KEYWORD;
 	for (enum keyword i = FILES_BEGIN; i < KEYWORDS; i++)
 		if (spelling_is_near(word, keywords[i]) && (!near || *word == *keywords[i]))
 			near = i;
@@ -316,7 +318,7 @@ struct error *filter_publish(const char *path)
 
 void filter_put_pattern(struct buffer *to, const char *name)
 {
-	if (find_near_keyword(name) && (*name | ' ') >= 'a' && (*name | ' ') <= 'z')
+	if (find_near_keyword(name) && (unsigned char)*name >= ' ' && *name != '\177')
 		buffer_printf(to, "\\%c", *name++);
 	for (; *name; name++) {
 		if (*name == '\\') /* Score-P would take \\ for an escape of what follows. */

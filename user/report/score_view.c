@@ -192,10 +192,11 @@ static void print_next_step(struct output *output, const struct score_view *view
 
 	output_end_line(output);
 	if (!view->filter) {
-		output_paragraph(
-			output, STYLE_FAINT, 0, "%s-g proposes a filter, and -f FILE previews one.",
-			view->lists_regions || view->score->is_sampled ? ""
-								       : "-r lists the regions, ");
+		output_paragraph(output, STYLE_FAINT, 0,
+				 "%s-g proposes a filter, and -f FILTER previews one.",
+				 view->lists_regions || view->score->is_sampled
+					 ? ""
+					 : "-r lists the regions, ");
 		return;
 	}
 	if (view->is_proposal)

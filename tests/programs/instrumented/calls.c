@@ -99,6 +99,12 @@ APART static long dive(long depth)
 	return depth ? dive(depth - 1) + sink : 0;
 }
 
+APART static void dawdle(void)
+{
+	for (int left = rand() % 1000; left; left--)
+		sink++;
+}
+
 int main(int argc, char **argv)
 {
 	char room[65536];
@@ -126,6 +132,9 @@ int main(int argc, char **argv)
 		if (fork())
 			wait(NULL);
 		recover();
+	} else if (!strcmp(argv[1], "dawdle")) {
+		for (int i = 0; i < 100000; i++)
+			dawdle();
 	} else if (!strcmp(argv[1], "dive")) {
 		dive(atol(argv[2]));
 		recover();

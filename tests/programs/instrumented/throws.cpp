@@ -3,6 +3,9 @@
 #include <stdexcept>
 #include <string>
 #include <vector>
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
 
 static volatile int sink;
 
@@ -34,6 +37,9 @@ static void recover()
 	std::vector<int> cells(3, 1);
 
 	sink = cells[1];
+#ifdef __x86_64__
+	sink = _mm_cvtss_f32(_mm_set1_ps(sink));
+#endif
 }
 
 extern "C" void EXCLUDE()
