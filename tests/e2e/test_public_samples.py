@@ -13,7 +13,7 @@ import pytest
 import support
 
 FOLDER = pathlib.Path(os.environ.get("HPROF_SAMPLES", "/nonexistent"))
-READABLE = ("perf", "pprof", "folded", "callgrind", "igprof", "cube", "hpctoolkit")
+READABLE = ("perf", "pprof", "folded", "callgrind", "igprof", "cube", "hpctoolkit", "otf2")
 
 
 def expectations():

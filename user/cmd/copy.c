@@ -171,8 +171,8 @@ int command_import(int argc, char **argv)
 		.name = "hprof import",
 		.usage = "[OPTION]... FILE",
 		.help = "Writes another tool's profile as a recording: perf.data, pprof, folded stacks,\n"
-			"callgrind, IgProf, CUBE4 or HPCToolkit. The format is detected. Every reader also\n"
-			"takes these directly; a recording reads faster, and keeps the names of functions.\n",
+			"callgrind, IgProf, CUBE4, HPCToolkit or OTF2. The format is detected. Every reader\n"
+			"also takes these directly; a recording reads faster, and keeps the names of functions.\n",
 	};
 
 	return copy_run(&command, NULL, argc, argv);

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* hprof export */
 #include <strings.h>
+#include <sys/stat.h>
 
+#include "base/file.h"
 #include "cmd/commands.h"
+#include "cmd/export_archive.h"
 #include "cmd/reading.h"
-#include "formats/exporter.h"
+#include "formats/timeline.h"
 #include "profile/ledger.h"
 #include "report/figures.h"
 
@@ -49,13 +52,27 @@ static const struct export_format {
 	  .suffixes = { ".callgrind" },
 	  .aliases = { "kcachegrind", "cachegrind" } },
 	{ .exporter = &igprof_exporter, .help = "for igprof-analyse", .suffixes = { ".igprof" } },
+	{ .exporter = &chrome_exporter,
+	  .help = "a --trace run, for Perfetto and chrome://tracing",
+	  .suffixes = { ".trace.json", ".chrome.json", ".perfetto.json" },
+	  .aliases = { "perfetto" } },
+	{ .exporter = &otf2_exporter,
+	  .help = "a --trace run, for Vampir; OUT is a directory",
+	  .suffixes = { ".otf2", ".otf2/" } },
 };
 
 struct export_request {
 	const char *format;
 	const struct exporter *exporter;
 	struct export_options options;
+	const char *archive; /* the output, if it is a directory */
+	struct timeline timeline;
 };
+
+static void export_request_free(struct export_request *request)
+{
+	timeline_free(&request->timeline);
+}
 
 static struct error *take_option(void *context, struct reading *reading, int option,
 				 const char *value)
@@ -111,6 +128,35 @@ static struct error *find_exporter(struct export_request *request, const char *p
 			 buffer_text(&names));
 }
 
+static bool can_be_read_again(const char *path)
+{
+	struct stat status;
+
+	return strcmp(path, "-") && !file_names_descriptor(path) &&
+	       (stat(path, &status) || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
+}
+
+static struct error *check_for_trace(struct export_request *request, struct reading *reading,
+				     const char *out)
+{
+	const char *name = request->exporter->name;
+
+	if (!request->options.path)
+		return error_new("%s reads its input more than once, so that cannot be a pipe",
+				 name);
+	if (reading->event || request->options.count_samples || reading->load.with_loops ||
+	    reading->load.times || reading->load.cpus || reading->stacks.focus.text ||
+	    reading->stacks.ignore.text)
+		return error_new("%s holds timed events, and these options choose among samples",
+				 name);
+	if (!request->exporter->write_archive)
+		return NULL;
+	if (!out)
+		return error_new("%s is a directory of files; name it with -o", name);
+	request->archive = take(reading->output_options.path);
+	return NULL;
+}
+
 static struct error *check(void *context, struct reading *reading)
 {
 	struct export_request *request = context;
@@ -119,6 +165,10 @@ static struct error *check(void *context, struct reading *reading)
 	if (path && !strcmp(path, "-"))
 		path = NULL;
 	TRY(find_exporter(request, path));
+	request->options.path = can_be_read_again(reading->path) ? reading->path : NULL;
+	request->options.formats = &reading->formats;
+	if (!request->exporter->write)
+		return check_for_trace(request, reading, path);
 	if (request->exporter->binary && !path && isatty(STDOUT_FILENO))
 		return error_new("%s is binary, and not for a terminal; name a file with -o",
 				 request->exporter->name);
@@ -160,11 +210,24 @@ static struct error *warn_of_omissions(struct reading *reading)
 	return profile_warn_of_missing_lines(profile);
 }
 
+static struct error *prepare_trace(struct export_request *request, struct reading *reading)
+{
+	request->options.selection = reading->selection;
+	if (request->archive && reading->selection.threads)
+		return error_new(
+			"an OTF2 archive holds all threads, as its messages need both ends; choose none, or use --format chrome");
+	interned_for_each(note, &reading->profile.notes)
+		TRY(profile_warn(&reading->profile, "%s", note->text));
+	return timeline_survey(&request->timeline, &reading->profile, &request->options);
+}
+
 static struct error *prepare(void *context, struct reading *reading)
 {
 	struct export_request *request = context;
 	struct export_options one = request->options;
 
+	if (!request->exporter->write)
+		return prepare_trace(request, reading);
 	if (!request->exporter->all_events)
 		TRY(reading_choose_one_event(reading));
 	request->options.selection = reading->selection;
@@ -179,6 +242,10 @@ static struct error *print(void *context, struct reading *reading)
 {
 	struct export_request *request = context;
 
+	if (request->archive)
+		return export_archive(request->exporter, &request->timeline, request->archive);
+	if (request->exporter->write_trace)
+		return request->exporter->write_trace(&request->timeline, reading->output.stream);
 	return request->exporter->write(&reading->profile, &request->options,
 					reading->output.stream);
 }
@@ -220,7 +287,7 @@ int command_export(int argc, char **argv)
 		.prepare = prepare,
 		.print = print,
 	};
-	struct export_request request = { 0 };
+	SCOPED(export_request_free) struct export_request request = { 0 };
 
 	return reading_run(&command, &request, argc, argv);
 }

@@ -4,12 +4,22 @@
 
 #include "base/buffer.h"
 #include "formats/marks.h"
+#include "profile/inputs.h"
 #include "profile/profile.h"
 
 struct export_options {
 	struct selection selection; /* of one event, unless the exporter takes all */
 	bool count_samples;	    /* and not their weights */
+
+	/* The profile's input, for what the model does not hold. NULL if it cannot be read again.
+	 */
+	const char *path;
+	const struct input_formats *formats;
 };
+
+#define EXPORT_ARCHIVE_NAME "traces"
+
+struct timeline;
 
 struct exporter {
 	const char *name;
@@ -19,6 +29,12 @@ struct exporter {
 	/* Stops at the stream's first error, which the caller reports. */
 	struct error *(*write)(const struct profile *profile, const struct export_options *options,
 			       FILE *to);
+
+	/* A format of timed events has one of these instead. `name` is the directory's, for errors.
+	 */
+	struct error *(*write_trace)(struct timeline *timeline, FILE *to);
+	struct error *(*write_archive)(struct timeline *timeline, const char *empty_directory,
+				       const char *name);
 };
 
 static inline uint64_t export_value(const struct export_options *options,
@@ -34,6 +50,8 @@ static inline const char *export_put_name(struct buffer *to, const char *name, b
 	return buffer_text(to);
 }
 
+extern const struct exporter chrome_exporter;
+extern const struct exporter otf2_exporter;
 extern const struct exporter cube_exporter;
 extern const struct exporter firefox_exporter;
 extern const struct exporter speedscope_exporter;

@@ -31,7 +31,10 @@ static bool is_perfs(int directory_fd)
 
 static bool is_database(int directory_fd)
 {
-	return is_perfs(directory_fd) || !faccessat(directory_fd, HPCTOOLKIT_FILE, F_OK, 0);
+	char anchor[NAME_MAX + 1];
+
+	return is_perfs(directory_fd) || !faccessat(directory_fd, HPCTOOLKIT_FILE, F_OK, 0) ||
+	       otf2_find_anchor(directory_fd, anchor);
 }
 
 static bool suits_name(const struct importer *importer, const char *name)
@@ -127,7 +130,10 @@ static struct error *read_any(const struct input_formats *formats, int fd, const
 
 	explain_mapping_faults();
 	if (!fstat(fd, &status) && S_ISDIR(status.st_mode)) {
-		const char *first = is_perfs(fd) ? PERF_FILE : HPCTOOLKIT_FILE;
+		char anchor[NAME_MAX + 1];
+		const char *first = is_perfs(fd)		   ? PERF_FILE
+				    : otf2_find_anchor(fd, anchor) ? anchor
+								   : HPCTOOLKIT_FILE;
 
 		buffer_printf(&path, "%s%s%s", name, text_ends_with(name, "/") ? "" : "/", first);
 		import.path = buffer_text(&path);

@@ -8,6 +8,7 @@ const struct importer *const importers[] = {
 	&pprof_importer,
 	&cube_importer,
 	&hpctoolkit_importer,
+	&otf2_importer,
 	&folded_importer,
 	NULL,
 };
