@@ -64,8 +64,13 @@ struct error *finding_list_make(struct profile *profile, const struct image_sear
 	TRY(attribution_build(profile, &analysis.attribution));
 	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
 		TRY(rules[i](&analysis));
-	vector_sort(&findings->list, compare_findings);
+	finding_list_sort(findings);
 	return NULL;
+}
+
+void finding_list_sort(struct finding_list *findings)
+{
+	vector_sort(&findings->list, compare_findings);
 }
 
 void finding_list_free(struct finding_list *findings)

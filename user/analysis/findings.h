@@ -62,5 +62,13 @@ MUST_CHECK struct error *finding_list_make(struct profile *profile,
 					   const struct selection *selection,
 					   struct finding_list *findings);
 
+struct trace_input;
+
+/* For an MPI job, whose `input` it reads again: what its POP efficiencies say. */
+MUST_CHECK struct error *finding_list_add_efficiency(struct profile *profile,
+						     const struct trace_input *input,
+						     struct finding_list *findings);
+void finding_list_sort(struct finding_list *findings);
+
 /* Also serves as SCOPED(finding_list_free). */
 void finding_list_free(struct finding_list *findings);

@@ -153,7 +153,7 @@ static void add_causes(struct collector *collector, struct wait_site *site,
 	for (const struct result *result = results; result < results + count; result++) {
 		waits->causes.items[waits->causes.count++] =
 			(struct wait_cause){ site->pattern, site->path, result->rank,
-					     step_by_id(collector, result->place), result->ns };
+					     step_by_id(collector, result->place), result->ns, NULL };
 		totals_of(collector, result->rank)->caused_ns += result->ns;
 	}
 }

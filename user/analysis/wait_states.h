@@ -47,3 +47,4 @@ MUST_CHECK struct error *find_critical_path(struct wait_search *search);
 
 /* For a first process whose `waits` has its ranks. */
 MUST_CHECK struct error *gather_wait_results(struct wait_search *search, struct waits *waits);
+MUST_CHECK struct error *find_wait_origins(struct waits *waits);

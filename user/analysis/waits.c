@@ -92,7 +92,8 @@ static struct error *search_trace(struct waits *waits, const struct waits_option
 	TRY(find_wait_states(&search));
 	TRY(find_wait_causes(&search));
 	TRY(find_critical_path(&search));
-	return gather_wait_results(&search, waits);
+	TRY(gather_wait_results(&search, waits));
+	return find_wait_origins(waits);
 }
 
 static void judge_efficiency(struct waits *waits)

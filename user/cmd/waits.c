@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* hprof waits */
+#include <errno.h>
+
 #include "cmd/commands.h"
 #include "cmd/reading.h"
-#include "profile/sources.h"
 #include "report/waits_view.h"
+#include "source/peers.h"
 
 enum {
 	OPTION_ALL = FIRST_LONG_OPTION,
@@ -17,6 +19,8 @@ struct request {
 	enum waits_table table;
 	const char *reference;
 	struct post post;
+	bool is_silent;	 /* another process speaks for all */
+	bool has_failed; /* and has said why */
 	struct waits waits;
 };
 
@@ -77,14 +81,31 @@ static struct error *analyse(struct request *request, struct reading *reading)
 	return NULL;
 }
 
+static struct error *analyse_with_peers(struct request *request, struct reading *reading)
+{
+	struct peers *peers;
+
+	TRY(peers_join(reading->path, &peers));
+	request->post = (struct post){ peers_index(peers), peers_count(peers), peers_exchange,
+				       .context = peers };
+	return peers_leave(peers, analyse(request, reading));
+}
+
 static struct error *prepare(void *context, struct reading *reading)
 {
 	struct request *request = context;
+	SCOPED(drop_error) struct error *error = analyse_with_peers(request, reading);
 
-	TRY(analyse(request, reading));
-	if (request->post.index)
+	if (error && error->code != ECANCELED)
+		return take(error);
+	request->has_failed = error;
+	request->is_silent = error || request->post.index;
+	reading->output_options.no_pager |= request->post.count > 1;
+	if (request->is_silent) {
 		reading->output_options = (struct output_options){ .no_pager = true };
-	if (reading->csv && !request->post.index && !request->waits.trace.traced_count &&
+		return NULL;
+	}
+	if (reading->csv && !request->waits.trace.traced_count &&
 	    request->table != WAITS_TABLE_RANKS)
 		return error_new("%s has sums but no timed events; record it with --trace, or give "
 				 "--table ranks",
@@ -96,7 +117,7 @@ static struct error *print(void *context, struct reading *reading)
 {
 	const struct request *request = context;
 
-	if (request->post.index)
+	if (request->is_silent)
 		return NULL;
 	if (reading->json)
 		waits_view_put_json(&reading->output, &request->waits);
@@ -120,7 +141,8 @@ int command_waits(int argc, char **argv)
 		.name = "hprof waits",
 		.usage = "[OPTION]... [FILE]...",
 		.help = "Shows where the ranks of an MPI job waited, for whom, and what that rank was doing.\n"
-			"Record the job with mpirun hprof record --trace -g -- PROGRAM.\n\n"
+			"Record the job with mpirun hprof record --trace -g -- PROGRAM.\n"
+			"Under mpirun or srun, its processes share the ranks' files among them.\n\n"
 			"      --all            every call path and rank, and not only the worst\n"
 			"      --time-correct   align the ranks' clocks by their messages\n"
 			"      --reference FILE the same problem on fewer ranks, for its scaling\n"
@@ -137,5 +159,5 @@ int command_waits(int argc, char **argv)
 	};
 	SCOPED(request_free) struct request request = { 0 };
 
-	return reading_run(&command, &request, argc, argv);
+	return reading_run(&command, &request, argc, argv) ?: request.has_failed;
 }

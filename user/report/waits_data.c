@@ -51,9 +51,13 @@ static json_t *rank_wait_json(const struct rank_wait *wait)
 
 static json_t *cause_json(const struct waits *waits, const struct wait_cause *cause)
 {
+	const struct wait_cause *origin = cause->origin ?: cause;
+
 	return JSON_MEMBERS({ "late_rank", json_figure(cause->late_rank) },
 			    { "ns", json_figure(cause->ns) },
-			    { "code", place_json(&waits->trace.steps, cause->place) });
+			    { "code", place_json(&waits->trace.steps, cause->place) },
+			    { "origin_rank", json_figure(origin->late_rank) },
+			    { "origin", place_json(&waits->trace.steps, origin->place) });
 }
 
 static json_t *critical_json(const struct waits *waits, const struct critical_part *part)

@@ -176,7 +176,12 @@ static struct error *print_blame(const struct view *view, const struct wait_site
 	ranks_put(&text, ranks.items, ranks.count);
 	if (ranks.count > 1)
 		buffer_printf(&text, ", most on %u", blame->first->late_rank);
-	output_paragraph(view->output, STYLE_PLAIN, INDENT, "Cause:   %3.0f%% %s",
+	if (blame->first->origin) {
+		buffer_printf(&text, ", which waited for ");
+		step_put(&text, view->steps, blame->first->origin->place);
+		buffer_printf(&text, " on rank %u", blame->first->origin->late_rank);
+	}
+	output_paragraph(view->output, STYLE_PLAIN, INDENT, "Cause:   %.0f%% %s",
 			 percent_of(blame->ns, site->ns), buffer_text(&text));
 	return NULL;
 }
@@ -185,7 +190,7 @@ static const char *advice_for(const struct view *view, const struct wait_site *s
 {
 	switch (step_at(view->steps, place)->kind) {
 	case STEP_MPI:
-		return "The late rank was itself held up in MPI; the critical path shows the origin.";
+		return "The late rank was moving data, or had no core while in MPI.";
 	case STEP_UNSAMPLED:
 		return "The late rank was asleep, doing I/O or without a core; hprof record "
 		       "--off-cpu shows where.";
@@ -221,7 +226,7 @@ static struct error *print_causes(const struct view *view, const struct wait_sit
 		if (!i || view->shows_all || percent_of(all[i].ns, site->ns) >= SMALL_CAUSE_PERCENT)
 			TRY(print_blame(view, site, &all[i]));
 	output_paragraph(view->output, STYLE_FAINT, INDENT, "%s",
-			 advice_for(view, site, all->first->place));
+			 advice_for(view, site, (all->first->origin ?: all->first)->place));
 	return NULL;
 }
 

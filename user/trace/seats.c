@@ -21,11 +21,11 @@ enum flaw {
 };
 
 static const char *const flaw_texts[FLAWS] = {
-	[FLAW_MISSING] = "no recording, so waiting for them is not counted; put every rank's file "
-			 "in the directory",
-	[FLAW_UNTRACED] = "no timed events, so waiting in or for them is not counted; give every "
-			  "rank hprof record --trace",
-	[FLAW_GAP] = "lost events, so their messages are matched only up to there; record with a "
+	[FLAW_MISSING] = "no recording, so the others' waits may be too short; analyse every "
+			 "rank's file together",
+	[FLAW_UNTRACED] = "no timed events, so the others' waits may be too short; give every rank "
+			  "hprof record --trace",
+	[FLAW_GAP] = "lost events, and messages are matched only up to that gap; record with a "
 		     "larger --trace-buffer",
 	[FLAW_NO_START] = "no MPI_Init, so messages that were under way as recording began may be "
 			  "matched wrongly; record the job from its start",
