@@ -8,6 +8,7 @@
 
 #include "analysis/waits.h"
 #include "harness.h"
+#include "image/image.h"
 #include "recording/writer.h"
 #include "report/waits_view.h"
 

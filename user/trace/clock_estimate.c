@@ -29,7 +29,7 @@ struct clue {
 struct pair {
 	uint32_t low, high;
 	struct clock_line line;
-	uint64_t clue_count;
+	double doubt; /* among those of its quality */
 	uint8_t quality; /* enum clue_kind */
 };
 
@@ -181,7 +181,7 @@ static int64_t between(const struct bound *floor, const struct bound *ceiling)
 
 static struct pair judge_pair(struct clue *clues, size_t count)
 {
-	struct pair pair = { clues->low, clues->high, .clue_count = count,
+	struct pair pair = { clues->low, clues->high, .doubt = 1 / (double)count,
 			     .quality = clues[count - 1].kind };
 	struct bound floor = { 0 }, ceiling = { 0 };
 	size_t first_vote = 0;
@@ -194,6 +194,8 @@ static struct pair judge_pair(struct clue *clues, size_t count)
 	if (pair.quality != CLUE_VOTE && floor.is_known && ceiling.is_known) {
 		pair.quality = CLUE_BOTH_BOUNDS;
 		pair.line.offset_ns = between(&floor, &ceiling);
+		pair.doubt = (double)llabs(ceiling.offset_ns - floor.offset_ns) /
+			     (double)(MAX(floor.longest_stay_ns, ceiling.longest_stay_ns) + 1);
 		return pair;
 	}
 	if (pair.quality != CLUE_BOUND)
@@ -228,7 +230,7 @@ static int compare_pairs(const void *left, const void *right)
 {
 	const struct pair *a = left, *b = right;
 
-	return COMPARE(b->quality, a->quality) ?: COMPARE(b->clue_count, a->clue_count) ?:
+	return COMPARE(b->quality, a->quality) ?: COMPARE(a->doubt, b->doubt) ?:
 	       COMPARE(a->low, b->low)	       ?: COMPARE(a->high, b->high);
 }
 
