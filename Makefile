@@ -20,6 +20,7 @@
 #   make bench T=regions                   a region's visit, beside uftrace's
 #   make bench T=diff                      false alarms and finds of hprof diff, on real runs
 #   make bench T=scale                     time and memory of reports on ten million samples
+#   make bench T=waits                     time and memory of hprof waits, by calls and by ranks
 #   make bench-stacks [T=PROGRAM]          how many stacks of real programs are whole
 #   make bench-churn                       the recorder's memory over 50,000 short processes
 #

@@ -138,9 +138,10 @@ def test_csv_has_the_rows_of_the_json(job, table, key):
 
 def test_launcher_and_merged_file_give_the_same(job, tmp_path):
     support.run("hprof", "merge", job.path, "-o", tmp_path / "merged")
-    assert waits(tmp_path / "merged") == job.report
+    assert waits(tmp_path / "merged") == job.report | {"path": str(tmp_path / "merged")}
     for path in job.path, tmp_path / "merged":
-        assert json.loads(OPEN_MPI.run(2, "hprof", "waits", "--json", path, cwd=tmp_path).stdout) == job.report
+        shared = OPEN_MPI.run(2, "hprof", "waits", "--json", path, cwd=tmp_path).stdout
+        assert json.loads(shared) == job.report | {"path": str(path)}
 
 
 def test_launcher_says_an_error_once(tmp_path):

@@ -31,9 +31,8 @@ enum region {
 };
 
 static const char *const region_names[REGIONS] = {
-	NULL,	    "work",	 "extra",     "MPI_Init",    "MPI_Finalize",
-	"MPI_Send", "MPI_Recv", "MPI_Isend", "MPI_Irecv", "MPI_Waitall",
-	"MPI_Collective",
+	NULL,	    "work",	 "extra",     "MPI_Init",    "MPI_Finalize",   "MPI_Send",
+	"MPI_Recv", "MPI_Isend", "MPI_Irecv", "MPI_Waitall", "MPI_Collective",
 };
 
 struct made_rank {
@@ -98,8 +97,9 @@ static inline void put_offset(struct writer *writer, const struct made_rank *ran
 {
 	uint64_t reading = reading_at(rank, ns);
 
-	writer_put_clock_offset(writer, &(struct recording_clock_offset){
-						1, reading, START_NS + ns - (int64_t)reading, 100 });
+	writer_put_clock_offset(
+		writer, &(struct recording_clock_offset){ 1, reading,
+							  START_NS + ns - (int64_t)reading, 100 });
 }
 
 static inline struct writer *write_rank(const struct made_job *job, int number,
@@ -121,9 +121,10 @@ static inline struct writer *write_rank(const struct made_job *job, int number,
 			writer, &(struct recording_thread){ 1, 1 + i, "job", .name = "job" });
 	for (uint32_t region = 1; region < REGIONS; region++)
 		writer_put_region(writer,
-				  &(struct recording_region){
-					  region, region < INIT ? HPROF_REGION_FUNCTION : HPROF_REGION_MPI,
-					  region_names[region], "", 0 });
+				  &(struct recording_region){ region,
+							      region < INIT ? HPROF_REGION_FUNCTION
+									    : HPROF_REGION_MPI,
+							      region_names[region], "", 0 });
 	writer_put_rank(writer, &(struct recording_rank){ 1, number, job->size, 0 });
 	if (rank->is_measured) {
 		put_offset(writer, rank, 0);
@@ -220,14 +221,17 @@ static inline bool is_never_database(UNUSED int fd)
 
 static inline void *take_part(void *context)
 {
-	static const struct input_formats formats = { read_plainly, .is_database = is_never_database };
+	static const struct input_formats formats = { read_plainly,
+						      .is_database = is_never_database };
 	static const struct image_search search;
 	struct member *self = context;
 	struct crowd *crowd = self->crowd;
-	struct error *error = waits_analyse(
-		&self->waits,
-		&(struct waits_options){ { &crowd->path, 1, &formats, &search }, crowd->corrects_time },
-		&(struct post){ self - crowd->members, crowd->count, swap_letters, .context = self });
+	struct error *error =
+		waits_analyse(&self->waits,
+			      &(struct waits_options){ { &crowd->path, 1, &formats, &search },
+						       crowd->corrects_time },
+			      &(struct post){ self - crowd->members, crowd->count, swap_letters,
+					      .context = self });
 
 	if (error)
 		ck_abort_msg("%s", error->message);

@@ -77,8 +77,7 @@ void efficiency_explain(const struct efficiency *efficiency, struct buffer *caus
 	} else if (!isnan(efficiency->transfer)) {
 		buffer_printf(
 			cause,
-			"Moving data is slow: an ideal network could end the job up to %.0f%% "
-			"sooner.",
+			"MPI's own work, in moving data or in polling, takes up to %.0f%% of the time.",
 			100 * (1 - efficiency->transfer));
 		buffer_printf(advice, "Send fewer and larger messages, compute while they travel, "
 				      "or use fewer ranks with a core for each.");

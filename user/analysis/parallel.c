@@ -6,14 +6,6 @@
 #include "analysis/analysis.h"
 #include "analysis/waits.h"
 
-static bool calls_mpi(const struct profile *profile)
-{
-	interned_for_each(region, &profile->regions)
-		if (region->kind == HPROF_REGION_MPI)
-			return true;
-	return false;
-}
-
 static bool can_be_read_again(const struct trace_input *input)
 {
 	struct stat status;
@@ -62,17 +54,18 @@ struct error *finding_list_add_efficiency(struct profile *profile, const struct 
 {
 	SCOPED(waits_free) struct waits waits = { 0 };
 
-	if (!calls_mpi(profile) || !can_be_read_again(input))
+	if (profile->rank_count < 2 || !can_be_read_again(input))
 		return NULL;
 
 	SCOPED(drop_error)
-	struct error *error =
-		waits_analyse(&waits, &(struct waits_options){ *input, false }, &(struct post){ 0 });
+	struct error *error = waits_analyse(&waits, &(struct waits_options){ *input, false },
+					    &(struct post){ 0 });
 
 	if (error && error->code == ENODATA)
 		return NULL;
 	if (error)
-		return profile_warn(profile, "the ranks' efficiency is left out: %s", error->message);
+		return profile_warn(profile, "the ranks' efficiency is left out: %s",
+				    error->message);
 	if (waits.ranks.count < 2 || !(waits.efficiency.parallel < EFFICIENCY_ACCEPTABLE))
 		return NULL;
 

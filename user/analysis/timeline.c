@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "analysis/timeline.h"
 
+#include <inttypes.h>
+
 #include "analysis/attribution.h"
 #include "base/text.h"
 #include "profile/sources.h"
@@ -55,11 +57,17 @@ static const struct profile_scope *scopes_at(const struct namer *namer, uint32_t
 	return profile_scopes_of(namer->profile, &namer->profile->frames.items[frame]);
 }
 
-static uint32_t add_scope(struct namer *namer, uint32_t parent, enum step_kind kind,
-			  const struct profile_scope *scope)
+static uint32_t add_scope(struct namer *namer, uint32_t parent, enum step_kind kind, uint32_t frame,
+			  uint32_t index)
 {
-	return steps_add(namer->steps, parent, kind,
-			 namer->profile->functions.items[scope->function].name, scope->file ?: "",
+	const struct profile_scope *scope = &scopes_at(namer, frame)[index];
+	const struct profile_function *function = &namer->profile->functions.items[scope->function];
+	char offset[sizeof("0x") + 2 * sizeof(uint64_t)] = "";
+
+	if (!function->symbol && !function->inlined)
+		snprintf(offset, sizeof(offset), "%#" PRIx64,
+			 namer->profile->frames.items[frame].offset);
+	return steps_add(namer->steps, parent, kind, function->name, scope->file ?: offset,
 			 scope->line);
 }
 
@@ -67,7 +75,7 @@ static uint32_t add_scope(struct namer *namer, uint32_t parent, enum step_kind k
 static uint32_t add_frame(struct namer *namer, uint32_t parent, uint32_t frame)
 {
 	for (uint32_t i = 0; i <= namer->attribution.frames[frame].scope; i++)
-		parent = add_scope(namer, parent, STEP_FUNCTION, &scopes_at(namer, frame)[i]);
+		parent = add_scope(namer, parent, STEP_FUNCTION, frame, i);
 	return parent;
 }
 
@@ -101,14 +109,14 @@ static uint32_t add_stack(struct namer *namer, uint32_t base, uint32_t node)
 static uint32_t add_code(struct namer *namer, uint32_t regions, uint64_t callers, uint32_t frame)
 {
 	const struct step *inner = step_at(namer->steps, regions);
-	const struct profile_scope *scope =
-		&scopes_at(namer, frame)[namer->attribution.frames[frame].scope];
+	uint32_t index = namer->attribution.frames[frame].scope;
+	const struct profile_scope *scope = &scopes_at(namer, frame)[index];
 
 	if (inner->kind == STEP_INSTRUMENTED &&
 	    !strcmp(inner->name, namer->profile->functions.items[scope->function].name))
-		return add_scope(namer, inner->parent, STEP_INSTRUMENTED, scope);
+		return add_scope(namer, inner->parent, STEP_INSTRUMENTED, frame, index);
 	if (inner->is_instrumented)
-		return add_scope(namer, regions, STEP_FUNCTION, scope);
+		return add_scope(namer, regions, STEP_FUNCTION, frame, index);
 	if (callers)
 		regions = add_stack(namer, regions, callers - 1);
 	else if (strcmp(frame_function(namer->profile, frame)->name, "main"))
@@ -306,6 +314,25 @@ static struct error *build_lane(struct namer *namer, struct rank *rank, struct l
 	return NULL;
 }
 
+/* Only of those that call MPI, and one by one, so that the processes' warnings can be united. */
+static struct error *warn_of_missing_images(struct trace *trace)
+{
+	SCOPED(map_free) struct map callers = { 0 };
+	struct profile *profile = &trace->profile;
+
+	vector_for_each(rank, &trace->ranks)
+		vector_for_each(call, &rank->calls)
+			TRY_ALLOC(!call->site ||
+				  map_put(&callers, profile->frames.items[call->site].image, 0,
+					  true));
+	interned_for_each(image, &profile->images)
+		if (profile_image_is_missing(image) &&
+		    map_get(&callers, image - profile->images.items, 0))
+			TRY(profile_warn(profile, "no source lines: %s",
+					 image->not_found->message));
+	return NULL;
+}
+
 struct error *timelines_build(struct trace *trace, const struct image_search *search)
 {
 	SCOPED(namer_free) struct namer namer = { &trace->profile, .steps = &trace->steps };
@@ -316,7 +343,7 @@ struct error *timelines_build(struct trace *trace, const struct image_search *se
 		vector_for_each(lane, &rank->lanes)
 			TRY(build_lane(&namer, rank, lane));
 	TRY_ALLOC(!trace->steps.failed);
-	return NULL;
+	return warn_of_missing_images(trace);
 }
 
 struct period rank_period(const struct rank *rank)

@@ -53,8 +53,9 @@ struct error *find_wait_origins(struct waits *waits)
 	SCOPED(chains_free) struct chains chains = { 0 };
 
 	vector_for_each(wait, &waits->rank_waits)
-		TRY_ALLOC(map_put(&chains.waited, wait->path, wait->rank,
-				  (map_get(&chains.waited, wait->path, wait->rank) + wait->ns) ?: 1));
+		TRY_ALLOC(
+			map_put(&chains.waited, wait->path, wait->rank,
+				(map_get(&chains.waited, wait->path, wait->rank) + wait->ns) ?: 1));
 	vector_for_each(site, &waits->sites) {
 		const struct wait_cause *chief = chief_cause(site);
 

@@ -152,8 +152,9 @@ static void add_causes(struct collector *collector, struct wait_site *site,
 	site->cause_count = count;
 	for (const struct result *result = results; result < results + count; result++) {
 		waits->causes.items[waits->causes.count++] =
-			(struct wait_cause){ site->pattern, site->path, result->rank,
-					     step_by_id(collector, result->place), result->ns, NULL };
+			(struct wait_cause){ site->pattern, site->path,
+					     result->rank,  step_by_id(collector, result->place),
+					     result->ns,    NULL };
 		totals_of(collector, result->rank)->caused_ns += result->ns;
 	}
 }

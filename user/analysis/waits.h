@@ -36,7 +36,8 @@ struct wait_cause {
 	uint32_t place; /* the path and line that stand out most in it; 0 for all the rest */
 	uint64_t ns;
 
-	/* Where the late rank was itself waiting: the chief cause at the end of that chain, or NULL. */
+	/* Where the late rank was itself waiting: the chief cause at the end of that chain, or
+	 * NULL. */
 	const struct wait_cause *origin;
 };
 

@@ -49,11 +49,13 @@ static struct error *prepare(void *context, struct reading *reading)
 	TRY(source_options_finish(&explanation->sources, &reading->profile, &reading->search));
 	TRY(finding_list_make(&reading->profile, &reading->search, &reading->selection,
 			      &explanation->findings));
-	if (!reading->selection.threads && !selection_splits_threads(&reading->selection, &reading->profile))
-		TRY(finding_list_add_efficiency(&reading->profile,
-						&(struct trace_input){ reading->paths, reading->path_count,
-								       &reading->formats, &reading->search },
-						&explanation->findings));
+	if (!reading->selection.threads &&
+	    !selection_splits_threads(&reading->selection, &reading->profile))
+		TRY(finding_list_add_efficiency(
+			&reading->profile,
+			&(struct trace_input){ reading->paths, reading->path_count,
+					       &reading->formats, &reading->search },
+			&explanation->findings));
 	return profile_warn_of_missing_lines(&reading->profile);
 }
 

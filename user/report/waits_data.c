@@ -33,6 +33,7 @@ static json_t *place_json(const struct steps *steps, uint32_t number)
 			    { "kind", json_text(number ? step_kinds[step->kind] : NULL) },
 			    { "file", json_text(source->line ? source->file : NULL) },
 			    { "line", source->line ? json_figure(source->line) : json_null() },
+			    { "offset", json_text(step_has_offset(source) ? source->file : NULL) },
 			    { "path", path_json(steps, number) });
 }
 
@@ -163,6 +164,7 @@ void waits_view_put_json(struct output *output, const struct waits *waits)
 	struct json_stream json = { .output = output };
 
 	json_begin_object(&json, NULL);
+	json_put(&json, "path", json_text(waits->trace.profile.path));
 	json_put_members(&json, job_json(waits));
 	json_begin_array(&json, "waits");
 	vector_for_each(site, &waits->sites)
@@ -175,6 +177,10 @@ void waits_view_put_json(struct output *output, const struct waits *waits)
 	json_begin_array(&json, "ranks");
 	vector_for_each(rank, &waits->ranks)
 		json_put(&json, NULL, rank_json(waits, rank));
+	json_end(&json);
+	json_begin_array(&json, "notes");
+	interned_for_each(note, &waits->trace.profile.notes)
+		json_put(&json, NULL, json_text(note->text));
 	json_end(&json);
 	json_begin_array(&json, "warnings");
 	interned_for_each(warning, &waits->trace.profile.warnings)

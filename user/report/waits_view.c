@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "report/figures.h"
+#include "report/quality.h"
 #include "report/table.h"
 
 #define FIRST_SITES 3
@@ -190,7 +191,7 @@ static const char *advice_for(const struct view *view, const struct wait_site *s
 {
 	switch (step_at(view->steps, place)->kind) {
 	case STEP_MPI:
-		return "The late rank was moving data, or had no core while in MPI.";
+		return "The late rank was in MPI itself: moving data, polling, or without a core.";
 	case STEP_UNSAMPLED:
 		return "The late rank was asleep, doing I/O or without a core; hprof record "
 		       "--off-cpu shows where.";
@@ -423,5 +424,9 @@ struct error *waits_view_print(struct output *output, const struct waits *waits,
 		TRY(print_critical_path(&view));
 	if (!isnan(waits->efficiency.parallel))
 		TRY(print_efficiency(&view));
-	return print_ranks(&view);
+	TRY(print_ranks(&view));
+	if (waits->trace.profile.notes.count)
+		output_end_line(output);
+	quality_print_notes(output, &waits->trace.profile);
+	return NULL;
 }

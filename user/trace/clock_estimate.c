@@ -29,7 +29,7 @@ struct clue {
 struct pair {
 	uint32_t low, high;
 	struct clock_line line;
-	double doubt; /* among those of its quality */
+	double doubt;	 /* among those of its quality */
 	uint8_t quality; /* enum clue_kind */
 };
 

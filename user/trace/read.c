@@ -253,6 +253,11 @@ static struct error *on_samples(void *context, const struct recording_sample *sa
 	return NULL;
 }
 
+static struct error *on_note(void *context, const char *text)
+{
+	return trace_add_note(((struct reader *)context)->trace, text);
+}
+
 static enum call_role role_of(const char *name)
 {
 	if (!strcasecmp(name, "MPI_Init") || !strcasecmp(name, "MPI_Init_thread"))
@@ -410,6 +415,7 @@ static struct error *read_file(void *context, const struct input_formats *format
 		.stack = on_stack,
 		.samples = on_samples,
 		.blob = on_blob,
+		.note = on_note,
 		.region = on_region,
 		.region_path = on_region_path,
 		.region_sum = on_region_sum,

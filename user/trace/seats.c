@@ -157,5 +157,6 @@ struct error *trace_seat_ranks(struct trace *trace, const char *name, struct pos
 	vector_for_each(claim, &seating.claims)
 		TRY(seat(trace, &seating, claim, post));
 	keep_seated(trace);
+	trace->profile.rank_count = trace->read_count;
 	return warn_of_flaws(trace, &seating);
 }

@@ -67,6 +67,8 @@ const char *step_put(struct buffer *to, const struct steps *steps, uint32_t numb
 	if (source != step && source->name)
 		buffer_printf(to, " in %s%s", source->kind == STEP_REGION ? "region " : "",
 			      source->name);
+	if (step_has_offset(source))
+		buffer_printf(to, "+%s", source->file);
 	if (source->line)
 		buffer_printf(to, " (%s:%u)", basename(source->file), source->line);
 	return buffer_text(to);

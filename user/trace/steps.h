@@ -22,7 +22,7 @@ struct step {
 
 	uint64_t code; /* the same for all lines and callers of a function, within one region */
 	const char *name;
-	const char *file; /* "" if unknown */
+	const char *file; /* "" if unknown; for a function without a name, its offset in hex */
 	uint32_t line;	  /* where it runs or calls the next step, or 0 */
 	uint32_t parent;  /* 0 at the root */
 	uint32_t region;  /* the nearest STEP_REGION among itself and its ancestors, or 0 */
@@ -47,6 +47,11 @@ static inline const struct step *step_at(const struct steps *steps, uint32_t num
 	static const struct step none;
 
 	return number ? &steps->all.items[number] : &none;
+}
+
+static inline bool step_has_offset(const struct step *step)
+{
+	return step->name && *step->name == '[' && *step->file && !step->line;
 }
 
 /* The step that has its line: for an MPI call, and for the time before one, that is the caller. */

@@ -5,6 +5,10 @@
 
 #define MAX_LISTED_RANGES 4
 
+struct texts {
+	VECTOR(const char *) all;
+};
+
 enum collective_shape transfer_shape(const struct transfer *transfer)
 {
 	if (transfer->kind != TRANSFER_COLLECTIVE)
@@ -90,20 +94,42 @@ static int compare_texts(const void *a, const void *b)
 	return strverscmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-struct error *trace_gather_warnings(struct trace *trace, struct post *post)
+/* Sends them to the first process, and sorts what has come. */
+static struct error *gather_texts(const struct profile_note *items, size_t count, struct post *post,
+				  struct texts *texts)
 {
-	SCOPED(drop_vector) VECTOR(const char *) texts = { 0 };
-
-	interned_for_each(warning, &trace->profile.warnings)
-		buffer_put_string(post->out, warning->text);
-	interned_free(&trace->profile.warnings);
+	texts->all.count = 0;
+	for (size_t i = 1; i < count; i++)
+		buffer_put_string(post->out, items[i].text);
 	TRY(post_deliver(post));
 	for (const struct buffer *box = post->in; box < post->in + post->count; box++)
 		for (size_t at = 0; at < box->size; at += strlen((char *)box->bytes + at) + 1)
-			TRY_ALLOC(vector_push(&texts, (char *)box->bytes + at));
-	vector_sort(&texts, compare_texts);
-	vector_for_each(text, &texts)
-		TRY(profile_warn(&trace->profile, "%s", *text));
+			TRY_ALLOC(vector_push(&texts->all, (char *)box->bytes + at));
+	vector_sort(&texts->all, compare_texts);
+	return NULL;
+}
+
+struct error *trace_add_note(struct trace *trace, const char *text)
+{
+	struct profile_note note = { strings_intern(&trace->profile.strings, text) };
+
+	TRY_ALLOC(note.text && intern(&trace->profile.notes, &note, text));
+	return NULL;
+}
+
+struct error *trace_gather_warnings(struct trace *trace, struct post *post)
+{
+	SCOPED(drop_vector) struct texts texts = { 0 };
+	struct profile *profile = &trace->profile;
+
+	TRY(gather_texts(profile->warnings.items, profile->warnings.count, post, &texts));
+	interned_free(&profile->warnings);
+	vector_for_each(text, &texts.all)
+		TRY(profile_warn(profile, "%s", *text));
+	TRY(gather_texts(profile->notes.items, profile->notes.count, post, &texts));
+	interned_free(&profile->notes);
+	vector_for_each(text, &texts.all)
+		TRY(trace_add_note(trace, *text));
 	return NULL;
 }
 

@@ -155,7 +155,9 @@ MUST_CHECK struct error *trace_share_times(struct trace *trace, struct post *pos
 /* Brings the times of calls and spans onto one clock, and ends with trace_share_times(). */
 MUST_CHECK struct error *trace_align_clocks(struct trace *trace, bool corrects, struct post *post);
 
-/* The first process gets all warnings, in an order that does not depend on who had them. */
+MUST_CHECK struct error *trace_add_note(struct trace *trace, const char *text);
+
+/* The first process gets all warnings and notes, in an order that does not show who had them. */
 MUST_CHECK struct error *trace_gather_warnings(struct trace *trace, struct post *post);
 
 /* NULL unless the rank has timed events. */
