@@ -286,7 +286,7 @@ def test_a_program_without_mpi(tmp_path, options, wrapped):
 
 def test_wrong_usage():
     for options, said in ((["--mpi=nonsense"], "calls, ranks or matrix"),
-                          (["--mpi", "--pid", "1"], "whole ranks"), (["--mpi", "-g"], "-g")):
+                          (["--mpi", "--pid", "1"], "--pid"), (["--mpi", "-g"], "-g")):
         assert said in support.run("hprof", "report", *options, status=2).stderr
 
 

@@ -55,15 +55,7 @@ static struct error *take_option(void *context, struct reading *reading, UNUSED 
 
 static struct error *check(UNUSED void *context, struct reading *reading)
 {
-	static const struct thread_filter no_filter;
-	const struct stack_filter *stacks = &reading->stacks;
-
 	reading->path_count = reading->path_count ?: 1;
-	if (reading->event || reading->regions || reading->load.times || reading->load.cpus ||
-	    stacks->images || stacks->focus.text || stacks->ignore.text ||
-	    memcmp(&reading->filter, &no_filter, sizeof(no_filter)))
-		return error_new(
-			"--mpi adds up whole ranks, and takes no option that selects samples; name the files of some ranks instead");
 	return NULL;
 }
 
@@ -109,13 +101,13 @@ int report_mpi(int argc, char **argv)
 	static const struct reading_command command = {
 		.name = "hprof report --mpi",
 		.usage = "[OPTION]... [FILE]...",
-		.help = "Shows a job's MPI calls, each rank's time in them, and who sent how much to whom.\n"
-			"It counts every call, so the options that select samples do not apply.\n\n"
+		.help = "Shows a job's MPI calls, each rank's time in them, and who sent how much to whom.\n\n"
 			"      --mpi=TABLE      only calls, ranks or matrix, with all of its rows\n",
 		.shared = PRINTS_VIEW | PRINTS_CSV,
 		.options = options,
 		.takes_paths = true,
 		.loads_itself = true,
+		.takes_no_filters = true,
 		.option = take_option,
 		.check = check,
 		.prepare = prepare,

@@ -2,9 +2,11 @@
 /* How a rank begins and ends. */
 #include "runtime/pmpi/job.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/macros.h"
 #include "recorder/mpi_preload.h"
 #include "runtime/mpi/note.h"
@@ -12,7 +14,11 @@
 #include "runtime/pmpi/communicators.h"
 #include "runtime/pmpi/shapes.h"
 
+/* A recorder writes what it has at least once a second. */
+#define LAST_WORDS_NS (1500 * NS_PER_MS)
+
 static pid_t running_in;
+static bool has_aborted;
 
 bool job_is_running(void)
 {
@@ -68,16 +74,21 @@ void after_finalize(UNUSED struct visit *visit)
 	emit_collective(HPROF_COLLECTIVE_FREE);
 }
 
+/* Hydra and srun answer an abort by killing every rank's recorder at once. */
 void before_abort(struct visit *visit)
 {
+	struct timespec rest = { LAST_WORDS_NS / NS_PER_S, LAST_WORDS_NS % NS_PER_S };
+
 	NOTE("rank %d called MPI_Abort with code %d; what it did until then is recorded",
 	     communicators_world()->rank, ARGUMENT(int, visit, CODE));
-	__atomic_store_n(&running_in, 0, __ATOMIC_RELEASE);
+	__atomic_store_n(&has_aborted, true, __ATOMIC_RELAXED);
+	while (hprof_is_recorded() && nanosleep(&rest, &rest) && errno == EINTR)
+		;
 }
 
 __attribute__((destructor)) static void note_early_exit(void)
 {
-	if (running_in == getpid())
+	if (running_in == getpid() && !has_aborted)
 		NOTE("rank %d exited without MPI_Finalize; what it did until then is recorded",
 		     communicators_world()->rank);
 }
