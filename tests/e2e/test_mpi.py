@@ -15,6 +15,7 @@ import pytest
 import mpi_jobs
 import support
 from mpi_jobs import MPIS, OPEN_MPI
+from region_programs import LINK
 from second_reader import ENTER, SEND, Recording
 
 SEND_DONE, RECEIVE_POSTED, RECEIVE, CANCELLED, COLLECTIVE_POSTED, COLLECTIVE = range(4, 10)
@@ -193,6 +194,12 @@ def test_fortran_is_counted_once_at_its_own_call_sites(mpi, program, tmp_path):
     assert len(set(sites)) == len(sites) and len({image for image, _ in sites}) == 1
 
 
+def test_a_call_left_by_longjmp_does_not_hide_later_ones(ring, tmp_path):
+    assert OPEN_MPI.run(2, *RECORD, "--", ring, "jump", cwd=tmp_path).stdout == "sum 3\n"
+    sums = Recording(tmp_path / "hprof.data/rank-1.hprof").sums
+    assert {("MPI_Send",), ("MPI_Barrier",), ("MPI_Finalize",)} <= {one.path for one in sums}
+
+
 def test_script_that_loads_mpi_privately_as_python_does(mpi, program, tmp_path):
     module = mpi.build(program, "mpi/ring.c", "-shared", "-fPIC")
     script = f"import ctypes; ctypes.CDLL('{module}', ctypes.RTLD_LOCAL).main(0, None)"
@@ -216,13 +223,17 @@ def test_recorder_outside_the_launcher(ring, tmp_path):
     assert matrix(report(tmp_path / "hprof.data")) == ring_matrix(3)
 
 
-def test_many_ranks_get_a_map(ring, tmp_path):
-    OPEN_MPI.run(9, "hprof", "record", "-q", "-F", "1", "--", ring, cwd=tmp_path)
+def test_many_ranks_fit_a_screen_or_two(program, tmp_path):
+    support.run(*RECORD, "--", program("many_ranks.c", *LINK), 100, cwd=tmp_path)
     text = support.run("hprof", "report", "--mpi", cwd=tmp_path, env={"LC_ALL": "C"}).stdout
-    rows = re.findall(r"\|(.*)\|", text)
-    assert [[i // 2 for i in range(0, 18, 2) if row[i] != " "] for row in rows] == [
-        [(rank + 1) % 9] for rank in range(9)]
-    assert re.search(r"20\.00% +8 +0 +36 bytes +1 ", text)
+    assert len(text.splitlines()) < 70 and max(map(len, text.splitlines())) <= 100
+    assert "A cell adds up 4 senders" in text
+    for block, row in enumerate(rows := re.findall(r"\|(.*)\|", text)):
+        assert {i: shade for i, shade in enumerate(row[::2]) if shade != " "} == {
+            0: ".", block: "#", (block + 1) % 25: "#"}
+    assert len(rows) == 25
+    pairs = matrix(report(tmp_path / "hprof.data"))
+    assert len(pairs) == 199 and pairs[99, 0] == (2, 2**20 + 8)
 
 
 def test_some_ranks_alone_are_traced(mpi, program, tmp_path):
@@ -249,7 +260,8 @@ def test_skewed_clocks_are_measured(mpi, program, tmp_path):
 
 @pytest.mark.parametrize("end, said", [("abort", "rank 1 called MPI_Abort with code 7"),
                                        ("exit", "rank 1 exited without MPI_Finalize"),
-                                       ("kill", "rank 1 died of signal 9")])
+                                       ("kill", "rank 1 died of signal 9"),
+                                       ("handler", "rank 1 called MPI_Abort with code 9")])
 def test_a_rank_that_dies_stays_readable(ring, tmp_path, end, said):
     result = OPEN_MPI.run(2, *RECORD, "--", ring, end, cwd=tmp_path, status=None)
     assert result.returncode
@@ -282,6 +294,13 @@ def test_a_program_without_mpi(tmp_path, options, wrapped):
     result = support.run(*RECORD, *options, "--", "cat", "/proc/self/maps", cwd=tmp_path, env=env)
     assert ("libhprof-mpi.so" in result.stdout) == wrapped
     assert "libhprof-mpi-" not in result.stdout and not result.stderr
+
+
+def test_a_sanitized_program_still_starts(program, tmp_path):
+    app = program("mpi/stub.c", "-fsanitize=address",
+                  program("mpi/stub.c", "-DLIBRARY", "-shared", "-fPIC", name="libserial.so"))
+    result = support.run(*RECORD, "--mpi", "--", app, cwd=tmp_path, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert result.stdout == "1 1234 2.5\n"
 
 
 def test_wrong_usage():

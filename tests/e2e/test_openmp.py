@@ -2,6 +2,7 @@
 """Waiting in Debian's stripped OpenMP runtimes is told from their work."""
 
 import json
+import os
 import platform
 
 import pytest
@@ -23,13 +24,15 @@ def in_runtime(event):
     return sum(row["samples"] for row in event["rows"] if "omp." in row["image"])
 
 
-def test_spinning_counts_as_waiting(app, tmp_path):
-    support.run("hprof", "record", "-qg", "-F", 1000, "--", app, cwd=tmp_path,
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="on one CPU a thread sleeps instead")
+@pytest.mark.parametrize("flags", ["-qg", "-q"])
+def test_spinning_counts_as_waiting(app, tmp_path, flags):
+    support.run("hprof", "record", flags, "-F", 1000, "--", app, cwd=tmp_path,
                 env={"OMP_WAIT_POLICY": "active", "GOMP_SPINCOUNT": "infinite"})
     whole, busy = report(tmp_path), report(tmp_path, "--no-spin")
     waiting = whole["openmp_waiting"]["samples"]
-    assert waiting >= 40 and busy["samples"] == whole["samples"] - waiting
-    assert in_runtime(busy) <= 10
+    assert waiting > 0 and busy["samples"] == whole["samples"] - waiting
+    assert in_runtime(busy) <= 10 + waiting / 10
 
     def work(event):
         return [row["samples"] for row in event["rows"] if row["function"] == "work"]

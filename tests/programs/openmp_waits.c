@@ -14,7 +14,8 @@ static double cpu_seconds(clockid_t clock)
 
 __attribute__((noinline)) static void work(void)
 {
-	while (cpu_seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu_seconds(CLOCK_THREAD_CPUTIME_ID) < 0.1)
+	for (double own = 0; own < 20 && cpu_seconds(CLOCK_PROCESS_CPUTIME_ID) - own < 0.1;
+	     own = cpu_seconds(CLOCK_THREAD_CPUTIME_ID))
 		for (volatile int i = 0; i < 100000; i++)
 			;
 }

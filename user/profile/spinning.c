@@ -89,6 +89,11 @@ bool openmp_frame_waits(const char *symbol, struct image *image, uint64_t offset
 	return has_pause(image_machine(image), image_code(image, start, end - start), end - start);
 }
 
+static const char *symbol_of(const struct profile *profile, const struct profile_frame *frame)
+{
+	return profile->functions.items[profile_scopes_of(profile, frame)->function].symbol;
+}
+
 static bool serves_caller(const struct profile *profile, const struct profile_frame *frame)
 {
 	const struct profile_image *image = &profile->images.items[frame->image];
@@ -101,13 +106,20 @@ static bool serves_caller(const struct profile *profile, const struct profile_fr
 	       text_starts_with(image->name, "libhprof-runtime");
 }
 
+/* LLVM's spin loop is spread over small functions, which only their caller would give away. */
+static bool needs_callers(const struct profile *profile, const struct profile_frame *frame)
+{
+	const char *name = profile->images.items[frame->image].name;
+
+	return !text_starts_with(name, "libgomp") && !symbol_of(profile, frame);
+}
+
 /* `known` has the verdicts on unnamed functions, by image and start. */
 static enum verdict judge(struct profile *profile, const struct image_search *search,
 			  const struct profile_frame *frame, struct map *known)
 {
 	const struct profile_image *image = &profile->images.items[frame->image];
-	const char *symbol =
-		profile->functions.items[profile_scopes_of(profile, frame)->function].symbol;
+	const char *symbol = symbol_of(profile, frame);
 	uint64_t start, end;
 
 	if (!is_openmp_runtime(image->name))
@@ -143,19 +155,23 @@ struct error *profile_find_spinning(struct profile *profile, const struct image_
 	SCOPED(drop_memory) uint8_t *verdicts = calloc(profile->frames.count + 1, 1);
 	SCOPED(drop_memory) bool *waits = calloc(profile->nodes.count + 1, sizeof(*waits));
 	SCOPED(map_free) struct map known = { 0 };
+	const bool has_stacks = profile_has_stacks(profile);
 	bool is_any = false;
 
 	TRY_ALLOC(verdicts && waits);
 	interned_for_each(node, &profile->nodes) {
+		const struct profile_frame *frame = &profile->frames.items[node->frame];
 		uint8_t *verdict = &verdicts[node->frame];
+		bool *own = &waits[node - profile->nodes.items];
 
 		if (!*verdict)
-			TRY_ALLOC(*verdict = judge(profile, search,
-						   &profile->frames.items[node->frame], &known));
-		/* A thread at a barrier may run a task, which is work again. */
-		is_any |= waits[node - profile->nodes.items] =
-			*verdict == RUNTIME_WAITS ||
-			(*verdict != OTHER_CODE && waits[node->parent]);
+			TRY_ALLOC(*verdict = judge(profile, search, frame, &known));
+		if (*verdict == RUNTIME_WORKS && !node->parent)
+			*own = !has_stacks && needs_callers(profile, frame);
+		else /* A thread at a barrier may run a task, which is work again. */
+			*own = *verdict == RUNTIME_WAITS ||
+			       (*verdict != OTHER_CODE && waits[node->parent]);
+		is_any |= *own;
 	}
 	if (is_any)
 		*nodes = take(waits);

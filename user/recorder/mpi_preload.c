@@ -26,6 +26,7 @@ struct error *mpi_preload(struct environment *environment, enum mpi_choice choic
 {
 	SCOPED(buffer_free) struct buffer identity = { 0 };
 	SCOPED(buffer_free) struct buffer meeting = { 0 };
+	SCOPED(buffer_free) struct buffer sanitizer = { 0 };
 
 	if (choice == WRAP_NEVER ||
 	    (choice == WRAP_IF_LAUNCHED && !job->launcher && !is_launcher(program)))
@@ -40,5 +41,10 @@ struct error *mpi_preload(struct environment *environment, enum mpi_choice choic
 	}
 	buffer_printf(&identity, MPI_JOB_VARIABLE "=" JOB_FORMAT, job->identity);
 	TRY(set(environment, &identity));
+
+	/* AddressSanitizer otherwise ends a program in which it is not the first library. */
+	buffer_printf(&sanitizer, "ASAN_OPTIONS=verify_asan_link_order=0:%s",
+		      getenv("ASAN_OPTIONS") ?: "");
+	TRY(set(environment, &sanitizer));
 	return environment_preload(environment, (const char *[]){ "libhprof-mpi.so", NULL });
 }

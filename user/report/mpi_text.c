@@ -69,8 +69,8 @@ static void add_call(struct table *table, const struct mpi_summary *summary,
 	table_add(table, STYLE_PLAIN, "%s", as_duration(time->min).text);
 	table_add(table, STYLE_PLAIN, "%s", as_duration(mean).text);
 	table_add(table, STYLE_PLAIN, "%s", as_duration(time->max).text);
-	table_add(table, STYLE_PLAIN, "%u", time->max_rank);
 	table_add(table, STYLE_PLAIN, "%s", as_percent(time->max - mean, time->max).text);
+	table_add(table, STYLE_PLAIN, "%u", time->max_rank);
 }
 
 static void add_columns(struct table *table, const char *const *headings, size_t count, size_t left)
@@ -82,8 +82,8 @@ static void add_columns(struct table *table, const char *const *headings, size_t
 static struct error *print_calls(struct output *output, const struct mpi_summary *summary,
 				 size_t limit)
 {
-	static const char *const headings[] = { "Time", "Call", "Visits", "Sent",    "Received",
-						"Min",	"Mean", "Max",	  "At rank", "Imbalance" };
+	static const char *const headings[] = { "Time", "Call", "Visits", "Sent",      "Received",
+						"Min",	"Mean", "Max",	  "Imbalance", "Max rank" };
 	SCOPED(table_free) struct table table = { 0 };
 	const uint64_t whole = total_duration_ns(summary);
 

@@ -17,10 +17,10 @@
 #define ROOM 8192
 #define JUNK MPI_DATATYPE_NULL
 
-#define DO(Name, sent, received, ...)                                  \
-	({                                                             \
+#define DO(Name, sent, received, ...)                                            \
+	({                                                                       \
 		fprintf(log_file, "call MPI_" #Name " %d %d\n", sent, received); \
-		MPI_##Name(__VA_ARGS__);                               \
+		MPI_##Name(__VA_ARGS__);                                         \
 	})
 #define BARE(Name, ...) DO(Name, 0, 0, __VA_ARGS__)
 
@@ -99,8 +99,8 @@ static void modes(void)
 	   MPI_ANY_SOURCE, 9, WORLD, statuses);
 	show(statuses);
 	MPI_Type_free(&spaced);
-	DO(Sendrecv_replace, to(next, 16), 16, in, 4, MPI_INT, next, 1, previous, MPI_ANY_TAG, WORLD,
-	   MPI_STATUS_IGNORE);
+	DO(Sendrecv_replace, to(next, 16), 16, in, 4, MPI_INT, next, 1, previous, MPI_ANY_TAG,
+	   WORLD, MPI_STATUS_IGNORE);
 	digest();
 }
 
@@ -142,16 +142,16 @@ static void errors(void)
 }
 
 /* The bytes of a receive belong to the call that completes it, here after so many tries. */
-#define UNTIL(done, Name, ...)                                        \
-	do {                                                          \
-		requests[0] = requests[2] = MPI_REQUEST_NULL;         \
-		post(20, &requests[1]);                               \
+#define UNTIL(done, Name, ...)                                               \
+	do {                                                                 \
+		requests[0] = requests[2] = MPI_REQUEST_NULL;                \
+		post(20, &requests[1]);                                      \
 		DO(Send, to(next, 12), 0, out, 3, MPI_INT, next, 20, WORLD); \
-		do                                                    \
-			BARE(Name, __VA_ARGS__);                      \
-		while (!(done));                                      \
-		fprintf(log_file, "bytes MPI_" #Name " 0 12\n");      \
-		digest();                                             \
+		do                                                           \
+			BARE(Name, __VA_ARGS__);                             \
+		while (!(done));                                             \
+		fprintf(log_file, "bytes MPI_" #Name " 0 12\n");             \
+		digest();                                                    \
 	} while (0)
 
 static void completions(void)
@@ -169,7 +169,8 @@ static void completions(void)
 
 	for (int i = 0; i < MANY; i++) {
 		BARE(Irecv, in + i, 1, MPI_INT, previous, 21, WORLD, &requests[i]);
-		DO(Isend, to(next, 4), 0, out + i, 1, MPI_INT, next, 21, WORLD, &requests[MANY + i]);
+		DO(Isend, to(next, 4), 0, out + i, 1, MPI_INT, next, 21, WORLD,
+		   &requests[MANY + i]);
 	}
 	DO(Waitall, 0, 4 * MANY, 2 * MANY, requests, no_statuses);
 	DO(Isend, to(next, 4 * ROOM), 0, out, ROOM, MPI_INT, next, 22, WORLD, requests);
@@ -202,7 +203,8 @@ static void probes(void)
 	int flag;
 
 	for (int i = 0; i < 3; i++)
-		DO(Isend, to(next, 4 + 4 * i), 0, out, 1 + i, MPI_INT, next, 40, WORLD, &requests[i]);
+		DO(Isend, to(next, 4 + 4 * i), 0, out, 1 + i, MPI_INT, next, 40, WORLD,
+		   &requests[i]);
 	BARE(Probe, previous, 40, WORLD, statuses);
 	BARE(Iprobe, previous, 40, WORLD, &flag, statuses);
 	DO(Recv, 0, 4, in, 9, MPI_INT, previous, 40, WORLD, statuses);
@@ -254,7 +256,8 @@ static void rootless(void)
 	BOTH(Alltoallw, alltoallw, 7, 3 << rank, out, ones, places, types, in, ones, places,
 	     own_types, WORLD);
 	BOTH(Reduce_scatter, reduce_scatter, 24, own, out, in, counts, MPI_INT, MPI_SUM, WORLD);
-	BOTH(Reduce_scatter_block, reduce_scatter_block, 24, 8, out, in, 2, MPI_INT, MPI_SUM, WORLD);
+	BOTH(Reduce_scatter_block, reduce_scatter_block, 24, 8, out, in, 2, MPI_INT, MPI_SUM,
+	     WORLD);
 	BOTH(Scan, scan, 8, 8, out, in, 2, MPI_INT, MPI_SUM, WORLD);
 	DO(Exscan, 8, !!rank * 8, out, (int[2]){ 0 }, 2, MPI_INT, MPI_SUM, WORLD);
 }
@@ -361,7 +364,8 @@ static void *exchange(void *argument)
 
 	for (int i = 0; i < MANY; i++) {
 		BARE(Irecv, got[i], THREADS, MPI_INT, previous, tag, WORLD, &own[i]);
-		DO(Isend, to(next, 4 * tag), 0, out, tag, MPI_INT, next, tag, WORLD, &own[MANY + i]);
+		DO(Isend, to(next, 4 * tag), 0, out, tag, MPI_INT, next, tag, WORLD,
+		   &own[MANY + i]);
 	}
 	for (int i = 0; i < MANY; i++) {
 		DO(Wait, 0, 4 * tag, &own[i], MPI_STATUS_IGNORE);

@@ -1,10 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Each rank sends 4 * (rank + 1) bytes to the next. Then rank 1 may abort, exit or be killed. */
+/* Each rank sends 4 * (rank + 1) bytes to the next. Then rank 1 may go wrong in some way. */
 #include <mpi.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+static jmp_buf recovery;
+static int jumps;
+
+static void on_error(MPI_Comm *comm, __attribute__((unused)) int *code, ...)
+{
+	if (jumps)
+		longjmp(recovery, 1);
+	MPI_Abort(*comm, 9);
+}
+
+__attribute__((noinline)) static void make_an_error(void)
+{
+	MPI_Errhandler handler;
+
+	MPI_Comm_create_errhandler(on_error, &handler);
+	MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+	if (!setjmp(recovery))
+		MPI_Send(NULL, 0, MPI_INT, 1000, 0, MPI_COMM_WORLD);
+}
 
 int main(int argc, char **argv)
 {
@@ -26,6 +47,9 @@ int main(int argc, char **argv)
 		exit(3);
 	if (rank == 1 && !strcmp(end, "kill"))
 		raise(SIGKILL);
+	jumps = !strcmp(end, "jump");
+	if (rank == 1 && (jumps || !strcmp(end, "handler")))
+		make_an_error();
 	MPI_Barrier(MPI_COMM_WORLD);
 	if (!rank)
 		printf("sum %d\n", sum);

@@ -88,24 +88,25 @@ static uint32_t region_of(enum call call)
 	return region;
 }
 
-/* An error handler may have left the last call by an exception or longjmp(). */
-static bool is_nested(const struct visit *visit)
+/* An error handler may abort, or may have left the last call by an exception or longjmp(). */
+static bool is_nested(const struct visit *visit, enum call call)
 {
 	if (likely(!thread.outermost))
 		return false;
 	if ((uintptr_t)visit < (uintptr_t)thread.outermost)
-		return true;
+		return call != CALL_Abort || thread.region == region_of(call);
 	hprof_emit_leave(thread.region);
 	return false;
 }
 
-__attribute__((noinline)) static void *begin(struct visit *visit, struct entry *entry,
-					     const void *site)
+__attribute__((noinline)) static void *enter_mpi(struct visit *visit, struct entry *entry,
+						 const void *site)
 {
 	void *next = find_next(entry, site);
 	const int saved = errno;
 
-	visit->is_recorded = next != refuse && !is_nested(visit) && has_plugin(next, site);
+	visit->is_recorded =
+		next != refuse && !is_nested(visit, entry->call) && has_plugin(next, site);
 	if (visit->is_recorded) {
 		visit->call = entry->call;
 		visit->has_large_counts = entry->has_large_counts;
@@ -120,7 +121,7 @@ __attribute__((noinline)) static void *begin(struct visit *visit, struct entry *
 	return next;
 }
 
-__attribute__((noinline)) static word end(struct visit *visit, word result)
+__attribute__((noinline)) static word leave_mpi(struct visit *visit, word result)
 {
 	if (!visit->is_recorded)
 		return result;
@@ -149,12 +150,12 @@ __attribute__((noinline)) static word end(struct visit *visit, word result)
 		EACH(KEEP, __VA_ARGS__);                                              \
                                                                                       \
 		word (*next)(EACH(PARAMETER, __VA_ARGS__)) =                          \
-			begin(&visit, &entry, __builtin_return_address(0));           \
+			enter_mpi(&visit, &entry, __builtin_return_address(0));       \
                                                                                       \
-		return end(&visit, next(EACH(KEPT, __VA_ARGS__)));                    \
+		return leave_mpi(&visit, next(EACH(KEPT, __VA_ARGS__)));              \
 	}
 
-__attribute__((noinline)) static void *begin_fortran(struct entry *entry, const void *site)
+__attribute__((noinline)) static void *enter_fortran(struct entry *entry, const void *site)
 {
 	thread.fortran_call = entry->call;
 	thread.fortran_site = site;
@@ -167,7 +168,7 @@ __attribute__((noinline)) static void *begin_fortran(struct entry *entry, const 
 	{                                                                          \
 		static struct entry entry = { #symbol, CALL_##Name, false, NULL }; \
 		word (*next)(EACH_14(PARAMETER)) =                                 \
-			begin_fortran(&entry, __builtin_return_address(0));        \
+			enter_fortran(&entry, __builtin_return_address(0));        \
 		const word result = next(EACH_14(PASS));                           \
                                                                                    \
 		thread.fortran_site = NULL;                                        \
