@@ -20,6 +20,7 @@ from second_reader import ENTER, SEND, Recording
 
 SEND_DONE, RECEIVE_POSTED, RECEIVE, CANCELLED, COLLECTIVE_POSTED, COLLECTIVE = range(4, 10)
 RECORD = ("hprof", "record", "-q", "-F", "200")
+COUNTS = ("visits", "sent_bytes", "received_bytes")
 LIBRARIES = support.BUILD / "lib/hprof"
 
 
@@ -42,8 +43,7 @@ def matrix(summary):
 
 
 def totals(summary):
-    return {one["call"]: tuple(one[key]["total"] for key in ("visits", "sent_bytes", "received_bytes"))
-            for one in summary["calls"]}
+    return {one["call"]: tuple(one[key]["total"] for key in COUNTS) for one in summary["calls"]}
 
 
 def ring_matrix(size):
@@ -63,7 +63,8 @@ def everything(mpi, program, tmp_path_factory):
         result = mpi.run(3, *prefix, app, place, cwd=place)
         logs.append([[line.split() for line in (place / str(rank)).read_text().splitlines()]
                      for rank in range(3)])
-    job = types.SimpleNamespace(plain=logs[0], logs=logs[1], path=place / "hprof.data", result=result)
+    job = types.SimpleNamespace(plain=logs[0], logs=logs[1], path=place / "hprof.data",
+                                result=result)
     job.ranks = [Recording(job.path / f"rank-{rank}.hprof") for rank in range(3)]
     job.calls, job.messages = [], collections.defaultdict(list)
     for rank, log in enumerate(job.logs):
@@ -107,7 +108,8 @@ def test_every_request_ends_once_and_every_message_arrives(everything):
             if event.kind == SEND:
                 sent[message.communicator, rank, message.peer, message.tag, message.sent] += 1
             elif event.kind == RECEIVE:
-                received[message.communicator, message.peer, rank, message.tag, message.received] += 1
+                key = message.communicator, message.peer, rank, message.tag, message.received
+                received[key] += 1
         assert sorted(ended) == sorted(begun) == sorted(set(begun))
         assert sum(event.kind == CANCELLED for event in recording.trace) == 2
     assert sent == received
@@ -140,13 +142,13 @@ def test_report_has_the_ranges_and_the_matrix(everything):
         times = [sum(one.time for one in rank.sums if one.path == (call["call"],))
                  for rank in everything.ranks]
         columns = zip(*(calls.get(call["call"], (0, 0, 0)) for calls in everything.calls))
-        for key, values in zip(("time_ns", "visits", "sent_bytes", "received_bytes"),
-                               (times, *columns)):
-            found, mean = call[key], sum(values) / 3
-            assert (found["total"], found["min"], found["max"]) == (sum(values), min(values), max(values))
-            assert (values[found["min_rank"]], values[found["max_rank"]]) == (min(values), max(values))
+        for key, values in zip(("time_ns", *COUNTS), (times, *columns)):
+            found, mean, most = call[key], sum(values) / 3, max(values)
+            assert found["total"] == sum(values)
+            assert found["min"] == values[found["min_rank"]] == min(values)
+            assert found["max"] == values[found["max_rank"]] == most
             assert found["mean"] == pytest.approx(mean)
-            assert found["imbalance_percent"] == pytest.approx(mean and 100 - 100 * mean / max(values))
+            assert found["imbalance_percent"] == pytest.approx(mean and 100 - 100 * mean / most)
     assert not summary["warnings"]
 
 
@@ -165,7 +167,8 @@ def test_text_and_csv_agree_with_json(everything):
     assert re.findall(r"% +(MPI_\w+)", printed("--mpi=calls")) == list(totals(summary))
     grid = printed("--mpi").split("Messages")[1].replace(".", "0").splitlines()[1:4]
     assert [line.split()[2:] for line in grid] == [
-        [str(len(everything.messages.get((sender, to), ()))) for to in range(3)] for sender in range(3)]
+        [str(len(everything.messages.get((sender, to), ()))) for to in range(3)]
+        for sender in range(3)]
 
 
 def test_a_missing_rank_is_seen_by_its_receivers(everything, tmp_path):
@@ -181,7 +184,8 @@ def test_fortran_is_counted_once_at_its_own_call_sites(mpi, program, tmp_path):
     app = mpi.build(program, "mpi/bindings.f90", "-fallow-argument-mismatch")
     assert mpi.run(2, *RECORD, "--trace", "--", app, cwd=tmp_path).stdout == "40\n"
     summary = report(tmp_path / "hprof.data")
-    once = ("Init", "Finalize", "Irecv", "Wait", "Barrier", "Comm_dup", "Comm_set_name", "Comm_free")
+    once = ("Init", "Finalize", "Irecv", "Wait", "Barrier", "Comm_dup", "Comm_set_name",
+            "Comm_free")
     assert totals(summary) == {
         **{f"MPI_{name}": (2, 0, 0) for name in once}, "MPI_Allreduce": (6, 24, 24),
         "MPI_Isend": (2, 8, 0), "MPI_Waitall": (2, 0, 8), "MPI_Sendrecv_replace": (2, 32, 32),
@@ -203,8 +207,8 @@ def test_a_call_left_by_longjmp_does_not_hide_later_ones(ring, tmp_path):
 def test_script_that_loads_mpi_privately_as_python_does(mpi, program, tmp_path):
     module = mpi.build(program, "mpi/ring.c", "-shared", "-fPIC")
     script = f"import ctypes; ctypes.CDLL('{module}', ctypes.RTLD_LOCAL).main(0, None)"
-    result = mpi.run(2, *RECORD, "--", "sh", "-c", 'cd / && "$@" | cat', "sh", sys.executable, "-Sc",
-                     script, cwd=tmp_path)
+    result = mpi.run(2, *RECORD, "--", "sh", "-c", 'cd / && "$@" | cat', "sh", sys.executable,
+                     "-Sc", script, cwd=tmp_path)
     assert result.stdout == "sum 3\n"
     assert matrix(report(tmp_path / "hprof.data")) == ring_matrix(2)
 
@@ -281,14 +285,16 @@ def test_unknown_mpi_runs_unchanged_with_a_note(program, tmp_path):
 
 
 def test_missing_plugin_costs_only_the_calls(ring, tmp_path):
-    for name in "bin/hprof", "lib/libhprof.so", "lib/hprof/libhprof-mpi.so", "lib/hprof/libhprof-runtime.so":
+    for name in ("bin/hprof", "lib/libhprof.so", "lib/hprof/libhprof-mpi.so",
+                 "lib/hprof/libhprof-runtime.so"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         shutil.copy(support.BUILD / name, tmp_path / name)
     result = OPEN_MPI.run(1, tmp_path / "bin/hprof", *RECORD[1:], "--", ring, cwd=tmp_path)
     assert result.stdout == "sum 1\n" and "has no libhprof-mpi-openmpi.so" in result.stderr
 
 
-@pytest.mark.parametrize("options, wrapped", [((), False), (("--mpi",), True), (("--no-mpi",), False)])
+@pytest.mark.parametrize("options, wrapped",
+                         [((), False), (("--mpi",), True), (("--no-mpi",), False)])
 def test_a_program_without_mpi(tmp_path, options, wrapped):
     env = {"PMI_RANK": "0", "PMI_SIZE": "1"} if "--no-mpi" in options else {}
     result = support.run(*RECORD, *options, "--", "cat", "/proc/self/maps", cwd=tmp_path, env=env)
@@ -299,7 +305,8 @@ def test_a_program_without_mpi(tmp_path, options, wrapped):
 def test_a_sanitized_program_still_starts(program, tmp_path):
     app = program("mpi/stub.c", "-fsanitize=address",
                   program("mpi/stub.c", "-DLIBRARY", "-shared", "-fPIC", name="libserial.so"))
-    result = support.run(*RECORD, "--mpi", "--", app, cwd=tmp_path, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    result = support.run(*RECORD, "--mpi", "--", app, cwd=tmp_path,
+                         env={"ASAN_OPTIONS": "detect_leaks=0"})
     assert result.stdout == "1 1234 2.5\n"
 
 
@@ -312,8 +319,9 @@ def test_wrong_usage():
 def test_libraries_export_only_wrappers_and_need_no_mpi():
     for library in LIBRARIES.glob("libhprof-mpi*.so"):
         names = support.run("nm", "-Dj", "--defined-only", library).stdout.split()
-        wanted = r"P?MPI_[A-Z]\w+|mpi_\w+_" if library.stem == "libhprof-mpi" else "hprof_mpi_plugin"
+        is_plugin = library.stem != "libhprof-mpi"
+        wanted = "hprof_mpi_plugin" if is_plugin else r"P?MPI_[A-Z]\w+|mpi_\w+_"
         assert names and all(re.fullmatch(wanted, name) for name in names)
         needed = re.findall(r"NEEDED +(\S+)", support.run("objdump", "-p", library).stdout)
-        assert {name for name in needed if not name.startswith("ld-")} == {"libc.so.6", "libhprof.so"}
+        assert {name for name in needed if name[:3] != "ld-"} == {"libc.so.6", "libhprof.so"}
     assert (LIBRARIES / "libhprof-mpi.so").exists()

@@ -59,7 +59,7 @@ static void *find_next(struct entry *entry, const void *caller)
 			entry->symbol);
 	__atomic_store_n(&entry->next, next, __ATOMIC_RELEASE);
 	errno = saved;
-	return next ?: refuse;
+	return next ?: (void *)refuse;
 }
 
 static bool has_plugin(const void *next, const void *caller)

@@ -16,7 +16,7 @@
 /* clang-format on */
 
 extern struct api {
-#define MEMBER(Name) __typeof__(&PMPI_##Name) Name;
+#define MEMBER(Name) __typeof__ (&PMPI_##Name)(Name);
 	API_FUNCTIONS(MEMBER)
 #undef MEMBER
 	MPI_Comm world, self, no_comm;
