@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "recorder/recorder_state.h"
 #include "recorder/validate.h"
+#include "source/heap_request.h"
 
 #define TICK_NS (100 * NS_PER_MS)
 /* Checked at each tick, so that no more than a second passes between flushes. */
@@ -36,7 +37,8 @@ static struct error *preload(struct recorder *recorder, const struct hprof_map *
 	const uint64_t landmarks[] = { (uintptr_t)abort, _r_debug.r_brk,
 				       getauxval(AT_SYSINFO_EHDR) };
 	struct recorded_image *image = map_get_pointer(&recorder->images.by_file, map->file, 0);
-	bool wanted = recorder->setup.request->system_wide;
+	bool wanted = recorder->setup.request->system_wide ||
+		      request_is_of_heap(recorder->setup.request);
 
 	for (size_t i = 0; i < ARRAY_SIZE(landmarks); i++)
 		wanted |= map->start <= landmarks[i] && landmarks[i] < map->end;
@@ -55,6 +57,10 @@ static struct error *announce(struct recorder *recorder, const struct hprof_reco
 
 	TRY(images_announce(&recorder->images, map));
 	TRY(region_inbox_see_map(&recorder->inbox, map));
+
+	/* A job waits for the tables of its heap's stacks, and cannot say which it needs. */
+	if (request_is_of_heap(recorder->setup.request))
+		return preload(recorder, map);
 	return (pid_t)map->pid == recorder->preloading ? preload(recorder, map) : NULL;
 }
 
@@ -394,6 +400,8 @@ static struct error *keep_house(struct recorder *recorder, uint64_t now_ns)
 		TRY(ledgers_read(&recorder->part.ledgers));
 	recorder_note_gaps(recorder);
 	TRY(regions_write_sums(&recorder->replay.regions, recorder->replayed_ns, false));
+	TRY(heaps_settle(&recorder->replay.heaps, recorder->replayed_ns, false));
+	TRY(recorder_write_heaps(recorder));
 	TRY(replay_expire(&recorder->replay));
 	TRY(images_name_generated(&recorder->images, now_ns));
 	TRY(images_expire(&recorder->images, now_ns));

@@ -29,6 +29,16 @@ struct error *recorder_flush(struct recorder *recorder, enum writer_flush how)
 	return NULL;
 }
 
+struct error *recorder_write_heaps(struct recorder *recorder)
+{
+	while (recorder->replay.heaps.due.count) {
+		TRY(heaps_write(&recorder->replay.heaps));
+		if (writer_chunk_is_full(recorder->part.writer))
+			TRY(recorder_flush(recorder, WRITER_END_CHUNK));
+	}
+	return NULL;
+}
+
 void recorder_begin_file(struct recorder *recorder)
 {
 	const struct replay *replay = &recorder->replay;
@@ -158,6 +168,8 @@ static struct error *end_replay(struct recorder *recorder)
 {
 	struct part *part = &recorder->part;
 
+	TRY(heaps_settle(&recorder->replay.heaps, part->end_ns, recorder->is_last_file));
+	TRY(recorder_write_heaps(recorder));
 	recorder->closing = CLOSING_NAMES;
 	if (recorder->is_last_file) {
 		resolver_wind_down(recorder->setup.resolver);

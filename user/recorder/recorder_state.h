@@ -50,6 +50,9 @@ struct recorder {
 
 MUST_CHECK struct error *recorder_flush(struct recorder *recorder, enum writer_flush how);
 
+/* Writes all that is due of the heaps. */
+MUST_CHECK struct error *recorder_write_heaps(struct recorder *recorder);
+
 /* Whether records may go on waiting for images. */
 bool recorder_is_patient(const struct recorder *recorder);
 

@@ -38,6 +38,7 @@ struct error *replay_init(struct replay *replay, struct images *images,
 					.thread_ends = thread_ends,
 					.find_path = find_path };
 	replay->waits = (struct waits){ .tasks = &replay->tasks, .stacks = &replay->stacks };
+	heaps_init(&replay->heaps, &replay->tasks);
 	kernel_init(&replay->kernel, images);
 	for (unsigned int i = 0; i < request->event_count; i++) {
 		replay->off_cpu_events |= (uint32_t)(request->events[i].kind == EVENT_OFF_CPU) << i;
@@ -208,6 +209,9 @@ static struct error *replay_other(struct replay *replay, const struct hprof_reco
 	case HPROF_RECORD_WAKEUP:
 	case HPROF_RECORD_SWITCH_IN:
 		return waits_replay(&replay->waits, (const void *)record);
+	case HEAP_RECORD:
+		return heaps_replay(&replay->heaps, (const void *)record, &replay->samples,
+				    replay->stops);
 	case HPROF_RECORD_KERNEL_CODE:
 		kernel_code_changed(&replay->kernel);
 		return NULL;
@@ -283,6 +287,7 @@ struct error *replay_end(struct replay *replay, uint64_t end_ns)
 void replay_free(struct replay *replay)
 {
 	replay->tasks.find_path = NULL;
+	heaps_free(&replay->heaps);
 	regions_free(&replay->regions);
 	error_free(replay_end(replay, replay->time_ns));
 	kernel_free(&replay->kernel);

@@ -2,6 +2,7 @@
 /* Replays records in time order, so that each sample is resolved as of its own moment. */
 #pragma once
 
+#include "recorder/heaps.h"
 #include "recorder/kernel.h"
 #include "recorder/late.h"
 #include "recorder/order.h"
@@ -32,6 +33,7 @@ struct replay {
 
 	struct thread_ledgers thread_ledgers;
 	struct regions regions;
+	struct heaps heaps;
 };
 
 MUST_CHECK struct error *replay_init(struct replay *replay, struct images *images,

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "source/heap_protocol.h"
+
 bool validate_sample_tail(const struct hprof_sample *sample, size_t room)
 {
 	const struct hprof_stack_copy *copy = sample_copy(sample);
@@ -45,6 +47,8 @@ bool validate_other(const struct hprof_record *record, unsigned int event_count)
 	case HPROF_RECORD_THREAD_LEDGER:
 		return record->size >= sizeof(struct hprof_thread_ledger) &&
 		       ((const struct hprof_thread_ledger *)record)->event < event_count;
+	case HEAP_RECORD:
+		return record->size >= sizeof(struct heap_record) && event_count == HEAP_METRICS;
 	default:
 		return record->size >= sizeof(*record);
 	}
