@@ -37,8 +37,8 @@ static struct error *preload(struct recorder *recorder, const struct hprof_map *
 	const uint64_t landmarks[] = { (uintptr_t)abort, _r_debug.r_brk,
 				       getauxval(AT_SYSINFO_EHDR) };
 	struct recorded_image *image = map_get_pointer(&recorder->images.by_file, map->file, 0);
-	bool wanted = recorder->setup.request->system_wide ||
-		      request_is_of_heap(recorder->setup.request);
+	bool wanted =
+		recorder->setup.request->system_wide || request_is_of_heap(recorder->setup.request);
 
 	for (size_t i = 0; i < ARRAY_SIZE(landmarks); i++)
 		wanted |= map->start <= landmarks[i] && landmarks[i] < map->end;
@@ -243,7 +243,7 @@ static struct error *listen_for_regions(struct recorder *recorder, pid_t command
 	regions_init(&replay->regions, &replay->tasks, &replay->stacks, setup->trace,
 		     setup->region_socket, command);
 	replay->regions.book.warn = setup->warn;
-	regions_show_pause(&replay->regions, recorder->paused);
+	regions_show_pause(&replay->regions, true); /* until the source has started */
 	TRY(regions_suspend(&replay->regions, recorder->paused, 0));
 	recorder->inbox = (struct region_inbox){ .loop = setup->loop,
 						 .regions = &replay->regions,
@@ -266,6 +266,7 @@ struct error *recorder_start(struct recorder *recorder, pid_t command)
 	TRY(await_preload(recorder));
 	TRY(region_inbox_search(&recorder->inbox, monotonic_ns()));
 	TRY(source->ops->start(source));
+	regions_show_pause(&recorder->replay.regions, recorder->paused);
 	recorder->sampling = recorder->part.has_ledger = true;
 	recorder->cut_ns = interval_ns ? monotonic_ns() + interval_ns : UINT64_MAX;
 	recorder->tick_ns = monotonic_ns() + TICK_NS;

@@ -149,11 +149,17 @@ struct error *regions_drain_lane(struct regions *regions, struct board_view *vie
 {
 	const uint64_t head = read_once(lane->slot->head); /* PUBLISH */
 	const uint32_t owner = read_once(lane->slot->owner);
+	const uint32_t shown = read_once(lane->slot->kept_plus_one);
+
+	/* It is of what follows `head` only if nothing has been written meanwhile. */
+	const uint32_t kept_plus_one = read_once(lane->slot->head) == head ? shown : 0;
 
 	count_losses(regions, lane);
+	if (regions->queued_bytes > MAX_QUEUED_EVER)
+		return NULL;
 	if (lane->track && owner == lane->owner)
-		lane->track->kept_plus_one = read_once(lane->slot->kept_plus_one);
-	if (head == lane->tail || regions->queued_bytes > MAX_QUEUED_EVER)
+		lane->track->kept_plus_one = kept_plus_one;
+	if (head == lane->tail)
 		return NULL;
 	if (owner != lane->owner)
 		leave_lane(lane);
@@ -170,7 +176,7 @@ struct error *regions_drain_lane(struct regions *regions, struct board_view *vie
 	TRY(board_view_drain(view, lane, head, &track->queue));
 	track->queued_ns = monotonic_ns();
 	track->is_broken |= lane->is_broken;
-	track->kept_plus_one = read_once(lane->slot->kept_plus_one);
+	track->kept_plus_one = kept_plus_one;
 	regions->queued_bytes += track_queued(track) - before;
 	return NULL;
 }

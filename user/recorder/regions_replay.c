@@ -34,7 +34,10 @@ static struct error *advance(struct regions *regions, struct track *track, uint6
 		if (read_once(lane->slot->owner) == lane->owner)
 			TRY(regions_drain_lane(regions, track->view, lane));
 	}
-	return replay_queue(regions, track, until_ns);
+	TRY(replay_queue(regions, track, until_ns));
+	if (likely(!track->kept_plus_one) || track_queued(track))
+		return NULL;
+	return visits_cut_to(&track->visits, track->kept_plus_one - 1);
 }
 
 /* `current` is the last of the chain that has begun and not ended by then, if one has. */

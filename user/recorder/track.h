@@ -17,13 +17,13 @@ struct track {
 	bool has_begun;			 /* with a RING_SYNC of this session */
 	bool has_ended;			 /* with its RING_END */
 	bool is_broken;
+	uint32_t kept_plus_one; /* as in its slot: if what follows the queue is being dropped */
 
 	/* The caller's. */
 	struct link link;
 	struct track *next; /* of the same thread ID, and later */
 	size_t lane;
-	uint32_t kept_plus_one; /* as its slot last had it */
-	uint64_t left_ns;	/* 0, or since when no more events can come */
+	uint64_t left_ns; /* 0, or since when no more events can come */
 };
 
 static inline size_t track_queued(const struct track *track)

@@ -247,6 +247,9 @@ struct error *visits_write_sums(struct visits *visits, uint64_t time_ns, bool is
 	if (is_last ? !count && !sums->sums.count : !count || time_ns < visits->sums_due_ns)
 		return NULL;
 	visits->sums_due_ns = time_ns + MIN(count * NS_PER_SUM_WRITTEN, MAX_SUMS_DELAY_NS);
+
+	/* What has been summed stays so, even if a gap turns out to have begun earlier. */
+	visits->time_ns = MAX(visits->time_ns, time_ns);
 	TRY(renumber(visits));
 	TRY(thread_sums_give(sums, visits->number, time_ns, is_last, &visitor, visits->book));
 	if (is_last && !sums->open.count)

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "runtime/regions/filter.h"
 #include "runtime/regions/lane.h"
 
 #define BUCKET_BITS 19
@@ -107,8 +108,10 @@ uint32_t definitions_find(enum hprof_region_kind kind, const char *name, size_t 
 		hash = hash_text(hash, key.file, key.file_size);
 
 	size_t bucket = hash >> (64 - BUCKET_BITS);
+	const uint32_t number = probe(&key, &bucket) ?: add(&key, line, bucket);
 
-	return probe(&key, &bucket) ?: add(&key, line, bucket);
+	return kind == HPROF_REGION_USER ? filter_user_region(number, name, name_size, file)
+					 : number;
 }
 
 enum hprof_region_kind definitions_kind(uint32_t number)

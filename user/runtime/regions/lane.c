@@ -75,10 +75,10 @@ static void put_sync(struct lane *lane, uint32_t session)
 	to = varint_encode(to, shown_depth(lane));
 	for (uint32_t i = 0; i < shown_depth(lane); i++)
 		to = varint_encode(to, lane->stack[i]);
+	store_relaxed(&lane->slot->kept_plus_one, 0);
 	lane_close_event(lane, to);
 	lane->session = session;
 	lane->lost = 0;
-	store_relaxed(&lane->slot->kept_plus_one, 0);
 }
 
 static void drop_event(struct lane *lane, uint32_t session)
@@ -87,7 +87,7 @@ static void drop_event(struct lane *lane, uint32_t session)
 	lane->session = 0;
 	lane->losing_session = session;
 	lane->limit = 0;
-	store_relaxed(&lane->slot->kept_plus_one, lane->kept + 1);
+	store_release(&lane->slot->kept_plus_one, lane->kept + 1);
 	lane_count_loss(lane);
 }
 

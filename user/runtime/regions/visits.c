@@ -46,10 +46,16 @@ __attribute__((noinline)) static void put_edge(struct lane *lane, uint8_t code, 
 	lane_close_event(lane, to);
 }
 
+/* Neither 0 nor FILTERED_REGION is. */
+static inline bool is_region(uint32_t number)
+{
+	return number - 1 < BOARD_MAX_REGIONS;
+}
+
 static inline void enter(uint8_t code, uint32_t region, uintptr_t return_address,
 			 uint64_t iteration)
 {
-	struct lane *lane = likely(region) ? lane_begin() : NULL;
+	struct lane *lane = likely(is_region(region)) ? lane_begin() : NULL;
 
 	if (unlikely(!lane))
 		return;
@@ -126,7 +132,7 @@ __attribute__((noinline)) static void leave_out_of_turn(struct lane *lane, uint3
 
 static inline void leave(uint32_t region)
 {
-	struct lane *lane = likely(region) ? lane_begin() : NULL;
+	struct lane *lane = likely(is_region(region)) ? lane_begin() : NULL;
 
 	if (unlikely(!lane))
 		return;
