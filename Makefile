@@ -17,6 +17,7 @@
 #   make bench [T=ROW]                     what a sample costs, beside perf; and those below
 #   make bench T=symbols                   symbolizing, beside llvm-symbolizer
 #   make bench T=reports                   reports, beside perf's
+#   make bench T=heap                      the heap's cost and totals, beside heaptrack's
 #   make bench T=regions                   a region's visit, beside uftrace's
 #   make bench T=mpi                       an MPI call, recorded and not
 #   make bench T=diff                      false alarms and finds of hprof diff, on real runs

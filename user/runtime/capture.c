@@ -64,16 +64,27 @@ static enum hprof_stop walk_once(struct capture *capture, const struct registers
 	return hprof_unwind_run(walk);
 }
 
+/* Unless it was guessed, a return address is nearly always code, and the heap is to miss none. */
+static bool must_search(const struct capture *capture)
+{
+	const struct hprof_unwind_frame *frame = &capture->walk.frame;
+
+	return recorder.settings.driver == SIGNAL_DRIVER_HEAP && frame->pc != capture->stray_pc &&
+	       !(frame->flags & HPROF_COPY_GUESSED);
+}
+
 static enum hprof_stop walk_stack(struct capture *capture, const struct registers *registers)
 {
 	enum hprof_stop stop = walk_once(capture, registers);
 
 	if (!capture->met_unknown)
 		return stop;
-	/* Unless it was guessed, a return address is code, and the heap can afford no miss. */
-	if (maps_search(recorder.settings.driver == SIGNAL_DRIVER_HEAP &&
-			!(capture->walk.frame.flags & HPROF_COPY_GUESSED)))
-		return walk_once(capture, registers);
+	if (maps_search(must_search(capture))) {
+		stop = walk_once(capture, registers);
+		if (capture->met_unknown)
+			capture->stray_pc = capture->walk.frame.pc;
+		return stop;
+	}
 	/* The recorder might name it after code that used to be there. */
 	if (stop == HPROF_STOP_NO_MAPPING && capture->walk.count > 1)
 		capture->walk.count--;

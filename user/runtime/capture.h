@@ -14,6 +14,8 @@ struct capture {
 	struct memory memory;
 	uint64_t waited_ns; /* for tables, in all */
 
+	uint64_t stray_pc; /* the last that a scan found in no mapping */
+
 	/* What the last walk met. */
 	bool met_unknown, hopeless;
 

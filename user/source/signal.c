@@ -193,7 +193,10 @@ static struct error *signal_read_ledger(struct source *source, unsigned int part
 		ledger->lost[cause] = totals->counts.lost[cause];
 		ledger->overflows += ledger->lost[cause];
 	}
-	if (job->complaints[SIGNAL_TROUBLE_OVERWRITTEN].count)
+	/* Blocks are stored as sums, and not one by one. */
+	if (self_of(source)->plan.event.kind == EVENT_HEAP)
+		ledger->overflows = ledger->stored = HPROF_UNKNOWN;
+	if (job->complaints[SIGNAL_TROUBLE_OVERWRITTEN].count || job->complaints[SIGNAL_TROUBLE_HEAP_CUT].count)
 		ledger->overflows = ledger->lost[HPROF_LOSS_RING_FULL] = ledger->lost_weight =
 			HPROF_UNKNOWN;
 	return NULL;

@@ -219,7 +219,7 @@ static void describe_rate(const struct signal_plan *plan, const struct signal_to
 	const struct signal_settings *settings = &plan->settings;
 
 	if (settings->driver == SIGNAL_DRIVER_HEAP) {
-		buffer_printf(note, settings->period ? "sampled the heap" : "tracked the heap");
+		buffer_printf(note, "recorded the heap");
 		return;
 	}
 	buffer_printf(note, "sampled %s", drivers[settings->driver]);

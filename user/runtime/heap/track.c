@@ -62,7 +62,7 @@ static void begin_child(void)
 		memset(heap, 0, sizeof(*heap));
 	if (recorder.settings.period)
 		memset(heap_filter, 0, sizeof(heap_filter));
-	heap_thread.countdown = heap_thread.has_drawn = 0;
+	heap_thread.countdown = heap_thread.period = 0;
 }
 
 /* A program that takes malloc()'s address may have an undefined symbol with a value. */
@@ -79,7 +79,8 @@ static bool is_bypassed(void)
 /* Other libraries' constructors allocate before this one's has run. */
 static void start(void)
 {
-	if (!environ || exchange(&started, true) || !runtime_start() ||
+	/* The runtime may be starting just now, and be the one that allocates. */
+	if (!environ || !runtime_start() || exchange(&started, true) ||
 	    recorder.settings.driver != SIGNAL_DRIVER_HEAP)
 		return;
 	if (is_bypassed())
@@ -247,8 +248,8 @@ static uint64_t weigh(struct heap_thread *self, uint64_t size, uint64_t period)
 
 	if (size >= period)
 		return size;
-	if (!self->has_drawn) {
-		self->has_drawn = true;
+	if (!self->period) {
+		self->period = period;
 		self->random = sys_now_ns() ^ (uint64_t)sys(gettid) << 40;
 		self->window_rest = 0;
 		draw(self, period);

@@ -16,10 +16,10 @@ enum heap_depth {
 
 struct heap_thread {
 	uint64_t countdown; /* blocks that fit into this many bytes are not sampled */
+	uint64_t period; /* unless they are this large; 0 until the first draw */
 	void *deleted;	    /* untracked already, by the operator delete that is running */
 	uint8_t depth;
 	bool new_failed; /* so its handler ran, and malloc() counts what it gets after that */
-	bool has_drawn;
 	uint64_t random, window_rest; /* see weigh() */
 };
 
@@ -47,7 +47,7 @@ void heap_track(void *block, size_t size);
 /* After the allocator has returned it. */
 static __always_inline void *heap_allocated(void *block, size_t size)
 {
-	if (likely(size < heap_thread.countdown && block))
+	if (likely(size < heap_thread.countdown && size < heap_thread.period && block))
 		heap_thread.countdown -= size;
 	else if (block)
 		heap_track(block, size);
