@@ -149,7 +149,8 @@ static struct error *signal_stop(struct source *source)
 	source->note_is_routine =
 		signal_describe(&self->plan, &self->job,
 				children_used_ns(self) - self->used_before_ns, &self->note);
-	source->note = buffer_text(&self->note);
+	source->note = self->note.size ? buffer_text(&self->note) : NULL;
+	source->note_is_urgent = source->note && self->plan.event.kind == EVENT_HEAP;
 	return NULL;
 }
 
@@ -196,7 +197,8 @@ static struct error *signal_read_ledger(struct source *source, unsigned int part
 	/* Blocks are stored as sums, and not one by one. */
 	if (self_of(source)->plan.event.kind == EVENT_HEAP)
 		ledger->overflows = ledger->stored = HPROF_UNKNOWN;
-	if (job->complaints[SIGNAL_TROUBLE_OVERWRITTEN].count || job->complaints[SIGNAL_TROUBLE_HEAP_CUT].count)
+	if (job->complaints[SIGNAL_TROUBLE_OVERWRITTEN].count ||
+	    job->complaints[SIGNAL_TROUBLE_HEAP_CUT].count)
 		ledger->overflows = ledger->lost[HPROF_LOSS_RING_FULL] = ledger->lost_weight =
 			HPROF_UNKNOWN;
 	return NULL;

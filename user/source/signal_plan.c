@@ -218,10 +218,8 @@ static void describe_rate(const struct signal_plan *plan, const struct signal_to
 	};
 	const struct signal_settings *settings = &plan->settings;
 
-	if (settings->driver == SIGNAL_DRIVER_HEAP) {
-		buffer_printf(note, "recorded the heap");
+	if (settings->driver == SIGNAL_DRIVER_HEAP)
 		return;
-	}
 	buffer_printf(note, "sampled %s", drivers[settings->driver]);
 	if (settings->driver != SIGNAL_DRIVER_COUNTER && totals->weight)
 		buffer_printf(note, ", at %.0f Hz of the %.0f asked for",
@@ -265,7 +263,7 @@ bool signal_describe(const struct signal_plan *plan, const struct signal_job *jo
 
 		if (!complaint->count)
 			continue;
-		buffer_printf(note, "; %s: ", troubles[i].what);
+		buffer_printf(note, "%s%s: ", note->size ? "; " : "", troubles[i].what);
 		text_put_printable(note, complaint->program);
 		buffer_printf(note, " %s", troubles[i].why);
 		if (complaint->count > 1)

@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "base/scoped.h"
 #include "runtime/heap/set.h"
 #include "runtime/heap/stack.h"
 #include "runtime/link.h"
@@ -29,11 +30,7 @@ struct heap {
 	struct set sites; /* that the recorder knows, of this generation of mappings */
 	uint64_t generation;
 	struct channel channel;
-	union {
-		struct heap_record site;
-		uint8_t site_bytes[sizeof(struct heap_record) +
-				   HPROF_MAX_USER_FRAMES * sizeof(__u64)];
-	};
+	uint64_t site[sizeof(struct heap_record) / sizeof(uint64_t) + HPROF_MAX_USER_FRAMES];
 
 	/* For threads that the C library starts for itself, and those that are ending. */
 	pthread_mutex_t spare_lock;
@@ -52,9 +49,14 @@ static void unlock(pthread_mutex_t **lock)
 	pthread_mutex_unlock(*lock);
 }
 
-#define LOCK_FOR_SCOPE(lock)                                              \
-	__attribute__((cleanup(unlock), unused)) pthread_mutex_t *held_ = \
-		(pthread_mutex_lock(lock), lock)
+static pthread_mutex_t *locked(pthread_mutex_t *lock)
+{
+	pthread_mutex_lock(lock);
+	return lock;
+}
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define LOCK_FOR_SCOPE(lock) SCOPED(unlock) UNUSED pthread_mutex_t *held_ = locked(lock)
 
 static void begin_child(void)
 {
@@ -161,6 +163,7 @@ static void put(struct heap_record *record, enum heap_record_kind kind, size_t f
 
 static void put_site(const struct heap_stack *stack)
 {
+	struct heap_record *site = (void *)heap->site;
 	const bool is_first = stack->generation != heap->generation;
 
 	if (is_first)
@@ -171,9 +174,9 @@ static void put_site(const struct heap_stack *stack)
 
 	/* Later than the mappings that the walk has found, whatever the job's clock says. */
 	heap->time_ns = MAX(heap->time_ns, sys_now_ns());
-	heap->site = (struct heap_record){ .stop = stack->stop, .site = stack->hash };
-	memcpy(heap->site.frames, stack->frames, stack->count * sizeof(*stack->frames));
-	put(&heap->site, is_first ? HEAP_FIRST_SITE : HEAP_SITE, stack->count);
+	*site = (struct heap_record){ .stop = stack->stop, .site = stack->hash };
+	memcpy(site->frames, stack->frames, stack->count * sizeof(*stack->frames));
+	put(site, is_first ? HEAP_FIRST_SITE : HEAP_SITE, stack->count);
 	if (!set_add(&heap->sites, stack->hash))
 		give_up();
 }

@@ -16,7 +16,7 @@ enum heap_depth {
 
 struct heap_thread {
 	uint64_t countdown; /* blocks that fit into this many bytes are not sampled */
-	uint64_t period; /* unless they are this large; 0 until the first draw */
+	uint64_t period;    /* unless they are this large; 0 until the first draw */
 	void *deleted;	    /* untracked already, by the operator delete that is running */
 	uint8_t depth;
 	bool new_failed; /* so its handler ran, and malloc() counts what it gets after that */
