@@ -12,6 +12,7 @@
 #include "cmd/option_errors.h"
 #include "cmd/reading.h"
 #include "formats/import.h"
+#include "formats/shared_copy.h"
 #include "report/figures.h"
 
 #define MAX_OPTIONS 16
@@ -126,7 +127,15 @@ static struct error *copy(const struct copy_command *command, struct copy_reques
 	if (command->prepare)
 		TRY(command->prepare(request->context, &job));
 
-	SCOPED(drop_error) struct error *error = copy_inputs(&job, request->out, &result);
+	struct peers *peers = NULL;
+
+	if (command->shares_work)
+		TRY(peers_join(strcmp(request->out, "-") ? request->out : ".", &peers));
+
+	bool is_first = !peers_index(peers);
+	SCOPED(drop_error)
+	struct error *error =
+		peers_leave(peers, copy_inputs_together(&job, peers, request->out, &result));
 
 	progress_end();
 	if (result.moved_to)
@@ -134,7 +143,7 @@ static struct error *copy(const struct copy_command *command, struct copy_reques
 	free(result.moved_to);
 	if (!error && command->finish)
 		error = command->finish(request->context, request->out);
-	if (!error)
+	if (!error && is_first)
 		sum_up(request->out, &result);
 	return error && error->code != EPIPE ? take(error) : NULL;
 }
@@ -150,7 +159,10 @@ int copy_run(const struct copy_command *command, void *context, int argc, char *
 		struct error *error = copy(command, &request);
 
 		progress_end();
-		return message_outcome(error);
+		if (!error || error->code != ECANCELED)
+			return message_outcome(error);
+		error_free(error);
+		return EXIT_FAILURE;
 	}
 	if (request.stopped_at != 'h')
 		return option_refuse(request.stopped_at, argv[optind - 1], command->name);
@@ -184,8 +196,10 @@ int command_merge(int argc, char **argv)
 		.name = "hprof merge",
 		.usage = "[OPTION]... FILE...",
 		.help = "Joins runs into one file. Each keeps its host, command, tags, processes and ledger.\n"
-			"FILE is a recording, another tool's profile, or a directory of either.\n",
+			"FILE is a recording, another tool's profile, or a directory of either.\n"
+			"Under mpirun or srun, the ranks share the work and write the same file.\n",
 		.takes_many = true,
+		.shares_work = true,
 	};
 
 	return copy_run(&command, NULL, argc, argv);

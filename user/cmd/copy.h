@@ -9,6 +9,7 @@
 struct copy_command {
 	const char *name, *usage, *help;
 	bool takes_many;
+	bool shares_work; /* among the ranks of a launcher */
 
 	/* The rest may be NULL. */
 	const char *default_in;

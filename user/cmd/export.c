@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "cmd/commands.h"
 #include "cmd/export_archive.h"
+#include "cmd/export_waits.h"
 #include "cmd/reading.h"
 #include "formats/timeline.h"
 #include "profile/ledger.h"
@@ -67,11 +68,13 @@ struct export_request {
 	struct export_options options;
 	const char *archive; /* the output, if it is a directory */
 	struct timeline timeline;
+	struct export_waits waits;
 };
 
 static void export_request_free(struct export_request *request)
 {
 	timeline_free(&request->timeline);
+	export_waits_free(&request->waits);
 }
 
 static struct error *take_option(void *context, struct reading *reading, int option,
@@ -221,6 +224,23 @@ static struct error *prepare_trace(struct export_request *request, struct readin
 	return timeline_survey(&request->timeline, &reading->profile, &request->options);
 }
 
+/* Waits belong to no event, and cannot follow a choice among samples. */
+static struct error *find_waits(struct export_request *request, struct reading *reading)
+{
+	struct trace_input input = { &reading->path, 1, &reading->formats, &reading->search };
+
+	if (!reading->profile.rank_count || reading->selection.event ||
+	    request->options.count_samples ||
+	    selection_splits_threads(&reading->selection, &reading->profile))
+		return NULL;
+	if (!request->options.path)
+		return profile_warn(&reading->profile,
+				    "any wait states are left out, as a pipe cannot be read again");
+	TRY(export_waits_find(&request->waits, &input, &reading->profile));
+	request->options.waits = request->waits.metrics;
+	return NULL;
+}
+
 static struct error *prepare(void *context, struct reading *reading)
 {
 	struct export_request *request = context;
@@ -235,6 +255,8 @@ static struct error *prepare(void *context, struct reading *reading)
 				 reading->load.with_loops ? SOURCE_WITH_LOOPS : SOURCE_ALL_FRAMES));
 	selection_for_each_event(&one.selection, &reading->selection, &reading->profile)
 		TRY(warn_of_turns(&reading->profile, &one));
+	if (request->exporter->takes_waits)
+		TRY(find_waits(request, reading));
 	return warn_of_omissions(reading);
 }
 

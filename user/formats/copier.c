@@ -3,11 +3,11 @@
 #include "formats/copier.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
 #include "base/file.h"
-#include "base/progress.h"
 #include "formats/run_copy.h"
 #include "profile/interned.h"
 
@@ -18,21 +18,26 @@ struct copied_image {
 
 struct copier {
 	const struct copy_job *job;
-	struct copy_result *result;
-	int fd;
+	size_t runs;
+	int fd; /* which gets each run as a recording of its own */
+	uint64_t size, listed_size;
+	VECTOR(struct extent) extents; /* the output so far, but for what is past `listed_size` */
+	bool makes_pieces;
 	struct buffer bytes;
 	struct map inputs;   /* by device and inode */
 	struct map embedded; /* the files that an earlier run has brought whole */
 	size_t repeats;	     /* of inputs */
 
-	/* Of the run in hand. */
+	/* Of the input in hand. */
 	const char *name;
+	INTERNED(struct embedding) embeddings;
+
+	/* Of the run in hand. */
 	struct run_copy copy;
 	INTERNED(struct copied_image) images;
 	struct strings texts;
 	uint64_t now_ns;
 	bool segment_is_used;
-	enum writer_flush last_flush; /* waits until it is known whether another run follows */
 };
 
 static void forget_run(struct copier *copier)
@@ -52,13 +57,18 @@ static void copier_free(struct copier *copier)
 	buffer_free(&copier->bytes);
 	map_free(&copier->inputs);
 	map_free(&copier->embedded);
+	interned_free(&copier->embeddings);
+	vector_free(&copier->extents);
 }
 
 static struct error *flush(struct copier *copier, enum writer_flush how)
 {
 	copier->bytes.size = 0;
 	TRY(writer_flush(copier->copy.writer, how, copier->now_ns, &copier->bytes));
-	copier->result->bytes += copier->bytes.size;
+	copier->size += copier->bytes.size;
+	if (copier->makes_pieces)
+		return file_write_fd(copier->fd, "this rank's part of the output",
+				     copier->bytes.bytes, copier->bytes.size);
 	return file_write_scratch(copier->fd, "the output", copier->bytes.bytes,
 				  copier->bytes.size);
 }
@@ -92,13 +102,9 @@ static struct error *on_run(void *context, const struct recording_run *run)
 	tagged.tags = tags.items;
 	tagged.tag_count = tags.count;
 	TRY(writer_open(&tagged, &writer));
-	if (copier->copy.writer) {
-		writer_follow(writer, copier->copy.writer);
-		TRY(flush(copier, copier->last_flush));
-	}
 	forget_run(copier);
 	copier->copy.writer = take(writer);
-	copier->result->runs++;
+	copier->runs++;
 	copier->now_ns = run->start_ns;
 	return NULL;
 }
@@ -257,11 +263,21 @@ static struct error *on_blob(void *context, const struct recording_blob *blob)
 	uint64_t key = shared_key(&owner->image, blob->kind);
 	uint64_t *next_offset = &owner->next_offsets[blob->kind];
 
-	if ((job->keeps_blob && !job->keeps_blob(job->context, &owner->image, blob->kind)) ||
-	    map_get(&copier->embedded, key, blob->whole_size))
+	if (job->keeps_blob && !job->keeps_blob(job->context, &owner->image, blob->kind))
 		return NULL;
-	if (key && (!blob->offset || blob->offset == *next_offset)) {
+	if (!key)
+		return copier_put_blob(copier, blob);
+
+	bool is_embedded = map_get(&copier->embedded, key, blob->whole_size);
+	struct embedding first_seen = { key, blob->whole_size, is_embedded, false };
+	uint32_t number = intern(&copier->embeddings, &first_seen, size);
+
+	TRY_ALLOC(number);
+	if (is_embedded)
+		return NULL;
+	if (!blob->offset || blob->offset == *next_offset) {
 		*next_offset = blob->offset + blob->size;
+		copier->embeddings.items[number].comes_here = *next_offset >= blob->whole_size;
 		TRY_ALLOC(*next_offset < blob->whole_size ||
 			  map_put(&copier->embedded, key, blob->whole_size, true));
 	}
@@ -281,6 +297,8 @@ static struct error *end_run(void *context, const struct recording_summary *summ
 	const struct copy_job *job = copier->job;
 	bool whole = summary->finished && !summary->skipped_bytes;
 
+	if (*summary->warning && copier->makes_pieces)
+		return error_new("%s", summary->warning);
 	if (*summary->warning) {
 		TRY(job->warn(job->context, summary->warning));
 		writer_put_note(copier->copy.writer, summary->warning);
@@ -288,8 +306,7 @@ static struct error *end_run(void *context, const struct recording_summary *summ
 	interned_for_each(owner, &copier->images)
 		TRY(job->extend ? job->extend(job->context, copier, &owner->image) : NULL);
 	copier->now_ns = summary->end_ns;
-	copier->last_flush = whole ? WRITER_END_RECORDING : WRITER_END_CHUNK;
-	return NULL;
+	return flush(copier, whole ? WRITER_END_RECORDING : WRITER_END_CHUNK);
 }
 
 static struct error *warn(void *context, const char *text)
@@ -307,8 +324,8 @@ static struct error *warn_of_repeat(struct copier *copier, const char *name)
 	return warn(copier, warning->message);
 }
 
-static struct error *copy_input(void *context, const struct input_formats *formats, int fd,
-				const char *name)
+static struct error *copy_runs(struct copier *copier, const struct input_formats *formats, int fd,
+			       const char *name)
 {
 	static const struct recording_visitor visitor = {
 		.run = on_run,
@@ -337,8 +354,97 @@ static struct error *copy_input(void *context, const struct input_formats *forma
 		.chunk = on_chunk,
 		.next_run = end_run,
 	};
-	struct copier *copier = context;
 	struct recording_summary summary;
+
+	copier->name = name;
+	interned_free(&copier->embeddings);
+	TRY(inputs_read(formats, fd, name, &visitor, copier, &summary));
+	return end_run(copier, &summary);
+}
+
+struct copier *copier_new(const struct copy_job *job, int fd)
+{
+	struct copier *copier = malloc(sizeof(*copier));
+
+	if (copier)
+		*copier = (struct copier){ .job = job, .fd = fd, .makes_pieces = true };
+	else
+		close(fd);
+	return copier;
+}
+
+void copier_delete(struct copier *copier)
+{
+	copier_free(copier);
+	free(copier);
+}
+
+struct error *copier_make_piece(struct copier *copier, const struct input_formats *formats,
+				const char *name, struct copy_piece *piece)
+{
+	SCOPED(drop_fd) int fd = open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	uint64_t offset = copier->size;
+
+	*piece = (struct copy_piece){ 0 };
+	copier->runs = 0;
+
+	SCOPED(drop_error)
+	struct error *error = fd < 0 ? NULL : copy_runs(copier, formats, fd, name);
+	bool is_written = lseek(copier->fd, 0, SEEK_CUR) == (off_t)copier->size;
+
+	if (fd < 0 || error)
+		return is_written ? NULL : take(error);
+
+	size_t count = interned_count(&copier->embeddings);
+
+	*piece = (struct copy_piece){ { copier->fd, offset, copier->size - offset },
+				      copier->runs,
+				      count ? copier->embeddings.items + 1 : NULL,
+				      count };
+	return NULL;
+}
+
+static bool piece_fits(const struct copier *copier, const struct copy_piece *piece)
+{
+	for (size_t i = 0; i < piece->embedding_count; i++) {
+		const struct embedding *file = &piece->embeddings[i];
+
+		if (map_get(&copier->embedded, file->key, file->size) != file->came_before)
+			return false;
+	}
+	return true;
+}
+
+static struct error *list_own_runs(struct copier *copier)
+{
+	struct extent own = { copier->fd, copier->listed_size, copier->size - copier->listed_size };
+
+	copier->listed_size = copier->size;
+	TRY_ALLOC(!own.size || vector_push(&copier->extents, own));
+	return NULL;
+}
+
+static struct error *take_piece(struct copier *copier, const struct copy_piece *piece)
+{
+	for (size_t i = 0; i < piece->embedding_count; i++) {
+		const struct embedding *file = &piece->embeddings[i];
+
+		TRY_ALLOC(!file->comes_here ||
+			  map_put(&copier->embedded, file->key, file->size, true));
+	}
+	TRY(list_own_runs(copier));
+	TRY_ALLOC(vector_push(&copier->extents, piece->extent));
+	copier->runs += piece->runs;
+	return NULL;
+}
+
+static struct error *copy_input(void *context, const struct input_formats *formats, int fd,
+				const char *name)
+{
+	struct copier *copier = context;
+	const struct copy_job *job = copier->job;
+	const struct copy_piece *piece =
+		job->find_piece ? job->find_piece(job, formats, name) : NULL;
 	struct stat status;
 
 	if (fstat(fd, &status))
@@ -347,43 +453,37 @@ static struct error *copy_input(void *context, const struct input_formats *forma
 		copier->repeats++;
 		return warn_of_repeat(copier, name);
 	}
-	copier->name = name;
-	TRY(inputs_read(formats, fd, name, &visitor, copier, &summary));
+	TRY(piece && piece_fits(copier, piece) ? take_piece(copier, piece)
+					       : copy_runs(copier, formats, fd, name));
 	TRY_ALLOC(map_put(&copier->inputs, status.st_dev, status.st_ino, true));
-	return end_run(copier, &summary);
+	return NULL;
 }
 
 static size_t count_runs(void *context)
 {
 	const struct copier *copier = context;
 
-	return copier->result->runs + copier->repeats;
+	return copier->runs + copier->repeats;
 }
 
-static struct error *deliver(struct copier *copier, const char *out)
+static struct error *deliver(struct copier *copier, const char *out, struct copy_result *result)
 {
 	bool to_output = !strcmp(out, "-");
 	const char *name = to_output ? "standard output" : out;
 	SCOPED(drop_fd) int fd = to_output ? dup(STDOUT_FILENO) : -1;
 
-	progress_begin(copier->result->bytes, "writing %s", name);
+	result->runs = copier->runs;
+	TRY(list_own_runs(copier));
 	if (!to_output)
-		TRY(file_create(out, 0600, &fd, &copier->result->moved_to));
-	lseek(copier->fd, 0, SEEK_SET);
-	for (uint64_t done = 0; done < copier->result->bytes; done += MIB) {
-		copier->bytes.size = 0;
-		TRY(file_read_some(copier->fd, "a temporary file", MIB, &copier->bytes));
-		TRY(file_write_fd(fd, name, copier->bytes.bytes, copier->bytes.size));
-		progress_at(done);
-	}
+		TRY(file_create(out, 0600, &fd, &result->moved_to));
+	TRY(joiner_write(copier->extents.items, copier->extents.count, fd, name, &result->bytes));
 	return close(take_fd(&fd)) ? error_os(errno, "cannot write %s", name) : NULL;
 }
 
 struct error *copy_inputs(const struct copy_job *job, const char *out, struct copy_result *result)
 {
 	static const struct input_taker taker = { copy_input, count_runs, warn };
-	SCOPED(copier_free)
-	struct copier copier = { .job = job, .result = result, .fd = file_open_scratch() };
+	SCOPED(copier_free) struct copier copier = { .job = job, .fd = file_open_scratch() };
 
 	*result = (struct copy_result){ 0 };
 	if (copier.fd < 0)
@@ -392,6 +492,5 @@ struct error *copy_inputs(const struct copy_job *job, const char *out, struct co
 		return error_new("a recording cannot be shown on a terminal; name a file with -o");
 	for (size_t i = 0; i < job->path_count; i++)
 		TRY(inputs_for_each(job->paths[i], job->formats, &taker, &copier));
-	TRY(flush(&copier, copier.last_flush));
-	return deliver(&copier, out);
+	return deliver(&copier, out, result);
 }

@@ -2,9 +2,24 @@
 /* Writes any inputs as one recording, in which each run stays a run of its own. */
 #pragma once
 
+#include "formats/joiner.h"
 #include "profile/inputs.h"
 
 struct copier;
+
+/* A file that runs share: it is stored with the first, and left out of the others. */
+struct embedding {
+	uint64_t key, size;
+	uint32_t came_before, comes_here;
+};
+
+/* An input's runs as the output would have them, if the same files were embedded before. */
+struct copy_piece {
+	struct extent extent;
+	size_t runs;
+	const struct embedding *embeddings;
+	size_t embedding_count;
+};
 
 struct copy_job {
 	const char *const *paths;
@@ -20,6 +35,11 @@ struct copy_job {
 	/* At the end of a run, for each of its images. It may call copier_put_blob(). */
 	struct error *(*extend)(void *context, struct copier *copier,
 				const struct recording_image *image);
+
+	/* One that was made beforehand, or NULL. */
+	const struct copy_piece *(*find_piece)(const struct copy_job *job,
+					       const struct input_formats *formats,
+					       const char *name);
 };
 
 struct copy_result {
@@ -34,3 +54,13 @@ MUST_CHECK struct error *copy_inputs(const struct copy_job *job, const char *out
 
 /* Of any size. */
 MUST_CHECK struct error *copier_put_blob(struct copier *copier, const struct recording_blob *blob);
+
+/* For pieces, which it writes to `fd`. It takes that over. NULL if memory ran out. */
+struct copier *copier_new(const struct copy_job *job, int fd);
+void copier_delete(struct copier *copier);
+DEFINE_DROP(copier, struct copier, copier_delete)
+
+/* The piece lasts until the next call. It has no runs if the input gives any error or warning. */
+MUST_CHECK struct error *copier_make_piece(struct copier *copier,
+					   const struct input_formats *formats, const char *name,
+					   struct copy_piece *piece);

@@ -74,7 +74,7 @@ static int by_process(const void *left, const void *right, void *context)
 	const struct profile_process *q = &profile->processes.items[b->process];
 
 	if (p != q)
-		return COMPARE(p->run, q->run) ?: COMPARE(p->pid, q->pid) ?: COMPARE(p, q);
+		return COMPARE(p->rank_plus_one - 1, q->rank_plus_one - 1) ?: COMPARE(p->run, q->run) ?: COMPARE(p->pid, q->pid) ?: COMPARE(p, q);
 	return COMPARE(a->tid, b->tid) ?: COMPARE(a, b);
 }
 
@@ -113,9 +113,12 @@ static struct error *arrange_costs(struct writer *writer)
 }
 
 /* Cube has times in seconds, and then as doubles. */
-static int decimals_of(const struct writer *writer, const struct profile_event *event)
+static int decimals_of(const struct writer *writer, uint32_t event)
 {
-	return event->is_time && !writer->options->count_samples ? NS_DECIMALS : 0;
+	bool is_time = event >= writer->profile->events.count /* a wait */ ||
+		       writer->profile->events.items[event].is_time;
+
+	return is_time && !writer->options->count_samples ? NS_DECIMALS : 0;
 }
 
 static struct error *put_element(FILE *to, const char *name, const char *text)
@@ -134,7 +137,7 @@ static struct error *put_metrics(const struct writer *writer, FILE *to)
 	selection_for_each_event(&one, &writer->options->selection, writer->profile) {
 		const struct profile_event *event = &writer->profile->events.items[one.event];
 		bool is_count = writer->options->count_samples || !strcmp(event->unit, "events");
-		bool in_seconds = decimals_of(writer, event);
+		bool in_seconds = decimals_of(writer, one.event);
 
 		fprintf(to, "<metric id=\"%u\" type=\"EXCLUSIVE\">", id++);
 		TRY(put_element(to, "disp_name", event->name));
@@ -142,6 +145,14 @@ static struct error *put_metrics(const struct writer *writer, FILE *to)
 		TRY(put_element(to, "dtype", in_seconds ? "DOUBLE" : "UINT64"));
 		TRY(put_element(to, "uom", in_seconds ? "sec" : is_count ? "occ" : event->unit));
 		fputs("<url></url><descr></descr></metric>\n", to);
+	}
+	vector_for_each(metric, &writer->options->waits.all) {
+		fprintf(to, "<metric id=\"%u\" type=\"EXCLUSIVE\">", id++);
+		TRY(put_element(to, "disp_name", metric->name));
+		TRY(put_element(to, "uniq_name", metric->key));
+		fputs("<dtype>DOUBLE</dtype><uom>sec</uom><url></url>", to);
+		TRY(put_element(to, "descr", metric->meaning));
+		fputs("</metric>\n", to);
 	}
 	return NULL;
 }
@@ -198,7 +209,15 @@ static struct error *put_program(const struct writer *writer, FILE *to)
 	return NULL;
 }
 
-/* Its threads are those from `*column` on. Ranks are dense, so the PID is only an attribute. */
+static bool are_one_group(const struct profile_process *a, const struct profile_process *b)
+{
+	return a == b || (a->rank_plus_one && a->rank_plus_one == b->rank_plus_one);
+}
+
+/*
+ * Its threads are those from `*column` on. All processes of an MPI rank are one. Cube's ranks are
+ * dense, so they are MPI's only if none is missing.
+ */
 static struct error *put_process(const struct writer *writer, FILE *to, size_t rank, size_t *column)
 {
 	const struct profile *profile = writer->profile;
@@ -206,11 +225,13 @@ static struct error *put_process(const struct writer *writer, FILE *to, size_t r
 	const struct profile_process *process = profile_process_of(profile, threads[*column]);
 
 	fprintf(to, "<locationgroup Id=\"%zu\"><name>", rank);
-	TRY(escape_xml(to, process->name));
-	fprintf(to, " %zu</name><rank>%zu</rank><type>process</type>", rank, rank);
+	TRY(escape_xml(to, process->rank_plus_one ? "MPI Rank" : process->name));
+	fprintf(to, " %zu</name><rank>%zu</rank><type>process</type>",
+		process->rank_plus_one ? process->rank_plus_one - 1 : rank, rank);
 	fprintf(to, "<attr key=\"pid\" value=\"%u\"/>\n", process->pid);
-	for (size_t first = *column; *column < writer->threads.count &&
-				     profile_process_of(profile, threads[*column]) == process;
+	for (size_t first = *column;
+	     *column < writer->threads.count &&
+	     are_one_group(profile_process_of(profile, threads[*column]), process);
 	     ++*column) {
 		const struct profile_thread *thread = &profile->threads.items[threads[*column]];
 
@@ -304,10 +325,9 @@ union value {
 static struct error *put_rows(const struct writer *writer, uint32_t id,
 			      const struct shared_cost *costs, size_t count, FILE *stream)
 {
-	const struct profile_event *event = &writer->profile->events.items[costs->event];
 	size_t columns = writer->threads.count, row_size = columns * sizeof(union value);
 	SCOPED(drop_memory) union value *row = malloc(row_size);
-	double scale = pow(10, decimals_of(writer, event));
+	double scale = pow(10, decimals_of(writer, costs->event));
 	uint32_t row_count = 0;
 	char name[32];
 
@@ -337,6 +357,7 @@ static struct error *write_cube(const struct profile *profile, const struct expo
 	SCOPED(writer_free) struct writer writer = { .profile = profile, .options = options };
 
 	TRY(shared_tree_build(profile, options, false, &writer.tree));
+	TRY(rank_metrics_graft(&options->waits, profile, &options->selection, &writer.tree));
 	TRY(number_nodes(&writer));
 	TRY(arrange_costs(&writer));
 	TRY(cube_tar_create(to, &writer.tar));
@@ -359,5 +380,6 @@ const struct exporter cube_exporter = {
 	.name = "cube",
 	.all_events = true,
 	.binary = true,
+	.takes_waits = true,
 	.write = write_cube,
 };

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "formats/marks.h"
+#include "formats/rank_metrics.h"
 #include "profile/inputs.h"
 #include "profile/profile.h"
 
@@ -15,6 +16,8 @@ struct export_options {
 	 */
 	const char *path;
 	const struct input_formats *formats;
+
+	struct rank_metrics waits; /* for an exporter that takes them */
 };
 
 #define EXPORT_ARCHIVE_NAME "traces"
@@ -25,6 +28,7 @@ struct exporter {
 	const char *name;
 	bool all_events; /* the selection's event is 0, unless the user chose one */
 	bool binary;	 /* it is never written to a terminal */
+	bool takes_waits;
 
 	/* Stops at the stream's first error, which the caller reports. */
 	struct error *(*write)(const struct profile *profile, const struct export_options *options,

@@ -43,7 +43,6 @@ struct writer {
 
 	struct chunk_header next;
 	uint64_t segment_began_ns;
-	bool follows_run, precedes_run;
 	bool out_of_memory, over_limit;
 };
 
@@ -101,7 +100,7 @@ static void end_chunk(struct writer *writer, struct buffer *out)
 
 	if (error)
 		return;
-	if (!writer->next.sequence && !writer->follows_run)
+	if (!writer->next.sequence)
 		file_header_put(out, FORMAT_VERSION);
 
 	struct chunk_builder chunk = chunk_begin(out, writer->zstd);
@@ -121,8 +120,6 @@ static void end_chunk(struct writer *writer, struct buffer *out)
 	writer->next.begin_ns = MIN(writer->samples.earliest_ns, writer->next.end_ns);
 	if (writer->trace.count)
 		writer->next.begin_ns = MIN(writer->next.begin_ns, writer->trace.earliest_ns);
-	writer->next.flags |= (writer->follows_run ? CHUNK_FOLLOWS_RUN : 0) |
-			      (writer->precedes_run ? CHUNK_PRECEDES_RUN : 0);
 	chunk_end(&chunk, writer->next);
 	writer->out_of_memory |= out->failed;
 	writer->next.sequence++;
@@ -175,13 +172,6 @@ struct error *writer_open(const struct recording_run *run, struct writer **opene
 	TRY(check_state(writer));
 	*opened = take(writer);
 	return NULL;
-}
-
-void writer_follow(struct writer *writer, struct writer *previous)
-{
-	previous->precedes_run = true;
-	writer->follows_run = true;
-	writer->next.run_id = previous->next.run_id + 1;
 }
 
 void writer_close(struct writer *writer)

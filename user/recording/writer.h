@@ -18,10 +18,6 @@ MUST_CHECK struct error *writer_open(const struct recording_run *run, struct wri
 void writer_close(struct writer *writer);
 DEFINE_DROP(writer, struct writer, writer_close)
 
-/* Joins two runs in a file: straight after writer_open(), and before the previous one's last flush.
- */
-void writer_follow(struct writer *writer, struct writer *previous);
-
 void writer_put_image(struct writer *writer, const struct recording_image *image);
 
 /* A symbol that this segment has already is not written again. */
