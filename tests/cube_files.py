@@ -123,6 +123,8 @@ def read(data):
     preorder, columns = list(root.iter("cnode")), len(list(anchor.iter("location")))
     metrics = collections.defaultdict(dict)
     for metric in anchor.iter("metric"):
+        if f"{metric.get('id')}.index" not in files:
+            continue
         index, rows = (files[f"{metric.get('id')}.{part}"] for part in ("index", "data"))
         values = struct.iter_unpack(f"={columns}{PACKING[metric.findtext('dtype')]}", rows[10:])
         for (number,), row in zip(struct.iter_unpack("=I", index[22:]), values, strict=True):

@@ -39,8 +39,10 @@ static const struct usual_value usual_of_flags[] = {
 static const struct usual_value without_flag[] = {
 	{ "cache", "~/.cache/hprof" },
 	{ "cache-size", "2G" },
+	{ "meeting-dir", "beside the files" },
 	{ "no-io-uring", "" },
 	{ "pager", "$PAGER, or else less" },
+	{ "peer-timeout", "60" },
 	{ "job", "the launcher's" },
 	{ "rank", "the launcher's" },
 	{ "ranks", "the launcher's" },
