@@ -11,6 +11,7 @@
 #   make guest [ARGS=...]                  the module, in QEMU guests
 #   make soak [T=RATE] [MINUTES=N]         an hour of sampling at each of three rates (hours).
 #             [FAST_MINUTES=N]             That shortens the one at 100,000 a second
+#   make test-jobs                         a real MPI program under mpirun and a private Slurm
 #   make test-debug-kernel [T=NAME]        the module under KASAN, lockdep and kmemleak (slow)
 #   make test-kernels [T=NAME]             the module on an older and a newer kernel (slow)
 #   make lint [FILES=...] [FULL=1]         formatting and static checks

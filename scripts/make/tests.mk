@@ -31,7 +31,7 @@ $(BUILD)/fuzz/fuzz_%: $(FUZZ)/tests/fuzz/fuzz_%.o $(FUZZ)/libsupport.a $(FUZZ)/l
 	@mkdir -p $(@D)
 	$(call say,LD,$@)$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(ALL_LIBS) -o $@
 
-.PHONY: unit fuzz model e2e guest test soak
+.PHONY: unit fuzz model e2e guest test soak test-jobs
 
 # Each target leaves TAP or JUnit files here, for scripts/test to add up.
 RESULTS = $(abspath $(BUILD))/results/$@
@@ -60,6 +60,10 @@ soak: tools
 	@scripts/setup test
 	@$(PYTHON) -m pytest --junitxml=$(RESULTS)/pytest.xml \
 		$(if $(T),$(T:%='tests/soak/test_hours.py::test_soak[%Hz]'),tests/soak) $(ARGS)
+
+test-jobs: tools
+	@scripts/setup jobs
+	@$(PYTHON) -m pytest --junitxml=$(RESULTS)/pytest.xml --capture=no tests/jobs $(ARGS)
 
 test:
 	@scripts/setup test

@@ -53,6 +53,12 @@ def test_variables_act_as_flags_and_flags_win(flags, env, words):
     assert "Source       signal" in result.stdout and not result.stderr
 
 
+def test_a_flag_overrules_the_variables_that_it_excludes():
+    settings = config("--heap", HPROF_FREQ="99", HPROF_EVENT="cpu-clock", HPROF_FILTER="/dev/null")
+    assert [settings[f"HPROF_{name}"]["from"] for name in ("HEAP", "FREQ", "EVENT", "FILTER")] == [
+        "flag", "default", "default", "environment"]
+
+
 def test_no_to_a_variable_is_its_negative_flag():
     job = {"HPROF_RANK": "0", "HPROF_RANKS": "2"}
     assert "libhprof-mpi" in dry_run(HPROF_MPI="yes", **job).stdout

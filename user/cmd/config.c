@@ -90,6 +90,7 @@ int command_config(int argc, char **argv)
 	struct error *error = output_open(&output, &(struct output_options){ .no_pager = true });
 
 	return message_outcome(
-		error ?: output_close(&output, (json ? print_json : print_table)(&output,
-										 &options.settings)));
+		error
+			?: output_close(&output, (json ? print_json
+						       : print_table)(&output, &options.settings)));
 }

@@ -11,13 +11,15 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "record", command_record, "sample a command or a process, without root" },
-	{ "config", command_config, "list the HPROF_ variables, and the values that record would use" },
+	{ "config", command_config,
+	  "list the HPROF_ variables, and the values that record would use" },
 	{ "control", command_control, "start, pause or snapshot a recorder that is running" },
 	{ "mark", command_mark, "name a phase of a script that is being recorded" },
 	{ "report", command_report, "show where the time went: by function, line, thread or call" },
 	{ "explain", command_explain, "say in plain words where the time goes, and what to try" },
 	{ "waits", command_waits, "show which MPI rank made the others wait, and why" },
-	{ "diff", command_diff, "say what changed between runs, and whether it is more than noise" },
+	{ "diff", command_diff,
+	  "say what changed between runs, and whether it is more than noise" },
 	{ "top", command_top, "show where the time is going now" },
 	{ "stat", command_stat, "count events, and derive IPC and miss rates" },
 	{ "info", command_info, "say what a recording holds, and what was lost" },

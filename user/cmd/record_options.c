@@ -456,7 +456,8 @@ static struct error *complete(struct parser *parser, char **command)
 	TRY(settings_take_variables(&parser->options->settings, take_variable, parser));
 	TRY(describe_configuration(parser->options, command));
 	TRY(complete_target(parser->options, parser->request));
-	if (session->experiment.filter && !*command)
+	if (session->experiment.filter && !*command &&
+	    (parser->request->pid || parser->request->system_wide))
 		return error_new(
 			"a filter applies from a program's start; give a command after --");
 	if (!strcmp(session->output, "-")) {

@@ -245,8 +245,9 @@ static struct error *prepare(void *context, struct reading *reading)
 				? ""
 				: ", or see functions and MPI calls with --regions=all");
 	if (report_keys(options) & FLAT_RANK && !reading->profile.rank_count)
-		return error_new("%s has no ranks; record a job with mpirun hprof record -- COMMAND",
-				 reading->profile.path);
+		return error_new(
+			"%s has no ranks; record a job with mpirun hprof record -- COMMAND",
+			reading->profile.path);
 	TRY(choose_events(request, reading));
 	choose_limits(options, for_programs);
 	if (!options->key_count)

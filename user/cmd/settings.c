@@ -24,10 +24,12 @@ static const char without_variable[] = " all-cpus dry-run help switch-output ver
 static const char repeatable[] = " event region-counters tag ";
 
 /* A flag overrules the variables of the others in its group, too. */
-static const char *const rivals[] = { " count freq ", " cgroup pid system-wide " };
+static const char *const rivals[] = { " count freq heap ", " event heap ", " heap off-cpu ",
+				      " cgroup pid system-wide " };
 
 /* What a recorder tells its command, and what steers hprof's own tests. */
-static const char unlisted[] = " RECORDER RECORDER_FILTER RUNTIME BUILD LAB_CACHE MACHINES SAMPLES SEED STEPS ";
+static const char unlisted[] =
+	" RECORDER RECORDER_FILTER RUNTIME BUILD LAB_CACHE MACHINES SAMPLES SEED STEPS ";
 
 static const struct usual_value usual_of_flags[] = {
 	{ "call-graph", "no" },	  { "event", "cycles, or else cpu-clock" },
@@ -37,14 +39,10 @@ static const struct usual_value usual_of_flags[] = {
 };
 
 static const struct usual_value without_flag[] = {
-	{ "cache", "~/.cache/hprof" },
-	{ "cache-size", "2G" },
-	{ "meeting-dir", "beside the files" },
-	{ "no-io-uring", "" },
-	{ "pager", "$PAGER, or else less" },
-	{ "peer-timeout", "60" },
-	{ "job", "the launcher's" },
-	{ "rank", "the launcher's" },
+	{ "cache", "~/.cache/hprof" },	       { "cache-size", "2G" },
+	{ "meeting-dir", "beside the files" }, { "no-io-uring", "" },
+	{ "pager", "$PAGER, or else less" },   { "peer-timeout", "60" },
+	{ "job", "the launcher's" },	       { "rank", "the launcher's" },
 	{ "ranks", "the launcher's" },
 };
 
@@ -234,8 +232,9 @@ static const char *nearest_to(const struct settings *settings, const char *name)
 
 	vector_for_each(setting, &settings->all) {
 		const char *known = setting->variable + strlen(PREFIX);
-		const size_t score = common_start(name, known) +
-				     (spelling_is_near(name, known) ? sizeof(setting->variable) : 0);
+		const size_t score =
+			common_start(name, known) +
+			(spelling_is_near(name, known) ? sizeof(setting->variable) : 0);
 
 		if (score > best) {
 			best = score;
@@ -261,7 +260,8 @@ void settings_warn_of_strangers(const struct settings *settings)
 		char variable[128];
 
 		snprintf(variable, sizeof(variable), "%.*s", (int)strcspn(*entry, "="), *entry);
-		if (strncasecmp(variable, PREFIX, strlen(PREFIX)) != 0 || is_known(settings, variable))
+		if (strncasecmp(variable, PREFIX, strlen(PREFIX)) != 0 ||
+		    is_known(settings, variable))
 			continue;
 
 		const char *nearest = nearest_to(settings, variable + strlen(PREFIX));

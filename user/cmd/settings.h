@@ -15,7 +15,7 @@ enum setting_origin {
 };
 
 struct setting {
-	const struct option *option; /* NULL for a variable that has no flag */
+	const struct option *option;   /* NULL for a variable that has no flag */
 	const struct option *negation; /* such as --no-mpi, or NULL */
 	char variable[48];
 	const char *usual; /* the default in words, or "" */

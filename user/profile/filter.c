@@ -50,21 +50,24 @@ static struct error *check_runs(const struct profile *profile, const char *list)
 
 static bool has_rank(const cpu_set_t *ranks, const struct profile_process *process)
 {
-	return !ranks ||
-	       (process->rank_plus_one && CPU_ISSET_S(process->rank_plus_one - 1, RANK_SET_BYTES, ranks));
+	return !ranks || (process->rank_plus_one &&
+			  CPU_ISSET_S(process->rank_plus_one - 1, RANK_SET_BYTES, ranks));
 }
 
-static struct error *choose_ranks(const struct profile *profile, const char *list, cpu_set_t **ranks)
+static struct error *choose_ranks(const struct profile *profile, const char *list,
+				  cpu_set_t **ranks)
 {
 	TRY(rank_list_parse(list, ranks));
 	interned_for_each(process, &profile->processes)
 		if (has_rank(*ranks, process))
 			return NULL;
 	if (!profile->rank_count)
-		return error_new("%s has no ranks; record a job with mpirun hprof record -- COMMAND",
-				 profile->path);
-	return error_new("%s has no samples of rank %s; hprof report --sort rank lists those that have",
-			 profile->path, list);
+		return error_new(
+			"%s has no ranks; record a job with mpirun hprof record -- COMMAND",
+			profile->path);
+	return error_new(
+		"%s has no samples of rank %s; hprof report --sort rank lists those that have",
+		profile->path, list);
 }
 
 struct error *profile_filter_threads(const struct profile *profile,
@@ -89,7 +92,8 @@ struct error *profile_filter_threads(const struct profile *profile,
 		const struct profile_process *process = profile_process_of(profile, number);
 
 		passes[number] =
-			has_rank(ranks, process) && lists_run(filter->runs, profile, process->run) &&
+			has_rank(ranks, process) &&
+			lists_run(filter->runs, profile, process->run) &&
 			lists_number(filter->pids, process->pid) &&
 			lists_number(filter->tids, thread->tid) &&
 			(!filter->commands || lists_name(filter->commands, process->name) ||

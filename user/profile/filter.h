@@ -8,7 +8,7 @@
 struct thread_filter {
 	const char *commands; /* of the process or of the thread */
 	const char *pids, *tids;
-	const char *runs; /* by number, path or file name */
+	const char *runs;  /* by number, path or file name */
 	const char *ranks; /* with ranges, such as 0-3,8 */
 };
 

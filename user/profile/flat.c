@@ -12,7 +12,8 @@ struct presence {
 	uint64_t weight_before;
 	uint32_t depth;
 
-	/* Over ranks, a row is in one group of each. The last of them, and the weights before it. */
+	/* Over ranks, a row is in one group of each. The last of them, and the weights before it.
+	 */
 	uint32_t group;
 	uint64_t self_before, total_before;
 };

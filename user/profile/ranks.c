@@ -20,8 +20,8 @@ struct error *profile_assign_ranks(struct profile *profile)
 		TRY_ALLOC(map_put(&distinct, entry->value, 0, true));
 	profile->rank_count = distinct.count;
 	interned_for_each(process, &profile->processes)
-		process->rank_plus_one = map_get(&profile->ranks, process->run, process->pid) ?:
-						 map_get(&profile->ranks, process->run, 0);
+		process->rank_plus_one = map_get(&profile->ranks, process->run, process->pid)
+						 ?: map_get(&profile->ranks, process->run, 0);
 	return NULL;
 }
 

@@ -8,7 +8,8 @@
 #include "base/file.h"
 #include "base/text.h"
 
-static PRINTF_LIKE(3, 4) void put_line(struct buffer *to, const char *label, const char *format, ...)
+static PRINTF_LIKE(3, 4) void put_line(struct buffer *to, const char *label, const char *format,
+				       ...)
 {
 	SCOPED(drop_memory) char *text = NULL;
 	va_list arguments;
@@ -58,7 +59,8 @@ static void put_sampling(struct buffer *to, const struct source_request *request
 		const char *label = i ? "" : "Events";
 
 		if (event->frequency_hz)
-			put_line(to, label, "%s at %" PRIu64 " Hz", event->name, event->frequency_hz);
+			put_line(to, label, "%s at %" PRIu64 " Hz", event->name,
+				 event->frequency_hz);
 		else if (event->period)
 			put_line(to, label, "%s every %" PRIu64, event->name, event->period);
 		else

@@ -191,8 +191,9 @@ static struct error *create(const struct joiner *joiner, uint32_t turn, int *fd)
 	if ((mkdir(path, 0777) && errno != EEXIST) || (*fd = open_directory(path)) < 0)
 		return error_coded(errno, "cannot create %s: %m; choose another output with -o",
 				   path);
-	experiment_put_header(&configuration, &(struct experiment_header){ joiner->job->identity,
-									   joiner->job->size, turn });
+	experiment_put_header(
+		&configuration,
+		&(struct experiment_header){ joiner->job->identity, joiner->job->size, turn });
 	buffer_printf(&configuration, "%s", request->configuration ?: "");
 	TRY(publish(path, *fd, EXPERIMENT_CONFIGURATION, &configuration));
 	return request->filter ? publish(path, *fd, EXPERIMENT_FILTER, &filter) : NULL;

@@ -14,15 +14,14 @@
 #define SEPARATOR "\t"
 #define MAX_LINK_BYTES 1023 /* XFS takes no more */
 
-#define SUMS(t)                                                                               \
-	{                                                                                     \
-		&(t)->ranks, &(t)->ranks_noted, &(t)->urgent, &(t)->summary.samples,          \
-			&(t)->summary.incomplete_stacks, &(t)->summary.bytes,                 \
-			&(t)->summary.gaps, &(t)->summary.ledger.coalesced,                   \
-			&(t)->summary.ledger.backoffs, &(t)->summary.ledger.lost,             \
-			&(t)->summary.ledger.lost_to_full_rings,                              \
-			&(t)->summary.ledger.lost_to_full_disk,                               \
-			&(t)->summary.ledger.samples_dropped                                  \
+#define SUMS(t)                                                                                   \
+	{                                                                                         \
+		&(t)->ranks, &(t)->ranks_noted, &(t)->urgent, &(t)->summary.samples,              \
+			&(t)->summary.incomplete_stacks, &(t)->summary.bytes, &(t)->summary.gaps, \
+			&(t)->summary.ledger.coalesced, &(t)->summary.ledger.backoffs,            \
+			&(t)->summary.ledger.lost, &(t)->summary.ledger.lost_to_full_rings,       \
+			&(t)->summary.ledger.lost_to_full_disk,                                   \
+			&(t)->summary.ledger.samples_dropped                                      \
 	}
 
 static const char *encode(struct buffer *to, struct job_tally *tally)

@@ -23,8 +23,8 @@ struct launch {
 	pid_t pid; /* 0 unless the command has been forked and not reaped */
 	int gate;
 	bool released;
-	int status;	  /* once reaped: as a shell reports it */
-	int signal;	  /* that ended it, or 0 */
+	int status; /* once reaped: as a shell reports it */
+	int signal; /* that ended it, or 0 */
 };
 
 /* Call it first. It blocks `signals`, and readies this process for holding many files. */

@@ -305,9 +305,10 @@ static void note_death_of_rank(struct session *session)
 			"a rank was told to end early, as at a time limit or after another has failed; see the job's log");
 		return;
 	}
-	buffer_printf(&note,
-		      "rank %u died of signal %d (%s), and is recorded until then; see the job's log",
-		      job->rank, signal, strsignal(signal));
+	buffer_printf(
+		&note,
+		"rank %u died of signal %d (%s), and is recorded until then; see the job's log",
+		job->rank, signal, strsignal(signal));
 	recorder_note(session->recorder, buffer_text(&note));
 	warn(buffer_text(&note));
 }

@@ -141,7 +141,8 @@ static void say(const struct session_options *options, const struct source *sour
 	if (!summary->last_file_void) {
 		put_files(&line, summary, moved_to);
 		buffer_printf(&line, "; next: %s %s",
-			      options->request.stacks || ranks > 1 ? "hprof report" : "hprof-annotate",
+			      options->request.stacks || ranks > 1 ? "hprof report"
+								   : "hprof-annotate",
 			      summary->path[0] == '-' ? "./" : "");
 		text_put_shell_word(&line, summary->path);
 	}
@@ -167,7 +168,8 @@ void summary_say_for_job(const struct session_options *options, const struct sou
 	warn_of_files_left_out(summary);
 	snprintf(tally.source, sizeof(tally.source), "%s", source->name);
 	snprintf(tally.note, sizeof(tally.note), "%s", source->note ?: "");
-	snprintf(tally.moved_to, sizeof(tally.moved_to), "%s", basename(experiment->moved_to ?: ""));
+	snprintf(tally.moved_to, sizeof(tally.moved_to), "%s",
+		 basename(experiment->moved_to ?: ""));
 	if (!job_tally_gather(experiment->fd, &options->request.job, &tally))
 		return;
 	experiment_follow(experiment, &options->request.job);

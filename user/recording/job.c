@@ -88,8 +88,8 @@ struct error *experiment_check_ranks(const char *directory, char *const *paths, 
 	TRY_ALLOC(present);
 	for (size_t i = 0; i < count; i++) {
 		char *name = basename(paths[i]);
-		uint64_t rank = skip(&name, EXPERIMENT_RANK_PREFIX) ? strtoull(name, NULL, 10)
-								    : UINT64_MAX;
+		uint64_t rank =
+			skip(&name, EXPERIMENT_RANK_PREFIX) ? strtoull(name, NULL, 10) : UINT64_MAX;
 
 		if (rank < header.size)
 			present[rank] = true;

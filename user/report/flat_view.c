@@ -66,12 +66,13 @@ static struct error *count_overflows(struct layout *layout)
 
 	TRY(accounts_build(profile, &layout->section->selection, &accounts));
 	for (uint32_t thread = 1; thread < profile->threads.count; thread++) {
-		const struct flat_row row = { .command = profile_process_of(profile, thread)->name,
-					      .process = profile->threads.items[thread].process,
-					      .run_plus_one =
-						      profile_process_of(profile, thread)->run + 1,
-					      .rank_plus_one = profile_process_of(profile, thread)->rank_plus_one,
-					      .thread = thread };
+		const struct flat_row row = {
+			.command = profile_process_of(profile, thread)->name,
+			.process = profile->threads.items[thread].process,
+			.run_plus_one = profile_process_of(profile, thread)->run + 1,
+			.rank_plus_one = profile_process_of(profile, thread)->rank_plus_one,
+			.thread = thread
+		};
 		uint64_t overflows = account_overflows(&accounts.by_name[thread]);
 
 		if (!accounts.by_name[thread].in_use)
@@ -132,7 +133,7 @@ static const char *heading_of(enum flat_key key)
 		{ FLAT_CPU, "CPU" },	     { FLAT_IMAGE, "Image" },
 		{ FLAT_FILE, "File" },	     { FLAT_LOOP, "Loop" },
 		{ FLAT_LINE, "Line" },	     { FLAT_INSTRUCTION, "Instruction" },
-		{ FLAT_REGION, "Region" }, { FLAT_RANK, "Rank" },
+		{ FLAT_REGION, "Region" },   { FLAT_RANK, "Rank" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
@@ -465,7 +466,8 @@ json_t *flat_keys_json(const struct section *section, const struct flat_row *row
 	json_t *object = with_task(json_object(), section->profile, row);
 
 	if (keys & FLAT_RANK)
-		object = json_with_member(object, "rank", json_figure((uint64_t)row->rank_plus_one - 1));
+		object = json_with_member(object, "rank",
+					  json_figure((uint64_t)row->rank_plus_one - 1));
 	if (keys & FLAT_CPU)
 		object = json_with_member(
 			object, "cpu",
@@ -486,7 +488,8 @@ static json_t *with_spreads(json_t *object, const struct layout *layout, const s
 				  rank_spread_json(&row->self_by_rank, layout->ranks));
 	return json_with_member(
 		object, "total_by_rank",
-		rank_spread_json(layout->has_totals ? &row->total_by_rank : &unknown, layout->ranks));
+		rank_spread_json(layout->has_totals ? &row->total_by_rank : &unknown,
+				 layout->ranks));
 }
 
 struct error *flat_put(struct rows *rows, const struct section *section)

@@ -188,7 +188,8 @@ void quality_print_notes(struct output *output, const struct profile *profile)
 	const size_t shown = profile->rank_count > 1 ? MIN(count, MAX_NOTES_OF_JOB) : count;
 
 	for (size_t i = 1; i <= shown; i++)
-		output_paragraph(output, STYLE_WARNING, 0, "Note: %s", profile->notes.items[i].text);
+		output_paragraph(output, STYLE_WARNING, 0, "Note: %s",
+				 profile->notes.items[i].text);
 	if (shown < count)
 		output_paragraph(output, STYLE_WARNING, 0, "The ranks left %s; --json has them all",
 				 as_count_of(count - shown, "more note").text);

@@ -66,12 +66,12 @@ struct error *ranks_print_total(struct output *output, const struct section *sec
 
 	const struct rank_balance balance = rank_balance_of(&spread, ranks);
 
-	output_paragraph(output, STYLE_PLAIN, 0,
-			 "Over %s: min %s, mean %s, max %s (rank %u), imbalance %.1f%%",
-			 as_count_of(ranks, "rank").text,
-			 as_amount(balance.least, section->event).text,
-			 as_mean(&balance, section).text, as_amount(balance.most, section->event).text,
-			 spread.most_at, 100 * balance.imbalance);
+	output_paragraph(
+		output, STYLE_PLAIN, 0,
+		"Over %s: min %s, mean %s, max %s (rank %u), imbalance %.1f%%",
+		as_count_of(ranks, "rank").text, as_amount(balance.least, section->event).text,
+		as_mean(&balance, section).text, as_amount(balance.most, section->event).text,
+		spread.most_at, 100 * balance.imbalance);
 	output_end_line(output);
 	return NULL;
 }

@@ -70,8 +70,9 @@ struct perf_source {
 	bool paused, stopped;
 	bool unsettled; /* some counters may have missed the last start or pause */
 	uint64_t swept_ns;
-	uint64_t away_ns, checked_ns; /* how long it ran on those left out, if notably, and as of when */
-	uint64_t read_ns; /* of the CPUs' readings, or 0 */
+	uint64_t away_ns,
+		checked_ns; /* how long it ran on those left out, if notably, and as of when */
+	uint64_t read_ns;   /* of the CPUs' readings, or 0 */
 	bool read_failed;
 	struct buffer note;
 	uint8_t spare[PERF_MAX_RECORD];

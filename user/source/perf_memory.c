@@ -101,8 +101,9 @@ static size_t share_of_rank(const struct perf_source *perf)
 
 	const size_t lockable = geteuid() ? MAX(allowance / ranks, own.rlim_cur) : SIZE_MAX;
 
-	return perf->request.ring_bytes ? lockable
-					: MIN(lockable, MAX(ALL_RANKS_BYTES / ranks, MIN_RANK_BYTES));
+	return perf->request.ring_bytes
+		       ? lockable
+		       : MIN(lockable, MAX(ALL_RANKS_BYTES / ranks, MIN_RANK_BYTES));
 }
 
 static size_t side_band_bytes(const struct perf_source *perf, size_t ring_bytes)

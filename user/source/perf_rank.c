@@ -75,7 +75,8 @@ struct error *perf_check_departure(struct perf_source *perf)
 {
 	const uint64_t before_ns = perf->away_ns;
 
-	if (perf->anywhere_fd < 0 || (!perf->stopped && perf->swept_ns < perf->checked_ns + CHECK_NS))
+	if (perf->anywhere_fd < 0 ||
+	    (!perf->stopped && perf->swept_ns < perf->checked_ns + CHECK_NS))
 		return NULL;
 	perf->checked_ns = perf->swept_ns;
 	measure(perf);
