@@ -10,20 +10,17 @@ import pathlib
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 
 import pytest
 
+import mpi_jobs
 import support
 
 NOBODY = 65534
 FAULTS = ("--source", "perf", "-e", "page-faults", "-c", "1")
 PAGES = (100, 400, 100, 200)
-LAUNCHERS = {
-    "openmpi": ("mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca",
-                "oob_tcp_if_include", "lo"),
-    "mpich": ("mpirun.mpich", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1"),
-}
 
 
 def place_in_job(rank, size, job="one"):
@@ -52,16 +49,13 @@ def tag_values(path, key):
     return [run["tags"][key] for run in support.info(path)["runs"]]
 
 
-@pytest.mark.parametrize("launcher", LAUNCHERS)
-def test_each_launch_gets_a_directory_and_one_summary(launcher, tmp_path):
-    if not shutil.which(LAUNCHERS[launcher][0]):
-        pytest.skip(f"{launcher} is not installed")
-    launch = (*LAUNCHERS[launcher], "-n", 3, "hprof", "record", "--", "true")
-    support.run(*launch, cwd=tmp_path)
+@pytest.mark.parametrize("mpi", mpi_jobs.MPIS, ids=str)
+def test_each_launch_gets_a_directory_and_one_summary(mpi, tmp_path):
+    mpi.require().run(3, "hprof", "record", "--", "true", cwd=tmp_path)
     (tmp_path / "hprof.data" / "rank-1.hprof").unlink()  # which the next job must not fill in
-    said = support.run(*launch, cwd=tmp_path).stderr
+    said = mpi.run(3, "hprof", "record", "--", "true", cwd=tmp_path).stderr
 
-    assert names(tmp_path) == ["hprof.data", "hprof.data.old"]
+    assert [name for name in names(tmp_path) if "hprof" in name] == ["hprof.data", "hprof.data.old"]
     assert names(tmp_path / "hprof.data") == whole(3)
     assert tag_values(tmp_path / "hprof.data", "hprof.rank") == ["0", "1", "2"]
     assert len({*tag_values(tmp_path / "hprof.data", "hprof.job"),
@@ -244,7 +238,7 @@ def test_a_rank_has_rings_on_its_own_cpus_only(cpus, tmp_path):
 
 def test_a_rank_that_leaves_its_cpus_is_not_lost_in_silence(cpus, tmp_path):
     busy = "import time\nwhile time.process_time() < 0.1: pass"
-    _, said = record_bound(tmp_path, cpus[0], "taskset", "-c", cpus[1], "python3", "-c", busy)
+    _, said = record_bound(tmp_path, cpus[0], "taskset", "-c", cpus[1], sys.executable, "-c", busy)
     assert float(re.search(r"rank 0 ran for ([\d.]+) s on CPUs", said)[1]) >= 0.05
     assert "losses unknown" in said
     assert support.info(tmp_path / "hprof.data")["ledger"]["lost"]["other_cpu"] is None

@@ -8,15 +8,14 @@ import subprocess
 
 import pytest
 
+import mpi_jobs
 import support
 
 RANKS = 4  # the example's grid is 2 by 2
 MATRIX_ORDER = 300
 EXAMPLE = pathlib.Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
-SHARED_MEMORY = {"OMPI_MCA_btl": "self,vader", "OMPI_MCA_pml": "ob1",
-                 "OMPI_MCA_oob_tcp_if_include": "lo", "OMPI_MCA_mpi_yield_when_idle": "1"}
 LAUNCHERS = {
-    "mpirun": ("mpirun.openmpi", "--allow-run-as-root", "--oversubscribe"),
+    "mpirun": ("mpirun.openmpi",),
     "srun": (support.ROOT / "scripts" / "slurm", "srun", "--mpi=pmix", "--overcommit"),
 }
 
@@ -28,7 +27,7 @@ def job(request, tmp_path_factory):
     (folder / "hpccinf.txt").write_text(
         re.sub(r"^\d+(?= +Ns$)", str(MATRIX_ORDER), EXAMPLE.read_text(), flags=re.M))
     said = support.run(*LAUNCHERS[request.param], "-n", RANKS, "hprof", "record", "-g", "--trace",
-                       "--", "hpcc", cwd=folder, env=SHARED_MEMORY).stderr
+                       "--", "hpcc", cwd=folder, env=mpi_jobs.ENVIRONMENT).stderr
     print(f"\n{request.param}:\n{said}")
     assert "\nSuccess=1\n" in (folder / "hpccoutf.txt").read_text()
     assert said.count("wrote") == 1 and f"{RANKS} ranks: " in said and "warning" not in said
