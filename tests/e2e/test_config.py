@@ -107,6 +107,8 @@ def test_an_experiment_keeps_a_script_that_records_alike(tmp_path):
     flags = [word for tag in tags.items() for word in ("--tag", "=".join(tag))]
     support.run("hprof", "record", *flags, "-g", "-o", "run/", "--", "true", "a\ntouch y",
                 env={"HPROF_FREQ": "123"}, cwd=tmp_path)
+    script = tmp_path / "run" / "hprof.cfg"
+    script.write_bytes(script.read_bytes().replace(b"\n", b"\r\n"))
     again = support.run("sh", "-c", ". run/hprof.cfg && hprof record -- true", cwd=tmp_path,
                         env={"HPROF_COUNT": "5"})
     assert "the earlier one is now run.old" in again.stderr

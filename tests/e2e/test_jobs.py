@@ -147,8 +147,9 @@ def uneven(perf_events, program, tmp_path_factory):
     """Each rank takes its PAGES of faults in first(), and only rank 2 takes 60 in second()."""
     folder = tmp_path_factory.mktemp("job")
     for rank, pages in enumerate(PAGES):
-        record_rank(folder, rank, len(PAGES), *FAULTS, "-g", "-m", "32M", "--",
-                    program("touch_pages.c"), input=f"first {pages}\n" + "second 60\n" * (rank == 2))
+        orders = f"first {pages}\n" + "second 60\n" * (rank == 2)
+        record_rank(folder, rank, len(PAGES), *FAULTS, "-g", "-m", "64M", "--",
+                    program("touch_pages.c"), input=orders)
     return folder / "hprof.data"
 
 
@@ -170,7 +171,8 @@ def spread(least, mean, most, at):
 def test_rows_have_their_spread_over_the_ranks(uneven):
     assert row_of("first", uneven)["self_by_rank"] == spread(100, 200, 400, 1)
     assert row_of("second", uneven)["self_by_rank"] == spread(0, 15, 60, 2)
-    assert row_of("first", uneven, "--rank", "0,2-3")["self_by_rank"] == spread(100, 400 / 3, 200, 3)
+    some = row_of("first", uneven, "--rank", "0,2-3")
+    assert some["self_by_rank"] == spread(100, 400 / 3, 200, 3)
     main = row_of("main", uneven, "--focus", "^(first|second)$")
     assert main["total_by_rank"] == spread(100, 215, 400, 1)
     assert main["self_by_rank"]["max"] is None

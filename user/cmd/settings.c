@@ -275,14 +275,15 @@ void settings_warn_of_strangers(const struct settings *settings)
 	}
 }
 
+/* Each line ends in a comment, so that an editor's carriage returns do no harm. */
 void settings_put_script(const struct settings *settings, struct buffer *to)
 {
 	vector_for_each(setting, &settings->all) {
 		if (!setting->option)
 			continue;
 		if (!setting->origin) {
-			buffer_printf(to, "unset %s%s%s\n", setting->variable,
-				      *setting->usual ? " # " : "", setting->usual);
+			buffer_printf(to, "unset %s # %s\n", setting->variable,
+				      *setting->usual ? setting->usual : "none");
 			continue;
 		}
 		buffer_printf(to, "export %s=", setting->variable);

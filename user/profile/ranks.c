@@ -45,7 +45,7 @@ struct error *profile_count_ranks(const struct profile *profile, const struct se
 
 struct error *rank_list_parse(const char *list, cpu_set_t **set)
 {
-	TRY_ALLOC(*set = calloc(1, RANK_SET_BYTES));
+	TRY_ALLOC(*set = CPU_ALLOC(RECORDING_MAX_RANKS));
 	if (cpu_list_parse(list, *set, RANK_SET_BYTES))
 		return NULL;
 	return error_new("'%s' is no list of ranks, such as 0-3,8", list);
