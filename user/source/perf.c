@@ -99,7 +99,8 @@ static struct error *drain(struct perf_channel *channel, uint64_t complete_ns)
 		channel->has_been_full = true;
 	}
 	if (ring->tail != head) {
-		uint64_t next_ns = perf_sample_time(perf_ring_peek(ring, head, perf->spare));
+		uint64_t next_ns = perf_sample_time(perf_ring_peek(ring, head, perf->spare)) +
+				   channel->stream.clock_offset_ns;
 
 		complete_ns = MIN(complete_ns, next_ns);
 	}
@@ -138,6 +139,7 @@ static struct error *watch(struct perf_source *perf, struct perf_cpu *cpu,
 	channel->perf = perf;
 	channel->cpu = cpu;
 	channel->stream.cpu = cpu->number;
+	channel->stream.clock_offset_ns = procfs_clock_offset_ns();
 	channel->stream.side_band = channel == &cpu->side_band;
 	channel->wakeup.done = woken;
 	return loop_await(perf->loop, &channel->wakeup, channel->ring.fd);

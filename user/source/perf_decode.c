@@ -32,6 +32,11 @@ static uint64_t advance(struct perf_stream *stream, uint64_t time_ns)
 	return stream->time_ns;
 }
 
+static uint64_t take_time(struct perf_stream *stream, struct cursor *record)
+{
+	return advance(stream, cursor_u64(record) + stream->clock_offset_ns);
+}
+
 static bool remember(struct map *tasks, uint64_t key, uint64_t subkey, uint64_t value)
 {
 	if (tasks->count >= MAX_REMEMBERED_TASKS)
@@ -160,7 +165,7 @@ static struct error *decode_sample(struct perf_decoder *decoder, struct perf_str
 
 	head.pid = cursor_u32(record);
 	head.tid = cursor_u32(record);
-	head.record.time_ns = advance(stream, cursor_u64(record));
+	head.record.time_ns = take_time(stream, record);
 	sample.data_address = type & PERF_SAMPLE_ADDR ? cursor_u64(record) : 0;
 	head.weight = type & PERF_SAMPLE_PERIOD ? cursor_u64(record) : tally->period;
 	sample.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
@@ -197,7 +202,7 @@ static void decode_throttle(struct perf_decoder *decoder, struct perf_stream *st
 static uint64_t trailing_time(struct perf_stream *stream, struct cursor *record)
 {
 	cursor_bytes(record, cursor_left(record) - sizeof(uint64_t));
-	return advance(stream, cursor_u64(record));
+	return take_time(stream, record);
 }
 
 static struct error *decode_map(struct perf_decoder *decoder, struct perf_stream *stream,

@@ -22,9 +22,10 @@ struct perf_tally {
 struct perf_stream {
 	bool side_band;
 	uint16_t cpu;
-	uint64_t time_ns; /* of its last record */
-	uint64_t lost;	  /* as far as the kernel has announced it */
-	bool overran;	  /* the ring has been full, and no record has come since */
+	uint64_t time_ns;	 /* of its last record */
+	int64_t clock_offset_ns; /* of our time namespace, which the kernel leaves out */
+	uint64_t lost;		 /* as far as the kernel has announced it */
+	bool overran;		 /* the ring has been full, and no record has come since */
 	struct perf_tally tallies[HPROF_MAX_EVENTS];
 };
 

@@ -95,6 +95,20 @@ struct error *procfs_threads(pid_t pid, pid_vector *threads)
 	return list_tasks(path, threads);
 }
 
+int64_t procfs_clock_offset_ns(void)
+{
+	SCOPED(drop_stream) FILE *file = fopen("/proc/self/timens_offsets", "re");
+	char line[128], *rest;
+
+	if (!file || !fgets(line, sizeof(line), file))
+		return 0;
+
+	/* "monotonic SECONDS NANOSECONDS" */
+	int64_t seconds = strtoll(line + strcspn(line, " "), &rest, 10);
+
+	return seconds * 1000000000 + strtoll(rest, NULL, 10);
+}
+
 long procfs_status(pid_t pid, const char *field)
 {
 	SCOPED(buffer_free) struct buffer contents = { 0 };

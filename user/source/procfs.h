@@ -21,6 +21,9 @@ MUST_CHECK struct error *procfs_threads(pid_t pid, pid_vector *threads);
 /* Appends the descendants of the processes that are in `family`, parents first. */
 MUST_CHECK struct error *procfs_descendants(pid_vector *family);
 
+/* What our time namespace adds to CLOCK_MONOTONIC. */
+int64_t procfs_clock_offset_ns(void);
+
 /* A number in /proc/PID/status, such as "Tgid" or "Uid", or -1. */
 long procfs_status(pid_t pid, const char *field);
 
