@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -171,6 +172,15 @@ bool process_attach(void)
 	return !process->has_failed;
 }
 
+/* In another network namespace a living recorder refuses calls too, but it holds its lock. */
+static void forget_dead_recorder(void)
+{
+	if (!holds_board_fd() || flock(board_fd, LOCK_SH | LOCK_NB))
+		return;
+	store_relaxed(&board->session, 0);
+	flock(board_fd, LOCK_UN);
+}
+
 void process_wake_recorder(void)
 {
 	SPARE_CALLER();
@@ -178,8 +188,8 @@ void process_wake_recorder(void)
 
 	if (fd >= 0)
 		close(fd);
-	else if (errno == ECONNREFUSED && board->settings.waits)
-		store_relaxed(&board->session, 0);
+	else if (errno == ECONNREFUSED)
+		forget_dead_recorder();
 }
 
 void process_ask_recorder(enum board_request request)

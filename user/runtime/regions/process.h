@@ -61,7 +61,7 @@ void *process_reserve(size_t size);
 /* Moves a descriptor to where a program does not expect its own. */
 int process_hide_fd(int fd);
 
-/* Has the recorder look at the rings. One that started the command and has died is forgotten. */
+/* Has the recorder look at the rings. One that has died is forgotten. */
 void process_wake_recorder(void);
 
 void process_ask_recorder(enum board_request request);
