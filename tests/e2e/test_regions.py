@@ -3,6 +3,7 @@
 
 import collections
 import contextlib
+import os
 import signal
 import subprocess
 
@@ -203,6 +204,15 @@ def test_a_command_outlives_its_recorder(phases, tmp_path):
         assert recorder.stdout.read() == "flooded\n"
 
 
+def test_a_recorder_out_of_earshot_is_not_taken_for_dead(phases, record, perf_events):
+    if support.run("unshare", "--net", "true", status=None).returncode:
+        pytest.skip("network namespaces are not allowed here")
+    run = record("--trace-buffer", "128K", "--", "unshare", "--net", phases, "flood", 20_000,
+                 input="")
+    lost = [note for note in run.notes if "were lost" in note]
+    assert total(run, "visits")["flood/all/visit"] == 40_000 or lost, "a stall of 2 s must be told"
+
+
 def test_files_of_a_rotation_add_up(phases, tmp_path):
     with started(HPROF, "record", "--trace", "--control", tmp_path / "control", "-o",
                  tmp_path / "run", "--", phases, "flood", 100) as recorder:
@@ -254,6 +264,16 @@ def test_marks_cover_a_scripts_commands(phases, record, perf_events):
                                     "job/step/all/visit": 6, "failing": 1}
     assert total(run, "laps")["job/step"] == 2 and samples(run)["job/step"] > 40
     assert len(run.notes) == 1 and "'no such', which is not open" in run.notes[0]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it takes two users")
+def test_a_user_cannot_mark_the_shell_of_another(record, perf_events):
+    run = record("--", "sh", "-c", """
+        setpriv --reuid=65534 ./hprof mark begin foreign
+        setpriv --reuid=65534 sh -c './hprof mark begin own; ./hprof mark end own; true'
+        true""", cwd=HPROF.parent)
+    assert total(run, "visits") == {"own": 1}
+    assert "a mark of user 65534 is ignored" in run.result.stderr
 
 
 def test_marks_do_nothing_without_a_recorder():

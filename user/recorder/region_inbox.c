@@ -82,9 +82,35 @@ static bool is_recorded(const struct region_listener *caller, const struct ucred
 	return (!request->pid && peer->uid == geteuid()) || descends_from(peer->pid, inbox->root);
 }
 
-static struct error *obey(struct region_inbox *inbox, pid_t pid,
+static bool belongs_to(pid_t pid, uid_t user)
+{
+	SCOPED(buffer_free) struct buffer text = { 0 };
+	const char *line = strstr(read_proc(pid, "status", &text), "\nUid:");
+
+	return line && strtoul(line + strlen("\nUid:"), NULL, 10) == user;
+}
+
+/* A parent such as init or sshd would pass the region on to all that it starts, for any user. */
+static struct error *mark(struct region_inbox *inbox, const struct ucred *peer,
+			  const struct board_message *message)
+{
+	const pid_t pid = message->flags & BOARD_OF_PARENT ? parent_of(peer->pid) : peer->pid;
+
+	if (!pid)
+		return NULL;
+	if (pid == peer->pid || !peer->uid || belongs_to(pid, peer->uid))
+		return regions_mark(inbox->regions, pid, message);
+	region_book_note(
+		&inbox->regions->book,
+		"a mark of user %u is ignored, as the shell that ran it is another user's; use hprof mark NAME -- COMMAND",
+		peer->uid);
+	return NULL;
+}
+
+static struct error *obey(struct region_inbox *inbox, const struct ucred *peer,
 			  const struct board_message *message, int attached)
 {
+	const pid_t pid = peer->pid;
 	struct region_book *book = &inbox->regions->book;
 	const bool is_pause = message->request == BOARD_PAUSE || message->request == BOARD_RESUME;
 
@@ -107,8 +133,7 @@ static struct error *obey(struct region_inbox *inbox, pid_t pid,
 	} else if (is_pause) {
 		error_free(inbox->set_paused(inbox, message->request == BOARD_PAUSE));
 	} else if (message->request == BOARD_BEGIN || message->request == BOARD_END) {
-		pid = message->flags & BOARD_OF_PARENT ? parent_of(pid) : pid;
-		return pid ? regions_mark(inbox->regions, pid, message) : NULL;
+		return mark(inbox, peer, message);
 	}
 	return NULL;
 }
@@ -150,7 +175,7 @@ static struct error *take_message(struct loop_request *request, long events UNUS
 		memcpy(&attached, control.bytes + CMSG_LEN(0), sizeof(attached));
 	getsockopt(caller->fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
 	if (size > 0 && is_recorded(caller, &peer))
-		error = obey(inbox, peer.pid, &message, attached);
+		error = obey(inbox, &peer, &message, attached);
 	hang_up(caller, &inbox->callers);
 	return error;
 }
