@@ -14,7 +14,7 @@ import pytest
 
 import mpi_jobs
 import support
-from mpi_jobs import MPIS, OPEN_MPI
+from mpi_jobs import MPICH, MPIS, OPEN_MPI
 from region_programs import LINK
 from second_reader import ENTER, SEND, Recording
 
@@ -273,6 +273,33 @@ def test_a_rank_that_dies_stays_readable(ring, tmp_path, end, said):
     assert said in " ".join(summary["notes"])
     assert "did not reach MPI_Finalize" in " ".join(summary["warnings"])
     assert matrix(summary)[1, 0] == (1, 8)
+
+
+def test_hydra_kills_the_recorders_of_an_aborted_job(program, tmp_path):
+    app = MPICH.require().build(program, "mpi/ring.c")
+    result = MPICH.run(2, *RECORD, "--", app, "abort", cwd=tmp_path, status=None)
+    assert result.returncode and "sum" not in result.stdout
+    recording = tmp_path / "hprof.data/rank-1.hprof"
+    shown = support.run("hprof", "report", "--mpi", "--json", recording, status=None)
+    if "rank 1 called MPI_Abort with code 7" not in shown.stdout:
+        assert "cut short" in shown.stderr
+        pytest.skip("the machine kept the recorder from writing for 1.5 s")
+    summary = json.loads(shown.stdout)
+    assert matrix(summary)[1, 0] == (1, 8) and not summary["ranks"][0]["finalized"]
+
+
+def test_openmp_threads_keep_their_own_calls_and_regions(mpi, program, tmp_path):
+    app = mpi.build(program, "mpi/hybrid.c", "-fopenmp", *LINK)
+    result = mpi.run(2, *RECORD, "--trace", "--", app, cwd=tmp_path,
+                     env={"OMP_WAIT_POLICY": "passive"})
+    assert result.stdout == "sum 630\n"
+    assert matrix(report(tmp_path / "hprof.data")) == {(0, 1): (60, 480), (1, 0): (60, 480)}
+    recording = Recording(tmp_path / "hprof.data/rank-1.hprof")
+    received = collections.Counter()
+    for one in recording.sums:
+        if one.path == ("step", "MPI_Waitall"):
+            received[one.tid] += one.received
+    assert list(received.values()) == [160] * 3 and not recording.notes
 
 
 def test_unknown_mpi_runs_unchanged_with_a_note(program, tmp_path):
