@@ -62,6 +62,13 @@ def test_every_call_of_c_is_counted_once(known, tmp_path, preload):
     assert stack[1] == "_start" and stack[-3:] == ("main", "every_call", "leaks")
 
 
+def test_the_first_new_spares_the_text_of_dlerror(program, tmp_path):
+    complains = program("heap/complains.cc")
+    alone = support.run(complains).stdout
+    assert "/no/such/plug-in.so" in alone
+    assert Heap(tmp_path, complains).result.stdout == alone
+
+
 @pytest.mark.parametrize("linked", [None, "jemalloc", "tcmalloc_minimal"])
 def test_every_new_is_counted_once_at_its_caller(program, tmp_path, linked):
     flags = ("-Wl,--no-as-needed", f"-l:{allocator(linked)}") if linked else ()

@@ -80,14 +80,10 @@ static void find_in(void *handle)
 }
 
 /* In a program such as Python, C++ comes with a plug-in, and out of RTLD_NEXT's sight. */
-static __attribute_noinline__ void *find_operator(const struct next *wanted)
+static void find_in_plugins(const struct next *wanted)
 {
-	const enum heap_depth outer = heap_thread.depth;
-	int job_errno = errno;
 	struct library library;
 
-	heap_thread.depth = HEAP_INSIDE;
-	find_in(RTLD_NEXT);
 	for (unsigned int i = 1; !wanted->function; i++) {
 		library.to_skip = i;
 		if (!dl_iterate_phdr(name_library, &library))
@@ -100,17 +96,37 @@ static __attribute_noinline__ void *find_operator(const struct next *wanted)
 			NEXT(dlclose)(handle);
 		}
 	}
+}
+
+/* Without `wanted`, those that are in sight. */
+static __attribute_noinline__ void find_operators(const struct next *wanted)
+{
+	const enum heap_depth outer = heap_thread.depth;
+	int job_errno = errno;
+
+	heap_thread.depth = HEAP_INSIDE;
+	find_in(RTLD_NEXT);
+	if (wanted)
+		find_in_plugins(wanted);
+
 	/* The second call frees the text of the first. */
 	while (dlerror())
 		;
 	heap_thread.depth = outer;
 	errno = job_errno;
-	return wanted->function;
+}
+
+/* A search frees dlerror()'s text, which the job's first `new` may well be for a copy of. */
+__attribute__((constructor(102))) static void find_early(void)
+{
+	find_operators(NULL);
 }
 
 static __always_inline void *next_operator(const struct next *next)
 {
-	return __atomic_load_n(&next->function, __ATOMIC_RELAXED) ?: find_operator(next);
+	if (unlikely(!__atomic_load_n(&next->function, __ATOMIC_RELAXED)))
+		find_operators(next);
+	return __atomic_load_n(&next->function, __ATOMIC_RELAXED);
 }
 
 static __always_inline void *allocate(new_function *next, size_t size, uintptr_t second,
