@@ -85,6 +85,8 @@ def test_an_archive_has_time_visits_and_messages_by_path_and_rank(archive):
             "time": pytest.approx(RANKS * (STEPS * 1e-3 - 5e-4)), "visits": RANKS * STEPS * 2,
             "events": RANKS * STEPS * 6, "sends": RANKS * STEPS, "receives": RANKS * STEPS,
             "bytes_sent": RANKS * STEPS * 8, "bytes_received": RANKS * STEPS * 8}
+    assert support.info(archive)["runs"][0]["file_size"] == sum(
+        path.stat().st_size for path in archive.rglob("*") if path.is_file())
     assert support.folded(archive, "-e", "time", "--rank", "1") == {
         ("MPI Rank 1", STEP): STEPS * 200_000,
         ("MPI Rank 1", STEP, "MPI_Sendrecv"): STEPS * 300_000,

@@ -148,6 +148,7 @@ static struct error *check_for_trace(struct export_request *request, struct read
 		return error_new("%s reads its input more than once, so that cannot be a pipe",
 				 name);
 	if (reading->event || request->options.count_samples || reading->load.with_loops ||
+	    reading->regions || reading->load.by_region || reading->stacks.images ||
 	    reading->load.times || reading->load.cpus || reading->stacks.focus.text ||
 	    reading->stacks.ignore.text)
 		return error_new("%s holds timed events, and these options choose among samples",

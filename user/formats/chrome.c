@@ -214,6 +214,5 @@ static struct error *write_chrome(struct timeline *timeline, FILE *to)
 
 const struct exporter chrome_exporter = {
 	.name = "chrome",
-	.all_events = true,
 	.write_trace = write_chrome,
 };

@@ -118,7 +118,7 @@ static OTF2_CallbackCode on_Location(void *context, OTF2_LocationRef self, OTF2_
 {
 	struct otf2_archive *archive = context;
 
-	if (otf2_find(archive, locations, self))
+	if (map_get(&archive->numbers, self, (uintptr_t)&archive->locations))
 		return otf2_outcome(archive,
 				    otf2_damaged(archive->import,
 						 "location %" PRIu64 " is defined twice", self));
@@ -218,6 +218,7 @@ static OTF2_CallbackCode on_MetricMember(void *context, OTF2_MetricMemberRef sel
 	struct otf2_archive *archive = context;
 	struct otf2_counter counter = { text_of(archive, name), text_of(archive, unit), 0 };
 
+	archive->metric_count++;
 	if (mode != OTF2_METRIC_ACCUMULATED_START || exponent || !*counter.name ||
 	    (value_type != OTF2_TYPE_UINT64 && value_type != OTF2_TYPE_INT64))
 		return OTF2_CALLBACK_SUCCESS;
@@ -260,9 +261,8 @@ static void part_free(struct part *part)
 }
 
 /* libotf2 reads on past the end of a file that is cut short. */
-static struct error *inspect(const struct otf2_archive *archive,
-			     const struct otf2_location *location, const char *suffix,
-			     struct part *part)
+static struct error *inspect(struct otf2_archive *archive, const struct otf2_location *location,
+			     const char *suffix, struct part *part)
 {
 	const char *anchor = archive->import->path;
 	char end[sizeof(FILE_END) - 1];
@@ -279,6 +279,7 @@ static struct error *inspect(const struct otf2_archive *archive,
 	if (fd < 0 || fstat(fd, &status))
 		return errno == ENOENT ? NULL : error_os(errno, "cannot open %s", path);
 	part->size = status.st_size;
+	archive->size += part->size;
 	if (pread(fd, end, sizeof(end), status.st_size - (off_t)sizeof(end)) != sizeof(end) ||
 	    memcmp(end, FILE_END, sizeof(end)))
 		return otf2_damaged(archive->import, "%s is cut short at offset %" PRIu64, path,

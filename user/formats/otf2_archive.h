@@ -61,6 +61,8 @@ struct otf2_archive {
 	uint32_t rank_count;
 	size_t first_rank; /* in `members`, which there are locations */
 	bool has_world;
+	size_t metric_count; /* of which some are counters */
+	uint64_t size;	     /* of the files that have been read */
 
 	struct strings strings;
 	struct map texts, hosts; /* to strings */

@@ -445,6 +445,12 @@ static struct error *tell_omissions(const struct reader *reader)
 			"%" PRIu64
 			" of the archive's events are only counted, as they are no regions, MPI messages or counters (but OpenMP, I/O, one-sided calls, samples or the like)",
 			reader->left_out));
+	if (reader->archive.metric_count > reader->archive.counters.count)
+		TRY(import_note(
+			import,
+			"%zu of the archive's metrics are left out; only up to %d counters that are read at each region's start and end are taken",
+			reader->archive.metric_count - reader->archive.counters.count,
+			OTF2_MAX_COUNTERS));
 	if (reader->playback.unbalanced)
 		TRY(import_note(
 			import,
@@ -479,6 +485,7 @@ struct error *otf2_read_archive(struct import *import)
 		reader.location = location;
 		TRY(read_location(&reader, callbacks));
 	}
+	import->summary->file_size = import->file.size + reader.archive.size;
 	import->summary->end_ns = reader.end_ns;
 	return tell_omissions(&reader);
 }

@@ -419,6 +419,5 @@ static struct error *write_otf2(UNUSED struct timeline *timeline, UNUSED const c
 
 const struct exporter otf2_exporter = {
 	.name = "otf2",
-	.all_events = true,
 	.write_archive = write_otf2,
 };

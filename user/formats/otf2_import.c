@@ -25,6 +25,7 @@
 /* In memory that the child shares. */
 struct verdict {
 	bool is_given;
+	uint64_t size;
 	int code;
 	char failure[4096];
 };
@@ -32,6 +33,7 @@ struct verdict {
 struct conversion {
 	struct input_formats formats;
 	struct import import;
+	struct verdict *verdict;
 };
 
 static bool recognises(const uint8_t *head, size_t size)
@@ -63,18 +65,22 @@ static struct error *read_directly(const struct input_formats *formats, UNUSED i
 				   UNUSED const char *name, const struct recording_visitor *visitor,
 				   void *context, struct recording_summary *summary)
 {
-	struct import import = container_of(formats, const struct conversion, formats)->import;
+	const struct conversion *conversion =
+		container_of(formats, const struct conversion, formats);
+	struct import import = conversion->import;
 
 	*summary = (struct recording_summary){ .finished = true };
 	import.visitor = visitor;
 	import.context = context;
 	import.summary = summary;
-	return otf2_read_archive(&import);
+	TRY(otf2_read_archive(&import));
+	conversion->verdict->size = summary->file_size;
+	return NULL;
 }
 
 static _Noreturn void convert(const struct import *import, int to, struct verdict *verdict)
 {
-	struct conversion conversion = { { .read = read_directly }, *import };
+	struct conversion conversion = { { .read = read_directly }, *import, verdict };
 	struct copy_job job = { &import->path, 1, .formats = &conversion.formats };
 	struct copy_result result;
 
@@ -148,6 +154,7 @@ static struct error *read_otf2(struct import *import)
 
 	TRY_ALLOC(verdict != MAP_FAILED);
 	error = read_from_child(import, verdict);
+	import->summary->file_size = verdict->size;
 	munmap(verdict, sizeof(*verdict));
 	return error;
 }

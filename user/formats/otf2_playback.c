@@ -21,12 +21,12 @@ struct error *playback_begin(struct playback *playback, const struct recording_r
 {
 	struct recording_event metrics[RECORDING_MAX_EVENTS] = {
 		[PLAYBACK_TIME] = { "time", "ns", .decimals = 9 },
-		[PLAYBACK_VISITS] = { "visits" },
-		[PLAYBACK_EVENTS] = { "events" },
-		[PLAYBACK_SENDS] = { "sends" },
-		[PLAYBACK_RECEIVES] = { "receives" },
-		[PLAYBACK_BYTES_SENT] = { "bytes_sent", "bytes" },
-		[PLAYBACK_BYTES_RECEIVED] = { "bytes_received", "bytes" },
+		[PLAYBACK_VISITS] = { .name = "visits" },
+		[PLAYBACK_EVENTS] = { .name = "events" },
+		[PLAYBACK_SENDS] = { .name = "sends" },
+		[PLAYBACK_RECEIVES] = { .name = "receives" },
+		[PLAYBACK_BYTES_SENT] = { "bytes_sent", .unit = "bytes" },
+		[PLAYBACK_BYTES_RECEIVED] = { "bytes_received", .unit = "bytes" },
 	};
 	struct recording_run whole = *run;
 	struct playback_path outside = { 0 };
