@@ -100,16 +100,29 @@ def test_planted_delays_come_back_under_mpich(program, tmp_path_factory):
     assert not planted(tmp_path_factory, MPICH, words).missed
 
 
-@pytest.mark.parametrize("options", [pytest.param((), marks=pytest.mark.slow), ("--time-correct",)])
-def test_planted_delays_come_back_with_skewed_clocks(program, tmp_path_factory, options):
+def skewed(program, *prefix):
+    """The late rank's clock is 1000 s ahead, and another's 3 s."""
     if support.run("unshare", "-T", "--monotonic", "1", "true", status=None).returncode:
         pytest.skip("time namespaces are not allowed here")
-    rank = *RECORD, "--trace", "--", build(OPEN_MPI, program), *SCENES
-    words = ("-n", 1, *rank, ":", "-n", 1, "unshare", "-T", "--monotonic", "1000", *rank,
-             ":", "-n", 1, "unshare", "-T", "--monotonic", "3", *rank)
-    skewed = planted(tmp_path_factory, OPEN_MPI, words, *options)
-    assert not skewed.missed
-    assert skewed.report["clocks"]["measured_offset_ns"] == pytest.approx(1000e9, abs=1e9)
+    rank = *prefix, *RECORD, "--trace", "--", build(OPEN_MPI, program), *SCENES
+    return ("-n", 1, *rank, ":", "-n", 1, "unshare", "-T", "--monotonic", "1000", *rank,
+            ":", "-n", 1, "unshare", "-T", "--monotonic", "3", *rank)
+
+
+def test_planted_delays_come_back_by_measured_offsets(program, tmp_path_factory):
+    found = planted(tmp_path_factory, OPEN_MPI, skewed(program))
+    assert not found.missed
+    assert found.report["clocks"]["measured_offset_ns"] == pytest.approx(1000e9, abs=1e9)
+
+
+def test_planted_delays_come_back_by_estimated_offsets(program, tmp_path_factory):
+    shim = program("mpi/unmeasured.c", "-shared", "-fPIC", f"-I{support.ROOT}/include")
+    found = planted(tmp_path_factory, OPEN_MPI, skewed(program, "env", f"LD_PRELOAD={shim}"),
+                    "--time-correct")
+    assert not found.missed
+    assert found.report["clocks"]["estimated_offset_ns"] == pytest.approx(1000e9, abs=1e9)
+    assert found.report["clocks"]["violations_left"] == 0
+    assert "add --time-correct" in support.run("hprof", "waits", found.path).stderr
 
 
 def test_cause_and_critical_path_have_the_line(job):
