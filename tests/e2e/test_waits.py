@@ -162,6 +162,16 @@ def test_launcher_says_an_error_once(tmp_path):
     assert result.returncode and result.stderr.count("cannot open absent") == 1
 
 
+@pytest.mark.parametrize("name", ["ping-pong", "ping-pong-papi"])
+def test_score_p_trace_is_analysed(name):
+    trace = pathlib.Path("/work/shared/data/otf2") / name
+    if not trace.exists():
+        pytest.skip(f"{trace} is not there")
+    report = waits(trace)
+    assert (report["messages"], report["unmatched_sends"], report["warnings"]) == (16, 0, [])
+    assert report["waits"][0]["call"]["path"] == ["main", "MPI_Send"]
+
+
 def test_missing_rank_is_named(job, tmp_path):
     shutil.copytree(job.path, tmp_path / "job")
     (tmp_path / "job/rank-2.hprof").unlink()

@@ -343,6 +343,23 @@ START_TEST(logical_clock_orders_what_offsets_cannot)
 }
 END_TEST
 
+START_TEST(small_error_of_a_clock_hides_no_late_receiver)
+{
+	SCOPED(simulation_free) struct simulation world = { 0 };
+
+	begin(&world, 2);
+	send_and_receive(&world, 1, 0, true);
+	work(&world, 1, WORK, 100 * MS);
+	send_and_receive(&world, 0, 1, false);
+	end(&world);
+	rank_of(&world, 1)->skew_ns = MS;
+
+	SCOPED(waits_free) struct waits waits = analyse_with(1, write_job(&world.job, "job"), false);
+
+	ck_assert_uint_eq(waits.pattern_ns[WAIT_LATE_RECEIVER], 100 * MS);
+}
+END_TEST
+
 static const char *name_at(const struct waits *waits, uint32_t place)
 {
 	return step_at(&waits->trace.steps, place)->name;
@@ -512,6 +529,7 @@ Suite *test_suite(void)
 	tcase_add_loop_test(tests, measured_offsets_undo_skew_and_drift, 0, SEEDS / 2);
 	tcase_add_loop_test(tests, correction_undoes_unmeasured_skew, 0, SEEDS);
 	tcase_add_loop_test(tests, logical_clock_orders_what_offsets_cannot, 0, SEEDS / 2);
+	tcase_add_test(tests, small_error_of_a_clock_hides_no_late_receiver);
 	tcase_add_test(tests, blames_the_excess_and_follows_it_down_a_pipeline);
 	tcase_add_test(tests, ranks_that_take_turns_are_balanced_but_serial);
 	tcase_add_loop_test(tests, mishap_is_named_and_the_rest_analysed, 0, ARRAY_SIZE(mishaps));

@@ -5,6 +5,8 @@
  */
 #include "analysis/wait_states.h"
 
+#define MARGIN_DIVISOR 8
+
 /* Indexes of transfers, plus one. */
 struct call_needs {
 	uint32_t latest, latest_receiver;
@@ -38,7 +40,18 @@ static void keep_later(const struct rank *rank, uint32_t *kept, const struct tra
 		*kept = transfer - rank->transfers.items + 1;
 }
 
-static void note_needs(const struct rank *rank, const struct transfer *transfer,
+/*
+ * A send that ended before its receive began was buffered. But one that waits ends just after, so
+ * where clocks were moved, their least error would hide all of its wait.
+ */
+static bool outlasts(const struct clock_report *clocks, const struct call *call, int64_t posted_ns)
+{
+	bool is_exact = !clocks->measured_ns && !clocks->estimated_ns && !clocks->early;
+
+	return posted_ns - call->leave_ns < (is_exact ? 0 : (call->leave_ns - call->enter_ns) / MARGIN_DIVISOR);
+}
+
+static void note_needs(const struct clock_report *clocks, const struct rank *rank, const struct transfer *transfer,
 		       struct call_needs *needs)
 {
 	const struct call *call = &rank->calls.items[transfer->finished];
@@ -52,8 +65,7 @@ static void note_needs(const struct rank *rank, const struct transfer *transfer,
 	     transfer->awaited.lane == call->lane))
 		return;
 	if (transfer->kind == TRANSFER_SEND) {
-		/* A send that ended before its receive began was buffered. */
-		if (transfer->awaited.ns < call->leave_ns)
+		if (outlasts(clocks, call, transfer->awaited.ns))
 			keep_later(rank, &needs[transfer->finished].latest_receiver, transfer);
 		return;
 	}
@@ -92,6 +104,8 @@ static struct error *add_wait(struct rank_search *own, const struct call *call, 
 
 	if (ns <= 0)
 		return NULL;
+	if (wait.pattern == WAIT_LATE_RECEIVER)
+		wait.late.ns = wait.period.to_ns;
 	*from_ns = wait.period.to_ns;
 	TRY_ALLOC(vector_push(&own->search->waits, wait));
 	return wait_search_add(
@@ -114,7 +128,7 @@ static struct error *search_rank(struct wait_search *search, struct rank *rank)
 	TRY_ALLOC(needs);
 	vector_for_each(transfer, &rank->transfers)
 		if (transfer->finished != NO_CALL)
-			note_needs(rank, transfer, needs);
+			note_needs(&search->trace->clocks, rank, transfer, needs);
 	for (size_t i = 0; i < rank->calls.count; i++) {
 		const struct call *call = &rank->calls.items[i];
 		int64_t from_ns = call->enter_ns;
