@@ -21,11 +21,11 @@ MOST_GROWTH = 2
 
 def analyse(job, processes):
     """The report, and the CPU time and peak memory of each process."""
+    settings = os.environ | {"HPROF_RANKS": str(processes), "HPROF_JOB": f"bench{os.getpid()}"}
     with tempfile.TemporaryFile() as out:
         children = [
             subprocess.Popen([support.BUILD / "bin/hprof", "waits", "--json", job], stdout=out,
-                             env=os.environ | {"HPROF_RANK": str(rank), "HPROF_RANKS": str(processes),
-                                               "HPROF_JOB": f"bench{os.getpid()}"})
+                             env=settings | {"HPROF_RANK": str(rank)})
             for rank in range(processes)]
         usages = [os.wait4(child.pid, 0)[2] for child in children]
         out.seek(0)

@@ -118,13 +118,13 @@ static int latest_but(struct simulation *world, const int64_t *times, int stride
 	for (int rank = 0; rank < world->job.size; rank += stride)
 		if (rank != but && (latest < 0 || times[rank] > times[latest]))
 			latest = rank;
-	return latest;
+	return latest < 0 ? but : latest;
 }
 
 static void wait_for_all(struct simulation *world, int to)
 {
-	uint64_t requests[MAX_RANKS];
-	int64_t sent_ns[MAX_RANKS];
+	uint64_t requests[MAX_RANKS] = { 0 };
+	int64_t sent_ns[MAX_RANKS] = { 0 };
 
 	for (int from = 0; from < world->job.size; from++) {
 		if (from == to)
@@ -161,7 +161,7 @@ static void collective(struct simulation *world, enum wait_pattern pattern, int 
 					 pattern >= WAIT_LATE_BROADCAST ? root : HPROF_NO_RANK,
 					 0,
 					 operations[pattern] };
-	int64_t came_ns[MAX_RANKS];
+	int64_t came_ns[MAX_RANKS] = { 0 };
 
 	for (int rank = 0; rank < world->job.size; rank += stride) {
 		came_ns[rank] = rank_of(world, rank)->now_ns;
@@ -354,7 +354,8 @@ START_TEST(small_error_of_a_clock_hides_no_late_receiver)
 	end(&world);
 	rank_of(&world, 1)->skew_ns = MS;
 
-	SCOPED(waits_free) struct waits waits = analyse_with(1, write_job(&world.job, "job"), false);
+	SCOPED(waits_free)
+	struct waits waits = analyse_with(1, write_job(&world.job, "job"), false);
 
 	ck_assert_uint_eq(waits.pattern_ns[WAIT_LATE_RECEIVER], 100 * MS);
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The first process takes over all results, and orders them by nothing that varies with who sent.
- */
+/* The first process takes over all results, and orders them regardless of who sent them. */
 #include "analysis/wait_states.h"
 #include "base/cursor.h"
 

@@ -48,11 +48,12 @@ static bool outlasts(const struct clock_report *clocks, const struct call *call,
 {
 	bool is_exact = !clocks->measured_ns && !clocks->estimated_ns && !clocks->early;
 
-	return posted_ns - call->leave_ns < (is_exact ? 0 : (call->leave_ns - call->enter_ns) / MARGIN_DIVISOR);
+	return posted_ns - call->leave_ns <
+	       (is_exact ? 0 : (call->leave_ns - call->enter_ns) / MARGIN_DIVISOR);
 }
 
-static void note_needs(const struct clock_report *clocks, const struct rank *rank, const struct transfer *transfer,
-		       struct call_needs *needs)
+static void note_needs(const struct clock_report *clocks, const struct rank *rank,
+		       const struct transfer *transfer, struct call_needs *needs)
 {
 	const struct call *call = &rank->calls.items[transfer->finished];
 	const struct call *start = &rank->calls.items[transfer->started];

@@ -97,8 +97,7 @@ struct waits_options {
 	bool corrects_time;
 };
 
-/* Every process of the post calls it. The error for input without MPI ranks has the code ENODATA.
- */
+/* Every process of the post calls it. Input without MPI ranks is an error with ENODATA. */
 MUST_CHECK struct error *waits_analyse(struct waits *waits, const struct waits_options *options,
 				       const struct post *post);
 

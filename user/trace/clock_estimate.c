@@ -134,9 +134,10 @@ static int compare_offsets(const void *left, const void *right)
 /* Reorders them. `scatter_ns` grows by the span of their middle half. */
 static struct clock_line median_of(struct clue *votes, size_t count, double *scatter_ns)
 {
+	const size_t quarter = count / 4;
+
 	qsort(votes, count, sizeof(*votes), compare_offsets);
-	*scatter_ns +=
-		(double)(votes[count - 1 - count / 4].offset_ns - votes[count / 4].offset_ns);
+	*scatter_ns += (double)(votes[count - 1 - quarter].offset_ns - votes[quarter].offset_ns);
 	return (struct clock_line){ votes[count / 2].at_ns, votes[count / 2].offset_ns, 0 };
 }
 
