@@ -4,6 +4,7 @@
 import collections
 import json
 import random
+import resource
 import shutil
 
 import pytest
@@ -106,6 +107,15 @@ def test_a_trace_of_many_chunks(tmp_path):
     archive = to_otf2(imagine(tmp_path / "job", 1, 20_000), tmp_path / "out")
     assert (archive / "traces/0.evt").stat().st_size > 2**20
     assert support.info(archive)["totals"]["events"] == 120_000
+
+
+@pytest.mark.parametrize("steps", [100, 10_000, 100_000])
+def test_a_full_disk_leaves_nothing_behind(tmp_path, archive, steps):
+    job = imagine(tmp_path / "long" / "job", 1, steps)
+    said = refusal("export", "-o", job.parent / "x.otf2", job,
+                   preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
+    assert "cannot write" in said and "too large" in said
+    assert list(job.parent.iterdir()) == [job]
 
 
 def test_a_rank_without_a_file_is_an_empty_location(job, tmp_path):

@@ -43,10 +43,9 @@ struct writer {
 	bool failed; /* sticky, while definitions are written */
 };
 
+/* An archive that has failed stays open: after a failed write, libotf2 crashes in closing it. */
 static void writer_free(struct writer *writer)
 {
-	if (writer->archive)
-		otf2.Archive_Close(writer->archive);
 	if (writer->attributes)
 		otf2.AttributeList_Delete(writer->attributes);
 	free(writer->locations);
@@ -404,7 +403,7 @@ static struct error *write_otf2(struct timeline *timeline, const char *directory
 	TRY(define_all(&writer));
 	return check(&writer, otf2.Archive_CloseEvtFiles(archive) ||
 				      otf2.Archive_CloseDefFiles(archive) ||
-				      otf2.Archive_Close(take(writer.archive)));
+				      otf2.Archive_Close(archive));
 }
 
 #else
