@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "analysis/waits.h"
+#include "formats/copier.h"
 #include "harness.h"
 #include "image/image.h"
 #include "recording/writer.h"
@@ -102,8 +103,7 @@ static inline void put_offset(struct writer *writer, const struct made_rank *ran
 							  START_NS + ns - (int64_t)reading, 100 });
 }
 
-static inline struct writer *write_rank(const struct made_job *job, int number,
-					struct writer *previous)
+static inline struct writer *write_rank(const struct made_job *job, int number)
 {
 	const struct made_rank *rank = &job->ranks[number];
 	struct recording_event event = { "cpu-clock", "ns", .frequency_hz = 1000 };
@@ -114,8 +114,6 @@ static inline struct writer *write_rank(const struct made_job *job, int number,
 	uint32_t threads[2];
 
 	REQUIRE(!writer_open(&run, &writer));
-	if (previous)
-		writer_follow(writer, previous);
 	for (uint32_t i = 0; i < 2; i++)
 		threads[i] = writer_put_thread(
 			writer, &(struct recording_thread){ 1, 1 + i, "job", .name = "job" });
@@ -155,27 +153,25 @@ static inline const char *write_job(const struct made_job *job, const char *name
 
 		if (job->ranks[rank].is_missing)
 			continue;
-		finish_rank(write_rank(job, rank, NULL), &out);
+		finish_rank(write_rank(job, rank), &out);
 		buffer_printf(&path, "%s/rank-%d.hprof", name, rank);
 		scratch_file(buffer_text(&path), out.bytes, out.size);
 	}
 	return scratch_path(name);
 }
 
-static inline const char *write_merged_job(const struct made_job *job, const char *name)
+static inline struct error *refuse_warning(UNUSED void *context, const char *text)
 {
-	SCOPED(buffer_free) struct buffer out = { 0 };
-	struct writer *previous = NULL;
+	return error_new("%s", text);
+}
 
-	for (int rank = 0; rank < job->size; rank++) {
-		struct writer *writer = write_rank(job, rank, previous);
+static inline const char *merge_job(const char *directory)
+{
+	struct copy_result result = { 0 };
 
-		if (previous)
-			finish_rank(previous, &out);
-		previous = writer;
-	}
-	finish_rank(previous, &out);
-	return scratch_file(name, out.bytes, out.size);
+	REQUIRE(!copy_inputs(&(struct copy_job){ &directory, 1, .warn = refuse_warning },
+			     scratch_path("merged"), &result));
+	return scratch_path("merged");
 }
 
 struct crowd {

@@ -279,7 +279,7 @@ START_TEST(finds_what_the_simulation_did)
 	/* With no waiting on it, the path is all work and a few latencies. */
 	ck_assert_double_gt(waits.efficiency.transfer, 0.99);
 	check_same(&waits, path, 2 + _i % 4, false);
-	check_same(&waits, write_merged_job(&world.job, "merged"), 1 + _i % 4, false);
+	check_same(&waits, merge_job(path), 1 + _i % 4, false);
 }
 END_TEST
 
@@ -408,6 +408,28 @@ START_TEST(blames_the_excess_and_follows_it_down_a_pipeline)
 }
 END_TEST
 
+START_TEST(slow_exit_from_a_barrier_is_not_taken_for_waiting)
+{
+	SCOPED(simulation_free) struct simulation world = { 0 };
+
+	begin(&world, 2);
+	work(&world, 0, EXTRA, 50 * MS);
+	collective(&world, WAIT_BARRIER, 1, 0, true);
+
+	struct made_rank *slow = rank_of(&world, 1);
+
+	slow->events.items[slow->events.count - 1].time_ns = slow->now_ns += 10 * MS;
+	collective(&world, WAIT_BARRIER, 1, 0, true);
+	end(&world);
+
+	SCOPED(waits_free)
+	struct waits waits = analyse_with(1, write_job(&world.job, "job"), false);
+	const struct wait_cause *cause = &waits.sites.items->causes[1];
+
+	ck_assert(cause->late_rank == 1 && cause->place == cause->path && !cause->origin);
+}
+END_TEST
+
 START_TEST(ranks_that_take_turns_are_balanced_but_serial)
 {
 	SCOPED(simulation_free) struct simulation world = { 0 };
@@ -532,6 +554,7 @@ Suite *test_suite(void)
 	tcase_add_loop_test(tests, logical_clock_orders_what_offsets_cannot, 0, SEEDS / 2);
 	tcase_add_test(tests, small_error_of_a_clock_hides_no_late_receiver);
 	tcase_add_test(tests, blames_the_excess_and_follows_it_down_a_pipeline);
+	tcase_add_test(tests, slow_exit_from_a_barrier_is_not_taken_for_waiting);
 	tcase_add_test(tests, ranks_that_take_turns_are_balanced_but_serial);
 	tcase_add_loop_test(tests, mishap_is_named_and_the_rest_analysed, 0, ARRAY_SIZE(mishaps));
 	tcase_add_test(tests, one_thread_completes_what_another_posted);

@@ -21,6 +21,10 @@ static void chains_free(struct chains *chains)
 static const struct wait_site *site_behind(const struct chains *chains,
 					   const struct wait_cause *cause)
 {
+	/* The last such call put the ranks in step, so this time in it was no waiting. */
+	if (cause->place == cause->path &&
+	    (cause->pattern == WAIT_BARRIER || cause->pattern == WAIT_N_TO_N))
+		return NULL;
 	if (map_get(&chains->waited, cause->place, cause->late_rank) <= cause->ns / 2)
 		return NULL;
 	return map_get_pointer(&chains->sites, cause->place, 0);
