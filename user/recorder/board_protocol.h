@@ -22,7 +22,7 @@
 #define BOARD_NAME "hprof-regions" /* of the memfd, and the socket of a recorder that attaches */
 #define BOARD_VARIABLE "HPROF_RECORDER" /* the abstract socket of one that started the command */
 #define BOARD_LIBRARY "libhprof.so"
-#define BOARD_MAGIC UINT64_C(0x0164726f62727068) /* changes with anything here */
+#define BOARD_MAGIC UINT64_C(0x0264726f62727068) /* changes with anything here */
 
 #define BOARD_MAX_THREADS 16384 /* at once */
 #define BOARD_MAX_REGIONS (1 << 18)
@@ -88,6 +88,7 @@ struct board {
 	uint32_t pid; /* in its own namespace */
 	uint32_t slot_count, definition_bytes;
 	uint32_t is_fork;    /* its first thread began inside its parent's regions */
+	uint32_t was_offered; /* until then it is left to the recorder that the process calls */
 	uint32_t has_exited; /* through exit() */
 	uint32_t refused_regions, refused_threads, refused_depth;
 	int32_t counter_error; /* an errno value */

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Maps a board and its lanes. The file cannot shrink, so what has been mapped cannot fault. */
+/*
+ * The board is mapped, and cannot fault as its file cannot shrink. Lanes are read instead: a hole
+ * in a mapping is filled by whoever touches it, so a process could make the recorder pay for
+ * terabytes.
+ */
 #include "recorder/board_view.h"
 
 #include <dirent.h>
@@ -39,20 +43,20 @@ static int reopen(int fd, int mode)
 	return open(path, mode | O_CLOEXEC | O_NONBLOCK);
 }
 
-static void *map_part(const struct board_view *view, uint64_t offset, size_t size, int protection)
+static struct board *map_board(struct board_view *view)
 {
 	struct stat status;
 
 	errno = EPROTO;
-	if (fstat(view->fd, &status) || offset > (uint64_t)status.st_size ||
-	    size > status.st_size - offset)
+	if (fstat(view->fd, &status) || (uint64_t)status.st_size < BOARD_SIZE)
 		return NULL;
+	view->user = status.st_uid;
 
-	void *memory = mmap(NULL, size, protection, MAP_SHARED, view->fd, (off_t)offset);
+	void *memory = mmap(NULL, BOARD_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, view->fd, 0);
 
 	if (memory == MAP_FAILED)
 		return NULL;
-	madvise(memory, size, MADV_DONTDUMP);
+	madvise(memory, BOARD_SIZE, MADV_DONTDUMP);
 	return memory;
 }
 
@@ -75,7 +79,7 @@ struct error *board_view_open(int fd, uint32_t pid, struct board_view **opened)
 
 	if (seals < 0 || !(seals & F_SEAL_SHRINK))
 		return error_os(EPROTO, "it is not sealed");
-	view->board = map_part(view, 0, BOARD_SIZE, PROT_READ | PROT_WRITE);
+	view->board = map_board(view);
 	if (!view->board)
 		return error_os(errno, "cannot map their memory");
 	if (read_once(view->board->magic) != BOARD_MAGIC)
@@ -128,15 +132,26 @@ static uint32_t innermost_id(uint32_t pid, uint32_t tid)
 	return last ? strtoul(last, NULL, 10) : 0;
 }
 
+static bool read_at(int fd, void *to, size_t size, uint64_t offset)
+{
+	return !size || pread(fd, to, size, (off_t)offset) == (ssize_t)size;
+}
+
 bool board_is_ready(int fd, uint32_t pid)
 {
-	uint64_t inode, magic = 0;
-	uint32_t owner = 0;
+	uint64_t inode, magic;
+	uint32_t owner, was_offered;
 	SCOPED(drop_fd) int readable = board_identify(fd, &inode) ? reopen(fd, O_RDONLY) : -1;
 
-	return pread(readable, &magic, sizeof(magic), 0) > 0 && magic &&
-	       pread(readable, &owner, sizeof(owner), offsetof(struct board, pid)) > 0 &&
-	       (magic != BOARD_MAGIC || owner == pid || owner == innermost_id(pid, pid));
+	if (!read_at(readable, &magic, sizeof(magic), 0) || !magic)
+		return false;
+	if (magic != BOARD_MAGIC)
+		return true;
+	return read_at(readable, &was_offered, sizeof(was_offered),
+		       offsetof(struct board, was_offered)) &&
+	       was_offered &&
+	       read_at(readable, &owner, sizeof(owner), offsetof(struct board, pid)) &&
+	       (owner == pid || owner == innermost_id(pid, pid));
 }
 
 uint32_t board_view_tid(const struct board_view *view, const struct lane_view *lane)
@@ -161,17 +176,15 @@ uint32_t board_view_tid(const struct board_view *view, const struct lane_view *l
 	return tid;
 }
 
-static bool map_lane(const struct board_view *view, struct lane_view *lane)
+static bool locate_lane(struct lane_view *lane)
 {
-	if (lane->memory || lane->is_broken)
+	if (lane->ring_bytes || lane->is_broken)
 		return !lane->is_broken;
+	lane->offset = read_once(lane->slot->offset);
 	lane->ring_bytes = read_once(lane->slot->ring_bytes);
-	if (lane->ring_bytes >= BOARD_MIN_RING_BYTES && lane->ring_bytes <= BOARD_MAX_RING_BYTES &&
-	    powerof2(lane->ring_bytes))
-		lane->memory = map_part(view, read_once(lane->slot->offset),
-					BOARD_STACK_BYTES + lane->ring_bytes, PROT_READ);
-	lane->is_broken = !lane->memory;
-	return lane->memory;
+	lane->is_broken = lane->ring_bytes < BOARD_MIN_RING_BYTES ||
+			  lane->ring_bytes > BOARD_MAX_RING_BYTES || !powerof2(lane->ring_bytes);
+	return !lane->is_broken;
 }
 
 struct error *board_view_drain(struct board_view *view, struct lane_view *lane, uint64_t head,
@@ -181,15 +194,17 @@ struct error *board_view_drain(struct board_view *view, struct lane_view *lane, 
 
 	if (!size)
 		return NULL;
-	lane->is_broken |= to && (!map_lane(view, lane) || size > lane->ring_bytes);
+	lane->is_broken |= to && (!locate_lane(lane) || size > lane->ring_bytes);
 	if (to && !lane->is_broken) {
-		const uint8_t *ring = lane->memory + BOARD_STACK_BYTES;
+		const uint64_t ring = lane->offset + BOARD_STACK_BYTES;
 		const size_t at = lane->tail & (lane->ring_bytes - 1);
 		const size_t first = MIN(size, lane->ring_bytes - at);
+		uint8_t *room = buffer_room(to, size);
 
-		buffer_put(to, ring + at, first);
-		buffer_put(to, ring, size - first);
-		TRY_ALLOC(!to->failed);
+		TRY_ALLOC(room);
+		lane->is_broken = !read_at(view->fd, room, first, ring + at) ||
+				  !read_at(view->fd, room + first, size - first, ring);
+		to->size += lane->is_broken ? 0 : size;
 	}
 	write_once(lane->slot->tail, lane->tail = head); /* RECYCLE */
 	return NULL;
@@ -200,17 +215,18 @@ void board_view_put_stack(struct board_view *view, struct lane_view *lane, uint6
 {
 	const uint32_t claimed = read_once(lane->slot->depth);
 	const uint32_t depth = MIN(claimed, HPROF_MAX_REGION_DEPTH);
+	uint32_t stack[HPROF_MAX_REGION_DEPTH];
 
-	if (!depth || !map_lane(view, lane))
+	if (!depth || !locate_lane(lane) ||
+	    !read_at(view->fd, stack, depth * sizeof(*stack), lane->offset))
 		return;
 
 	const uint64_t fields[] = { RING_SYNC, time_ns, view->session, 0, 0, depth };
-	const uint32_t *stack = (const void *)lane->memory;
 
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		buffer_put_varint(to, fields[i]);
 	for (uint32_t i = 0; i < depth; i++)
-		buffer_put_varint(to, read_once(stack[i]));
+		buffer_put_varint(to, stack[i]);
 }
 
 /* False for one that makes no sense. */
@@ -258,9 +274,6 @@ struct error *board_view_read_regions(struct board_view *view, struct region_boo
 
 void board_view_close(struct board_view *view)
 {
-	vector_for_each(lane, &view->lanes)
-		if (lane->memory)
-			munmap((void *)lane->memory, BOARD_STACK_BYTES + lane->ring_bytes);
 	if (view->session)
 		write_once(view->board->session, 0);
 	if (view->board)

@@ -12,8 +12,8 @@ struct track;
 
 struct lane_view {
 	struct board_slot *slot;
-	const uint8_t *memory; /* the stack and then the ring; NULL until it is mapped */
-	size_t ring_bytes;
+	uint64_t offset;   /* of the stack, which the ring follows */
+	size_t ring_bytes; /* 0 until both have been read */
 	uint64_t tail;
 	uint64_t lost, waited_ns; /* as last read */
 	uint32_t owner;
@@ -29,6 +29,7 @@ struct board_view {
 	int fd;
 	uint64_t inode;
 	uint32_t pid, session;
+	uid_t user;
 	bool is_foreign; /* its IDs are those of another PID namespace */
 
 	VECTOR(struct lane_view) lanes;
@@ -39,12 +40,13 @@ struct board_view {
 	struct link link;
 	uint64_t gone_ns; /* 0, or since when its process is known to have ended or exec'd */
 	size_t track_count;
+	bool is_cut_off; /* it is still held, so that it is not adopted again */
 };
 
 /* Whether `fd`, which may be O_PATH, is a memfd. It asks no file system that could hang. */
 bool board_identify(int fd, uint64_t *inode);
 
-/* False while that process is still making it, and for a board that it has only inherited. */
+/* False while that process is still making or offering it, and for one that it inherited. */
 bool board_is_ready(int fd, uint32_t pid);
 
 /*

@@ -243,6 +243,7 @@ static struct error *listen_for_regions(struct recorder *recorder, pid_t command
 	regions_init(&replay->regions, &replay->tasks, &replay->stacks, setup->trace,
 		     setup->region_socket, command);
 	replay->regions.book.warn = setup->warn;
+	replay->regions.rations_others = setup->request->system_wide;
 	regions_show_pause(&replay->regions, true); /* until the source has started */
 	TRY(regions_suspend(&replay->regions, recorder->paused, 0));
 	recorder->inbox = (struct region_inbox){ .loop = setup->loop,

@@ -2,6 +2,7 @@
 /* Keeps boards and tracks, and moves events from the rings of the one into the other. */
 #include <errno.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "recorder/regions_parts.h"
@@ -10,8 +11,15 @@
 #define MAX_QUEUED (32 * MIB)
 #define MAX_QUEUED_EVER (512 * MIB)
 
-/* Each has a mapping, of which Linux allows a process about twice as many. */
 #define MAX_LANES (1 << 15)
+
+/* Each takes a descriptor, and the recorder must be left enough for its files. */
+#define MAX_BOARDS 8192
+#define BOARDS_SHARE_OF_FILES 4
+
+/* Of another user's events, which take about a tenth of a CPU at that rate. */
+#define RATION_PER_S (8 * MIB)
+#define RATION_AT_ONCE (64 * MIB)
 
 #define CENSUS_NS (100 * NS_PER_MS)
 
@@ -19,7 +27,10 @@ void regions_init(struct regions *regions, struct tasks *tasks, struct stacks *s
 		  const struct trace_request *request, const char *socket, bool waits)
 {
 	struct board_settings *settings = &regions->settings;
+	struct rlimit files = { 0 };
 
+	getrlimit(RLIMIT_NOFILE, &files);
+	regions->max_boards = MIN(files.rlim_cur / BOARDS_SHARE_OF_FILES, MAX_BOARDS);
 	regions->book =
 		(struct region_book){ .tasks = tasks, .stacks = stacks, .request = request };
 	*settings = (struct board_settings){
@@ -144,9 +155,42 @@ static void count_losses(struct regions *regions, struct lane_view *lane)
 	lane->waited_ns = waited_ns;
 }
 
+/* Its threads are in no region once what is queued has been replayed. */
+static void cut_off(struct regions *regions, struct board_view *view)
+{
+	view->is_cut_off = true;
+	write_once(view->board->session, 0);
+	vector_for_each(lane, &view->lanes)
+		if (lane->track)
+			lane->track->kept_plus_one = 1;
+	region_book_note(
+		&regions->book,
+		"the later regions of process %u are left out, as those of user %u come at more than %zu MiB/s; record it with hprof record, or mark fewer regions",
+		view->pid, view->user, RATION_PER_S / MIB);
+}
+
+static struct error *charge(struct regions *regions, struct board_view *view, uint64_t bytes)
+{
+	if (likely(!regions->rations_others) || view->user == geteuid())
+		return NULL;
+
+	const uint64_t now_ns = monotonic_ns(), ns_per_byte = NS_PER_S / RATION_PER_S;
+	const uint64_t whole_ns = MAX(map_get(&regions->rations, view->user, 0), now_ns) +
+				  MIN(bytes, BOARD_MAX_RING_BYTES) * ns_per_byte;
+
+	if (whole_ns - now_ns > RATION_AT_ONCE * ns_per_byte)
+		cut_off(regions, view);
+	else
+		TRY_ALLOC(map_put(&regions->rations, view->user, 0, whole_ns));
+	return NULL;
+}
+
 struct error *regions_drain_lane(struct regions *regions, struct board_view *view,
 				 struct lane_view *lane)
 {
+	if (view->is_cut_off)
+		return NULL;
+
 	const uint64_t head = read_once(lane->slot->head); /* PUBLISH */
 	const uint32_t owner = read_once(lane->slot->owner);
 	const uint32_t shown = read_once(lane->slot->kept_plus_one);
@@ -161,12 +205,15 @@ struct error *regions_drain_lane(struct regions *regions, struct board_view *vie
 		lane->track->kept_plus_one = kept_plus_one;
 	if (head == lane->tail)
 		return NULL;
+	TRY(charge(regions, view, head - lane->tail));
+	if (view->is_cut_off)
+		return NULL;
 	if (owner != lane->owner)
 		leave_lane(lane);
 	lane->owner = owner;
 	if (!lane->track && !lane->is_broken)
 		TRY(follow_lane(regions, view, lane));
-	if (!lane->track)
+	if (!lane->track || lane->track->is_broken)
 		return board_view_drain(view, lane, head, NULL);
 
 	struct track *track = lane->track;
@@ -251,6 +298,13 @@ struct error *regions_adopt(struct regions *regions, int fd, uint32_t pid)
 
 	if (board_identify(fd, &inode) && map_get(&regions->boards_by_inode, inode, 0))
 		return NULL;
+	if (regions->boards_by_inode.count >= regions->max_boards) {
+		region_book_note(
+			&regions->book,
+			"more than %zu processes use regions at once, so the regions of some are left out; record fewer, or raise ulimit -Hn up to %d",
+			regions->max_boards, MAX_BOARDS * BOARDS_SHARE_OF_FILES);
+		return NULL;
+	}
 
 	SCOPED(drop_error) struct error *refusal = board_view_open(fd, pid, &view);
 
@@ -336,6 +390,7 @@ void regions_free(struct regions *regions)
 	map_free(&regions->boards_by_inode);
 	map_free(&regions->boards_by_pid);
 	map_free(&regions->by_thread);
+	map_free(&regions->rations);
 	region_book_free(&regions->book);
 	error_free(regions->failure);
 	*regions = (struct regions){ 0 };

@@ -18,9 +18,13 @@ struct regions {
 	struct list boards, tracks;
 	struct map boards_by_inode, boards_by_pid;
 	struct map by_thread; /* the first track of each */
-	size_t queued_bytes, lane_count;
+	size_t queued_bytes, lane_count, max_boards;
 	size_t replayed_bytes; /* since the rings were last drained */
 	uint64_t census_ns;    /* when to look for processes that have gone */
+
+	/* Set the first for a recording of the whole machine, whose samples come first. */
+	bool rations_others;
+	struct map rations; /* by user: the time at which its ration is whole again */
 
 	uint64_t lost, waited_ns; /* since this file began */
 	struct error *failure;	  /* of a sample's look-up, which cannot return one */

@@ -151,8 +151,10 @@ static void attach(void)
 	process->has_failed = !make_board();
 	snprintf(hello.text, sizeof(hello.text), "%d", process->has_failed ? errno : 0);
 	board_call_any(&hello, process->has_failed ? -1 : board_fd);
-	if (!process->has_failed)
-		store_release(&process->incarnation, ++incarnations);
+	if (process->has_failed)
+		return;
+	store_release(&board->was_offered, true);
+	store_release(&process->incarnation, ++incarnations);
 }
 
 bool process_attach(void)
