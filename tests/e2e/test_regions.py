@@ -266,6 +266,15 @@ def test_marks_cover_a_scripts_commands(phases, record, perf_events):
     assert len(run.notes) == 1 and "'no such', which is not open" in run.notes[0]
 
 
+def test_a_shell_may_exec_its_last_mark(record):
+    run = record("--", "sh", "-c", """
+        hprof mark begin job
+        (hprof mark begin part; exec hprof mark end part)
+        exec hprof mark end job""")
+    assert total(run, "visits") == {"job": 1, "job/part": 1}
+    assert not any("region" in note for note in run.notes)
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="it takes two users")
 def test_a_user_cannot_mark_the_shell_of_another(record, perf_events):
     run = record("--", "sh", "-c", """

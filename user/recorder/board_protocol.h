@@ -87,9 +87,9 @@ struct board {
 	uint32_t session;
 	uint32_t pid; /* in its own namespace */
 	uint32_t slot_count, definition_bytes;
-	uint32_t is_fork;    /* its first thread began inside its parent's regions */
+	uint32_t is_fork;     /* its first thread began inside its parent's regions */
 	uint32_t was_offered; /* until then it is left to the recorder that the process calls */
-	uint32_t has_exited; /* through exit() */
+	uint32_t has_exited;  /* through exit() */
 	uint32_t refused_regions, refused_threads, refused_depth;
 	int32_t counter_error; /* an errno value */
 	struct board_settings settings;

@@ -94,9 +94,12 @@ static bool belongs_to(pid_t pid, uid_t user)
 static struct error *mark(struct region_inbox *inbox, const struct ucred *peer,
 			  const struct board_message *message)
 {
-	const pid_t pid = message->flags & BOARD_OF_PARENT ? parent_of(peer->pid) : peer->pid;
+	/* A shell may exec its last command, and then the sender is that shell. */
+	const bool is_of_parent =
+		message->flags & BOARD_OF_PARENT && !regions_has_marks(inbox->regions, peer->pid);
+	const pid_t pid = is_of_parent ? parent_of(peer->pid) : peer->pid;
 
-	if (!pid)
+	if (!pid || pid == getpid())
 		return NULL;
 	if (pid == peer->pid || !peer->uid || belongs_to(pid, peer->uid))
 		return regions_mark(inbox->regions, pid, message);

@@ -321,15 +321,27 @@ struct error *regions_adopt(struct regions *regions, int fd, uint32_t pid)
 	return take_stacks(regions, view);
 }
 
+static struct track *find_marks(const struct regions *regions, uint32_t pid)
+{
+	struct track *track = first_track(regions, pid, pid | OF_MARKS);
+
+	while (track && track->left_ns)
+		track = track->next;
+	return track;
+}
+
+bool regions_has_marks(const struct regions *regions, uint32_t pid)
+{
+	return find_marks(regions, pid);
+}
+
 struct error *regions_mark(struct regions *regions, uint32_t pid,
 			   const struct board_message *message)
 {
 	const struct recording_region region = { .name = message->text, .file = "" };
-	struct track *track = first_track(regions, pid, pid | OF_MARKS);
+	struct track *track = find_marks(regions, pid);
 	uint32_t number;
 
-	while (track && track->left_ns)
-		track = track->next;
 	if (!track)
 		TRY_ALLOC(track = add_track(regions, NULL, pid, pid));
 	TRY(region_book_add(&regions->book, &region, &number));

@@ -42,6 +42,8 @@ static inline bool regions_has_board(const struct regions *regions, uint32_t pid
 	return map_get(&regions->boards_by_pid, pid, 0);
 }
 
+bool regions_has_marks(const struct regions *regions, uint32_t pid);
+
 /* A script's BOARD_BEGIN or BOARD_END, now. */
 MUST_CHECK struct error *regions_mark(struct regions *regions, uint32_t pid,
 				      const struct board_message *message);
