@@ -231,7 +231,7 @@ def test_many_ranks_fit_a_screen_or_two(program, tmp_path):
     support.run(*RECORD, "--", program("many_ranks.c", *LINK), 100, cwd=tmp_path)
     text = support.run("hprof", "report", "--mpi", cwd=tmp_path, env={"LC_ALL": "C"}).stdout
     assert len(text.splitlines()) < 70 and max(map(len, text.splitlines())) <= 100
-    assert "A cell adds up 4 senders" in text
+    assert "A cell adds up 4 senders" in text and "Several threads" not in text
     for block, row in enumerate(rows := re.findall(r"\|(.*)\|", text)):
         assert {i: shade for i, shade in enumerate(row[::2]) if shade != " "} == {
             0: ".", block: "#", (block + 1) % 25: "#"}
@@ -300,6 +300,7 @@ def test_openmp_threads_keep_their_own_calls_and_regions(mpi, program, tmp_path)
         if one.path == ("step", "MPI_Waitall"):
             received[one.tid] += one.received
     assert list(received.values()) == [160] * 3 and not recording.notes
+    assert "Several threads" in support.run("hprof", "report", "--mpi", cwd=tmp_path).stdout
 
 
 def test_unknown_mpi_runs_unchanged_with_a_note(program, tmp_path):

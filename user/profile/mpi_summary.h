@@ -47,6 +47,7 @@ struct mpi_summary {
 	VECTOR(struct mpi_rank) ranks; /* those that were recorded, in order */
 	VECTOR(struct mpi_call) calls; /* the longest first */
 	struct mpi_call all;
+	bool has_threads;	       /* a rank calls MPI from more than one */
 	VECTOR(struct mpi_pair) pairs; /* by sender and receiver */
 	VECTOR(const char *) notes, warnings;
 	struct strings strings;

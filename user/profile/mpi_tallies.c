@@ -15,7 +15,7 @@ struct reader {
 	uint64_t start_ns;
 	struct mpi_process common;
 	VECTOR(const char *) region_names, path_names;
-	VECTOR(uint32_t) pids; /* of the segment's threads */
+	VECTOR(uint32_t) pids, tids; /* of the segment's threads */
 };
 
 static void reader_free(struct reader *reader)
@@ -24,11 +24,14 @@ static void reader_free(struct reader *reader)
 	vector_free(&reader->region_names);
 	vector_free(&reader->path_names);
 	vector_free(&reader->pids);
+	vector_free(&reader->tids);
 }
 
 static struct error *on_segment(void *context)
 {
-	((struct reader *)context)->pids.count = 0;
+	struct reader *reader = context;
+
+	reader->pids.count = reader->tids.count = 0;
 	return NULL;
 }
 
@@ -47,7 +50,10 @@ static struct error *on_run(void *context, const struct recording_run *run)
 
 static struct error *on_thread(void *context, const struct recording_thread *thread)
 {
-	TRY_ALLOC(vector_push(&((struct reader *)context)->pids, thread->pid));
+	struct reader *reader = context;
+
+	TRY_ALLOC(vector_push(&reader->pids, thread->pid));
+	TRY_ALLOC(vector_push(&reader->tids, thread->tid));
 	return NULL;
 }
 
@@ -96,6 +102,12 @@ static struct error *on_sum(void *context, const struct recording_region_sum *su
 	if (!key.name)
 		return NULL;
 	TRY_ALLOC(key.process = process_of(reader, reader->pids.items[sum->thread - 1]));
+
+	uint32_t *caller = &reader->tallies->processes.items[key.process].caller;
+	const uint32_t tid = reader->tids.items[sum->thread - 1];
+
+	reader->summary->has_threads |= *caller && *caller != tid;
+	*caller = tid;
 
 	const uint32_t number = intern(&reader->tallies->calls, &key, process);
 

@@ -13,6 +13,7 @@ struct mpi_process {
 	struct recording_rank rank;
 	const char *host;
 	uint64_t duration_ns;
+	uint32_t caller; /* the last thread that was seen to call MPI */
 };
 
 struct call_tally {

@@ -42,6 +42,10 @@ static void print_title(struct output *output, const struct mpi_summary *summary
 	output_paragraph(output, STYLE_PLAIN, INDENT,
 			 "In MPI: %s of that time, and another %s in MPI_Init and MPI_Finalize",
 			 as_percent(in_mpi, whole).text, as_percent(start_and_end, whole).text);
+	if (summary->has_threads)
+		output_paragraph(
+			output, STYLE_PLAIN, INDENT,
+			"Several threads of a rank call MPI. Their times add up, so shares can pass 100%%");
 	for (size_t i = 0; i < MIN(summary->notes.count, MAX_NOTES); i++)
 		output_paragraph(output, STYLE_WARNING, INDENT, "Note: %s",
 				 summary->notes.items[i]);
