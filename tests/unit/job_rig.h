@@ -28,12 +28,13 @@ enum region {
 	IRECV,
 	WAITALL,
 	COLLECTIVE,
+	PROBE,
 	REGIONS
 };
 
 static const char *const region_names[REGIONS] = {
 	NULL,	    "work",	 "extra",     "MPI_Init",    "MPI_Finalize",   "MPI_Send",
-	"MPI_Recv", "MPI_Isend", "MPI_Irecv", "MPI_Waitall", "MPI_Collective",
+	"MPI_Recv", "MPI_Isend", "MPI_Irecv", "MPI_Waitall", "MPI_Collective", "MPI_Probe",
 };
 
 struct made_rank {

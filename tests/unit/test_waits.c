@@ -508,6 +508,39 @@ START_TEST(one_thread_completes_what_another_posted)
 }
 END_TEST
 
+/* As a program does that learns all sizes first. It receives in another order than it probed. */
+START_TEST(each_probe_waits_for_its_own_sender)
+{
+	SCOPED(simulation_free) struct simulation world = { 0 };
+	struct made_rank *receiver = rank_of(&world, 0);
+
+	begin(&world, 4);
+	for (int from = 1; from < 4; from++) {
+		work(&world, from, WORK, MS * from * from);
+
+		int64_t sent_ns = rank_of(&world, from)->now_ns;
+
+		start_request(&world, from, ISEND, 0);
+		enter(receiver, PROBE);
+		block(&world, 0, WAIT_LATE_SENDER, from, sent_ns);
+		leave(receiver, PROBE);
+	}
+	for (int from = 1; from < 4; from++) {
+		enter(receiver, RECV);
+		tell(receiver, HPROF_TRACE_RECEIVE, letter(from, 0, 0));
+		leave(receiver, RECV);
+	}
+	end(&world);
+
+	SCOPED(waits_free)
+	struct waits waits = analyse_with(1, write_job(&world.job, "job"), false);
+
+	check_waits(&world, &waits, 0);
+	vector_for_each(rank, &waits.ranks)
+		ck_assert_uint_eq(rank->caused_ns, world.caused_ns[rank->rank]);
+}
+END_TEST
+
 static void garble(struct simulation *world, struct recording_trace_event *event)
 {
 	if (!draw(world, 3))
@@ -558,6 +591,7 @@ Suite *test_suite(void)
 	tcase_add_test(tests, ranks_that_take_turns_are_balanced_but_serial);
 	tcase_add_loop_test(tests, mishap_is_named_and_the_rest_analysed, 0, ARRAY_SIZE(mishaps));
 	tcase_add_test(tests, one_thread_completes_what_another_posted);
+	tcase_add_test(tests, each_probe_waits_for_its_own_sender);
 	tcase_add_loop_test(tests, nonsense_gives_sums_that_agree, 0, SEEDS);
 	suite_add_tcase(suite, tests);
 	return suite;

@@ -11,6 +11,16 @@
 struct call_needs {
 	uint32_t latest, latest_receiver;
 	uint32_t holding; /* a collective operation that holds all its members */
+
+	/* MPI_Probe names no message: the last that was sent during it, or the next call's. */
+	uint32_t sent_during, next_calls;
+};
+
+/* A call that blocks until a message has come, and leaves it for a later one to receive. */
+struct probe {
+	int64_t enter_ns;
+	uint32_t call;
+	uint16_t lane;
 };
 
 struct rank_search {
@@ -18,6 +28,7 @@ struct rank_search {
 	const struct rank *rank;
 	struct map in_step; /* by communicator: the last call that held its members, plus one */
 	int64_t begin_ns;
+	VECTOR(struct probe) probes; /* by lane and time */
 };
 
 static enum wait_pattern pattern_of(const struct transfer *transfer)
@@ -52,12 +63,69 @@ static bool outlasts(const struct clock_report *clocks, const struct call *call,
 	       (is_exact ? 0 : (call->leave_ns - call->enter_ns) / MARGIN_DIVISOR);
 }
 
-static void note_needs(const struct clock_report *clocks, const struct rank *rank,
-		       const struct transfer *transfer, struct call_needs *needs)
+static int compare_probes(const void *left, const void *right)
 {
+	const struct probe *a = left, *b = right;
+
+	return COMPARE(a->lane, b->lane) ?: COMPARE(a->enter_ns, b->enter_ns) ?:
+					    COMPARE(a->call, b->call);
+}
+
+static struct error *list_probes(struct rank_search *own)
+{
+	const struct rank *rank = own->rank;
+
+	vector_for_each(call, &rank->calls)
+		if (call->role == CALL_PROBE)
+			TRY_ALLOC(
+				vector_push(&own->probes, (struct probe){ call->enter_ns,
+									  call - rank->calls.items,
+									  call->lane }));
+	vector_sort(&own->probes, compare_probes);
+	return NULL;
+}
+
+/* The call of the probe that the lane was in at that time, or NO_CALL. */
+static uint32_t probe_at(const struct rank_search *own, uint16_t lane, int64_t ns)
+{
+	const struct probe wanted = { ns, 0, lane }, *all = own->probes.items;
+	size_t low = 0, high = own->probes.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (compare_probes(&all[middle], &wanted) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (!low || all[low - 1].lane != lane ||
+	    own->rank->calls.items[all[low - 1].call].leave_ns < ns)
+		return NO_CALL;
+	return all[low - 1].call;
+}
+
+static void note_probes(const struct rank_search *own, const struct transfer *receive,
+			struct call_needs *needs)
+{
+	const struct call *start = &own->rank->calls.items[receive->started];
+	uint32_t during = probe_at(own, start->lane, receive->awaited.ns);
+
+	if (start->role == CALL_PROBE) {
+		keep_later(own->rank, &needs[receive->started].latest, receive);
+		return;
+	}
+	if (during < receive->started)
+		keep_later(own->rank, &needs[during].sent_during, receive);
+	if (start->probe != NO_CALL)
+		keep_later(own->rank, &needs[start->probe].next_calls, receive);
+}
+
+static void note_needs(const struct rank_search *own, const struct transfer *transfer,
+		       struct call_needs *needs)
+{
+	const struct rank *rank = own->rank;
 	const struct call *call = &rank->calls.items[transfer->finished];
-	const struct call *start = &rank->calls.items[transfer->started];
-	uint32_t probe = start->role == CALL_PROBE ? transfer->started : start->probe;
 
 	if (transfer_holds_all(transfer) && transfer->started == transfer->finished)
 		needs[transfer->finished].holding = transfer - rank->transfers.items + 1;
@@ -66,13 +134,13 @@ static void note_needs(const struct clock_report *clocks, const struct rank *ran
 	     transfer->awaited.lane == call->lane))
 		return;
 	if (transfer->kind == TRANSFER_SEND) {
-		if (outlasts(clocks, call, transfer->awaited.ns))
+		if (outlasts(&own->search->trace->clocks, call, transfer->awaited.ns))
 			keep_later(rank, &needs[transfer->finished].latest_receiver, transfer);
 		return;
 	}
 	keep_later(rank, &needs[transfer->finished].latest, transfer);
-	if (transfer->kind == TRANSFER_RECEIVE && probe != NO_CALL)
-		keep_later(rank, &needs[probe].latest, transfer);
+	if (transfer->kind == TRANSFER_RECEIVE)
+		note_probes(own, transfer, needs);
 }
 
 static int64_t last_in_step(const struct rank_search *own, uint64_t communicator)
@@ -118,6 +186,7 @@ static struct error *add_wait(struct rank_search *own, const struct call *call, 
 static void rank_search_free(struct rank_search *own)
 {
 	map_free(&own->in_step);
+	vector_free(&own->probes);
 }
 
 static struct error *search_rank(struct wait_search *search, struct rank *rank)
@@ -127,14 +196,16 @@ static struct error *search_rank(struct wait_search *search, struct rank *rank)
 	struct rank_search own = { search, rank, .begin_ns = rank_period(rank).from_ns };
 
 	TRY_ALLOC(needs);
+	TRY(list_probes(&own));
 	vector_for_each(transfer, &rank->transfers)
 		if (transfer->finished != NO_CALL)
-			note_needs(&search->trace->clocks, rank, transfer, needs);
+			note_needs(&own, transfer, needs);
 	for (size_t i = 0; i < rank->calls.count; i++) {
 		const struct call *call = &rank->calls.items[i];
 		int64_t from_ns = call->enter_ns;
+		uint32_t latest = needs[i].latest ?: needs[i].sent_during ?: needs[i].next_calls;
 
-		TRY(add_wait(&own, call, needs[i].latest, &from_ns));
+		TRY(add_wait(&own, call, latest, &from_ns));
 		TRY(add_wait(&own, call, needs[i].latest_receiver, &from_ns));
 		if (needs[i].holding)
 			TRY_ALLOC(map_put(&own.in_step,
