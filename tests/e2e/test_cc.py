@@ -272,3 +272,10 @@ def test_it_serves_as_cmakes_compiler(tmp_path, visits):
     support.run("cmake", ".", cwd=tmp_path, env={"CC": f"{HPROF} cc cc"})
     support.run("cmake", "--build", ".", cwd=tmp_path)
     assert visits("./app", "sweep", "5") == SWEEP
+
+
+@pytest.mark.parametrize("binding", ["lazy", "now"])
+def test_an_ifunc_resolver_runs_unrecorded(built, visits, binding):
+    app = built("gcc", "resolves.c", f"-Wl,-z,{binding}")
+    assert support.run(app).stdout == "42\n"
+    assert visits(app) == {"earliest": 1, "earliest/chosen": 1, "main": 1}
