@@ -193,8 +193,8 @@ static const char *advice_for(const struct view *view, const struct wait_site *s
 	case STEP_MPI:
 		return "The late rank was in MPI itself: moving data, polling, or without a core.";
 	case STEP_UNSAMPLED:
-		return "The late rank was asleep, doing I/O or without a core; hprof record "
-		       "-e wall shows where.";
+		return "No sample shows the late rank. Unless this trace has none, it was asleep, "
+		       "doing I/O or without a core; hprof record -e wall shows where.";
 	default:
 		return strcasecmp(step_at(view->steps, site->path)->name, "MPI_Finalize")
 			       ? wait_patterns[site->pattern].advice
