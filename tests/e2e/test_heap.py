@@ -134,6 +134,18 @@ def test_a_killed_process_has_live_blocks_and_no_leaks(known, tmp_path):
         assert re.search(r"not\s+as\s+leaked:\s+known\s+was\s+killed", text)
 
 
+def test_quick_exit_is_an_exit(known, tmp_path):
+    heap = Heap(tmp_path, known, "quits")
+    assert heap.of("leaked", ["leaks"]) == {"leaks": 1000}
+    assert "killed" not in heap.result.stderr
+
+
+def test_the_size_may_be_a_word_of_its_own(known, tmp_path):
+    heap = Heap(tmp_path, known, "every-call", options=("--heap", "1G"))
+    assert heap.result.stdout == "done\n"
+    assert heap.of("allocated", ["leaks"]) != {"leaks": 1000}
+
+
 def test_a_job_outlives_its_recorder(known, tmp_path):
     assert Heap(tmp_path, known, "outlives-recorder", status=-9).result.stdout == "done\n"
 

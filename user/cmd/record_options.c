@@ -506,6 +506,13 @@ static int complain_of_option(int problem, const char *word, const char *program
 	return message_usage("unknown option %s; see %s --help", name, program);
 }
 
+static bool is_size(const char *word)
+{
+	SCOPED(drop_error) struct error *error = option_size("", word, &(uint64_t){ 0 });
+
+	return !error;
+}
+
 int record_options_parse(int argc, char **argv, const char *program, void (*print_help)(void),
 			 struct record_options *options)
 {
@@ -533,6 +540,8 @@ int record_options_parse(int argc, char **argv, const char *program, void (*prin
 		/* perf wants an equals sign here, and would take `1h` for the command. */
 		if (option == OPTION_SWITCH_OUTPUT && !optarg && optind < argc &&
 		    rotation_is_named(argv[optind]))
+			optarg = argv[optind++];
+		if (option == OPTION_HEAP && !optarg && optind < argc && is_size(argv[optind]))
 			optarg = argv[optind++];
 		note_flag(&options->settings, option, optarg);
 		error = take_option(&parser, option, optarg);

@@ -195,6 +195,12 @@ static void killed(void)
 	raise(SIGKILL);
 }
 
+static void quits(void)
+{
+	leaks();
+	quick_exit(0);
+}
+
 /* Each library is loaded, and likely where the last one was. */
 static void plug_ins(void)
 {
@@ -244,15 +250,11 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} jobs[] = {
-		{ "every-call", every_call },
-		{ "peak", peak },
-		{ "threads", threads },
-		{ "brief-threads", brief_threads },
-		{ "processes", processes },
-		{ "killed", killed },
-		{ "plug-ins", plug_ins },
-		{ "rhythm", rhythm },
-		{ "outlives-recorder", outlives_recorder },
+		{ "every-call", every_call }, { "peak", peak },
+		{ "threads", threads },	      { "brief-threads", brief_threads },
+		{ "processes", processes },   { "killed", killed },
+		{ "quits", quits },	      { "plug-ins", plug_ins },
+		{ "rhythm", rhythm },	      { "outlives-recorder", outlives_recorder },
 	};
 
 	words = argv;

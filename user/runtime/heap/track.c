@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <link.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/scoped.h"
@@ -343,6 +344,14 @@ __attribute__((destructor)) static void at_exit(void)
 
 	if (channel)
 		channel->fate = SIGNAL_FATE_EXIT;
+}
+
+/* It ends in the C library's own _exit(), and runs no destructors. */
+EXPORT void quick_exit(int status)
+{
+	at_exit();
+	NEXT(quick_exit)(status);
+	__builtin_unreachable();
 }
 
 EXPORT void _exit(int status)
