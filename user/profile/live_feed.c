@@ -171,6 +171,7 @@ static struct error *end_excerpt(struct feed *feed, bool is_due)
 	TRY(copy_names(feed, &feed->names));
 	TRY(run_images_finish(&feed->images));
 	TRY(profile_name_frames(&feed->profile));
+	TRY(profile_label_functions(&feed->profile));
 	TRY(feed->listener->excerpt(feed->context, &excerpt));
 	feed->begin_ns = excerpt.end_ns;
 	return begin_excerpt(feed);
