@@ -29,7 +29,7 @@ def results(guest):
         LIBPFM_FORCE_PMU=arm_n1 hprof record -e PAPI_TOT_CYC,inst_retired:u,cs -o /tmp/names sleep 1
         hprof info --json /tmp/names > names
     """
-    out = guest(MACHINE, script, native=True, icount=5).out
+    out = guest(MACHINE, script, native=True, icount=3).out
     return {path.name: json.loads(path.read_text()) for path in out.iterdir()}
 
 

@@ -4,6 +4,9 @@
 
 #define BEAT_NS 250000
 
+/* Jitter takes some tens of samples to move their phase, so chance evens out only slowly. */
+#define TURNS 60
+
 #define BEAT(name)                         \
 	OWN_FRAME void name(int64_t until) \
 	{                                  \
@@ -18,7 +21,7 @@ BEAT(beat_4)
 
 int main(void)
 {
-	int64_t due = used_ns(), end = due + 10 * turn_ns;
+	int64_t due = used_ns(), end = due + TURNS * turn_ns;
 
 	while (due < end) {
 		beat_1(due += BEAT_NS);
