@@ -118,8 +118,8 @@ def test_damage_anywhere_is_said_and_invents_nothing(long_recording, tmp_path):
 
 
 @every_reader
-@pytest.mark.parametrize("contents", [None, b"", b"PERFILE2" + bytes(200), b"some prose\n", "folder",
-                                      b"\177ELF\2\1\1", b"\x1f\x8b\x08" + bytes(20)])
+@pytest.mark.parametrize("contents", [None, b"", b"PERFILE2" + bytes(200), b"some prose\n",
+                                      "folder", b"\177ELF\2\1\1", b"\x1f\x8b\x08" + bytes(20)])
 def test_what_is_no_recording_gets_a_remedy(reader, contents, tmp_path):
     path, out = tmp_path / "input", tmp_path / "out"
     out.write_text("precious")

@@ -217,7 +217,7 @@ static struct error *print_views(struct output *output, struct profile *profile)
 	TRY(info_print(output, profile, &all));
 	TRY(info_print_json(output, profile, &all));
 	TRY(export_for_viewers(output->stream, profile));
-	TRY(folded_exporter.write(profile, &(struct export_options){ view.selection, false },
+	TRY(folded_exporter.write(profile, &(struct export_options){ .selection = view.selection },
 				  output->stream));
 	TRY(metric_set_build(profile, &all, &(struct metric_request){ 0 }, &group));
 	for (enum report_view kind = REPORT_DEFAULT; kind <= REPORT_DATA; kind++) {

@@ -318,7 +318,7 @@ static struct error *read_events(struct pprof_reader *reader, struct recording_e
 	const struct pprof_tables *tables = &reader->tables;
 	const struct pprof_field *chosen = &tables->last_of[PPROF_DEFAULT_METRIC];
 	size_t count = tables->metrics.count, first = count - 1;
-	struct metric periodic = { 0 };
+	struct metric periodic = { .name = "", .unit = "" };
 	const char *default_name;
 
 	TRY(pprof_text(tables, chosen->offset, chosen->integer, &default_name));

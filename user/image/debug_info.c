@@ -7,8 +7,6 @@
 
 #include <dwarf.h>
 
-#include <dwarf.h>
-
 #include "image/dwarf_functions.h"
 #include "image/dwarf_names.h"
 #include "image/dwarf_split.h"
