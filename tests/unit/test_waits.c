@@ -541,6 +541,28 @@ START_TEST(each_probe_waits_for_its_own_sender)
 }
 END_TEST
 
+START_TEST(unsampled_stretches_of_the_critical_path_stay_apart)
+{
+	SCOPED(simulation_free) struct simulation world = { 0 };
+
+	begin(&world, 2);
+	rank_of(&world, 0)->now_ns += 30 * MS;
+	send_and_receive(&world, 0, 1, true);
+	rank_of(&world, 1)->now_ns += 20 * MS;
+	end(&world);
+
+	SCOPED(waits_free)
+	struct waits waits = analyse_with(2, write_job(&world.job, "job"), false);
+	const struct critical_part *first = &waits.critical.items[0], *second = first + 1;
+
+	ck_assert(first->rank == 0 && first->ns == 30 * MS);
+	ck_assert(second->rank == 1 && second->ns == 20 * MS);
+	ck_assert_str_eq(step_at(&waits.trace.steps, second->place)->name,
+			 "[not sampled, before MPI_Finalize]");
+	ck_assert_uint_eq(critical_imbalance_ns(second), 10 * MS);
+}
+END_TEST
+
 static void garble(struct simulation *world, struct recording_trace_event *event)
 {
 	if (!draw(world, 3))
@@ -592,6 +614,7 @@ Suite *test_suite(void)
 	tcase_add_loop_test(tests, mishap_is_named_and_the_rest_analysed, 0, ARRAY_SIZE(mishaps));
 	tcase_add_test(tests, one_thread_completes_what_another_posted);
 	tcase_add_test(tests, each_probe_waits_for_its_own_sender);
+	tcase_add_test(tests, unsampled_stretches_of_the_critical_path_stay_apart);
 	tcase_add_loop_test(tests, nonsense_gives_sums_that_agree, 0, SEEDS);
 	suite_add_tcase(suite, tests);
 	return suite;

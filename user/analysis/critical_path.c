@@ -121,7 +121,7 @@ static struct error *tally(void *context, uint32_t place, int64_t ns)
 	return wait_search_add(
 		tallying->search,
 		&(struct result){
-			.place = tallying->kind == RESULT_WORK ? step->code : step->id,
+			.place = tallying->kind == RESULT_WORK ? critical_code(step) : step->id,
 			.rank = tallying->rank,
 			.kind = tallying->kind,
 			.ns = ns,

@@ -106,9 +106,8 @@ static struct error *take_results(struct collector *collector, const struct post
 			continue;
 		}
 		if (result.kind == RESULT_CRITICAL)
-			result.path = step_at(&collector->waits->trace.steps,
-					      step_by_id(collector, result.place))
-					      ->code;
+			result.path = critical_code(step_at(&collector->waits->trace.steps,
+							    step_by_id(collector, result.place)));
 		TRY_ALLOC(vector_push(&collector->results, result));
 	}
 	vector_sort(&collector->results, compare_results);

@@ -19,7 +19,7 @@ enum result_kind {
 	RESULT_WAIT,	 /* pattern, path, rank, count, ns and longest_ns */
 	RESULT_CAUSE,	 /* pattern, path, the late rank, place and ns */
 	RESULT_CRITICAL, /* place, rank and ns */
-	RESULT_WORK,	 /* a step's `code` for the place, and ns */
+	RESULT_WORK,	 /* critical_code() for the place, and ns */
 };
 
 /* For the first process. Paths and places are steps' IDs, and those with one key add up. */
@@ -37,6 +37,12 @@ struct wait_search {
 	VECTOR(struct wait) waits;
 	INTERNED(struct result) results;
 };
+
+/* What the critical path is summed by. Stretches without samples need have nothing in common. */
+static inline uint64_t critical_code(const struct step *step)
+{
+	return step->kind == STEP_UNSAMPLED ? step->id : step->code;
+}
 
 MUST_CHECK struct error *wait_search_add(struct wait_search *search, const struct result *result);
 
