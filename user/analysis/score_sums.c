@@ -133,7 +133,7 @@ static struct error *end_run(void *context, const struct recording_summary *summ
 		region->figures.trace_bytes +=
 			MESSAGE_BYTES * path->messages +
 			(uint64_t)fmin(ceil(2 * event_bytes(path, self_ns) * (double)path->visits),
-				       INT64_MAX);
+				       (double)INT64_MAX);
 		if (leads_to_mpi[number] && region->group == SCORE_USR)
 			region->group = SCORE_COM;
 		leads_to_mpi[path->parent] |= leads_to_mpi[number] || region->group == SCORE_MPI;
