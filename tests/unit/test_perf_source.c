@@ -188,7 +188,10 @@ static void tear_down(void)
 /* Besides the pages, the child has a few faults of its own, and each CPU keeps a remainder. */
 static void assert_all_faults_accounted(struct hprof_ledger ledger)
 {
-	ck_assert_uint_ge(run.weight + ledger.lost_weight, PAGES - 2 * run.source->ledger_parts);
+	const uint64_t detuned_period = 5,
+		       remainders = (detuned_period - 1) * run.source->ledger_parts;
+
+	ck_assert_uint_ge(run.weight + ledger.lost_weight, PAGES - remainders);
 	ck_assert_uint_le(run.weight + ledger.lost_weight, PAGES + 100);
 	ck_assert_uint_ge(ledger.count, run.weight + ledger.lost_weight);
 	ck_assert_uint_le(ledger.count, PAGES + 100);
