@@ -139,7 +139,7 @@ def test_a_suggested_command_works_as_it_is_printed(tmp_path):
                        "--focus", "heavy").stdout
     [command] = {line.partition("Its code: ")[2] for line in text.splitlines()} - {""}
     listing = support.run("sh", "-c", command).stdout
-    assert "SPIN(); /* sixty" in listing and "100.00% of the profile" in listing
+    assert "SPIN(); /* sixty" in listing and "(the selection: " in listing
 
 
 def test_a_suggested_report_has_the_same_files_and_event(tmp_path):
