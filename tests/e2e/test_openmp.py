@@ -44,7 +44,8 @@ def test_spinning_counts_as_waiting(app, tmp_path, flags):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 marks its spin loops")
 def test_handing_out_iterations_is_no_waiting(program, tmp_path):
     app = program("openmp_waits.c", "-fopenmp", compiler="gcc")
-    support.run("hprof", "record", "-qg", "-F", 1000, "--", app, "dynamic", cwd=tmp_path)
+    support.run("hprof", "record", "-qg", "-F", 1000, "--", app, "dynamic", cwd=tmp_path,
+                env={"OMP_WAIT_POLICY": "passive"})  # or a thread that ends first does spin
     whole = report(tmp_path)
     assert in_runtime(whole) >= 40
     assert whole.get("openmp_waiting", {"samples": 0})["samples"] <= 5
