@@ -142,6 +142,8 @@ static struct error *signal_stop(struct source *source)
 	__atomic_store_n(&self->tables.directory->stopped, true, __ATOMIC_RELEASE);
 	loop_cancel(self->loop, &self->knocked);
 	loop_cancel(self->loop, &self->timed);
+	/* A round notices the end only of processes that were known before it. */
+	TRY(signal_inbox_empty(&self->inbox, &self->job));
 	TRY(run_round(self));
 	TRY(signal_job_deliver(&self->job, monotonic_ns(), self->sink));
 	signal_job_stop(&self->job);
