@@ -343,6 +343,7 @@ static void files_and_windows(const char *directory)
 	BARE(File_open, WORLD, path, MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
 	     MPI_INFO_NULL, &file);
 	BARE(File_write_at_all, file, (MPI_Offset)8 * rank, out, 2, MPI_INT, statuses);
+	BARE(Barrier, WORLD); /* another rank may still be writing this one's part */
 	BARE(File_read_at, file, (MPI_Offset)8 * rank, in, 2, MPI_INT, statuses);
 	BARE(File_close, &file);
 	BARE(Win_allocate, 64, 4, MPI_INFO_NULL, WORLD, &shared, &window);
