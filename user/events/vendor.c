@@ -2,30 +2,31 @@
 /* libpfm4, loaded on demand. */
 #include "events/vendor.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <perfmon/pfmlib_perf_event.h>
 #include <string.h>
+
+#include "base/library.h"
 
 #define LIBRARY "libpfm.so.4"
 
 /* A library that is newer than our headers has more PMUs than they know. */
 #define MAX_PMUS (4 * PFM_PMU_MAX)
 
+/* clang-format off */
+#define FUNCTIONS(each) \
+	each(initialize) each(strerror) each(find_event) each(get_pmu_info) each(get_event_next) \
+	each(get_event_info) each(get_event_attr_info) each(get_os_event_encoding)
+/* clang-format on */
+
+#define DECLARE(name) LIBRARY_MEMBER(pfm_, name)
+#define BIND(name) LIBRARY_FUNCTION(pfm, pfm_, name)
+
 static struct {
 	bool tried, ready;
 	VECTOR(pfm_pmu_info_t) present;
-	__typeof__(pfm_initialize) *initialize;
-	__typeof__(pfm_strerror) *strerror;
-	__typeof__(pfm_find_event) *find_event;
-	__typeof__(pfm_get_pmu_info) *get_pmu_info;
-	__typeof__(pfm_get_event_next) *get_event_next;
-	__typeof__(pfm_get_event_info) *get_event_info;
-	__typeof__(pfm_get_event_attr_info) *get_event_attr_info;
-	__typeof__(pfm_get_os_event_encoding) *get_os_event_encoding;
+	FUNCTIONS(DECLARE)
 } pfm;
-
-#define BIND(library, name) (pfm.name = dlsym(library, "pfm_" #name))
 
 static bool describe_pmu(pfm_pmu_t number, pfm_pmu_info_t *pmu)
 {
@@ -45,17 +46,19 @@ static bool find_present(void)
 
 static bool load(void)
 {
+	static const char *const files[] = { LIBRARY, NULL };
+	static const struct library_function functions[] = { FUNCTIONS(BIND){ 0 } };
+	static struct library library = {
+		.feature = "an event", .package = "libpfm4", .files = files, .functions = functions
+	};
+
 	if (pfm.tried)
 		return pfm.ready;
 
-	void *library = dlopen(LIBRARY, RTLD_NOW);
+	SCOPED(drop_error) struct error *missing = library_load(&library);
 
 	pfm.tried = true;
-	pfm.ready = library && BIND(library, initialize) && BIND(library, strerror) &&
-		    BIND(library, find_event) && BIND(library, get_pmu_info) &&
-		    BIND(library, get_event_next) && BIND(library, get_event_info) &&
-		    BIND(library, get_event_attr_info) && BIND(library, get_os_event_encoding) &&
-		    pfm.initialize() == PFM_SUCCESS && find_present();
+	pfm.ready = !missing && pfm.initialize() == PFM_SUCCESS && find_present();
 	return pfm.ready;
 }
 

@@ -4,9 +4,8 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <dlfcn.h>
 
-#define LIBRARY "libarchive.so.13"
+#include "base/library.h"
 
 #define CHECKSUM_AT 148
 #define CHECKSUM_SIZE 8
@@ -23,8 +22,8 @@
 	each(write_header) each(write_data) each(write_close)
 /* clang-format on */
 
-#define DECLARE(name) __typeof__(archive_##name) *(name);
-#define BIND(name) bound = bound && (libarchive.name = dlsym(library, "archive_" #name));
+#define DECLARE(name) LIBRARY_MEMBER(archive_, name)
+#define BIND(name) LIBRARY_FUNCTION(libarchive, archive_, name)
 
 static struct {
 	FUNCTIONS(DECLARE)
@@ -32,18 +31,14 @@ static struct {
 
 static struct error *load(void)
 {
-	static bool bound;
+	static const char *const files[] = { "libarchive.so.13", NULL };
+	static const struct library_function functions[] = { FUNCTIONS(BIND){ 0 } };
+	static struct library library = { .feature = "CUBE4",
+					  .package = "libarchive13",
+					  .files = files,
+					  .functions = functions };
 
-	if (bound)
-		return NULL;
-
-	void *library = dlopen(LIBRARY, RTLD_NOW);
-
-	bound = library;
-	FUNCTIONS(BIND)
-	return bound ? NULL
-		     : error_new("CUBE4 needs " LIBRARY " (%s); install the package libarchive13",
-				 dlerror());
+	return library_load(&library);
 }
 
 DEFINE_DROP(read_tar, struct archive, libarchive.read_free)

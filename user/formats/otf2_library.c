@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "formats/otf2_library.h"
 
-#include <dlfcn.h>
-#include <errno.h>
-#include <stdbool.h>
+#include "base/library.h"
 
 #if HAVE_OTF2
 
@@ -39,28 +37,15 @@ struct error *otf2_load(void)
 {
 	/* Debian's name first. Version 2 has the last name too, but lacks some of the functions. */
 	static const char *const files[] = { "libopen-trace-format2.so.10", "libotf2.so.10",
-					     "libopen-trace-format2.so", "libotf2.so" };
-	static const struct {
-		const char *name;
-		void **slot;
-	} functions[] = {
-#define OTF2_EACH(name) { "OTF2_" #name, (void **)&otf2.name },
-		OTF2_FUNCTIONS
-	};
-	static void *library;
+					     "libopen-trace-format2.so", "libotf2.so", NULL };
+#define OTF2_EACH(name) LIBRARY_FUNCTION(otf2, OTF2_, name)
+	static const struct library_function functions[] = { OTF2_FUNCTIONS{ 0 } };
+	static struct library library = { .feature = "OTF2",
+					  .package = "libopen-trace-format2-10",
+					  .files = files,
+					  .functions = functions };
 
-	for (size_t i = 0; !library && i < ARRAY_SIZE(files); i++)
-		library = dlopen(files[i], RTLD_NOW);
-	if (!library)
-		return error_coded(
-			ENOTSUP,
-			"OTF2 needs libotf2 3, which cannot be loaded; install it (Debian: libopen-trace-format2-10), or add its directory to LD_LIBRARY_PATH");
-	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
-		*functions[i].slot = dlsym(library, functions[i].name);
-		if (!*functions[i].slot)
-			return error_coded(ENOTSUP, "this libotf2 lacks %s; install version 3",
-					   functions[i].name);
-	}
+	TRY(library_load(&library));
 	otf2.Error_RegisterCallback(keep_complaint, NULL);
 	return NULL;
 }
@@ -108,9 +93,7 @@ enum hprof_collective otf2_own_operation(OTF2_CollectiveOp operation)
 
 struct error *otf2_load(void)
 {
-	return error_coded(
-		ENOTSUP,
-		"this hprof was built without OTF2; install the headers of libotf2 3 (Debian: libopen-trace-format2-dev), and build it afresh");
+	return library_left_out("OTF2", "libopen-trace-format2-dev, version 3");
 }
 
 #endif
