@@ -1,0 +1,7 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The tables of a profile's routes, in the order in which a page of --html needs them. */
+#include "web/route.h"
+
+const struct route *const route_tables[] = {
+	NULL,
+};
