@@ -2,8 +2,10 @@
 """`hprof record` under an interactive shell: Ctrl-C, Ctrl-Z, and commands that suspend."""
 
 import os
+import pathlib
 import select
 import subprocess
+import time
 
 import pytest
 
@@ -58,10 +60,19 @@ def test_ctrl_c_ends_a_script_and_leaves_a_whole_file(terminal, tmp_path):
     assert not support.run("hprof", "info", tmp_path / "hprof.data").stderr
 
 
+def wait_until_stopped(pid):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while "\nState:\tT" not in pathlib.Path(f"/proc/{pid}/status").read_text():
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
+
+
 def test_ctrl_z_and_fg(terminal):
-    terminal.type(f"{RECORD} sh -c 'echo $((6 * 7)); read status; exit $status'\n")
-    terminal.read_until("42")
+    terminal.type(f"{RECORD} sh -c 'echo $$ $((6 * 7))nd; read status; exit $status'\n")
+    command = int(terminal.read_until(" 42nd").split()[-1])
     assert "Stopped" in terminal.answer("\x1a")
+    # The shell waits only for the recorder. Until the command stops, its read() may take a key.
+    wait_until_stopped(command)
     terminal.answer("fg\n9\n")
     assert "status 9" in terminal.answer("echo status $?\n")
 
