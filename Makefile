@@ -2,12 +2,13 @@
 #
 #   make                                   the tools, and the module for the running kernel
 #   make demo                              profile a real program in an emulated arm64 machine
-#   make test [FULL=1]                     the next five, installing what they lack. FULL=1 adds
+#   make test [FULL=1]                     the next six, installing what they lack. FULL=1 adds
 #                                          the slow tests, and every kernel to every guest test
 #   make unit [T=NAME]                     libcheck suites, under ASan and UBSan
 #   make fuzz [T=NAME] [SECONDS=N]         libFuzzer targets
 #   make model                             the ring protocol, checked by spin
 #   make e2e [ARGS=...]                    the commands, on this machine (ARGS go to pytest)
+#   make browser [T=NAME] [ARGS=...]       the viewer, in Chromium
 #   make guest [ARGS=...]                  the module, in QEMU guests
 #   make soak [T=RATE] [MINUTES=N]         an hour of sampling at each of three rates (hours).
 #             [FAST_MINUTES=N]             That shortens the one at 100,000 a second
@@ -29,6 +30,7 @@
 #   make bench-churn                       the recorder's memory over 50,000 short processes
 #
 # BUILD= moves the output. ARCH=, CROSS_COMPILE=, SYSROOT= and KDIR= build for another machine.
+# VIEWER=no leaves out the viewer, which needs npm, and VIEWER=yes insists on it.
 
 HPROF_VERSION := 0.1.0
 BUILD ?= build
@@ -50,6 +52,7 @@ include scripts/make/functions.mk
 include scripts/make/mpi.mk
 include scripts/make/module.mk
 include scripts/make/tests.mk
+include scripts/make/viewer.mk
 include scripts/make/kernels.mk
 
 demo:

@@ -67,4 +67,4 @@ test-jobs: tools
 
 test:
 	@scripts/setup test
-	@QUICK=$(if $(FULL),,1) scripts/test unit fuzz model e2e guest
+	@QUICK=$(if $(FULL),,1) scripts/test unit fuzz model e2e browser guest

@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0-only
+// What stands in for a view while its answer is awaited, or if there is none.
+
+import type { ComponentChildren } from "preact";
+import type { Answer } from "../state/api";
+
+/** hprof's messages put commands between backticks. */
+export function Prose({ text }: { text: string }) {
+  return <>{text.split("`").map((part, index) => (index % 2 ? <code>{part}</code> : part))}</>;
+}
+
+export function Problem({ text }: { text: string }) {
+  return <p class="notice problem" role="alert"><Prose text={text} /></p>;
+}
+
+interface Props<T> {
+  answer: Answer<T>;
+  children: (data: T) => ComponentChildren;
+}
+
+/** Tests wait until nothing is aria-busy. */
+export function Answered<T>({ answer: { data, error, loading }, children }: Props<T>) {
+  return (
+    <div class="answered" aria-busy={loading}>
+      {error !== undefined && <Problem text={error} />}
+      {data !== undefined ? children(data) : loading && <p class="loading">Loading…</p>}
+    </div>
+  );
+}
