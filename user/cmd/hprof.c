@@ -20,6 +20,7 @@ static const struct command {
 	{ "waits", command_waits, "show which MPI rank made the others wait, and why" },
 	{ "diff", command_diff,
 	  "say what changed between runs, and whether it is more than noise" },
+	{ "view", command_view, "show a profile, or two compared, in a browser" },
 	{ "top", command_top, "show where the time is going now" },
 	{ "stat", command_stat, "count events, and derive IPC and miss rates" },
 	{ "info", command_info, "say what a recording holds, and what was lost" },
@@ -41,7 +42,7 @@ static const struct {
 	{ "annotate", "hprof-annotate" }, { "script", "hprof export" },
 	{ "convert", "hprof export" },	  { "flamegraph", "hprof export" },
 	{ "evlist", "hprof info" },	  { "run", "hprof record" },
-	{ "count", "hprof stat" },	  { "view", "hprof report" },
+	{ "count", "hprof stat" },
 };
 
 static int print_help(void)

@@ -149,11 +149,18 @@ static struct error *cannot_open(const char *path)
 	return error_os(errno, "cannot open %s", path);
 }
 
+static int open_input(const struct input_formats *formats, const char *path)
+{
+	if (formats && formats->open)
+		return formats->open(formats->held, path);
+	return strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
+}
+
 struct error *inputs_for_each(const char *path, const struct input_formats *formats,
 			      const struct input_taker *taker, void *context)
 {
 	bool from_input = !strcmp(path, "-");
-	SCOPED(drop_fd) int fd = from_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	SCOPED(drop_fd) int fd = open_input(formats, path);
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status))

@@ -16,6 +16,10 @@ struct input_formats {
 	/* Whether a directory is one profile. */
 	bool (*is_database)(int directory_fd);
 
+	/* May be NULL. Stands in for open(), where inputs are held by descriptor. */
+	int (*open)(void *held, const char *path);
+	void *held;
+
 	const struct image_search
 		*search;   /* for formats that leave names or stacks to the reader */
 	bool among_others; /* in a directory, where a job's log must not pass for a profile */

@@ -33,6 +33,15 @@ struct route {
 	struct error *(*embed)(struct route_page *page, struct served *served);
 };
 
+/* Appends what `print` writes, unless it fails or passes ROUTE_MAX_ANSWER_BYTES. */
+MUST_CHECK struct error *route_capture(struct error *(*print)(void *context,
+							      struct json_stream *json),
+				       void *context, struct buffer *answer);
+
+/* The HTTP status for an error of a route, and its JSON. */
+unsigned int route_status(const struct error *error);
+void route_put_error(struct buffer *answer, const char *message);
+
 /* Appends the answer of the route at `path`. `query` is still encoded, and may be "". */
 MUST_CHECK struct error *route_answer(struct served *served, const char *path, const char *query,
 				      struct buffer *answer);

@@ -6,13 +6,23 @@
 #pragma once
 
 #include "profile/diff.h"
+#include "profile/filter.h"
 #include "profile/load.h"
 #include "profile/sources.h"
+#include "profile/stack_filter.h"
 #include "report/source_files.h"
 #include "web/query.h"
+#include "web/served_cache.h"
 
 /* What served_choose() reads. Each means what the readers' option of that name means. */
 #define SERVED_PARAMETERS "side event comms pid tid run rank region time cpu dsos focus ignore idle"
+
+/* Zeroed, they pass everything. */
+struct served_filters {
+	struct thread_filter threads;
+	const char *regions;
+	const struct stack_filter *stacks;
+};
 
 struct served_side {
 	const char *name; /* for people: the file, or the run */
@@ -28,6 +38,7 @@ struct served_side {
 
 	struct profile profile;	    /* with its sources and loops */
 	struct selection selection; /* by the command line */
+	struct served_filters filters; /* those of the command line, for excerpts */
 	struct source_files sources;
 	bool has_own_sources; /* the user named the directory of this side's */
 };
@@ -47,7 +58,8 @@ struct served {
 	size_t side_count;   /* 1, or 2 for a comparison */
 	const char *choices; /* the options that chose samples, as a shell takes them, or NULL */
 	bool is_confined;    /* it cannot read this machine's files, so advise none of them */
-	struct served_cache *cache;
+	const char *source_choices; /* likewise, those that find sources */
+	struct served_cache cache;
 };
 
 /* Readies a side whose profile and selection are loaded. */
