@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* hprof diff */
 #include <math.h>
-#include <sys/stat.h>
 
-#include "base/clock.h"
 #include "base/message.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/sort_keys.h"
 #include "cmd/source_options.h"
+#include "report/diff_sources.h"
 #include "report/diff_view.h"
 #include "report/diff_words.h"
 
@@ -43,8 +42,6 @@ struct side {
 	struct buffer name;
 	struct profile profile;
 	uint32_t *job_of_run;
-	bool has_own_sources;
-	struct buffer source; /* the last that was read for matching */
 };
 
 struct comparison {
@@ -55,6 +52,7 @@ struct comparison {
 
 	struct side sides[DIFF_SIDES];
 	struct source_files sources[DIFF_SIDES];
+	struct diff_sources reader;
 	struct diff_request request;
 	struct diff diff;
 	struct diff_gate gate;
@@ -65,10 +63,10 @@ static void comparison_free(struct comparison *job)
 {
 	vector_free(&job->words);
 	diff_free(&job->diff);
+	diff_sources_free(&job->reader);
 	for_each_side(side) {
 		source_files_free(&job->sources[side]);
 		buffer_free(&job->sides[side].name);
-		buffer_free(&job->sides[side].source);
 		profile_free(&job->sides[side].profile);
 		free(job->sides[side].job_of_run);
 	}
@@ -176,7 +174,7 @@ static struct error *take_option(void *context, struct reading *reading, int opt
 								       : &job->function_limit);
 	case OPTION_SOURCE_DIR_A:
 	case OPTION_SOURCE_DIR_B:
-		job->sides[option - OPTION_SOURCE_DIR_A].has_own_sources = true;
+		job->reader.is_named[option - OPTION_SOURCE_DIR_A] = true;
 		return source_options_take(&job->sources[option - OPTION_SOURCE_DIR_A],
 					   OPTION_SOURCE_DIR, value);
 	default:
@@ -240,30 +238,6 @@ static struct error *check(void *context, struct reading *reading)
 	return split_paths(job, reading);
 }
 
-/* A run's path is the one that was given, or lies directly in it. */
-static struct error *group_ranks(struct side *side)
-{
-	const struct profile *profile = &side->profile;
-	uint32_t job = 0;
-
-	TRY_ALLOC(side->job_of_run = calloc(profile->runs.count + 1, sizeof(*side->job_of_run)));
-	for (size_t run = 0; run < profile->runs.count; run++) {
-		const char *path = profile->runs.items[run].path;
-
-		for (; job + 1 < side->path_count; job++) {
-			size_t length = strlen(side->paths[job]);
-
-			while (length && side->paths[job][length - 1] == '/')
-				length--;
-			if (!strncmp(path, side->paths[job], length) &&
-			    (!path[length] || path[length] == '/'))
-				break;
-		}
-		side->job_of_run[run] = job;
-	}
-	return NULL;
-}
-
 static struct error *load_side(struct comparison *job, struct reading *reading, int index)
 {
 	struct side *side = &job->sides[index];
@@ -278,7 +252,9 @@ static struct error *load_side(struct comparison *job, struct reading *reading, 
 				 reading->load.with_loops ? SOURCE_WITH_LOOPS : SOURCE_ALL_FRAMES));
 	TRY(profile_warn_of_missing_lines(&side->profile));
 	if (job->by_ranks)
-		TRY(group_ranks(side));
+		TRY_ALLOC(side->job_of_run =
+				  diff_jobs_by_path(&side->profile, side->paths, side->path_count));
+	job->reader.files[index] = &job->sources[index];
 	input->profile = &side->profile;
 	input->job_of_run = side->job_of_run;
 	buffer_printf(&side->name, "%s", side->paths[0]);
@@ -286,40 +262,6 @@ static struct error *load_side(struct comparison *job, struct reading *reading, 
 		buffer_printf(&side->name, " and %zu more", side->path_count - 1);
 	job->display.names[index] = buffer_text(&side->name);
 	return reading_keep_warnings(reading, &side->profile);
-}
-
-/* For a copy that borrows the places to search. */
-static void drop_loaded_sources(struct source_files *files)
-{
-	files->directories.items = NULL;
-	files->prefix_maps.items = NULL;
-	source_files_free(files);
-}
-
-/*
- * A file that changed after the build or the profile is not its source, unless the user says so.
- * Most of these files are never shown, so neither they nor their problems are kept.
- */
-static const struct buffer *read_source(void *context, int index, uint32_t image, const char *file)
-{
-	struct comparison *job = context;
-	struct side *side = &job->sides[index];
-	SCOPED(drop_loaded_sources) struct source_files files = job->sources[index];
-	uint64_t latest = profile_built_unix_ns(&side->profile, image);
-	struct stat status;
-
-	if (!stat(side->profile.runs.items[side->profile.images.items[image].run].path, &status))
-		latest = MIN(latest, timespec_ns(status.st_mtim));
-	if (!source_files_text(&files, latest, (struct source_place){ file, 1 }))
-		return NULL;
-
-	const struct source_file *found = diff_loaded_source(&files, file);
-
-	if (!side->has_own_sources && found->modified_unix_ns > latest)
-		return NULL;
-	side->source.size = 0;
-	buffer_put(&side->source, found->text.bytes, found->text.size);
-	return side->source.failed ? NULL : &side->source;
 }
 
 /* A part of a run looks like a faster program. */
@@ -342,8 +284,8 @@ static struct error *prepare(void *context, struct reading *reading)
 
 	for_each_side(side)
 		TRY(load_side(job, reading, side));
-	job->request.read_source = read_source;
-	job->request.context = job;
+	job->request.read_source = diff_sources_read;
+	job->request.context = &job->reader;
 	TRY(diff_build(&job->diff, &job->request));
 	job->display.diff = &job->diff;
 	job->display.sources = job->sources;

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "cmd/commands.h"
 #include "cmd/export_archive.h"
-#include "cmd/export_waits.h"
+#include "formats/export_waits.h"
 #include "cmd/reading.h"
 #include "formats/timeline.h"
 #include "profile/ledger.h"

@@ -165,6 +165,9 @@ struct diff {
 	struct strings strings;
 };
 
+/* For `job_of_run`: each path that was loaded is one job. The caller frees it. */
+uint32_t *diff_jobs_by_path(const struct profile *profile, const char *const *paths, size_t count);
+
 /* Fills the zeroed `diff`, which points into the profiles. */
 MUST_CHECK struct error *diff_build(struct diff *diff, const struct diff_request *request);
 

@@ -125,6 +125,28 @@ static const char *origin_of(const struct profile_run *run)
 	return run->path;
 }
 
+/* A run's path is the one that was given, or lies directly in it. */
+uint32_t *diff_jobs_by_path(const struct profile *profile, const char *const *paths, size_t count)
+{
+	uint32_t *jobs = calloc(profile->runs.count + 1, sizeof(*jobs)), job = 0;
+
+	for (size_t run = 0; jobs && run < profile->runs.count; run++) {
+		const char *path = profile->runs.items[run].path;
+
+		for (; job + 1 < count; job++) {
+			size_t length = strlen(paths[job]);
+
+			while (length && paths[job][length - 1] == '/')
+				length--;
+			if (!strncmp(path, paths[job], length) &&
+			    (!path[length] || path[length] == '/'))
+				break;
+		}
+		jobs[run] = job;
+	}
+	return jobs;
+}
+
 static struct error *add_repeats(struct diff *diff, int index)
 {
 	struct diff_side *side = &diff->sides[index];

@@ -15,6 +15,19 @@
 #define LOAD_MAX_CPUS 8192
 #define CPU_UNKNOWN UINT16_MAX /* of a sample */
 
+/* Is told of what the model does not keep: when things happened. Numbers are the profile's. */
+struct load_listener {
+	struct error *(*sample)(void *context, const struct profile_cost *cost, uint64_t time_ns);
+
+	/* `region` is NULL unless the event enters or leaves one. Its name is the profile's. */
+	struct error *(*trace)(void *context, uint32_t thread,
+			       const struct recording_trace_event *event,
+			       const struct recording_region *region);
+	struct error *(*clock_offset)(void *context, uint32_t run,
+				      const struct recording_clock_offset *offset);
+	void *context;
+};
+
 struct load_options {
 	bool keep_embedded; /* for lines and code; else only their presence is noted */
 
@@ -33,7 +46,10 @@ struct load_options {
 	/* Each is NULL for all. The model keeps no times, so samples are chosen as they are read.
 	 */
 	const struct time_spans *times;
-	const cpu_set_t *cpus; /* of CPU_ALLOC_SIZE(LOAD_MAX_CPUS) bytes */
+	const cpu_set_t *cpus;	     /* of CPU_ALLOC_SIZE(LOAD_MAX_CPUS) bytes */
+	uint64_t times_from_wall_ns; /* 0, or whence `times` count in place of each run's start */
+
+	const struct load_listener *listener; /* or NULL. Its regions need `all_regions` */
 
 	/* For profile_load() itself: percentages take a first reading, of the runs' times alone. */
 	bool only_times;

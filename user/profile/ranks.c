@@ -43,6 +43,15 @@ struct error *profile_count_ranks(const struct profile *profile, const struct se
 	return NULL;
 }
 
+uint64_t profile_job_start_wall_ns(const struct profile *profile)
+{
+	uint64_t start_ns = profile->rank_count ? UINT64_MAX : 0;
+
+	vector_for_each(run, &profile->runs)
+		start_ns = MIN(start_ns, run->about.start_wall_ns);
+	return start_ns;
+}
+
 struct error *rank_list_parse(const char *list, cpu_set_t **set)
 {
 	TRY_ALLOC(*set = CPU_ALLOC(RECORDING_MAX_RANKS));

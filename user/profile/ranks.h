@@ -32,6 +32,9 @@ MUST_CHECK struct error *profile_assign_ranks(struct profile *profile);
 MUST_CHECK struct error *profile_count_ranks(const struct profile *profile,
 					     const struct selection *selection, uint32_t *count);
 
+/* When its first rank began, on the wall clock. 0 if there are no ranks, or one does not say. */
+uint64_t profile_job_start_wall_ns(const struct profile *profile);
+
 /* A list such as 0-3,8. The caller frees the set, which has RANK_SET_BYTES. */
 MUST_CHECK struct error *rank_list_parse(const char *list, cpu_set_t **set);
 

@@ -102,11 +102,17 @@ static struct error *prepare_choice(struct loader *loader, const struct recordin
 					 loader->path, recorded->events[i].name,
 					 options->times ? "times" : "CPUs",
 					 options->times ? "--time" : "--cpu");
-	if (options->times && !options->only_times)
-		time_spans_place(options->times,
-				 loader->profile->runs.items[loader->run].about.start_ns,
-				 profile_run_duration_ns(options->first_reading, loader->run),
-				 &loader->windows);
+	if (!options->times || options->only_times)
+		return NULL;
+
+	const struct recording_run *first = &loader->profile->runs.items[loader->run].about;
+
+	time_spans_place(options->times, first->start_ns,
+			 profile_run_duration_ns(options->first_reading, loader->run),
+			 &loader->windows);
+	if (options->times_from_wall_ns && first->start_wall_ns > options->times_from_wall_ns)
+		time_windows_advance(&loader->windows,
+				     first->start_wall_ns - options->times_from_wall_ns);
 	return NULL;
 }
 
@@ -292,6 +298,7 @@ static struct error *add_sample(struct loader *loader, const struct recording_sa
 {
 	struct profile *profile = loader->profile;
 	const struct event_traits *traits = &loader->traits[sample->event];
+	const struct load_listener *listener = loader->options->listener;
 	struct profile_cost cost = cost_of(loader, sample);
 
 	if (traits->off_cpu)
@@ -313,6 +320,8 @@ static struct error *add_sample(struct loader *loader, const struct recording_sa
 	}
 	if (!traits->summed)
 		extend_span(profile, &cost, sample->time_ns);
+	if (listener && !traits->summed)
+		TRY(listener->sample(listener->context, &cost, sample->time_ns));
 	return profile_add_cost(profile, &cost);
 }
 
@@ -354,6 +363,29 @@ static struct error *on_samples(void *context, const struct recording_sample *sa
 		account->held.coalesced += samples[i].coalesced;
 	}
 	return NULL;
+}
+
+static struct error *on_trace(void *context, const struct recording_trace_event *events,
+			      size_t count)
+{
+	struct loader *loader = context;
+	const struct load_listener *listener = loader->options->listener;
+
+	for (const struct recording_trace_event *event = events; event < events + count; event++)
+		TRY(listener->trace(listener->context, loader->threads.items[event->thread].thread,
+				    event,
+				    event->kind <= HPROF_TRACE_LEAVE
+					    ? &loader->regions.regions.items[event->region - 1]
+					    : NULL));
+	return NULL;
+}
+
+static struct error *on_clock_offset(void *context, const struct recording_clock_offset *offset)
+{
+	struct loader *loader = context;
+	const struct load_listener *listener = loader->options->listener;
+
+	return listener->clock_offset(listener->context, loader->run, offset);
 }
 
 static struct error *on_ledger(void *context, const struct recording_ledger *ledger)
@@ -499,7 +531,7 @@ static struct error *on_next_run(void *context, const struct recording_summary *
 struct error *profile_read_recording(struct profile *profile, int fd, const char *path,
 				     const struct load_options *options)
 {
-	static const struct recording_visitor visitor = {
+	const struct recording_visitor visitor = {
 		.run = on_run,
 		.segment = on_segment,
 		.image = on_image,
@@ -518,6 +550,8 @@ struct error *profile_read_recording(struct profile *profile, int fd, const char
 		.region = on_region,
 		.region_path = on_region_path,
 		.region_sum = on_region_sum,
+		.trace = options->listener ? on_trace : NULL,
+		.clock_offset = options->listener ? on_clock_offset : NULL,
 		.next_run = on_next_run,
 	};
 	static const struct recording_visitor timer = { .run = on_run, .next_run = on_next_run };

@@ -128,6 +128,17 @@ void time_spans_place(const struct time_spans *spans, uint64_t start_ns, uint64_
 	}
 }
 
+void time_windows_advance(struct time_windows *windows, uint64_t ns)
+{
+	for (size_t i = 0; i < windows->count; i++) {
+		struct time_window *window = &windows->items[i];
+
+		window->begin_ns -= MIN(ns, window->begin_ns);
+		if (window->end_ns != UINT64_MAX)
+			window->end_ns -= MIN(ns, window->end_ns);
+	}
+}
+
 uint64_t time_windows_overlap(const struct time_windows *windows, uint64_t begin_ns,
 			      uint64_t end_ns)
 {

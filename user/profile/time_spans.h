@@ -39,6 +39,9 @@ bool time_spans_need_duration(const struct time_spans *spans);
 void time_spans_place(const struct time_spans *spans, uint64_t start_ns, uint64_t duration_ns,
 		      struct time_windows *windows);
 
+/* Makes them so much earlier. An end that was left out stays so. */
+void time_windows_advance(struct time_windows *windows, uint64_t ns);
+
 /* How much of the time from `begin_ns` to `end_ns` is in the windows. */
 uint64_t time_windows_overlap(const struct time_windows *windows, uint64_t begin_ns,
 			      uint64_t end_ns);

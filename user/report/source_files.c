@@ -54,9 +54,10 @@ static void put_as_utf8(struct buffer *to, const uint8_t *bytes, size_t size)
 		buffer_put(to, bytes, size);
 }
 
-static void put_without_tabs(struct buffer *to, const struct buffer *line)
+/* Returns the indentation that it leaves out. */
+static uint16_t put_without_tabs(struct buffer *to, const struct buffer *line)
 {
-	size_t start = to->size, column = 0, spaces = 0;
+	size_t start = to->size, column = 0, spaces = 0, indent = 0;
 
 	for (size_t i = 0; i < line->size; i++) {
 		uint8_t byte = line->bytes[i];
@@ -69,10 +70,13 @@ static void put_without_tabs(struct buffer *to, const struct buffer *line)
 		}
 		if (spaces && to->size > start)
 			buffer_printf(to, "%*s", (int)MIN(spaces, KIB), "");
+		else if (spaces)
+			indent = MIN(spaces, KIB);
 		spaces = 0;
 		buffer_put_u8(to, byte);
 	}
 	buffer_put_u8(to, '\0');
+	return indent;
 }
 
 static struct error *split(struct source_file *file, const struct buffer *contents)
@@ -89,7 +93,7 @@ static struct error *split(struct source_file *file, const struct buffer *conten
 		line.size = 0;
 		put_as_utf8(&line, bytes + at, end - at);
 		TRY_ALLOC(vector_push(&file->line_starts, file->text.size));
-		put_without_tabs(&file->text, &line);
+		TRY_ALLOC(vector_push(&file->indents, put_without_tabs(&file->text, &line)));
 		at = end + 1;
 		at += at < contents->size && bytes[end] == '\r' && bytes[at] == '\n';
 	}
@@ -272,6 +276,7 @@ void source_files_free(struct source_files *files)
 		error_free(file->problem);
 		buffer_free(&file->text);
 		vector_free(&file->line_starts);
+		vector_free(&file->indents);
 	}
 	vector_free(&files->files);
 	vector_free(&files->directories);

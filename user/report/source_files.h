@@ -14,6 +14,7 @@ struct source_file {
 	bool is_newer;	    /* than code that was compiled from it */
 	struct buffer text; /* lines with terminators */
 	VECTOR(uint32_t) line_starts;
+	VECTOR(uint16_t) indents; /* in columns, which the text lacks */
 };
 
 struct prefix_map {

@@ -3,5 +3,8 @@
 #include "web/route.h"
 
 const struct route *const route_tables[] = {
+	diff_routes,
+	timeline_routes,
+	ranks_routes,
 	NULL,
 };

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "base/cpu_list.h"
+#include "profile/ranks.h"
 #include "profile/regions.h"
 
 struct excerpt_profile {
@@ -90,6 +91,7 @@ static struct error *load_excerpt(struct served_side *side, const char *time, co
 	if (cpus && !cpu_list_parse(cpus, set, sizeof(set)))
 		return error_coded(EINVAL, "'%s' is no list of CPUs, such as 0-3,8", cpus);
 	load.times = time ? &spans : load.times;
+	load.times_from_wall_ns = time ? profile_job_start_wall_ns(&side->profile) : 0;
 	load.cpus = cpus ? set : load.cpus;
 	TRY(profile_load_all(profile, side->paths, side->path_count, &load));
 	TRY(profile_find_sources(profile, &side->search, SOURCE_WITH_LOOPS));

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "cmd/export_waits.h"
+#include "formats/export_waits.h"
 
 #include <errno.h>
 
