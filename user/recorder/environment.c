@@ -65,7 +65,22 @@ static struct error *append_library(struct environment *environment, const char 
 		buffer_printf(list, "%s", path);
 		return NULL;
 	}
-	buffer_printf(list, "/proc/%d/fd/%d", getpid(), fd);
+
+	/* Through its directory, where $ORIGIN must lead for it to find what it needs. */
+	const char *name = strrchr(path, '/');
+
+	if (strpbrk(name, " :$")) {
+		name = "";
+	} else {
+		SCOPED(drop_memory) char *directory = strndup(path, name + 1 - path);
+
+		TRY_ALLOC(directory);
+		close(fd);
+		fd = open(directory, O_PATH | O_CLOEXEC);
+		if (fd < 0)
+			return error_os(errno, "cannot open %s", directory);
+	}
+	buffer_printf(list, "/proc/%d/fd/%d%s", getpid(), fd, name);
 	TRY_ALLOC(vector_push(&environment->libraries, fd));
 	fd = -1;
 	return NULL;
