@@ -3,6 +3,7 @@
  * Stands in for the calls that a signal ends early in spite of SA_RESTART, with EINTR or a short
  * count, and keeps the clock timer away from them. Under a perf event each is just a jump.
  */
+#include <errno.h>
 #include <sys/signalfd.h>
 
 #include "runtime/link.h"
@@ -82,12 +83,21 @@ static __always_inline long call_guarded(any_function *next, bool may_mask, PARA
 	return result;
 }
 
+/* A job that looks for a newer function than its C library has will find ours. */
+static long not_implemented(void)
+{
+	errno = ENOSYS;
+	return -1;
+}
+
 #define GUARD(name, may_mask, condition)                                        \
 	EXPORT any_function wait_in_##name __asm__(#name);                      \
 	long wait_in_##name(PARAMETERS)                                         \
 	{                                                                       \
 		any_function *next = next_function(NEXT_ENTRY(name));           \
                                                                                 \
+		if (unlikely(!next))                                            \
+			return not_implemented();                               \
 		if (current && current->driver == &timer_driver && (condition)) \
 			return call_guarded(next, may_mask, ARGUMENTS);         \
 		return next(ARGUMENTS);                                         \
