@@ -3,10 +3,12 @@
 #include "events/vendor.h"
 
 #include <errno.h>
-#include <perfmon/pfmlib_perf_event.h>
 #include <string.h>
 
 #include "base/library.h"
+
+#if __has_include(<perfmon/pfmlib_perf_event.h>)
+#include <perfmon/pfmlib_perf_event.h>
 
 #define LIBRARY "libpfm.so.4"
 
@@ -265,3 +267,37 @@ struct error *vendor_for_each(vendor_visitor *visit, void *context)
 	}
 	return NULL;
 }
+
+#else
+
+const char *vendor_problem(void)
+{
+	return "vendors' names need an hprof that is built with libpfm4's headers, which Debian's libpfm4-dev has";
+}
+
+const char *vendor_pmu(void)
+{
+	return NULL;
+}
+
+const char *vendor_pmu_of_type(UNUSED uint32_t type)
+{
+	return NULL;
+}
+
+bool vendor_is_of_core(UNUSED const char *name)
+{
+	return false;
+}
+
+struct error *vendor_encode(const char *name, UNUSED struct event *event)
+{
+	return error_coded(ENOENT, "there is no event %s", name);
+}
+
+struct error *vendor_for_each(UNUSED vendor_visitor *visit, UNUSED void *context)
+{
+	return NULL;
+}
+
+#endif

@@ -2,15 +2,41 @@
 /* libarchive sees only the headers. The members are read where they lie. */
 #include "formats/cube_tar.h"
 
-#include <archive.h>
-#include <archive_entry.h>
-
 #include "base/library.h"
 
 #define CHECKSUM_AT 148
 #define CHECKSUM_SIZE 8
 #define MAGIC_AT 257
 #define MAGIC "ustar"
+
+bool cube_tar_is_likely(const uint8_t *head, size_t size)
+{
+	return size >= MAGIC_AT + strlen(MAGIC) && !memcmp(head + MAGIC_AT, MAGIC, strlen(MAGIC));
+}
+
+bool cube_tar_find(struct cube_tar *tar, const struct import *import, const char *name,
+		   struct cursor *member)
+{
+	uintptr_t key = (uintptr_t)strings_intern(&tar->names, name);
+	uint64_t offset = map_get(&tar->offsets, key, 0);
+
+	if (!offset)
+		return false;
+	*member = cursor_over(import->file.bytes, offset + map_get(&tar->sizes, key, 0) - 1);
+	member->at += offset;
+	return true;
+}
+
+void cube_tar_free(struct cube_tar *tar)
+{
+	strings_free(&tar->names);
+	map_free(&tar->offsets);
+	map_free(&tar->sizes);
+}
+
+#if __has_include(<archive.h>)
+#include <archive.h>
+#include <archive_entry.h>
 
 /* clang-format off */
 #define FUNCTIONS(each) \
@@ -47,11 +73,6 @@ DEFINE_DROP(entry, struct archive_entry, libarchive.entry_free)
 static const char *complaint_of(struct archive *archive)
 {
 	return libarchive.error_string(archive) ?: "no cause given";
-}
-
-bool cube_tar_is_likely(const uint8_t *head, size_t size)
-{
-	return size >= MAGIC_AT + strlen(MAGIC) && !memcmp(head + MAGIC_AT, MAGIC, strlen(MAGIC));
 }
 
 struct feed {
@@ -138,26 +159,6 @@ struct error *cube_tar_list(struct cube_tar *tar, const struct import *import)
 	}
 }
 
-bool cube_tar_find(struct cube_tar *tar, const struct import *import, const char *name,
-		   struct cursor *member)
-{
-	uintptr_t key = (uintptr_t)strings_intern(&tar->names, name);
-	uint64_t offset = map_get(&tar->offsets, key, 0);
-
-	if (!offset)
-		return false;
-	*member = cursor_over(import->file.bytes, offset + map_get(&tar->sizes, key, 0) - 1);
-	member->at += offset;
-	return true;
-}
-
-void cube_tar_free(struct cube_tar *tar)
-{
-	strings_free(&tar->names);
-	map_free(&tar->offsets);
-	map_free(&tar->sizes);
-}
-
 static struct error *write_outcome(struct archive *archive, bool failed)
 {
 	return failed ? error_new("cannot make a tar: %s", complaint_of(archive)) : NULL;
@@ -209,3 +210,43 @@ void drop_written_tar(struct archive **archive)
 	libarchive.write_fail(*archive); /* or an unfinished member would be padded to its end */
 	libarchive.write_free(*archive);
 }
+
+#else
+
+static struct error *left_out(void)
+{
+	return library_left_out("CUBE4", "libarchive-dev");
+}
+
+struct error *cube_tar_list(UNUSED struct cube_tar *tar, UNUSED const struct import *import)
+{
+	return left_out();
+}
+
+struct error *cube_tar_create(UNUSED FILE *to, UNUSED struct archive **archive)
+{
+	return left_out();
+}
+
+struct error *cube_tar_add(UNUSED struct archive *archive, UNUSED const char *name,
+			   UNUSED uint64_t size)
+{
+	return left_out();
+}
+
+struct error *cube_tar_write(UNUSED struct archive *archive, UNUSED const void *bytes,
+			     UNUSED size_t size)
+{
+	return left_out();
+}
+
+struct error *cube_tar_finish(UNUSED struct archive *archive)
+{
+	return left_out();
+}
+
+void drop_written_tar(UNUSED struct archive **archive)
+{
+}
+
+#endif
