@@ -80,11 +80,28 @@ static int refuse(const char *name)
 			     buffer_text(&names));
 }
 
+static int print_version(void)
+{
+	return print_and_finish("hprof %s\n", HPROF_VERSION);
+}
+
+/* Further on, the word may belong to a program that the command runs. */
+static bool asks_for_version(int argc, char **argv)
+{
+	const int last = !strcmp(argv[0], "warehouse") ? 2 : 1;
+
+	for (int at = 1; at <= last && at < argc; at++)
+		if (!strcmp(argv[at], "--version"))
+			return true;
+	return false;
+}
+
 static int run(int argc, char **argv)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (!strcmp(argv[0], commands[i].name))
-			return commands[i].run(argc, argv);
+			return asks_for_version(argc, argv) ? print_version() :
+							      commands[i].run(argc, argv);
 	return refuse(argv[0]);
 }
 
@@ -93,7 +110,7 @@ int main(int argc, char **argv)
 	if (argc < 2)
 		return message_usage("a command is missing; see hprof --help");
 	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "version"))
-		return print_and_finish("hprof %s\n", HPROF_VERSION);
+		return print_version();
 	if (!strcmp(argv[1], "help") && argc > 2)
 		return run(2, (char *[]){ argv[2], "--help", NULL });
 	if (!strcmp(argv[1], "help") || !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"))
