@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 #
 #   make                                   the tools, and the module for the running kernel
+#   make install [PREFIX=DIR] [DESTDIR=]   also install-dkms and uninstall: see docs/install.md
+#   make deb                               Debian packages, in build/deb
+#   make tarball                           a tree that runs anywhere on glibc 2.17 and later
 #   make demo                              profile a real program in an emulated arm64 machine
 #   make test [FULL=1]                     the next six, installing what they lack. FULL=1 adds
 #                                          the slow tests, and every kernel to every guest test
@@ -15,6 +18,8 @@
 #   make test-jobs                         a real MPI program under mpirun and a private Slurm
 #   make test-debug-kernel [T=NAME]        the module under KASAN, lockdep and kmemleak (slow)
 #   make test-kernels [T=NAME]             the module on an older and a newer kernel (slow)
+#   make test-install                      the packages, DKMS, a git URL and the tarball, in roots
+#   make test-bare-root [ROOT=DIR]         make demo and make test, in a Debian with git and make
 #   make lint [FILES=...] [FULL=1]         formatting and static checks
 #   make bench [T=ROW]                     what a sample costs, beside perf; and those below
 #   make bench T=symbols                   symbolizing, beside llvm-symbolizer
@@ -44,9 +49,11 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .SECONDARY:
 .PHONY: all demo lint bench bench-stacks bench-churn clean FORCE
 
-all: tools module-if-possible
+all: tools manual module-if-possible
+	@$(SAY_LEFT_OUT)
 
 include scripts/make/toolchain.mk
+include scripts/make/optional.mk
 include scripts/make/tools.mk
 include scripts/make/functions.mk
 include scripts/make/mpi.mk
@@ -54,6 +61,7 @@ include scripts/make/module.mk
 include scripts/make/tests.mk
 include scripts/make/viewer.mk
 include scripts/make/kernels.mk
+include scripts/make/install.mk
 
 demo:
 	@scripts/setup vm

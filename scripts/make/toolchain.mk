@@ -24,7 +24,7 @@ SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DHPROF_VERSION=\"$(HPROF_VERSION)\" -I
 	-Wall -Wextra $(WERROR)
 
 # A cross compiler that lacks our libraries gets the lab's. The module needs none.
-ifneq ($(and $(filter-out $(HOST_ARCH),$(ARCH)),$(filter all tools,$(or $(MAKECMDGOALS),all))),)
+ifneq ($(and $(filter-out $(HOST_ARCH),$(ARCH)),$(filter all tools install,$(or $(MAKECMDGOALS),all))),)
 ifeq ($(SYSROOT)$(shell $(CC) -print-file-name=libdw.so),libdw.so)
 SYSROOT := $(or $(shell scripts/vm --arch $(ARCH) --print sysroot),$(error set SYSROOT=))
 endif

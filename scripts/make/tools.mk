@@ -1,18 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # The three programs, and the library that is loaded into profiled programs.
 
-RELEASE := $(BUILD)/obj/$(ARCH)
+OBJECTS := $(BUILD)/obj
+RELEASE := $(OBJECTS)/$(ARCH)
 RELEASE_CC = $(CC) $(SYSROOT_FLAGS) $(SOURCE_FLAGS) -ffunction-sections -fdata-sections \
-	$(CPPFLAGS) $(CFLAGS)
+	$(MISSING_HEADER_FLAGS) $(CPPFLAGS) $(CFLAGS)
 RELEASE_LD = $(CC) $(SYSROOT_FLAGS) $(CFLAGS) $(SYSROOT_LDFLAGS) \
 	-Wl,--as-needed,--gc-sections,-z,relro,-z,now $(LDFLAGS)
-RUNTIME := $(BUILD)/obj/$(ARCH)-runtime
+RUNTIME := $(OBJECTS)/$(ARCH)-runtime
 RUNTIME_CC = $(RELEASE_CC) -fPIC -fvisibility=hidden
 
 PROGRAMS := $(patsubst user/cmd/%.c,$(BUILD)/bin/%,$(MAINS))
 RUNTIME_LIBRARY := $(if $(RUNTIME_SOURCES),$(BUILD)/lib/hprof/libhprof-runtime.so)
 
 # What programs link to name their regions. A library in lib/hprof/ links it with REGION_LINK.
+REGION_SONAME := libhprof.so.0
 REGION_LIBRARY := $(BUILD)/lib/libhprof.so
 REGION_LINK := -L$(BUILD)/lib -lhprof '-Wl,-rpath,$$ORIGIN/..'
 REGION_SOURCES := $(wildcard user/runtime/regions/*.c)
@@ -55,10 +57,19 @@ $(BUILD)/lib/hprof/libhprof-heap.so: $(HEAP_SOURCES:%.c=$(RUNTIME)/%.o) $(BUILD)
 	$(call say,LD,$@)$(RELEASE_LD) -shared -Wl,-z,defs $(filter %.o,$^) -o $@
 
 # Threads end in it, so it is never unloaded.
-$(REGION_LIBRARY): $(REGION_SOURCES:%.c=$(RUNTIME)/%.o) $(BUILD)/obj/linker
+$(BUILD)/lib/$(REGION_SONAME): $(REGION_SOURCES:%.c=$(RUNTIME)/%.o) $(BUILD)/obj/linker
 	@mkdir -p $(@D)
 	$(call say,LD,$@)$(RELEASE_LD) -shared -Wl,-z,defs,-z,nodelete,-Bsymbolic-functions \
 		-Wl,-soname,$(@F) $(filter %.o,$^) -o $@
+
+$(REGION_LIBRARY): $(BUILD)/lib/$(REGION_SONAME)
+	@ln -sf $(<F) $@
+
+# For `hprof cc`: a run path of /usr/lib would put the system's MPI before the user's.
+tools: $(BUILD)/lib/hprof/$(REGION_SONAME)
+$(BUILD)/lib/hprof/$(REGION_SONAME): $(BUILD)/lib/$(REGION_SONAME)
+	@mkdir -p $(@D)
+	@ln -sf ../$(<F) $@
 
 $(REGION_HEADERS): $(BUILD)/%: %
 	@mkdir -p $(@D)

@@ -313,7 +313,7 @@ def test_unknown_mpi_runs_unchanged_with_a_note(program, tmp_path):
 
 
 def test_missing_plugin_costs_only_the_calls(ring, tmp_path):
-    for name in ("bin/hprof", "lib/libhprof.so", "lib/hprof/libhprof-mpi.so",
+    for name in ("bin/hprof", "lib/libhprof.so.0", "lib/hprof/libhprof-mpi.so",
                  "lib/hprof/libhprof-runtime.so"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         shutil.copy(support.BUILD / name, tmp_path / name)
@@ -351,5 +351,5 @@ def test_libraries_export_only_wrappers_and_need_no_mpi():
         wanted = "hprof_mpi_plugin" if is_plugin else r"P?MPI_[A-Z]\w+|mpi_\w+_"
         assert names and all(re.fullmatch(wanted, name) for name in names)
         needed = re.findall(r"NEEDED +(\S+)", support.run("objdump", "-p", library).stdout)
-        assert {name for name in needed if name[:3] != "ld-"} == {"libc.so.6", "libhprof.so"}
+        assert {name for name in needed if name[:3] != "ld-"} == {"libc.so.6", "libhprof.so.0"}
     assert (LIBRARIES / "libhprof-mpi.so").exists()

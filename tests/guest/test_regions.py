@@ -12,7 +12,7 @@ pytestmark = pytest.mark.slow
 SCRIPT = r"""
 insmod hprof.ko
 mkdir -m 755 /tmp/job
-cp phases libhprof.so /tmp/job
+cp phases libhprof.so.0 /tmp/job
 job() { su nobody -c "LD_LIBRARY_PATH=/tmp/job /tmp/job/phases $*"; }
 control() { hprof control --wait 600 /tmp/control "$@"; }
 
@@ -29,7 +29,7 @@ control stop
 
 
 def test_hprofd_finds_regions(guest, program):
-    added = [region_programs.phases(program), support.BUILD / "lib/libhprof.so"]
+    added = [region_programs.phases(program), support.BUILD / "lib/libhprof.so.0"]
     out = guest(support.Machine("x86_64", "6.1"), SCRIPT, add=added).out
     rows = {row["region"]: row
             for row in as_json("hprof", "report", "--regions", out / "run")["regions"]}

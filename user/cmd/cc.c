@@ -23,6 +23,7 @@
 
 #define EXIT_NOT_RUN 127
 #define EXIT_SIGNALLED 128
+#define PRIVATE_HEADERS "lib/hprof/include"
 
 static const char help[] =
 	"Usage: hprof cc [OPTION]... COMPILER [ARGUMENT]...\n"
@@ -154,11 +155,21 @@ static void add_libraries(struct build *build)
 	if (!build->without_functions) {
 		add_for_linker(build, "", "lib/hprof/hooks.o");
 		add_for_linker(build, "", "lib/hprof/libhprof-functions.so");
-		add_for_linker(build, "-rpath=", "lib/hprof");
 	}
-	add_for_linker(build, "", "lib/libhprof.so");
-	add_for_linker(build, "-rpath=", "lib");
+	add_for_linker(build, "", "lib/hprof/libhprof.so.0");
+	add_for_linker(build, "-rpath=", "lib/hprof");
 	add(build, "-Wl,--pop-state");
+}
+
+/* Once installed, what would clash with Score-P or suits one compiler is in a place of its own. */
+static void add_headers(struct build *build)
+{
+	SCOPED(buffer_free) struct buffer path = { 0 };
+
+	add_path(build, "-I", "include");
+	buffer_printf(&path, "%s/" PRIVATE_HEADERS, build->prefix);
+	if (!access(buffer_text(&path), F_OK))
+		add_path(build, "-I", PRIVATE_HEADERS);
 }
 
 static bool needs_table(const struct build *build)
@@ -186,7 +197,7 @@ static struct error *compose(struct build *build, int count)
 		if (!needs_table(build) || !cc_word_strips(*word))
 			add(build, *word);
 	if (build->line.has_inputs && (build->line.compiles || !build->line.links))
-		add_path(build, "-I", "include");
+		add_headers(build);
 	if (build->line.has_inputs && build->with_macros)
 		add(build, "-DSCOREP_USER_ENABLE");
 	if (build->line.compiles && !build->without_functions)
