@@ -19,3 +19,11 @@ struct build_options build_options_parse(const char *compiler);
 
 MUST_CHECK struct error *build_options_of(const struct profile *profile, uint32_t frame,
 					  struct build_options *options);
+
+/*
+ * Appends the compiler and its options for the program's own code, as opposed to the system's
+ * libraries: those under which most samples fell. It asks only the images that have been found,
+ * and appends nothing if they do not tell.
+ */
+MUST_CHECK struct error *build_options_of_program(struct profile *profile, struct buffer *compiler,
+						  struct buffer *flags);
