@@ -2,6 +2,7 @@
 """Fixtures of the end-to-end and guest tests. Plain helpers are imported from support.py."""
 
 import functools
+import os
 import shutil
 import signal
 
@@ -43,6 +44,18 @@ def private_cache(tmp_path_factory):
             patch.setenv("CCACHE_DIR", support.run("ccache", "-k", "cache_dir").stdout.strip())
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("DEBUGINFOD_URLS", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_pipeline_and_no_server():
+    """Keeps a CI service's commit out of recordings, and these from the user's server or proxy."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("GITHUB_ACTIONS GITLAB_CI JENKINS_URL BUILDKITE CIRCLECI TF_BUILD "
+                     "HPROF_UPLOAD HPROF_TOKEN HPROF_TOKEN_FILE").split():
+            patch.delenv(name, raising=False)
+        bypassed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "localhost"
+        patch.setenv("no_proxy", bypassed if bypassed == "*" else f"{bypassed},127.0.0.1")
         yield
 
 

@@ -104,7 +104,7 @@ def test_a_dry_run_runs_and_writes_nothing(tmp_path):
 
 def test_an_experiment_keeps_a_script_that_records_alike(tmp_path):
     tags = {"list": "a,b\\c", "odd": "it's $(touch x)"}
-    flags = [word for tag in tags.items() for word in ("--tag", "=".join(tag))]
+    flags = [word for tag in tags.items() for word in ("--tag", "=".join(tag))] + ["--no-auto-tags"]
     support.run("hprof", "record", *flags, "-g", "-o", "run/", "--", "true", "a\ntouch y",
                 env={"HPROF_FREQ": "123"}, cwd=tmp_path)
     script = tmp_path / "run" / "hprof.cfg"

@@ -90,7 +90,7 @@ def test_one_line_sums_it_up():
     info = support.info("my run")
     assert f" {info['samples']:,} sample" in line and "lost" in line
     assert line.endswith("next: hprof-annotate 'my run'")
-    assert info["tags"] == {"site": "CERN=T0"}
+    assert info["tags"]["site"] == "CERN=T0"
     assert stat.S_IMODE(os.stat("my run").st_mode) == 0o600
 
 

@@ -17,6 +17,7 @@ int command_export(int argc, char **argv);
 int command_import(int argc, char **argv);
 int command_merge(int argc, char **argv);
 int command_archive(int argc, char **argv);
+int command_upload(int argc, char **argv);
 int command_explain(int argc, char **argv);
 int command_cc(int argc, char **argv);
 int command_score(int argc, char **argv);

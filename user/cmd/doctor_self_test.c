@@ -87,7 +87,7 @@ static struct error *record(const struct check *check, const struct run_files *f
 		return error_os(errno, "cannot find hprof's own file through /proc");
 
 	/* The user's cache is for the user's programs, and an ignored SIGCHLD leaves no status. */
-	TRY_ALLOC(!setenv("HPROF_CACHE_SIZE", "0", true));
+	TRY_ALLOC(!setenv("HPROF_CACHE_SIZE", "0", true) && !unsetenv("HPROF_UPLOAD"));
 	signal(SIGCHLD, SIG_DFL);
 	TRY_ALLOC(!posix_spawn_file_actions_init(&actions));
 

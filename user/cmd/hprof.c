@@ -29,6 +29,7 @@ static const struct command {
 	{ "merge", command_merge, "join runs into one file" },
 	{ "archive", command_archive,
 	  "pack a recording with its code and sources, for another machine" },
+	{ "upload", command_upload, "send runs, and what waits in the spool, to hprof serve" },
 	{ "cc", command_cc, "compile so that every call is counted and timed" },
 	{ "score", command_score, "estimate the trace of such a program, and propose a filter" },
 	{ "list", command_list, "show this CPU's events, and what can sample them" },
@@ -100,8 +101,8 @@ static int run(int argc, char **argv)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (!strcmp(argv[0], commands[i].name))
-			return asks_for_version(argc, argv) ? print_version() :
-							      commands[i].run(argc, argv);
+			return asks_for_version(argc, argv) ? print_version()
+							    : commands[i].run(argc, argv);
 	return refuse(argv[0]);
 }
 

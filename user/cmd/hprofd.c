@@ -25,5 +25,5 @@ int main(int argc, char **argv)
 		return message_usage(
 			"the module is the only source here; hprof record has --source");
 	options.session.open_source = module_source_open;
-	return session_run(&options.session);
+	return record_session_run(&options);
 }

@@ -85,7 +85,7 @@ int record_run(struct record_options *options)
 	    session->open_source != signal_source_open)
 		return message_usage("--heap works inside the process; leave out --source %s",
 				     options->source);
-	return session_run(session);
+	return record_session_run(options);
 }
 
 int command_record(int argc, char **argv)

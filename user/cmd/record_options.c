@@ -17,8 +17,10 @@
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/option_values.h"
+#include "cmd/record_key.h"
 #include "cmd/record_rotation.h"
 #include "cmd/region_options.h"
+#include "cmd/upload_options.h"
 #include "recorder/filter_file.h"
 #include "recording/job.h"
 #include "source/heap_request.h"
@@ -26,6 +28,7 @@
 
 #define MAX_TAGS 256
 #define MAX_TAG_BYTES 4096
+#define UPLOAD_RETRIES 3
 
 const char record_options_help[] =
 	"  -a, --system-wide       every process and the kernel, on every CPU\n"
@@ -45,6 +48,11 @@ const char record_options_help[] =
 	"  -d, --duration SECONDS  stop recording after that long\n"
 	"      --embed             put the sampled binaries and their debug files in FILE\n"
 	"      --tag KEY=VALUE     store a label with the run\n"
+	"      --project NAME      what a warehouse files the run under: by default the git\n"
+	"      --commit ID         repository that holds the program, its commit and its\n"
+	"      --branch NAME       branch, or else those of the CI job\n"
+	"      --workload NAME     and what was run: by default the program's name\n"
+	"      --auto-tags, --no-auto-tags  find those out, with the author, or do not\n"
 	"  -m, --mmap-pages SIZE   each ring's size, in pages or with K, M or G\n"
 	"  -o, --output FILE       default " DEFAULT_RECORDING
 	"; an earlier FILE moves to FILE.old\n"
@@ -61,12 +69,19 @@ const char record_options_help[] =
 	"      --filter FILE       leave out functions and regions, by rules in Score-P's syntax\n"
 	"      --region-counters EVENT,...  count these exactly in each region\n"
 	"      --mpi, --no-mpi     record MPI calls, or do not (default: under mpirun or srun)\n"
+	"      --upload URL        send the run, or each file, to hprof serve there; what does\n"
+	"                          not arrive waits in the spool for the next upload\n"
+	"      --upload-with WHAT  sources (default), lines, or only the recording's names\n"
+	"      --upload-timeout SECONDS  the most that it adds to the job (default 30)\n" SPOOL_OPTIONS_HELP
 	"      --dry-run           print what would run and be recorded, and do neither\n"
 	"  -q, --quiet             say nothing unless something fails or is lost\n"
 	"  -h, --help, --version\n";
 
 enum {
 	OPTION_CALL_GRAPH = UCHAR_MAX + 1,
+	OPTION_AUTO_TAGS,
+	OPTION_BRANCH,
+	OPTION_COMMIT,
 	OPTION_CONTROL,
 	OPTION_DATA,
 	OPTION_DISK_BUDGET,
@@ -77,9 +92,11 @@ enum {
 	OPTION_HEAP,
 	OPTION_MAX_FILES,
 	OPTION_MPI,
+	OPTION_NO_AUTO_TAGS,
 	OPTION_NO_MPI,
 	OPTION_OFF_CPU,
 	OPTION_PAUSED,
+	OPTION_PROJECT,
 	OPTION_REGION_COUNTERS,
 	OPTION_ROTATE,
 	OPTION_SOURCE,
@@ -88,12 +105,16 @@ enum {
 	OPTION_TRACE,
 	OPTION_TRACE_BUFFER,
 	OPTION_VERSION,
+	OPTION_WORKLOAD,
 };
 
 static const struct option long_options[] = {
 	{ "all-cpus", no_argument, NULL, 'a' },
+	{ "auto-tags", no_argument, NULL, OPTION_AUTO_TAGS },
+	{ "branch", required_argument, NULL, OPTION_BRANCH },
 	{ "call-graph", required_argument, NULL, OPTION_CALL_GRAPH },
 	{ "cgroup", required_argument, NULL, 'G' },
+	{ "commit", required_argument, NULL, OPTION_COMMIT },
 	{ "control", required_argument, NULL, OPTION_CONTROL },
 	{ "count", required_argument, NULL, 'c' },
 	{ "cpu", required_argument, NULL, 'C' },
@@ -110,11 +131,13 @@ static const struct option long_options[] = {
 	{ "help", no_argument, NULL, 'h' },
 	{ "mmap-pages", required_argument, NULL, 'm' },
 	{ "mpi", no_argument, NULL, OPTION_MPI },
+	{ "no-auto-tags", no_argument, NULL, OPTION_NO_AUTO_TAGS },
 	{ "no-mpi", no_argument, NULL, OPTION_NO_MPI },
 	{ "off-cpu", no_argument, NULL, OPTION_OFF_CPU },
 	{ "output", required_argument, NULL, 'o' },
 	{ "paused", no_argument, NULL, OPTION_PAUSED },
 	{ "pid", required_argument, NULL, 'p' },
+	{ "project", required_argument, NULL, OPTION_PROJECT },
 	{ "quiet", no_argument, NULL, 'q' },
 	{ "region-counters", required_argument, NULL, OPTION_REGION_COUNTERS },
 	{ "rotate", required_argument, NULL, OPTION_ROTATE },
@@ -125,7 +148,12 @@ static const struct option long_options[] = {
 	{ "tag", required_argument, NULL, OPTION_TAG },
 	{ "trace", no_argument, NULL, OPTION_TRACE },
 	{ "trace-buffer", required_argument, NULL, OPTION_TRACE_BUFFER },
+	{ "upload", required_argument, NULL, OPTION_UPLOAD_URL },
+	{ "upload-timeout", required_argument, NULL, OPTION_UPLOAD_TIMEOUT },
+	{ "upload-with", required_argument, NULL, OPTION_UPLOAD_WITH },
+	SPOOL_OPTIONS,
 	{ "version", no_argument, NULL, OPTION_VERSION },
+	{ "workload", required_argument, NULL, OPTION_WORKLOAD },
 	{ 0 },
 };
 
@@ -135,6 +163,7 @@ struct parser {
 	uint64_t frequency_hz, period;
 	uint64_t heap_period;
 	bool off_cpu, heap;
+	bool is_at_variables;
 };
 
 static struct error *parse_frequency(const char *text, uint64_t *frequency_hz)
@@ -179,38 +208,59 @@ static struct error *parse_call_graph(const char *mode, bool *stacks)
 			 mode);
 }
 
-/* The text is KEY=VALUE, and the key owns the copy of it. */
-static PRINTF_LIKE(2, 3) struct error *add_tag(struct record_options *options, const char *format,
-					       ...)
+static PRINTF_LIKE(3, 4) struct error *add_tag(struct record_options *options, bool overrules,
+					       const char *format, ...)
 {
+	SCOPED(drop_memory) char *text = NULL;
 	va_list arguments;
-	char *text;
 
-	TRY_ALLOC(vector_reserve(&options->tags, options->tags.count + 1));
 	va_start(arguments, format);
-
-	int length = vasprintf(&text, format, arguments);
-
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
 	va_end(arguments);
-	TRY_ALLOC(length >= 0);
-
-	const char *key = strsep(&text, "=");
-
-	options->tags.items[options->tags.count++] = (struct recording_tag){ key, text };
-	return NULL;
+	TRY_ALLOC(text);
+	if (strlen(text) > MAX_TAG_BYTES)
+		return error_new("a run's tags can have %d bytes each; use shorter ones",
+				 MAX_TAG_BYTES);
+	return record_key_set(options, text, overrules);
 }
 
-static struct error *parse_tag(const char *text, struct record_options *options)
+static struct error *parse_tag(struct parser *parser, const char *text)
 {
 	size_t length = strcspn(text, "=");
 
 	if (!length || !text[length])
 		return error_new("--tag takes KEY=VALUE, not '%s'", text);
-	if (options->tags.count == MAX_TAGS || strlen(text) > MAX_TAG_BYTES)
+	if (parser->options->tags.count >= MAX_TAGS || strlen(text) > MAX_TAG_BYTES)
 		return error_new(
 			"a run can have %d tags of %d bytes each; use fewer or shorter ones",
 			MAX_TAGS, MAX_TAG_BYTES);
-	return add_tag(options, "%s", text);
+	return add_tag(parser->options, !parser->is_at_variables, "%s", text);
+}
+
+static const char *name_of(int option)
+{
+	const struct option *known = long_options;
+
+	while (known->val != option)
+		known++;
+	return known->name;
+}
+
+/* The option is named as its tag is. An empty value is a variable that a script has not set. */
+static struct error *take_key(struct parser *parser, int option, const char *value)
+{
+	return *value ? add_tag(parser->options, !parser->is_at_variables, "%s=%s", name_of(option),
+				value)
+		      : NULL;
+}
+
+static struct error *take_upload_option(struct parser *parser, int option, const char *value)
+{
+	char flag[32];
+
+	snprintf(flag, sizeof(flag), "--%s", name_of(option));
+	return upload_options_take(&parser->options->upload, option, flag, value);
 }
 
 static struct error *check_control_path(const char *path)
@@ -235,6 +285,8 @@ static struct error *take_option(struct parser *parser, int option, const char *
 	struct session_options *session = &parser->options->session;
 	struct source_request *request = parser->request;
 
+	if (is_upload_option(option))
+		return take_upload_option(parser, option, value);
 	switch (option) {
 	case 'c':
 		return option_count("-c", value, HPROF_MAX_PERIOD, &parser->period);
@@ -255,7 +307,16 @@ static struct error *take_option(struct parser *parser, int option, const char *
 	case OPTION_CALL_GRAPH:
 		return parse_call_graph(value, &request->stacks);
 	case OPTION_TAG:
-		return parse_tag(value, parser->options);
+		return parse_tag(parser, value);
+	case OPTION_PROJECT:
+	case OPTION_WORKLOAD:
+	case OPTION_COMMIT:
+	case OPTION_BRANCH:
+		return take_key(parser, option, value);
+	case OPTION_AUTO_TAGS:
+	case OPTION_NO_AUTO_TAGS:
+		parser->options->without_auto_tags = option == OPTION_NO_AUTO_TAGS;
+		return NULL;
 	case 'o':
 		session->output = value;
 		return *value ? NULL : error_new("-o needs the name of a file");
@@ -406,9 +467,27 @@ static struct error *complete_job(struct record_options *options)
 		*job = (struct job){ .size = 1, .ranks_here = 1, .is_anonymous = true };
 	if (job->size < 2)
 		return NULL;
-	TRY(add_tag(options, RANK_TAG "=%u", job->rank));
-	TRY(add_tag(options, RANKS_TAG "=%u", job->size));
-	return add_tag(options, JOB_TAG "=" JOB_FORMAT, job->identity);
+	TRY(add_tag(options, true, RANK_TAG "=%u", job->rank));
+	TRY(add_tag(options, true, RANKS_TAG "=%u", job->size));
+	return add_tag(options, true, JOB_TAG "=" JOB_FORMAT, job->identity);
+}
+
+static struct error *complete_upload(struct record_options *options)
+{
+	const struct session_options *session = &options->session;
+	struct upload_options *upload = &options->upload;
+	struct stat status;
+
+	upload->quiet = session->quiet;
+	upload->distrusts_paths =
+		!geteuid() && (session->request.system_wide || session->request.pid);
+	if (upload->url && (file_names_descriptor(session->output) ||
+			    (!stat(session->output, &status) && !S_ISREG(status.st_mode) &&
+			     !S_ISDIR(status.st_mode))))
+		return error_new(
+			"%s is no file, so it cannot be uploaded; name one with -o, or give --upload no",
+			session->output);
+	return NULL;
 }
 
 static struct error *describe_configuration(struct record_options *options, char **command)
@@ -453,6 +532,7 @@ static struct error *complete(struct parser *parser, char **command)
 {
 	struct session_options *session = &parser->options->session;
 
+	parser->is_at_variables = true;
 	TRY(settings_take_variables(&parser->options->settings, take_variable, parser));
 	TRY(describe_configuration(parser->options, command));
 	TRY(complete_target(parser->options, parser->request));
@@ -467,9 +547,8 @@ static struct error *complete(struct parser *parser, char **command)
 	}
 	TRY(complete_files(parser->options));
 	TRY(complete_job(parser->options));
-	session->labels =
-		(struct run_labels){ *command ? command : NULL, parser->options->tags.items,
-				     .tag_count = parser->options->tags.count };
+	TRY(complete_upload(parser->options));
+	session->labels.command = *command ? command : NULL;
 	return complete_events(parser);
 }
 
@@ -521,6 +600,10 @@ int record_options_parse(int argc, char **argv, const char *program, void (*prin
 		options->reads_variables ? settings_init(&options->settings, long_options) : NULL;
 
 	options->session.output = DEFAULT_RECORDING;
+	options->upload = (struct upload_options){ .spool_bytes = UPLOAD_SPOOL_BYTES,
+						   .timeout_ns = UPLOAD_TIMEOUT_NS,
+						   .retries = UPLOAD_RETRIES,
+						   .is_unattended = true };
 	optind = 0;
 	while (!error) {
 		int word = MAX(optind, 1);
@@ -562,6 +645,7 @@ void record_options_free(struct record_options *options)
 	buffer_free(&options->output);
 	buffer_free(&options->configuration);
 	settings_free(&options->settings);
+	upload_options_free(&options->upload);
 	free(options->cpus);
 	free(options->cgroup);
 }

@@ -5,6 +5,7 @@
 #include "base/vector.h"
 #include "cmd/settings.h"
 #include "recorder/session.h"
+#include "upload/options.h"
 
 #define RECORD_GO_ON (-1)
 
@@ -18,6 +19,8 @@ struct record_options {
 	struct session_options session;
 	const char *source; /* as typed, or NULL */
 	VECTOR(struct recording_tag) tags;
+	bool without_auto_tags;
+	struct upload_options upload;
 	cpu_set_t *cpus;
 	char *cgroup;
 	struct buffer output; /* if it is not as typed */
@@ -29,5 +32,8 @@ int record_options_parse(int argc, char **argv, const char *program, void (*prin
 
 /* Chooses the source as `hprof record` does, and records. Returns the exit status. */
 int record_run(struct record_options *options);
+
+/* The same, once the source is chosen. */
+int record_session_run(struct record_options *options);
 
 void record_options_free(struct record_options *options);

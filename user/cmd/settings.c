@@ -27,15 +27,23 @@ static const char repeatable[] = " event region-counters tag ";
 static const char *const rivals[] = { " count freq heap ", " event heap ", " heap off-cpu ",
 				      " cgroup pid system-wide " };
 
-/* What a recorder tells its command, and what steers hprof's own tests. */
+/* A secret, what a recorder tells its command, and what steers hprof's own tests. */
 static const char unlisted[] =
-	" RECORDER RECORDER_FILTER RUNTIME BUILD LAB_CACHE MACHINES SAMPLES SEED STEPS ";
+	" TOKEN RECORDER RECORDER_FILTER RUNTIME BUILD LAB_CACHE MACHINES SAMPLES SEED STEPS ";
 
 static const struct usual_value usual_of_flags[] = {
-	{ "call-graph", "no" },	  { "event", "cycles, or else cpu-clock" },
-	{ "freq", "4000" },	  { "mpi", "under mpirun or srun" },
-	{ "source", "auto" },	  { "output", DEFAULT_RECORDING },
+	{ "call-graph", "no" },
+	{ "event", "cycles, or else cpu-clock" },
+	{ "freq", "4000" },
+	{ "mpi", "under mpirun or srun" },
+	{ "source", "auto" },
+	{ "output", DEFAULT_RECORDING },
 	{ "trace-buffer", "1M" },
+	{ "auto-tags", "yes" },
+	{ "upload-with", "sources" },
+	{ "upload-timeout", "30" },
+	{ "spool", "~/.local/state/hprof/spool" },
+	{ "spool-size", "1G" },
 };
 
 static const struct usual_value without_flag[] = {
@@ -43,7 +51,7 @@ static const struct usual_value without_flag[] = {
 	{ "meeting-dir", "beside the files" }, { "no-io-uring", "" },
 	{ "pager", "$PAGER, or else less" },   { "peer-timeout", "60" },
 	{ "job", "the launcher's" },	       { "rank", "the launcher's" },
-	{ "ranks", "the launcher's" },
+	{ "ranks", "the launcher's" },	       { "git-timeout", "2" },
 };
 
 static bool has_word(const char *list, const char *word, size_t length)
@@ -187,8 +195,9 @@ static struct error *take_value(struct setting *setting, settings_taker *apply, 
 }
 
 /* A script that was saved with CRLF leaves a carriage return in each value. */
-static void put_trimmed(struct buffer *to, const char *text)
+void settings_put_variable(struct buffer *to, const char *variable)
 {
+	const char *text = getenv(variable) ?: "";
 	size_t length = strlen(text += strspn(text, BLANKS));
 
 	while (length && strchr(BLANKS, text[length - 1]))
@@ -202,7 +211,7 @@ struct error *settings_take_variables(struct settings *settings, settings_taker 
 	vector_for_each(setting, &settings->all) {
 		if (is_overruled(settings, setting))
 			continue;
-		put_trimmed(&setting->value, getenv(setting->variable) ?: "");
+		settings_put_variable(&setting->value, setting->variable);
 		if (!setting->value.size)
 			continue;
 		setting->origin = SETTING_VARIABLE;

@@ -45,4 +45,7 @@ void settings_warn_of_strangers(const struct settings *settings);
 /* Appends a script for sh that sets them all. */
 void settings_put_script(const struct settings *settings, struct buffer *to);
 
+/* Appends its value, if any, without the blanks around it. */
+void settings_put_variable(struct buffer *to, const char *variable);
+
 void settings_free(struct settings *settings);

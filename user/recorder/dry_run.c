@@ -92,6 +92,11 @@ static struct error *put_output(struct buffer *to, const struct session_options 
 	else
 		put_line(to, "Output", "%s%s", options->output,
 			 options->rotation.enabled ? ".STAMP" : "");
+	if (options->delivery.destination)
+		put_line(to, "Upload", "%s", options->delivery.destination);
+	for (size_t i = 0; i < options->labels.tag_count; i++)
+		put_line(to, i ? "" : "Tags", "%s=%s", options->labels.tags[i].key,
+			 options->labels.tags[i].value);
 	return NULL;
 }
 

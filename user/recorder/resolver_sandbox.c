@@ -44,15 +44,6 @@ static size_t data_size(void)
 	return pages * getpagesize();
 }
 
-/* The limit is on private writable memory, so that a debug file of any size can be mapped. */
-static void limit_resources(void)
-{
-	set_limit(RLIMIT_DATA, data_size() + SANDBOX_MEMORY_LIMIT_MIB * MIB);
-	set_limit(RLIMIT_FSIZE, BLOCK_MAX_SIZE);
-	set_limit(RLIMIT_NOFILE, MAX_DESCRIPTORS);
-	set_limit(RLIMIT_CORE, 0);
-}
-
 static void drop_privileges(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
@@ -109,16 +100,26 @@ static void filter_system_calls(void)
 	seccomp_release(filter);
 }
 
-void sandbox_enter(void)
+bool sandbox_give_up_privileges(size_t memory)
 {
 	pid_t parent = getppid();
 
-	limit_resources();
+	/* On private writable memory, so that a debug file of any size can be mapped. */
+	set_limit(RLIMIT_DATA, data_size() + memory);
+	set_limit(RLIMIT_CORE, 0);
 	drop_privileges();
 
 	/* A change of user would have cleared it. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	if (getppid() != parent)
 		_exit(EXIT_FAILURE);
+	return geteuid();
+}
+
+void sandbox_enter(void)
+{
+	sandbox_give_up_privileges(SANDBOX_MEMORY_LIMIT_MIB * MIB);
+	set_limit(RLIMIT_FSIZE, BLOCK_MAX_SIZE);
+	set_limit(RLIMIT_NOFILE, MAX_DESCRIPTORS);
 	filter_system_calls();
 }

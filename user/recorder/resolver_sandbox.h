@@ -2,6 +2,9 @@
 /* Confines a parser. docs/privilege.md says what it can still do. */
 #pragma once
 
+#include <stdbool.h>
+#include <stddef.h>
+
 #define SANDBOX_MEMORY_LIMIT_MIB 2048
 
 /*
@@ -9,3 +12,9 @@
  * parent's. Each step is taken even if the host refuses another.
  */
 void sandbox_enter(void);
+
+/*
+ * Less, for a child that needs files or the network: it keeps its system calls, and may take that
+ * much more memory. False if it is still root, though with no capability.
+ */
+bool sandbox_give_up_privileges(size_t memory);

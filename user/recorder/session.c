@@ -187,12 +187,22 @@ static void warn(const char *text)
 	message("warning: %s", text);
 }
 
+static void hand_over(const struct session *session, const char *path, int status)
+{
+	const struct delivery *delivery = &session->options->delivery;
+
+	if (delivery->hand_over)
+		delivery->hand_over(delivery->context, path, status);
+}
+
 static void file_done(void *context, uint32_t number, const char *path)
 {
 	struct session *session = context;
 
 	if (session->control)
 		control_file_done(session->control, number, path);
+	if (path && session_has_many_files(session->options))
+		hand_over(session, path, 0);
 }
 
 static struct error *make_environment(struct session *session)
@@ -237,7 +247,7 @@ static struct error *begin(struct session *session, const sigset_t *signals)
 		return error_new("the %s source cannot pause; record with another --source",
 				 session->source->name);
 	TRY(create_output(session));
-	options->labels.part = options->rotation.enabled || options->control;
+	options->labels.part = session_has_many_files(options);
 	TRY(region_inbox_name(session->region_socket));
 	if (session->program)
 		TRY(fork_command(session));
@@ -339,10 +349,14 @@ static struct error *record(struct session *session)
 	TRY(recorder_finish(session->recorder, &summary));
 	if (session->program && !session->launch.pid)
 		TRY(launch_failure(&session->launch, session->program));
-	if (options->experiment.wanted)
-		summary_say_for_job(options, session->source, &summary, &session->experiment);
-	else if (!options->live_ns)
+	if (options->experiment.wanted) {
+		if (summary_say_for_job(options, session->source, &summary, &session->experiment))
+			hand_over(session, session->experiment.path, session->launch.status);
+	} else if (!options->live_ns) {
 		summary_say(options, session->source, &summary, session->series.moved_to);
+		if (!session_has_many_files(options) && !summary.last_file_void)
+			hand_over(session, summary.path, session->launch.status);
+	}
 	if (!summary.disk_full)
 		return NULL;
 	return error_coded(summary.disk_full, "%s %s: %s; make room, or record elsewhere with -o",
@@ -422,6 +436,8 @@ static int run(struct session *session)
 
 	stop_watching(session);
 	await_command(session);
+	if (session->options->delivery.finish)
+		session->options->delivery.finish(session->options->delivery.context);
 	launch_free(&session->launch);
 	environment_free(&session->environment);
 	if (session->ctrl_c)

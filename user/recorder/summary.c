@@ -156,7 +156,7 @@ void summary_say(const struct session_options *options, const struct source *sou
 	say(options, source, summary, moved_to, 0);
 }
 
-void summary_say_for_job(const struct session_options *options, const struct source *source,
+bool summary_say_for_job(const struct session_options *options, const struct source *source,
 			 const struct recorder_summary *summary, struct experiment *experiment)
 {
 	SCOPED(buffer_free) struct buffer note = { 0 };
@@ -171,7 +171,7 @@ void summary_say_for_job(const struct session_options *options, const struct sou
 	snprintf(tally.moved_to, sizeof(tally.moved_to), "%s",
 		 basename(experiment->moved_to ?: ""));
 	if (!job_tally_gather(experiment->fd, &options->request.job, &tally))
-		return;
+		return false;
 	experiment_follow(experiment, &options->request.job);
 	tally.summary.path = experiment->path;
 	buffer_printf(&note, "%s", tally.note);
@@ -187,4 +187,5 @@ void summary_say_for_job(const struct session_options *options, const struct sou
 	};
 
 	say(options, &all, &tally.summary, *tally.moved_to ? tally.moved_to : NULL, tally.ranks);
+	return true;
 }

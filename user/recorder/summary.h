@@ -9,6 +9,6 @@
 void summary_say(const struct session_options *options, const struct source *source,
 		 const struct recorder_summary *summary, const char *moved_to);
 
-/* The same line for a whole job, which only the rank that finishes last says. */
-void summary_say_for_job(const struct session_options *options, const struct source *source,
+/* The same line for a whole job, which only the rank that finishes last says: true there. */
+bool summary_say_for_job(const struct session_options *options, const struct source *source,
 			 const struct recorder_summary *summary, struct experiment *experiment);

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A recorder's tags: those that the user gives, and those that it finds out. */
+#pragma once
+
+#include "cmd/record_options.h"
+
+#define GIT_TIMEOUT_VARIABLE "HPROF_GIT_TIMEOUT"
+
+/* `text` is KEY=VALUE. It takes the place of an earlier value only if it `overrules`. */
+MUST_CHECK struct error *record_key_set(struct record_options *options, const char *text,
+					bool overrules);
+
+/* Adds what can be found out, unless the user has said otherwise. */
+MUST_CHECK struct error *record_key_complete(struct record_options *options);
