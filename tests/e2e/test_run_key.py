@@ -2,7 +2,9 @@
 """What hprof record finds out about a run: its workload, project and commit."""
 
 import os
+import pathlib
 import shutil
+import tempfile
 
 import pytest
 
@@ -114,10 +116,11 @@ def test_a_given_commit_gets_nothing_of_another(tree):
 
 
 def test_a_program_that_is_older_than_the_checkout_has_no_commit(tree):
-    tree.commit("fit.c", "2090-01-01T00:00:00Z", later=5)
+    last = tree.commit("fit.c", "2090-01-01T00:00:00Z", later=5)
     result = rehearse(tree.app)
     assert set(tags_in(result)) == {"project", "workload"}
     assert "no commit, as git has changed the sources since" in result.stderr
+    assert tags(tree.app, GITLAB_CI="true", CI_COMMIT_SHA=last)["commit"] == last
 
 
 def test_one_that_was_built_and_then_committed_has_it(tree):
@@ -216,3 +219,13 @@ def test_the_daemon_runs_nothing_that_a_repository_configures(tree, witness):
     assert witness.exists()
     (tree.path / ".git/HEAD").unlink()
     assert "no commit" in daemon()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can ask as another user")
+def test_root_asks_as_the_owner_and_runs_nothing_of_theirs(tree, witness):
+    with tempfile.TemporaryDirectory() as public:
+        os.chmod(public, 0o755)
+        theirs = pathlib.Path(shutil.copytree(tree.path, f"{public}/theirs"))
+        support.run("chown", "-R", "65534:65534", theirs)
+        found = tags(theirs / "build/app", SUDO_UID=65534)
+    assert found["commit"] == tree.first and "dirty" not in found and not witness.exists()

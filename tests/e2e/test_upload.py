@@ -304,6 +304,16 @@ def test_each_file_of_a_rotation_arrives_though_it_is_deleted_first(mock):
     assert len({run.body for run in mock.stored}) == len(mock.stored) and not spooled()
 
 
+def test_the_daemon_packs_with_the_hprof_beside_it_or_else_sends_names(mock, perf_events):
+    # The real one needs the module. What packs goes by the program's name alone.
+    shutil.copy(support.BUILD / "bin/hprof", "hprofd")
+    words = ["./hprofd", "record", "--source", "perf", "--upload", mock.url, *PATIENT, "true"]
+    assert "install it beside hprofd" in support.run(*words).stderr
+    assert mock.stored[0].body == pathlib.Path("hprof.data").read_bytes()
+    os.symlink(support.BUILD / "bin/hprof", "hprof")
+    assert "warning" not in support.run(*words).stderr and len(mock.stored) == 2
+
+
 @pytest.fixture
 def public_folder():
     """User nobody cannot get into tmp_path."""

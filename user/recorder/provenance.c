@@ -186,14 +186,19 @@ static bool tell_of_repository(const struct provenance_request *request,
 			tell_of_commit(&named);
 		else
 			tell_of_checkout(request, repository, pipeline, &head);
-	} else if (subject &&
-		   repository_has_moved_on(repository, subject->path, subject->status.st_mtim)) {
-		tell(PROVENANCE_DOUBT, "git has changed the sources since the program was built");
-	} else if (!subject && !is_of_pipeline(pipeline, buffer_text(&head.id))) {
-		tell(PROVENANCE_DOUBT, "the pipeline's workspace is no longer at its commit");
-	} else {
-		tell_of_checkout(request, repository, pipeline, &head);
+		return true;
 	}
+
+	/* A pipeline builds its commit, though maybe in an earlier job and another folder. */
+	const bool is_vouched_for = is_of_pipeline(pipeline, buffer_text(&head.id));
+
+	if (!is_vouched_for && !subject)
+		tell(PROVENANCE_DOUBT, "the pipeline's workspace is no longer at its commit");
+	else if (!is_vouched_for &&
+		 repository_has_moved_on(repository, subject->path, subject->status.st_mtim))
+		tell(PROVENANCE_DOUBT, "git has changed the sources since the program was built");
+	else
+		tell_of_checkout(request, repository, pipeline, &head);
 	return true;
 }
 

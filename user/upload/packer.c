@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 
 #include "base/child.h"
 #include "base/file.h"
@@ -12,19 +13,22 @@
 #include "recorder/resolver_sandbox.h"
 
 #define CONFINED_MEMORY (4 * GIB)
+#define SELF "/proc/self/exe"
 
 struct packing {
 	const char *const *words;
 	bool is_confined;
 };
 
+/* The link still names a daemon's folder after an upgrade has replaced its file. */
 static int open_hprof(void)
 {
-	SCOPED(drop_memory) char *self = realpath("/proc/self/exe", NULL);
 	SCOPED(buffer_free) struct buffer path = { 0 };
+	char self[PATH_MAX] = "";
 
-	if (strcmp(program_invocation_short_name, "hprofd") != 0 || !self)
-		return open("/proc/self/exe", O_PATH | O_CLOEXEC);
+	if (readlink(SELF, self, sizeof(self) - 1) < 0 ||
+	    !text_starts_with(basename(self), "hprofd"))
+		return open(SELF, O_PATH | O_CLOEXEC);
 	buffer_printf(&path, "%.*shprof", (int)(basename(self) - self), self);
 	return open(buffer_text(&path), O_PATH | O_CLOEXEC);
 }
@@ -50,8 +54,12 @@ static int become_hprof(void *context)
 	const struct packing *packing = context;
 	SCOPED(drop_vector) VECTOR(char *) environment = { 0 };
 	SCOPED(drop_fd) int program = open_hprof();
-	bool is_ready = program >= 0;
+	bool is_ready = true;
 
+	if (program < 0) {
+		dprintf(STDERR_FILENO, "cannot open hprof: %m; install it beside hprofd\n");
+		return EXIT_FAILURE;
+	}
 	for (char **variable = environ; *variable; variable++)
 		if (is_passed_on(*variable, packing->is_confined))
 			is_ready &= vector_push(&environment, *variable);
