@@ -428,7 +428,7 @@ static struct error *add_tracks(struct listener *listener)
 	SCOPED(map_free) struct map clocks = { 0 };
 
 	interned_for_each(process, &profile->processes)
-		if (process->rank_plus_one == 1 && job_start_ns)
+		if (process->rank_plus_one == 1)
 			reference = process;
 	interned_for_each(clock, &listener->clocks)
 		TRY_ALLOC(!reference || map_put_pointer(&clocks, clock->run, clock->pid, clock));

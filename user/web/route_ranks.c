@@ -32,7 +32,6 @@ struct spread {
 
 struct kept_path {
 	uint32_t node, parent; /* the latter among those kept */
-	uint64_t shown;	       /* of its total: its own, and its kept callees' */
 	struct spread total, self;
 };
 
@@ -269,7 +268,6 @@ static struct error *keep_paths(struct view *view)
 			continue;
 		}
 		view->kept_as[node] = view->kept.count;
-		view->kept.items[above].shown += view->totals[node];
 		TRY_ALLOC(vector_push(&view->kept, (struct kept_path){ node, .parent = above }));
 	}
 	return NULL;
@@ -382,7 +380,7 @@ static json_t *path_json(const struct view *view, const struct kept_path *path)
 		{ "is_loop", json_boolean(function && function->kind == TREE_LOOP) },
 		{ "total", spread_json(view, &path->total) },
 		{ "self", self && self < total ? spread_json(view, &path->self) : json_null() },
-		{ "left_out", json_figure(total - self - path->shown) });
+		{ "has_callees", json_boolean(self < total) });
 }
 
 static json_t *bin_json(const struct view *view, size_t first, size_t end)
