@@ -8,6 +8,7 @@ import signal
 
 import pytest
 
+import databases
 import quick
 import support
 
@@ -43,6 +44,8 @@ def private_cache(tmp_path_factory):
         if shutil.which("ccache"):
             patch.setenv("CCACHE_DIR", support.run("ccache", "-k", "cache_dir").stdout.strip())
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+        patch.delenv("HPROF_DB", raising=False)
         patch.delenv("DEBUGINFOD_URLS", raising=False)
         yield
 
@@ -102,3 +105,20 @@ def perf_events():
                        status=None).stderr
     if any(words in said for words in ("perf_event_paranoid is", "seccomp", "has no perf events")):
         pytest.skip(said)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A real server, of which postgres.new_database() gives a test its own part."""
+    if not databases.postgres_programs():
+        pytest.skip("PostgreSQL's server is not installed")
+    with databases.Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=databases.KINDS)
+def database(request, tmp_path):
+    """A place for a warehouse, of each kind: see databases.Database."""
+    if request.param == "sqlite":
+        return databases.sqlite(tmp_path / "runs.db")
+    return request.getfixturevalue("postgres").new_database()

@@ -30,6 +30,7 @@ static const struct command {
 	{ "archive", command_archive,
 	  "pack a recording with its code and sources, for another machine" },
 	{ "upload", command_upload, "send runs, and what waits in the spool, to hprof serve" },
+	{ "warehouse", command_warehouse, "keep every run, and flag the commits that slow one down" },
 	{ "cc", command_cc, "compile so that every call is counted and timed" },
 	{ "score", command_score, "estimate the trace of such a program, and propose a filter" },
 	{ "list", command_list, "show this CPU's events, and what can sample them" },
@@ -51,7 +52,7 @@ static int print_help(void)
 	SCOPED(buffer_free) struct buffer list = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		buffer_printf(&list, "  %-8s %s\n", commands[i].name, commands[i].summary);
+		buffer_printf(&list, "  %-9s  %s\n", commands[i].name, commands[i].summary);
 	return print_and_finish(
 		"Usage: hprof COMMAND [ARGUMENT]...\n\n"
 		"A sampling profiler with whole call stacks, which accounts for every sample.\n\n"

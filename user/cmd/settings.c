@@ -29,7 +29,7 @@ static const char *const rivals[] = { " count freq heap ", " event heap ", " hea
 
 /* A secret, what a recorder tells its command, and what steers hprof's own tests. */
 static const char unlisted[] =
-	" TOKEN RECORDER RECORDER_FILTER RUNTIME BUILD LAB_CACHE MACHINES SAMPLES SEED STEPS ";
+	" TOKEN DB RECORDER RECORDER_FILTER RUNTIME BUILD LAB_CACHE MACHINES SAMPLES SEED STEPS ";
 
 static const struct usual_value usual_of_flags[] = {
 	{ "call-graph", "no" },

@@ -16,6 +16,7 @@ static const struct subcommand {
 	{ "show", warehouse_command_show, "show a run's key, functions and regions" },
 	{ "pin", warehouse_command_pin, "keep a run's raw file from expiring" },
 	{ "prune", warehouse_command_prune, "remove the raw files that have expired" },
+	{ "remove", warehouse_command_remove, "take out a run that was added by mistake" },
 	{ "copy", warehouse_command_copy, "copy all runs to another warehouse" },
 };
 

@@ -40,7 +40,8 @@ struct warehouse_command {
 	const struct option *options; /* its own, with values from 2 * FIRST_LONG_OPTION */
 	size_t min_operands, max_operands;
 	size_t default_last;
-	bool creates; /* the warehouse, if there is none */
+	bool creates;	 /* the warehouse, if there is none */
+	bool takes_urls; /* as operands */
 
 	/* Any but `print` may be NULL. An error from the first two is one of usage. */
 	struct error *(*option)(void *context, struct warehouse_call *call, int option,
@@ -57,6 +58,10 @@ int warehouse_command_run(const struct warehouse_command *command, void *context
 /* The whole of a --json answer. Consumes the value, which is NULL for a lack of memory. */
 MUST_CHECK struct error *warehouse_print_json(struct warehouse_call *call, json_t *value);
 
+/* Replaces `runs` with what an operand names, among those that the options chose. */
+MUST_CHECK struct error *warehouse_call_find(struct warehouse_call *call, const char *name,
+					     struct run_list *runs);
+
 /* --db's default: $HPROF_DB, or else DEFAULT_WAREHOUSE. */
 const char *warehouse_default_location(void);
 
@@ -70,4 +75,5 @@ int warehouse_command_list(int argc, char **argv);
 int warehouse_command_show(int argc, char **argv);
 int warehouse_command_pin(int argc, char **argv);
 int warehouse_command_prune(int argc, char **argv);
+int warehouse_command_remove(int argc, char **argv);
 int warehouse_command_copy(int argc, char **argv);

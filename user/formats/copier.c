@@ -473,24 +473,41 @@ static struct error *deliver(struct copier *copier, const char *out, struct copy
 	SCOPED(drop_fd) int fd = to_output ? dup(STDOUT_FILENO) : -1;
 
 	result->runs = copier->runs;
-	TRY(list_own_runs(copier));
 	if (!to_output)
 		TRY(file_create(out, 0600, &fd, &result->moved_to));
 	TRY(joiner_write(copier->extents.items, copier->extents.count, fd, name, &result->bytes));
 	return close(take_fd(&fd)) ? error_os(errno, "cannot write %s", name) : NULL;
 }
 
-struct error *copy_inputs(const struct copy_job *job, const char *out, struct copy_result *result)
+static struct error *read_inputs(struct copier *copier)
 {
 	static const struct input_taker taker = { copy_input, count_runs, warn };
-	SCOPED(copier_free) struct copier copier = { .job = job, .fd = file_open_scratch() };
+	const struct copy_job *job = copier->job;
+
+	copier->fd = file_open_scratch();
+	if (copier->fd < 0)
+		return error_os(errno, "cannot create a temporary file");
+	for (size_t i = 0; i < job->path_count; i++)
+		TRY(inputs_for_each(job->paths[i], job->formats, &taker, copier));
+	return list_own_runs(copier);
+}
+
+struct error *copy_inputs(const struct copy_job *job, const char *out, struct copy_result *result)
+{
+	SCOPED(copier_free) struct copier copier = { .job = job, .fd = -1 };
 
 	*result = (struct copy_result){ 0 };
-	if (copier.fd < 0)
-		return error_os(errno, "cannot create a temporary file");
 	if (!strcmp(out, "-") && isatty(STDOUT_FILENO))
 		return error_new("a recording cannot be shown on a terminal; name a file with -o");
-	for (size_t i = 0; i < job->path_count; i++)
-		TRY(inputs_for_each(job->paths[i], job->formats, &taker, &copier));
+	TRY(read_inputs(&copier));
 	return deliver(&copier, out, result);
+}
+
+struct error *copy_inputs_to_fd(const struct copy_job *job, int fd, const char *name)
+{
+	SCOPED(copier_free) struct copier copier = { .job = job, .fd = -1 };
+	uint64_t bytes = 0;
+
+	TRY(read_inputs(&copier));
+	return joiner_write(copier.extents.items, copier.extents.count, fd, name, &bytes);
 }

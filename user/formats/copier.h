@@ -52,6 +52,9 @@ struct copy_result {
 MUST_CHECK struct error *copy_inputs(const struct copy_job *job, const char *out,
 				     struct copy_result *result);
 
+/* The same, to a file that is open. */
+MUST_CHECK struct error *copy_inputs_to_fd(const struct copy_job *job, int fd, const char *name);
+
 /* Of any size. */
 MUST_CHECK struct error *copier_put_blob(struct copier *copier, const struct recording_blob *blob);
 

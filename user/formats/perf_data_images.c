@@ -74,9 +74,9 @@ struct error *perf_images_locate(const struct perf_images *images, struct perf_i
 	TRY(places_init(&places, images->builder->import->search, request.path));
 	TRY(image_files_locate(&request, &places, files));
 	if (!files->code && (request.kind == IMAGE_FILE || request.kind == IMAGE_VDSO))
-		image_files_download(&request.id, IMAGE_CACHE_IMAGE, files);
+		image_files_download(&places, &request.id, IMAGE_CACHE_IMAGE, files);
 	if (!files->debug)
-		image_files_download(&request.id, IMAGE_CACHE_DEBUG, files);
+		image_files_download(&places, &request.id, IMAGE_CACHE_DEBUG, files);
 	if (files->other_build && !files->code)
 		return error_coded(
 			ESTALE,

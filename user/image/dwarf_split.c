@@ -168,6 +168,8 @@ static void try_objects(struct hunt *hunt, const char *directory, const char *na
 	for (struct cursor rest = places->companions;
 	     cursor_left(&rest) && !hunt->found && !hunt->error;)
 		try_file(hunt, companions_open_next(&rest, name));
+	if (places->is_sealed)
+		return;
 	if (*places->sysroot)
 		try_object(hunt, places->sysroot, directory, length, name);
 	try_object(hunt, "", directory, length, name);
@@ -204,6 +206,8 @@ static void find_package(struct hunt *hunt)
 	struct cursor bundle = places->companions;
 
 	try_package(hunt, companions_open_next(&bundle, COMPANION_PACKAGE));
+	if (places->is_sealed)
+		return;
 	try_package(hunt, places_open("%s.dwp", hunt->search->debug->name));
 	if (*places->sysroot)
 		try_package(hunt, places_open("%s%s.dwp", places->sysroot, places->path));

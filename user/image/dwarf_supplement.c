@@ -138,8 +138,10 @@ struct elf_file *dwarf_supplement_find(const struct elf_file *debug, const struc
 
 	struct elf_file *found = embedded(&link, places->companions);
 
-	found = found ?: at_its_path(&link, debug, places) ?: in_directories(&link, places);
-	found = found ?: if_linked(&link, debuginfod_fetch(&link.id, IMAGE_CACHE_DEBUG));
+	if (!places->is_sealed) {
+		found = found ?: at_its_path(&link, debug, places) ?: in_directories(&link, places);
+		found = found ?: if_linked(&link, debuginfod_fetch(&link.id, IMAGE_CACHE_DEBUG));
+	}
 	if (!found)
 		problem_note(
 			problem,

@@ -59,6 +59,10 @@ static struct error *explain_missing(const struct image *image)
 {
 	const char *id_name = image->id.kind == IMAGE_ID_BUILD ? "build ID" : "hash";
 
+	if (image->places.is_sealed)
+		return error_coded(ENOENT,
+				   "%s was not packed with the profile; pack it with hprof archive",
+				   image->places.path);
 	if (image->files.other_build)
 		return error_coded(ESTALE, "%s is not the build that was recorded (%s %s); %s%s",
 				   image->files.other_build, id_name, image_id_hex(&image->id).text,
@@ -111,9 +115,9 @@ struct error *image_open(const struct image_request *request, const struct image
 		return NULL;
 	}
 	if (!image->files.code)
-		image_files_download(&image->id, IMAGE_CACHE_IMAGE, &image->files);
+		image_files_download(&image->places, &image->id, IMAGE_CACHE_IMAGE, &image->files);
 	if (!image->files.code && !image->files.debug)
-		image_files_download(&image->id, IMAGE_CACHE_DEBUG, &image->files);
+		image_files_download(&image->places, &image->id, IMAGE_CACHE_DEBUG, &image->files);
 	if (!image->files.code && !image->files.debug)
 		return explain_missing(image);
 	if (!image->files.code)
@@ -149,7 +153,7 @@ static struct error *read_lines(struct image *image)
 	if (!image_files_have_dwarf(&image->files)) {
 		symbol_names_free(&image->names);
 		image->names_read = false;
-		image_files_download(&image->id, IMAGE_CACHE_DEBUG, &image->files);
+		image_files_download(&image->places, &image->id, IMAGE_CACHE_DEBUG, &image->files);
 	}
 	if (image_files_have_dwarf(&image->files))
 		return debug_info_open(image->files.debug, &image->places, &image->lines_problem,
@@ -199,7 +203,7 @@ uint64_t image_modified_unix_ns(const struct image *image)
 
 	if (image->packed.machine)
 		return image->packed.modified_unix_ns;
-	if (image->kind != IMAGE_FILE || stat(image->places.path, &status))
+	if (image->kind != IMAGE_FILE || image->places.is_sealed || stat(image->places.path, &status))
 		return 0;
 	return timespec_ns(status.st_mtim);
 }

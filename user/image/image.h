@@ -18,6 +18,7 @@ struct image_search {
 	const char *sysroot;
 	const char *const *debug_directories;
 	size_t debug_directory_count;
+	bool is_sealed; /* nothing is opened that the input names: only what it holds counts */
 };
 
 struct image_request {

@@ -234,6 +234,10 @@ struct error *image_files_locate(const struct image_request *request, struct pla
 	struct hunt hunt = { request, places, files };
 
 	try_descriptor(&hunt, request->image_fd);
+	if (places->is_sealed) {
+		try_descriptor(&hunt, request->debug_fd);
+		return NULL;
+	}
 	try_cache(&hunt, IMAGE_CACHE_IMAGE);
 	if (request->kind == IMAGE_FILE)
 		try_file_places(&hunt);
@@ -258,10 +262,11 @@ struct error *image_files_locate(const struct image_request *request, struct pla
 	return NULL;
 }
 
-void image_files_download(const struct image_id *id, enum image_cache_part part,
-			  struct image_files *files)
+void image_files_download(const struct places *places, const struct image_id *id,
+			  enum image_cache_part part, struct image_files *files)
 {
-	offer(id, files, debuginfod_fetch(id, part));
+	if (!places->is_sealed)
+		offer(id, files, debuginfod_fetch(id, part));
 }
 
 void image_files_close(struct image_files *files)

@@ -25,6 +25,7 @@ struct error *places_init(struct places *places, const struct image_search *sear
 {
 	SCOPED(buffer_free) struct buffer system = { 0 };
 
+	places->is_sealed = search->is_sealed;
 	places->sysroot = strings_intern(&places->pool, search->sysroot ?: "");
 	places->path = strings_intern(&places->pool, path);
 	TRY_ALLOC(places->sysroot && places->path);

@@ -13,6 +13,7 @@ struct places {
 	/* The user's directories, then the sysroot's own. */
 	VECTOR(const char *) directories;
 	size_t user_directory_count;
+	bool is_sealed;
 	struct strings pool;
 	struct cursor companions; /* the bundle that the recording embeds, if any */
 };

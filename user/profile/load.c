@@ -92,6 +92,8 @@ static struct error *read_all(struct profile *profile, const char *const *paths,
 	SCOPED(load_free) struct load load = { .profile = profile, .options = *options };
 
 	TRY_ALLOC(profile->path = strings_intern(&profile->strings, paths[0]));
+	if (options->fd)
+		return read_input(&load, options->formats, *options->fd, paths[0]);
 	for (size_t i = 0; i < count; i++)
 		TRY(inputs_for_each(paths[i], options->formats, &taker, &load));
 	return NULL;

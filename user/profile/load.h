@@ -41,6 +41,7 @@ struct load_options {
 	bool all_regions; /* functions and MPI calls count among them too */
 
 	const struct input_formats *formats; /* NULL reads only recordings */
+	const int *fd;			     /* NULL, or the one input, which its path only names */
 	bool with_loops;		     /* keeps those that another tool found */
 
 	/* Each is NULL for all. The model keeps no times, so samples are chosen as they are read.

@@ -169,6 +169,8 @@ struct error *source_files_read(const struct source_files *files, const char *pa
 		TRY_ALLOC(!contents->failed);
 		return NULL;
 	}
+	if (files->is_sealed)
+		return error_coded(ENOENT, "%s was not packed with the profile", path);
 
 	struct stat status;
 	SCOPED(drop_fd) int fd = find(files, path, &status);

@@ -27,6 +27,7 @@ struct prefix_map {
 struct source_files {
 	const struct profile *profile; /* NULL, or one whose packed sources come first */
 	const char *sysroot;	       /* or NULL */
+	bool is_sealed;		       /* there are none but those that are packed */
 	VECTOR(const char *) directories;
 	VECTOR(struct prefix_map) prefix_maps;
 

@@ -19,7 +19,7 @@ struct add_request {
 
 	/* Otherwise its code and sources are packed with it, as by hprof archive. Each may be NULL. */
 	const struct image_search *search;
-	struct source_files *sources;
+	const struct source_files *sources; /* only its directories and prefix maps count */
 	bool without_sources;
 
 	bool without_raw, is_pinned;
@@ -28,7 +28,8 @@ struct add_request {
 struct add_result {
 	int64_t id;
 	bool is_new;
-	struct buffer warnings; /* lines */
+	VECTOR(const char *) warnings;
+	struct strings strings;
 };
 
 /*
@@ -41,10 +42,10 @@ void add_result_free(struct add_result *result);
 
 /*
  * The same for an untrusted file in two steps, so that the first can be sandboxed: it has no
- * database, and opens nothing but scratch files. The second distrusts `digested`, and copies `fd`.
+ * database, and opens nothing but scratch files. The second distrusts the bytes, and copies `fd`.
  */
 MUST_CHECK struct error *upload_digest(int fd, const char *name, const struct run_key *key,
-				       struct buffer *digested);
+				       struct buffer *to);
 MUST_CHECK struct error *warehouse_add_digested(struct warehouse *warehouse,
-						const struct buffer *digested, int fd,
+						const struct buffer *bytes, int fd,
 						struct add_result *result);

@@ -6,11 +6,16 @@
 #include "warehouse/warehouse.h"
 
 #define DIGEST_LENGTH 32
+#define SHORT_COMMIT_LENGTH 7 /* as git has it */
 
 /* The runs of one workload on one kind of hardware. */
 struct series {
 	int64_t id;
 	const char *project, *workload, *hardware;
+
+	/* Only from warehouse_survey_series(). */
+	uint64_t run_count;
+	int64_t first_time, last_time;
 };
 
 struct series_list {
@@ -41,6 +46,8 @@ struct stored_run {
 	bool is_pinned;
 	const char *raw; /* the digest of its raw file, or NULL once that has expired */
 	uint64_t raw_size;
+	int64_t raw_time;    /* when that came */
+	const char *content; /* the digest by which it is known when it is added again */
 
 	VECTOR(struct run_total) totals; /* the first is the event that reports show by default */
 	VECTOR(struct recording_tag) tags;
@@ -55,8 +62,10 @@ struct run_list {
 /* Zeroed, it takes all. */
 struct run_filter {
 	int64_t id, series;
-	const char *project, *workload, *hardware, *branch, *host, *author, *compiler;
+	const char *project, *workload, *hardware, *branch, *host;
+	const char *author, *compiler; /* or a part, in any case */
 	const char *commit; /* or its beginning */
+	const char *event;  /* one that they have */
 	const struct recording_tag *tags;
 	size_t tag_count;
 	int64_t since, until; /* of `time`, both included */
@@ -69,6 +78,11 @@ struct run_filter {
 MUST_CHECK struct error *warehouse_list_series(struct warehouse *warehouse,
 					       const struct run_filter *filter,
 					       struct series_list *list);
+
+/* By all of the filter but `last`. It reads every run that matches. */
+MUST_CHECK struct error *warehouse_survey_series(struct warehouse *warehouse,
+						 const struct run_filter *filter,
+						 struct series_list *list);
 
 MUST_CHECK struct error *warehouse_list_runs(struct warehouse *warehouse,
 					     const struct run_filter *filter, struct run_list *list);
@@ -87,6 +101,9 @@ MUST_CHECK struct error *warehouse_raw_path(const struct warehouse *warehouse,
 
 /* Keeps its raw file from expiring, or lets it again. ENOENT if the run or that file is gone. */
 MUST_CHECK struct error *warehouse_pin(struct warehouse *warehouse, int64_t id, bool is_pinned);
+
+/* With its summary. Its raw file is left to prune. ENOENT if there is no such run. */
+MUST_CHECK struct error *warehouse_remove(struct warehouse *warehouse, int64_t id);
 
 /* NULL if the run does not have that event. For NULL, its first. */
 const struct run_total *stored_run_total(const struct stored_run *run, const char *event);

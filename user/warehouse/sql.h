@@ -50,11 +50,13 @@ struct sql_cell {
 /* A whole answer, in memory. Zeroed, it is empty. */
 struct sql_rows {
 	size_t count, column_count;
-	size_t at; /* counted from 1 */
+	size_t at;	/* counted from 1 */
+	size_t changed; /* by an INSERT, UPDATE or DELETE */
 	VECTOR(struct sql_cell) cells;
 	struct buffer texts;
 };
 
+/* Of any kind, so that it may hold a password. */
 bool sql_is_url(const char *location);
 
 /* Appends a path or a URL as it may be shown: without a password. Returns the buffer's text. */
@@ -70,15 +72,27 @@ bool sql_is_postgres(const struct sql *sql);
 bool sql_is_broken(const struct sql *sql);
 
 /*
- * Replaces `rows`, which may be NULL, with the answer. RETURNING tells what was changed. Errors that
- * a later try may not meet, such as a lost server or a lock that is never released, are EAGAIN.
+ * Replaces `rows`, which may be NULL, with the answer. Errors that a later try may not meet, such
+ * as a lost server or a lock that is never released, are EAGAIN.
  */
 MUST_CHECK struct error *sql_query(struct sql *sql, struct sql_rows *rows, const char *statement,
 				   const struct sql_value *values);
 
+/*
+ * The same for a statement with "IN ...", and any number of distinct values for that list. They are
+ * asked for in batches, and an ORDER BY holds within each.
+ */
+MUST_CHECK struct error *sql_query_among(struct sql *sql, struct sql_rows *rows,
+					 const char *statement, const struct sql_value *values,
+					 const struct sql_value *among, size_t count);
+
 /* The first column of the first row, or 0. */
 MUST_CHECK struct error *sql_query_integer(struct sql *sql, int64_t *integer, const char *statement,
 					   const struct sql_value *values);
+
+/* The ID that `find` gives, if need be after `add`, which must not fail if another comes first. */
+MUST_CHECK struct error *sql_find_or_add(struct sql *sql, int64_t *id, const char *find,
+					 const char *add, const struct sql_value *values);
 
 /* Steps to the first row, and then on. */
 static inline bool sql_next(struct sql_rows *rows)

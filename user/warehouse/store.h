@@ -11,7 +11,8 @@ struct new_run {
 	struct digest content; /* of the input. Generated runs of one commit need different ones */
 	struct raw_file *raw;  /* NULL, or a finished one, which is moved into its place */
 	bool is_pinned;
-	int64_t added_time; /* 0 for now */
+	int64_t added_time, raw_time; /* 0 for now */
+	int64_t wanted_id;	      /* for copies: it is given if it is above all others */
 };
 
 /* One transaction. */

@@ -43,6 +43,11 @@ struct run_summary {
 
 MUST_CHECK struct error *run_summary_make(struct run_summary *summary, struct profile *profile);
 
+/* Fills the zeroed summary, which needs `run` to last: for one event, or for NULL all. */
+MUST_CHECK struct error *warehouse_read_summary(struct warehouse *warehouse,
+						const struct stored_run *run, const char *event,
+						struct run_summary *summary);
+
 /* Also serves as SCOPED(run_summary_free). */
 void run_summary_free(struct run_summary *summary);
 

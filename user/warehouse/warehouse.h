@@ -18,7 +18,8 @@ struct warehouse_options {
 struct warehouse {
 	struct sql *sql;
 	char *name; /* its location, without a password */
-	char *raw_directory;
+	char *raw_directory; /* its own, below the one that the user named */
+	bool raw_is_beside;  /* an SQLite file, whoever opens that */
 
 	struct map known_symbols; /* from a digest to an ID */
 };
@@ -26,6 +27,12 @@ struct warehouse {
 /* Fills the zeroed `warehouse`, which needs closing also after a failure. */
 MUST_CHECK struct error *warehouse_open(struct warehouse *warehouse,
 					const struct warehouse_options *options);
+
+/* A row of the table `warehouse`. Reading replaces `value`, with nothing if there is none. */
+MUST_CHECK struct error *warehouse_get(struct warehouse *warehouse, const char *name,
+				       struct buffer *value);
+MUST_CHECK struct error *warehouse_set(struct warehouse *warehouse, const char *name,
+				       const char *value);
 
 /* Also serves as SCOPED(warehouse_close). */
 void warehouse_close(struct warehouse *warehouse);

@@ -19,6 +19,7 @@ struct window_symbol {
 	const char *name;
 	const char *image;	   /* where it was first seen, or NULL */
 	struct symbol_cost *costs; /* by run; zero where it has none */
+	double summed_self;
 };
 
 /* Zeroed, it is empty. */

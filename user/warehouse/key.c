@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Options come first, then the recording's tags, then what it says of its machine. */
+#include "warehouse/key.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <time.h>
+
+#include "base/text.h"
+
+#define COMMIT_TIME "commit_time"
+
+#define MEMBER(name, limit) { #name, offsetof(struct run_key, name), limit }
+
+static const struct member {
+	const char *name;
+	size_t offset, limit;
+} members[] = {
+	MEMBER(project, KEY_MAX_NAME),	      MEMBER(workload, KEY_MAX_NAME),
+	MEMBER(hardware, KEY_MAX_NAME),	      MEMBER(commit, KEY_MAX_NAME),
+	MEMBER(branch, KEY_MAX_NAME),	      MEMBER(author, KEY_MAX_TEXT),
+	MEMBER(compiler, KEY_MAX_TEXT),	      MEMBER(compiler_flags, KEY_MAX_TEXT),
+	MEMBER(host, KEY_MAX_NAME),	      MEMBER(cpu_model, KEY_MAX_NAME),
+};
+
+static const struct member *member_named(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(members); i++)
+		if (!strcmp(name, members[i].name))
+			return &members[i];
+	return NULL;
+}
+
+static const char **slot_of(const struct run_key *key, const struct member *member)
+{
+	return (const char **)((char *)key + member->offset);
+}
+
+const char *intern_printable(struct strings *pool, const char *text)
+{
+	SCOPED(buffer_free) struct buffer printable = { 0 };
+
+	text = text_put_printable(&printable, text);
+	return printable.failed ? NULL : strings_intern(pool, text);
+}
+
+static struct error *keep(struct run_key *key, const char *what, const char *text, size_t limit,
+			  const char **kept)
+{
+	TRY_ALLOC(text = intern_printable(&key->strings, text));
+	if (strlen(text) > limit)
+		return error_coded(EINVAL, "%s has %zu bytes, over the limit of %zu; shorten it",
+				   what, strlen(text), limit);
+	*kept = text;
+	return NULL;
+}
+
+static struct error *set_tag(struct run_key *key, const char *name, const char *value)
+{
+	struct recording_tag tag;
+
+	if (!*name)
+		return error_coded(EINVAL, "a tag has no name; write NAME=VALUE");
+	TRY(keep(key, "a tag's name", name, KEY_MAX_NAME, &tag.key));
+	TRY(keep(key, tag.key, value, KEY_MAX_TEXT, &tag.value));
+	vector_for_each(old, &key->tags)
+		if (old->key == tag.key) {
+			*old = tag;
+			return NULL;
+		}
+	if (key->tags.count == KEY_MAX_TAGS)
+		return error_coded(EINVAL, "a run has over the limit of %d tags; give fewer",
+				   KEY_MAX_TAGS);
+	TRY_ALLOC(vector_push(&key->tags, tag));
+	return NULL;
+}
+
+struct error *run_key_set(struct run_key *key, const char *name, const char *value)
+{
+	const struct member *member = member_named(name);
+
+	if (!value || !*value)
+		return NULL;
+	if (!strcmp(name, COMMIT_TIME))
+		return parse_time("a commit's time", value, &key->commit_time);
+	if (member)
+		return keep(key, name, value, member->limit, slot_of(key, member));
+	return set_tag(key, name, value);
+}
+
+bool run_key_next(const struct run_key *key, size_t *at, struct recording_tag *entry,
+		  struct time_text *room)
+{
+	*room = as_iso_time(key->commit_time);
+	for (*entry = (struct recording_tag){ 0 }; !entry->value; ++*at) {
+		if (*at < ARRAY_SIZE(members))
+			*entry = (struct recording_tag){ members[*at].name,
+							 *slot_of(key, &members[*at]) };
+		else if (*at == ARRAY_SIZE(members))
+			*entry = (struct recording_tag){ COMMIT_TIME,
+							 key->commit_time ? room->text : NULL };
+		else if (*at - ARRAY_SIZE(members) <= key->tags.count)
+			*entry = key->tags.items[*at - ARRAY_SIZE(members) - 1];
+		else
+			return false;
+	}
+	return true;
+}
+
+struct error *run_key_merge(struct run_key *to, const struct run_key *from)
+{
+	struct recording_tag entry;
+	struct time_text room;
+
+	for (size_t at = 0; run_key_next(from, &at, &entry, &room);)
+		TRY(run_key_set(to, entry.key, entry.value));
+	return NULL;
+}
+
+/* What the file says wrongly costs a warning, since its run cannot be made again. */
+static struct error *set_from_file(struct run_key *key, struct profile *profile, const char *name,
+				   const char *value)
+{
+	SCOPED(drop_error) struct error *error = run_key_set(key, name, value);
+
+	if (!error || error->code != EINVAL)
+		return take(error);
+	return profile_warn(profile, "a tag is left out: %s", error->message);
+}
+
+/* Backwards, so that the first run that has a tag decides. */
+static struct error *read_runs(struct run_key *key, struct profile *profile)
+{
+	for (size_t i = profile->runs.count; i--;) {
+		const struct recording_run *run = &profile->runs.items[i].about;
+
+		TRY(set_from_file(key, profile, "host", run->host));
+		TRY(set_from_file(key, profile, "cpu_model", run->cpu_model));
+	}
+	for (size_t i = profile->runs.count; i--;) {
+		const struct recording_run *run = &profile->runs.items[i].about;
+
+		for (size_t j = 0; j < run->tag_count; j++)
+			if (!text_starts_with(run->tags[j].key, "hprof."))
+				TRY(set_from_file(key, profile, run->tags[j].key, run->tags[j].value));
+	}
+	return NULL;
+}
+
+static void forget_commit(struct run_key *key)
+{
+	size_t kept = 0;
+
+	key->commit_time = 0;
+	key->author = key->branch = NULL;
+	vector_for_each(tag, &key->tags)
+		if (strcmp(tag->key, "dirty") != 0)
+			key->tags.items[kept++] = *tag;
+	key->tags.count = kept;
+}
+
+static struct error *warn_of_mixed_cpus(const struct run_key *key, struct profile *profile)
+{
+	const char *first = NULL;
+
+	vector_for_each(run, &profile->runs) {
+		const char *model = run->about.cpu_model;
+
+		if (!model || !*model)
+			continue;
+		if (first && strcmp(first, model) != 0)
+			return profile_warn(
+				profile,
+				"it ran on %s and on %s, and is filed under %s; name the mixture with --hardware",
+				first, model, key->hardware);
+		first = model;
+	}
+	return NULL;
+}
+
+static struct error *set_defaults(struct run_key *key, struct profile *profile)
+{
+	const struct recording_run *run = profile->runs.count ? &profile->runs.items->about : NULL;
+
+	if (!key->project)
+		TRY(run_key_set(key, "project", DEFAULT_PROJECT));
+	if (!key->workload && run && run->command_count && !run_is_imported(profile->runs.items))
+		TRY(run_key_set(key, "workload", basename(run->command[0])));
+	if (!key->workload)
+		return error_coded(EINVAL, "%s names no workload; give one with --workload NAME",
+				   profile->path);
+	if (key->hardware)
+		return NULL;
+	TRY(run_key_set(key, "hardware", key->cpu_model ?: UNKNOWN_HARDWARE));
+	return warn_of_mixed_cpus(key, profile);
+}
+
+struct error *run_key_complete(struct run_key *key, struct profile *profile)
+{
+	SCOPED(run_key_free) struct run_key given = *key;
+
+	*key = (struct run_key){ 0 };
+	TRY(read_runs(key, profile));
+	/* It was recorded in some other checkout than that of the commit. */
+	if (given.commit && key->commit && !text_starts_with(key->commit, given.commit))
+		forget_commit(key);
+	TRY(run_key_merge(key, &given));
+	return set_defaults(key, profile);
+}
+
+void run_key_free(struct run_key *key)
+{
+	vector_free(&key->tags);
+	strings_free(&key->strings);
+	*key = (struct run_key){ 0 };
+}
+
+static bool parse_date(const char *text, int64_t *seconds)
+{
+	struct tm date = { 0 };
+	const char *rest = strptime(text, "%Y-%m-%d", &date);
+
+	if (rest && (*rest == 'T' || *rest == ' '))
+		rest = strptime(rest + 1, "%H:%M", &date);
+	if (rest && *rest == ':')
+		rest = strptime(rest + 1, "%S", &date);
+	if (rest && *rest == '.')
+		rest += 1 + strspn(rest + 1, "0123456789");
+	if (rest && *rest)
+		rest = strptime(rest, " %z", &date);
+
+	const long offset = date.tm_gmtoff;
+	const int day = date.tm_mday;
+
+	*seconds = timegm(&date) - offset;
+	return rest && !*rest && date.tm_mday == day;
+}
+
+struct error *parse_time(const char *what, const char *text, int64_t *seconds)
+{
+	const char *digits = text + (*text == '@');
+	char *end;
+	int64_t value = strtoll(digits, &end, 10);
+
+	/* A bare 2026 or 20260301 is not meant as seconds. */
+	if (!isdigit((uint8_t)*digits) || *end || (digits == text && end - digits <= 8))
+		value = parse_date(text, &value) ? value : 0;
+	if (value <= 0 || value > LATEST_TIME)
+		return error_coded(
+			EINVAL,
+			"%s is written like 2026-03-01, 2026-03-01T12:00:00+01:00 or @SECONDS since 1970, not '%s'",
+			what, text);
+	*seconds = value;
+	return NULL;
+}
+
+struct error *parse_time_bound(const char *what, const char *text, bool is_end, int64_t *seconds)
+{
+	char *unit;
+	const int64_t count = strtoll(text, &unit, 10);
+	const int64_t step = !strcmp(unit, "h")	  ? DAY_S / 24
+			     : !strcmp(unit, "d") ? DAY_S
+			     : !strcmp(unit, "w") ? 7 * DAY_S
+						  : 0;
+
+	if (step && isdigit((uint8_t)*text)) {
+		*seconds = MAX(time(NULL) - MIN(count, (int64_t)INT32_MAX) * step, 1);
+		return NULL;
+	}
+	TRY(parse_time(what, text, seconds));
+	if (is_end && *unit == '-' && !strchr(text, ':'))
+		*seconds += DAY_S - 1;
+	return NULL;
+}
+
+struct time_text as_iso_time(int64_t seconds)
+{
+	struct time_text result = { "" };
+	struct tm date;
+
+	if (gmtime_r(&(time_t){ seconds }, &date))
+		strftime(result.text, sizeof(result.text), "%Y-%m-%dT%H:%M:%SZ", &date);
+	return result;
+}
