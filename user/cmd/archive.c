@@ -53,9 +53,11 @@ static struct error *prepare(void *context, struct copy_job *job)
 {
 	struct request *request = context;
 
-	TRY(source_options_finish(&request->files, &request->archive.profile, job->formats->search));
+	TRY(source_options_finish(&request->files, &request->archive.profile,
+				  job->formats->search));
 	TRY(archive_load(&request->archive, job));
-	return archive_pack(&request->archive, job, request->without_sources ? NULL : &request->files);
+	return archive_pack(&request->archive, job,
+			    request->without_sources ? NULL : &request->files);
 }
 
 static const char *shortcoming(const struct profile *profile, const struct profile_image *image)

@@ -27,7 +27,7 @@ static const char repeatable[] = " event region-counters tag ";
 static const char *const rivals[] = { " count freq heap ", " event heap ", " heap off-cpu ",
 				      " cgroup pid system-wide " };
 
-/* A secret, what a recorder tells its command, and what steers hprof's own tests. */
+/* Secrets, what a recorder tells its command, and what steers hprof's own tests. */
 static const char unlisted[] =
 	" TOKEN DB RECORDER RECORDER_FILTER RUNTIME BUILD LAB_CACHE MACHINES SAMPLES SEED STEPS ";
 

@@ -9,9 +9,9 @@
 /* Groups of shared options. Every subcommand has --db, --raw-dir, --json and --help. */
 enum {
 	CHOOSES_SERIES = 1 << 0, /* --project, --workload, --hardware */
-	CHOOSES_RUNS = 1 << 1,	 /* --branch, --host, --author, --compiler, --tag, --since, --until */
-	CHOOSES_LAST = 1 << 2,	 /* -n, --last */
-	CHOOSES_EVENT = 1 << 3,	 /* -e, --event */
+	CHOOSES_RUNS = 1 << 1, /* --branch, --host, --author, --compiler, --tag, --since, --until */
+	CHOOSES_LAST = 1 << 2, /* -n, --last */
+	CHOOSES_EVENT = 1 << 3, /* -e, --event */
 };
 
 struct warehouse_call {
@@ -47,7 +47,8 @@ struct warehouse_command {
 	struct error *(*option)(void *context, struct warehouse_call *call, int option,
 				const char *value);
 	struct error *(*check)(void *context, struct warehouse_call *call);
-	struct error *(*prepare)(void *context, struct warehouse_call *call); /* before any output */
+	struct error *(*prepare)(void *context,
+				 struct warehouse_call *call); /* before any output */
 	struct error *(*print)(void *context, struct warehouse_call *call);
 };
 

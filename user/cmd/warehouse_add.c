@@ -12,9 +12,9 @@
 #include "warehouse/run_json.h"
 #include "warehouse/run_view.h"
 
-static const char *const key_names[] = { "project",	"workload", "hardware",	      "commit",
-					 "commit_time", "branch",   "author",	      "compiler",
-					 "compiler_flags", "host",  "cpu_model" };
+static const char *const key_names[] = { "project",	   "workload", "hardware", "commit",
+					 "commit_time",	   "branch",   "author",   "compiler",
+					 "compiler_flags", "host",     "cpu_model" };
 
 enum {
 	OPTION_KEY = 2 * FIRST_LONG_OPTION, /* and one for each of the names */
@@ -87,11 +87,13 @@ static struct error *check(void *context, struct warehouse_call *call)
 	struct adder *adder = context;
 
 	if (adder->request.is_pinned && adder->request.without_raw)
-		return error_new("--pin keeps the raw file that --no-raw leaves out; give one of them");
+		return error_new(
+			"--pin keeps the raw file that --no-raw leaves out; give one of them");
 	if (adder->request.is_untrusted &&
 	    (adder->search.sysroot || adder->debug_directories.count ||
 	     adder->sources.directories.count || adder->sources.prefix_maps.count))
-		return error_new("--untrusted looks for no binary or source, so it takes no places to look");
+		return error_new(
+			"--untrusted looks for no binary or source, so it takes no places to look");
 	if (!call->operand_count) {
 		call->operands = usual;
 		call->operand_count = 1;
@@ -114,7 +116,8 @@ static struct error *print_outcome(struct warehouse_call *call, const struct add
 			      result->is_new ? "Added" : "Already there as", run->id,
 			      run->series.workload);
 		if (run->commit)
-			output_printf(&call->output, STYLE_PLAIN, " at %s", as_commit(run->commit).text);
+			output_printf(&call->output, STYLE_PLAIN, " at %s",
+				      as_commit(run->commit).text);
 		if (strcmp(run->series.hardware, UNKNOWN_HARDWARE) != 0)
 			output_printf(&call->output, STYLE_PLAIN, " on %s", run->series.hardware);
 		if (run->raw)
@@ -186,7 +189,8 @@ int warehouse_command_add(int argc, char **argv)
 		.options = options,
 		.options_help =
 			"      --workload NAME     what was run; only runs of one workload are compared\n"
-			"      --project NAME      a group of workloads; by default '" DEFAULT_PROJECT "'\n"
+			"      --project NAME      a group of workloads; by default '" DEFAULT_PROJECT
+			"'\n"
 			"      --hardware NAME     the kind of machine; by default the CPU's model\n"
 			"      --commit ID         the version that was run\n"
 			"      --commit-time TIME  orders the runs; without it, they come as they are added\n"

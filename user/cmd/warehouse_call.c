@@ -37,10 +37,14 @@ static const struct shared_option {
 	{ CHOOSES_SERIES, OPTION_HARDWARE, "hardware", "NAME", "only those on this hardware" },
 	{ CHOOSES_RUNS, OPTION_BRANCH, "branch", "NAME", "only those of this branch" },
 	{ CHOOSES_RUNS, OPTION_HOST, "host", "NAME", "only those on this host" },
-	{ CHOOSES_RUNS, OPTION_AUTHOR, "author", "TEXT", "only those whose author's name has TEXT" },
-	{ CHOOSES_RUNS, OPTION_COMPILER, "compiler", "TEXT", "only those whose compiler's has TEXT" },
-	{ CHOOSES_RUNS, OPTION_TAG, "tag", "NAME=VALUE", "only those with this tag; may be repeated" },
-	{ CHOOSES_RUNS, OPTION_SINCE, "since", "TIME", "from a date, such as 2026-03-01, or 30d ago" },
+	{ CHOOSES_RUNS, OPTION_AUTHOR, "author", "TEXT",
+	  "only those whose author's name has TEXT" },
+	{ CHOOSES_RUNS, OPTION_COMPILER, "compiler", "TEXT",
+	  "only those whose compiler's has TEXT" },
+	{ CHOOSES_RUNS, OPTION_TAG, "tag", "NAME=VALUE",
+	  "only those with this tag; may be repeated" },
+	{ CHOOSES_RUNS, OPTION_SINCE, "since", "TIME",
+	  "from a date, such as 2026-03-01, or 30d ago" },
 	{ CHOOSES_RUNS, OPTION_UNTIL, "until", "TIME", "up to and including one" },
 	{ CHOOSES_LAST, 'n', "last", "N", "only the last N runs, or with 0 all" },
 	{ CHOOSES_EVENT, 'e', "event", "NAME", "the event; by default a run's first" },
@@ -53,8 +57,8 @@ static const struct shared_option {
 	{ EVERY_COMMAND, 'h', "help", NULL, "show this" },
 };
 
-#define for_each_shared_option(option, command)                          \
-	for (const struct shared_option *(option) = shared_options;      \
+#define for_each_shared_option(option, command)                                  \
+	for (const struct shared_option *(option) = shared_options;              \
 	     (option) < shared_options + ARRAY_SIZE(shared_options); (option)++) \
 		if (!(option)->group || (option)->group & (command)->shared)
 
@@ -62,7 +66,8 @@ static int print_help(const struct warehouse_command *command)
 {
 	SCOPED(buffer_free) struct buffer list = { 0 };
 
-	for_each_shared_option(option, command) {
+	for_each_shared_option(option, command)
+	{
 		char letter[] = { '-', (char)option->value, ',', '\0' }, words[32];
 
 		snprintf(words, sizeof(words), "--%s %s", option->name, option->argument ?: "");
@@ -161,7 +166,8 @@ static struct error *parse(const struct warehouse_command *command, void *contex
 	buffer_printf(&letters, ":%s", command->short_options ?: "");
 	for (const struct option *own = command->options; own && own->name; own++)
 		TRY_ALLOC(vector_push(&options, *own));
-	for_each_shared_option(option, command) {
+	for_each_shared_option(option, command)
+	{
 		TRY_ALLOC(vector_push(&options, (struct option){ option->name, !!option->argument,
 								 NULL, option->value }));
 		if (option->value < FIRST_LONG_OPTION)
@@ -169,8 +175,8 @@ static struct error *parse(const struct warehouse_command *command, void *contex
 	}
 	TRY_ALLOC(vector_push(&options, (struct option){ 0 }) && *buffer_text(&letters));
 	optind = 0;
-	for (int option;
-	     (option = getopt_long(argc, argv, buffer_text(&letters), options.items, NULL)) != -1;) {
+	for (int option; (option = getopt_long(argc, argv, buffer_text(&letters), options.items,
+					       NULL)) != -1;) {
 		if (option == 'h' || option == '?' || option == ':') {
 			*stopped_at = option;
 			return NULL;

@@ -80,7 +80,8 @@ static struct error *print(void *context, struct warehouse_call *call)
 	output_paragraph(&call->output, STYLE_PLAIN, 0, "Copied %s, %s and %s to %s",
 			 as_count_of(done->new_runs, "run").text,
 			 as_count_of(done->raw_files, "raw file").text,
-			 as_count_of(done->acknowledgements, "acknowledgement").text, request->to.name);
+			 as_count_of(done->acknowledgements, "acknowledgement").text,
+			 request->to.name);
 	if (done->known_runs)
 		output_paragraph(&call->output, STYLE_PLAIN, 0, "It had %s already.",
 				 as_count_of(done->known_runs, "run").text);

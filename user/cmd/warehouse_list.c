@@ -137,8 +137,8 @@ static struct error *print_path(struct warehouse_call *call, const struct stored
 
 	TRY(warehouse_raw_path(&call->warehouse, run, &path));
 	if (call->json)
-		return warehouse_print_json(call,
-					    JSON_MEMBERS({ "path", json_text(buffer_text(&path)) }));
+		return warehouse_print_json(
+			call, JSON_MEMBERS({ "path", json_text(buffer_text(&path)) }));
 	output_text(&call->output, STYLE_PLAIN, buffer_text(&path));
 	output_end_line(&call->output);
 	return NULL;

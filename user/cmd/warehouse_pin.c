@@ -56,8 +56,9 @@ static struct error *change_all(void *context, struct warehouse_call *call)
 	const struct change *change = context;
 
 	vector_for_each(id, &change->ids) {
-		TRY(change->kind == REMOVE ? warehouse_remove(&call->warehouse, *id)
-					   : warehouse_pin(&call->warehouse, *id, change->kind == PIN));
+		TRY(change->kind == REMOVE
+			    ? warehouse_remove(&call->warehouse, *id)
+			    : warehouse_pin(&call->warehouse, *id, change->kind == PIN));
 		if (!call->json)
 			output_paragraph(&call->output, STYLE_PLAIN, 0, "%s run %" PRId64,
 					 verbs[change->kind], *id);
@@ -74,7 +75,8 @@ static struct error *change_all(void *context, struct warehouse_call *call)
 
 int warehouse_command_pin(int argc, char **argv)
 {
-	static const struct option options[] = { { "undo", no_argument, NULL, OPTION_UNDO }, { 0 } };
+	static const struct option options[] = { { "undo", no_argument, NULL, OPTION_UNDO },
+						 { 0 } };
 	static const struct warehouse_command command = {
 		.name = "hprof warehouse pin",
 		.usage = "[OPTION]... RUN...",

@@ -21,8 +21,11 @@ enum {
 static const struct {
 	const char *name, *noun;
 	int64_t seconds;
-} units[] = { { "y", "year", 365 * DAY_S }, { "w", "week", 7 * DAY_S }, { "d", "day", DAY_S },
-	      { "h", "hour", DAY_S / 24 },  { "s", "second", 1 } };
+} units[] = { { "y", "year", 365 * DAY_S },
+	      { "w", "week", 7 * DAY_S },
+	      { "d", "day", DAY_S },
+	      { "h", "hour", DAY_S / 24 },
+	      { "s", "second", 1 } };
 
 struct request {
 	struct prune_policy policy;
@@ -111,17 +114,17 @@ static json_t *json_of_outcome(const struct request *request)
 
 	vector_for_each(id, &result->expired)
 		expired = json_with_item(expired, json_integer(*id));
-	return JSON_MEMBERS({ "policy", JSON_MEMBERS({ "max_age_s", json_of_limit(policy->max_age_s) },
-						     { "max_runs", json_of_limit(policy->max_runs) },
-						     { "max_bytes", json_of_limit(policy->max_bytes) }) },
-			    { "is_dry_run", json_boolean(request->is_dry_run) },
-			    { "expired", expired },
-			    { "removed_files", json_figure(result->removed_files) },
-			    { "removed_bytes", json_figure(result->removed_bytes) },
-			    { "kept_files", json_figure(result->kept_files) },
-			    { "kept_bytes", json_figure(result->kept_bytes) },
-			    { "missing_files", json_figure(result->missing_files) },
-			    { "pinned_runs", json_figure(result->pinned_runs) });
+	return JSON_MEMBERS(
+		{ "policy", JSON_MEMBERS({ "max_age_s", json_of_limit(policy->max_age_s) },
+					 { "max_runs", json_of_limit(policy->max_runs) },
+					 { "max_bytes", json_of_limit(policy->max_bytes) }) },
+		{ "is_dry_run", json_boolean(request->is_dry_run) }, { "expired", expired },
+		{ "removed_files", json_figure(result->removed_files) },
+		{ "removed_bytes", json_figure(result->removed_bytes) },
+		{ "kept_files", json_figure(result->kept_files) },
+		{ "kept_bytes", json_figure(result->kept_bytes) },
+		{ "missing_files", json_figure(result->missing_files) },
+		{ "pinned_runs", json_figure(result->pinned_runs) });
 }
 
 static const char *put_policy(struct buffer *to, const struct prune_policy *policy)
@@ -132,10 +135,11 @@ static const char *put_policy(struct buffer *to, const struct prune_policy *poli
 		unit++;
 	if (policy->max_age_s != NO_LIMIT)
 		buffer_printf(to, "%s %s", policy->max_age_s ? "after" : "at",
-			      policy->max_age_s ? as_count_of(policy->max_age_s / units[unit].seconds,
-							      units[unit].noun)
-							  .text
-						: "once");
+			      policy->max_age_s
+				      ? as_count_of(policy->max_age_s / units[unit].seconds,
+						    units[unit].noun)
+						.text
+				      : "once");
 	if (policy->max_runs != NO_LIMIT)
 		buffer_printf(to, "%sbeyond a workload's last %s", to->size ? ", or " : "",
 			      as_count_of(policy->max_runs, "run").text);
@@ -196,7 +200,8 @@ int warehouse_command_prune(int argc, char **argv)
 		.prepare = prune,
 		.print = print,
 	};
-	SCOPED(request_free) struct request request = { .policy = { NO_LIMIT, NO_LIMIT, NO_LIMIT } };
+	SCOPED(request_free)
+	struct request request = { .policy = { NO_LIMIT, NO_LIMIT, NO_LIMIT } };
 
 	return warehouse_command_run(&command, &request, argc, argv);
 }

@@ -58,6 +58,7 @@ struct error *database_open(struct database_file *file, const struct import *imp
 {
 	struct stat status;
 
+	TRY(import_check_siblings(import));
 	file->import = *import;
 	buffer_put(&file->name, import->path, basename(import->path) - import->path);
 	buffer_printf(&file->name, "%s", parts[part].name);

@@ -2,6 +2,7 @@
 /* What importers say. */
 #include "formats/importer.h"
 
+#include "image/image.h"
 #include <errno.h>
 #include <stdarg.h>
 
@@ -47,4 +48,13 @@ struct error *import_note(const struct import *import, const char *format, ...)
 
 	FORMAT_INTO(text, format);
 	return IMPORT_VISIT(import, note, text);
+}
+
+struct error *import_check_siblings(const struct import *import)
+{
+	if (!import->search->is_sealed)
+		return NULL;
+	return error_new("%s is only one file of a profile in %s's format; make one file of it all "
+			 "with hprof archive",
+			 import->name, import->what);
 }

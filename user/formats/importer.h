@@ -54,6 +54,9 @@ RETURNS_ERROR PRINTF_LIKE(3, 4) struct error *import_damaged(const struct import
 RETURNS_ERROR PRINTF_LIKE(3, 4) struct error *import_refused(const struct import *import,
 							     uint64_t offset, const char *why, ...);
 
+/* For a format whose file needs others beside it: refuses it if nothing may be opened. */
+MUST_CHECK struct error *import_check_siblings(const struct import *import);
+
 /* Tells every reader what was left out or estimated. After the run has been described. */
 MUST_CHECK PRINTF_LIKE(2, 3) struct error *import_note(const struct import *import,
 						       const char *format, ...);

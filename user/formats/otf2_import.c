@@ -138,6 +138,8 @@ static struct error *read_from_child(struct import *import, struct verdict *verd
 
 static struct error *read_otf2(struct import *import)
 {
+	TRY(import_check_siblings(import));
+
 	struct error *error = otf2_load();
 
 	if (error)

@@ -145,7 +145,14 @@ static struct error *read_generated_symbols(struct perf_images *images, struct p
 
 static struct error *read_symbols(struct perf_images *images, struct perf_image *image)
 {
-	switch (image->base.kind) {
+	const enum image_kind kind = image->base.kind;
+
+	if (images->builder->import->search->is_sealed && !image->lone_symbol &&
+	    (image_kind_has_file(kind) || kind == IMAGE_JIT)) {
+		image->base.id = (struct image_id){ 0 };
+		return error_new("perf.data has no names; pack it with hprof archive where it ran");
+	}
+	switch (kind) {
 	case IMAGE_FILE:
 	case IMAGE_VDSO:
 		return find_file(images, image);

@@ -34,6 +34,7 @@ static struct perf_part *add_part(struct perf_order *order, const struct import 
 /* data.0, data.1 and so on lie beside `data`, and hold nothing but records. */
 static struct error *add_numbered_parts(struct perf_order *order, const struct import *import)
 {
+	TRY(import_check_siblings(import));
 	for (;;) {
 		SCOPED(drop_memory) char *path = NULL;
 		struct import sibling = *import;

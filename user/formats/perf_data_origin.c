@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "image/debug_file.h"
+#include "image/image.h"
 #include "image/perf_map.h"
 
 /* File systems date files by a coarse clock. */
@@ -27,7 +28,7 @@ struct perf_origin perf_origin_find(const struct import *import, const struct pe
 	uname(&system);
 	origin.is_other_host = header->host && strcmp(header->host, system.nodename) != 0;
 	origin.is_other_release = header->release && strcmp(header->release, system.release) != 0;
-	if (!stat(import->path, &status) && S_ISREG(status.st_mode)) {
+	if (!import->search->is_sealed && !stat(import->path, &status) && S_ISREG(status.st_mode)) {
 		origin.ended_wall_ns = timespec_ns(status.st_mtim);
 		origin.owner = status.st_uid;
 	}

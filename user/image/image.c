@@ -203,7 +203,8 @@ uint64_t image_modified_unix_ns(const struct image *image)
 
 	if (image->packed.machine)
 		return image->packed.modified_unix_ns;
-	if (image->kind != IMAGE_FILE || image->places.is_sealed || stat(image->places.path, &status))
+	if (image->kind != IMAGE_FILE || image->places.is_sealed ||
+	    stat(image->places.path, &status))
 		return 0;
 	return timespec_ns(status.st_mtim);
 }

@@ -18,8 +18,8 @@ MUST_CHECK struct error *image_files_locate(const struct image_request *request,
 					    struct places *places, struct image_files *files);
 
 /* Asks the user's debuginfod servers, if any. */
-void image_files_download(const struct places *places, const struct image_id *id, enum image_cache_part part,
-			  struct image_files *files);
+void image_files_download(const struct places *places, const struct image_id *id,
+			  enum image_cache_part part, struct image_files *files);
 
 bool image_files_have_dwarf(const struct image_files *files);
 void image_files_close(struct image_files *files);

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "analysis/build_options.h"
 #include "formats/import.h"
 #include "profile/load.h"
 #include "profile/sources.h"
@@ -36,6 +37,21 @@ static struct error *identify(struct digested *digested, struct profile *profile
 	return profile_identity(profile, fd, &digested->content);
 }
 
+static struct error *name_compiler(struct run_key *key, struct profile *profile)
+{
+	SCOPED(buffer_free) struct buffer compiler = { 0 }, flags = { 0 };
+
+	if (key->compiler && key->compiler_flags)
+		return NULL;
+	TRY(build_options_of_program(profile, &compiler, &flags));
+	/* Those that are too long stay unknown. */
+	if (!key->compiler)
+		error_free(run_key_set(key, "compiler", buffer_text(&compiler)));
+	if (!key->compiler_flags)
+		error_free(run_key_set(key, "compiler_flags", buffer_text(&flags)));
+	return NULL;
+}
+
 /* Without its directory, which is nobody's business. */
 static const char *keep_last_part(struct strings *pool, const char *path)
 {
@@ -53,6 +69,7 @@ static struct error *summarize(struct digested *digested, struct profile *profil
 	struct run_summary *summary = &digested->summary;
 
 	TRY(blame_input(profile_find_sources(profile, search, SOURCE_ALL_FRAMES)));
+	TRY(name_compiler(&digested->key, profile));
 	TRY(run_summary_make(summary, profile));
 	TRY_ALLOC(summary->name = keep_last_part(&summary->strings, name));
 	if (!summary->totals.count)
@@ -109,14 +126,17 @@ static struct error *digest_untrusted(struct digested *digested, int fd, const c
 {
 	static const struct image_search sealed = { .is_sealed = true };
 	const struct input_formats formats = import_formats(&sealed);
-	const struct load_options options = { .keep_embedded = true, .formats = &formats, .fd = &fd };
+	const struct load_options options = { .keep_embedded = true,
+					      .formats = &formats,
+					      .fd = &fd };
 	SCOPED(profile_free) struct profile profile = { 0 };
 	struct stat status;
 
 	if (fstat(fd, &status) || !S_ISREG(status.st_mode) || lseek(fd, 0, SEEK_SET))
-		return error_coded(EBADMSG,
-				   "%s is not a regular file, as an untrusted input must be; make it one with hprof merge",
-				   name);
+		return error_coded(
+			EBADMSG,
+			"%s is not a regular file, as an untrusted input must be; make it one with hprof merge",
+			name);
 	TRY(blame_input(profile_load(&profile, name, &options)));
 	TRY(identify(digested, &profile, fd, key));
 	return summarize(digested, &profile, name, &sealed);
@@ -179,7 +199,8 @@ static struct error *warn_of_missing_sources(struct archive *archive)
 static struct error *pack(struct archive *archive, struct copy_job *job,
 			  const struct add_request *request, const struct raw_file *raw)
 {
-	struct source_files files = request->sources ? *request->sources : (struct source_files){ 0 };
+	struct source_files files =
+		request->sources ? *request->sources : (struct source_files){ 0 };
 
 	files.profile = &archive->profile;
 	files.sysroot = job->formats->search->sysroot;
@@ -231,8 +252,8 @@ struct error *upload_digest(int fd, const char *name, const struct run_key *key,
 	return NULL;
 }
 
-struct error *warehouse_add_digested(struct warehouse *warehouse, const struct buffer *bytes, int fd,
-				     struct add_result *result)
+struct error *warehouse_add_digested(struct warehouse *warehouse, const struct buffer *bytes,
+				     int fd, struct add_result *result)
 {
 	SCOPED(digested_free) struct digested digested = { 0 };
 

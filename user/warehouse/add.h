@@ -17,7 +17,8 @@ struct add_request {
 	/* For uploads: a regular file, and nothing that it names is opened on this machine. */
 	bool is_untrusted;
 
-	/* Otherwise its code and sources are packed with it, as by hprof archive. Each may be NULL. */
+	/* Otherwise its code and sources are packed with it, as by hprof archive. Each may be NULL.
+	 */
 	const struct image_search *search;
 	const struct source_files *sources; /* only its directories and prefix maps count */
 	bool without_sources;
@@ -37,7 +38,8 @@ struct add_result {
  * of no use. Any other is the warehouse's. The result is zeroed before, and freed after.
  */
 MUST_CHECK struct error *warehouse_add(struct warehouse *warehouse,
-				       const struct add_request *request, struct add_result *result);
+				       const struct add_request *request,
+				       struct add_result *result);
 void add_result_free(struct add_result *result);
 
 /*

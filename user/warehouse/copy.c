@@ -104,7 +104,8 @@ static struct error *copy_runs(struct transfer *transfer)
 	while (sql_next(&ids)) {
 		progress_begin(0, "copying run %zu of %zu", ids.at, ids.count);
 		TRY(warehouse_list_runs(transfer->from,
-					&(struct run_filter){ .id = sql_integer_at(&ids, 0) }, &list));
+					&(struct run_filter){ .id = sql_integer_at(&ids, 0) },
+					&list));
 		vector_for_each(run, &list.items)
 			TRY(copy_run(transfer, run));
 	}
@@ -120,13 +121,14 @@ static struct error *put_acknowledgements(struct transfer *transfer, struct sql_
 	while (sql_next(old)) {
 		int64_t run = (int64_t)map_get(&transfer->ids, sql_integer_at(old, 6), 0);
 
-		TRY(sql_query(transfer->to->sql, &put,
-			      "INSERT INTO acknowledgements (" ACKNOWLEDGEMENT ", run_id, series_id) "
-			      "SELECT $1, $2, $3, $4, $5, $6, id, series_id FROM runs WHERE id = $7 "
-			      "ON CONFLICT DO NOTHING",
-			      SQL_VALUES(sql_value_at(old, 0), sql_value_at(old, 1),
-					 sql_value_at(old, 2), sql_value_at(old, 3),
-					 sql_value_at(old, 4), sql_value_at(old, 5), sql_integer(run))));
+		TRY(sql_query(
+			transfer->to->sql, &put,
+			"INSERT INTO acknowledgements (" ACKNOWLEDGEMENT ", run_id, series_id) "
+			"SELECT $1, $2, $3, $4, $5, $6, id, series_id FROM runs WHERE id = $7 "
+			"ON CONFLICT DO NOTHING",
+			SQL_VALUES(sql_value_at(old, 0), sql_value_at(old, 1), sql_value_at(old, 2),
+				   sql_value_at(old, 3), sql_value_at(old, 4), sql_value_at(old, 5),
+				   sql_integer(run))));
 		transfer->copy->acknowledgements += put.changed;
 	}
 	return NULL;

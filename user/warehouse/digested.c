@@ -16,7 +16,7 @@ static void put_item(struct buffer *to, const char *name, const char *text, cons
 		buffer_put_varint(to, figures[i]);
 }
 
-#define PUT_ITEM(to, name, text, ...)                            \
+#define PUT_ITEM(to, name, text, ...)                               \
 	put_item(to, name, text, (const uint64_t[]){ __VA_ARGS__ }, \
 		 sizeof((const uint64_t[]){ __VA_ARGS__ }) / sizeof(uint64_t))
 
@@ -138,11 +138,12 @@ struct error *digested_check(const struct digested *digested)
 
 	vector_for_each(total, &summary->totals) {
 		if (strlen(total->event) > KEY_MAX_NAME)
-			return error_coded(EBADMSG,
-					   "%s has an event whose name is over the limit of %d bytes",
-					   name, KEY_MAX_NAME);
+			return error_coded(
+				EBADMSG, "%s has an event whose name is over the limit of %d bytes",
+				name, KEY_MAX_NAME);
 		if (map_get(&seen, (uintptr_t)total->event, 0))
-			return error_coded(EBADMSG, "%s has two events named %s", name, total->event);
+			return error_coded(EBADMSG, "%s has two events named %s", name,
+					   total->event);
 		TRY_ALLOC(map_put(&seen, (uintptr_t)total->event, 0, true));
 		bits |= total->samples | total->weight;
 	}

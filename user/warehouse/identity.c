@@ -44,10 +44,12 @@ static struct error *add_path(XXH128_hash_t *sum, const char *path)
 		return fd < 0 ? error_os(errno, "cannot open %s", path) : add_file(sum, fd, path);
 	}
 	for (const struct dirent *entry; (entry = readdir(directory));) {
-		if (fstatat(dirfd(directory), entry->d_name, &status, 0) || !S_ISREG(status.st_mode))
+		if (fstatat(dirfd(directory), entry->d_name, &status, 0) ||
+		    !S_ISREG(status.st_mode))
 			continue;
 
-		SCOPED(drop_fd) int fd = openat(dirfd(directory), entry->d_name, O_RDONLY | O_CLOEXEC);
+		SCOPED(drop_fd)
+		int fd = openat(dirfd(directory), entry->d_name, O_RDONLY | O_CLOEXEC);
 
 		if (fd >= 0)
 			TRY(add_file(sum, fd, path));

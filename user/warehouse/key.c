@@ -10,17 +10,20 @@
 
 #define COMMIT_TIME "commit_time"
 
-#define MEMBER(name, limit) { #name, offsetof(struct run_key, name), limit }
+#define MEMBER(name, limit)                                  \
+	{                                                    \
+#name, offsetof(struct run_key, name), limit \
+	}
 
 static const struct member {
 	const char *name;
 	size_t offset, limit;
 } members[] = {
-	MEMBER(project, KEY_MAX_NAME),	      MEMBER(workload, KEY_MAX_NAME),
-	MEMBER(hardware, KEY_MAX_NAME),	      MEMBER(commit, KEY_MAX_NAME),
-	MEMBER(branch, KEY_MAX_NAME),	      MEMBER(author, KEY_MAX_TEXT),
-	MEMBER(compiler, KEY_MAX_TEXT),	      MEMBER(compiler_flags, KEY_MAX_TEXT),
-	MEMBER(host, KEY_MAX_NAME),	      MEMBER(cpu_model, KEY_MAX_NAME),
+	MEMBER(project, KEY_MAX_NAME),	MEMBER(workload, KEY_MAX_NAME),
+	MEMBER(hardware, KEY_MAX_NAME), MEMBER(commit, KEY_MAX_NAME),
+	MEMBER(branch, KEY_MAX_NAME),	MEMBER(author, KEY_MAX_TEXT),
+	MEMBER(compiler, KEY_MAX_TEXT), MEMBER(compiler_flags, KEY_MAX_TEXT),
+	MEMBER(host, KEY_MAX_NAME),	MEMBER(cpu_model, KEY_MAX_NAME),
 };
 
 static const struct member *member_named(const char *name)
@@ -142,7 +145,8 @@ static struct error *read_runs(struct run_key *key, struct profile *profile)
 
 		for (size_t j = 0; j < run->tag_count; j++)
 			if (!text_starts_with(run->tags[j].key, "hprof."))
-				TRY(set_from_file(key, profile, run->tags[j].key, run->tags[j].value));
+				TRY(set_from_file(key, profile, run->tags[j].key,
+						  run->tags[j].value));
 	}
 	return NULL;
 }

@@ -7,7 +7,9 @@
 #define DEFAULT_PROJECT "default"
 #define UNKNOWN_HARDWARE "unknown"
 
-#define KEY_MAX_NAME 512	/* bytes of a project, workload, hardware, commit, branch or tag's name */
+#define KEY_MAX_NAME                                                                \
+	512 /* bytes of a project, workload, hardware, commit, branch or tag's name \
+	     */
 #define KEY_MAX_TEXT (64 * KIB) /* of anything else */
 #define KEY_MAX_TAGS 1000
 #define DAY_S INT64_C(86400)
@@ -20,7 +22,8 @@ struct time_text {
 /* Zeroed, nothing is known. Its texts are printable UTF-8, or NULL. */
 struct run_key {
 	const char *project, *workload;
-	const char *hardware; /* runs are compared within one kind; by default it is the CPU's model */
+	const char
+		*hardware; /* runs are compared within one kind; by default it is the CPU's model */
 	const char *commit, *branch, *author;
 	const char *compiler, *compiler_flags;
 	const char *host, *cpu_model;
@@ -54,7 +57,8 @@ void run_key_free(struct run_key *key);
 /* Seconds since 1970, also after an @, or ISO 8601: 2026-03-01, 2026-03-01T12:00:00+01:00. */
 MUST_CHECK struct error *parse_time(const char *what, const char *text, int64_t *seconds);
 
-/* The same, or so long ago: 12h, 30d, 2w. A date alone that `is_end` means that day's last second. */
+/* The same, or so long ago: 12h, 30d, 2w. A date alone that `is_end` means that day's last second.
+ */
 MUST_CHECK struct error *parse_time_bound(const char *what, const char *text, bool is_end,
 					  int64_t *seconds);
 

@@ -92,7 +92,8 @@ static struct error *expire_by_age_and_place(struct pruner *pruner)
 		      "WHERE raw IS NOT NULL AND is_pinned = 0 ORDER BY time DESC, id DESC",
 		      NULL));
 	for (const int64_t now = time(NULL); sql_next(&rows);) {
-		const uint64_t series = sql_integer_at(&rows, 1), place = map_get(&later, series, 0);
+		const uint64_t series = sql_integer_at(&rows, 1),
+			       place = map_get(&later, series, 0);
 		const uint64_t age_s = now - MIN(sql_integer_at(&rows, 2), now);
 
 		if (age_s >= pruner->policy->max_age_s || place >= pruner->policy->max_runs)
@@ -147,8 +148,8 @@ static struct error *expire(struct pruner *pruner)
 	vector_sort(&pruner->result->expired, compare_ids);
 	return sql_query_among(
 		pruner->warehouse->sql, NULL,
-		"UPDATE runs SET raw = NULL, raw_size = NULL, raw_time = NULL WHERE id IN ...", NULL,
-		ids.items, pruner->is_dry_run ? 0 : ids.count);
+		"UPDATE runs SET raw = NULL, raw_size = NULL, raw_time = NULL WHERE id IN ...",
+		NULL, ids.items, pruner->is_dry_run ? 0 : ids.count);
 }
 
 static struct error *remove_file(struct pruner *pruner, DIR *directory, const char *folder,
@@ -241,7 +242,8 @@ static struct error *sweep_incoming(struct pruner *pruner)
 struct error *warehouse_prune(struct warehouse *warehouse, const struct prune_policy *policy,
 			      bool is_dry_run, struct prune_result *result)
 {
-	SCOPED(pruner_free) struct pruner pruner = { warehouse, policy, is_dry_run, .result = result };
+	SCOPED(pruner_free)
+	struct pruner pruner = { warehouse, policy, is_dry_run, .result = result };
 	const enum sql_access access = is_dry_run ? SQL_READ : SQL_EXCLUSIVE;
 
 	TRY(raw_check_directory(warehouse));

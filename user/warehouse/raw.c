@@ -76,7 +76,8 @@ struct error *digest_of_file(int fd, const char *name, struct digest *digest, ui
 const char *raw_path(const struct warehouse *warehouse, const char *digest, struct buffer *to)
 {
 	to->size = 0;
-	buffer_printf(to, "%s/%.*s/%s", warehouse->raw_directory, RAW_FOLDER_LENGTH, digest, digest);
+	buffer_printf(to, "%s/%.*s/%s", warehouse->raw_directory, RAW_FOLDER_LENGTH, digest,
+		      digest);
 	return buffer_text(to);
 }
 
@@ -131,7 +132,8 @@ static struct error *try_create(const struct warehouse *warehouse, struct raw_fi
 
 	if (getrandom(&name, sizeof(name), 0) != sizeof(name))
 		return error_os(errno, "cannot draw a name for a raw file");
-	if (asprintf(&path, "%s/" RAW_INCOMING "/%016" PRIx64, warehouse->raw_directory, name) < 0) {
+	if (asprintf(&path, "%s/" RAW_INCOMING "/%016" PRIx64, warehouse->raw_directory, name) <
+	    0) {
 		path = NULL;
 		return error_no_memory();
 	}
@@ -184,7 +186,8 @@ static struct error *compare(const struct raw_file *file, int fd, const char *pa
 	do {
 		TRY(read_piece(file->fd, file->path, offset, &ours));
 		TRY(read_piece(fd, path, offset, &theirs));
-		*is_equal = ours.size == theirs.size && !memcmp(ours.bytes, theirs.bytes, ours.size);
+		*is_equal =
+			ours.size == theirs.size && !memcmp(ours.bytes, theirs.bytes, ours.size);
 		offset += ours.size;
 	} while (*is_equal && ours.size);
 	return NULL;

@@ -23,7 +23,8 @@ static json_t *names_of(const struct series *series)
 
 json_t *json_of_series(const struct series *series)
 {
-	return json_with_members(JSON_MEMBERS({ "id", json_integer(series->id) }), names_of(series));
+	return json_with_members(JSON_MEMBERS({ "id", json_integer(series->id) }),
+				 names_of(series));
 }
 
 static json_t *json_of_totals(const struct stored_run *run)
@@ -31,13 +32,13 @@ static json_t *json_of_totals(const struct stored_run *run)
 	json_t *totals = json_array();
 
 	vector_for_each(total, &run->totals)
-		totals = json_with_item(totals,
-					JSON_MEMBERS({ "event", json_text(total->event) },
-						     { "unit", json_text(total->unit) },
-						     { "samples", json_figure(total->samples) },
-						     { "weight", json_figure(total->weight) },
-						     { "decimals", json_integer(total->decimals) },
-						     { "is_exact", json_boolean(total->is_exact) }));
+		totals = json_with_item(
+			totals, JSON_MEMBERS({ "event", json_text(total->event) },
+					     { "unit", json_text(total->unit) },
+					     { "samples", json_figure(total->samples) },
+					     { "weight", json_figure(total->weight) },
+					     { "decimals", json_integer(total->decimals) },
+					     { "is_exact", json_boolean(total->is_exact) }));
 	return totals;
 }
 
@@ -50,26 +51,25 @@ json_t *json_of_stored_run(const struct stored_run *run)
 	return json_with_members(
 		json_with_members(JSON_MEMBERS({ "id", json_integer(run->id) }),
 				  names_of(&run->series)),
-		JSON_MEMBERS({ "series", json_integer(run->series.id) },
-			     { "time", json_of_time(run->time) },
-			     { "commit", json_text(run->commit) },
-			     { "branch", json_text(run->branch) },
-			     { "author", json_text(run->author) },
-			     { "commit_time", json_of_time(run->commit_time) },
-			     { "compiler", json_text(run->compiler) },
-			     { "compiler_flags", json_text(run->compiler_flags) },
-			     { "host", json_text(run->host) },
-			     { "cpu_model", json_text(run->cpu_model) }, { "tags", tags },
-			     { "name", json_text(run->name) }, { "command", json_text(run->command) },
-			     { "recorded_time", json_of_time(run->recorded_time) },
-			     { "added_time", json_of_time(run->added_time) },
-			     { "duration_ns", json_unless_zero(run->duration_ns) },
-			     { "ranks", json_unless_zero(run->ranks) },
-			     { "is_whole", json_boolean(run->is_whole) },
-			     { "is_pinned", json_boolean(run->is_pinned) },
-			     { "raw", json_text(run->raw) },
-			     { "raw_size", json_unless_zero(run->raw_size) },
-			     { "totals", json_of_totals(run) }));
+		JSON_MEMBERS(
+			{ "series", json_integer(run->series.id) },
+			{ "time", json_of_time(run->time) }, { "commit", json_text(run->commit) },
+			{ "branch", json_text(run->branch) }, { "author", json_text(run->author) },
+			{ "commit_time", json_of_time(run->commit_time) },
+			{ "compiler", json_text(run->compiler) },
+			{ "compiler_flags", json_text(run->compiler_flags) },
+			{ "host", json_text(run->host) },
+			{ "cpu_model", json_text(run->cpu_model) }, { "tags", tags },
+			{ "name", json_text(run->name) }, { "command", json_text(run->command) },
+			{ "recorded_time", json_of_time(run->recorded_time) },
+			{ "added_time", json_of_time(run->added_time) },
+			{ "duration_ns", json_unless_zero(run->duration_ns) },
+			{ "ranks", json_unless_zero(run->ranks) },
+			{ "is_whole", json_boolean(run->is_whole) },
+			{ "is_pinned", json_boolean(run->is_pinned) },
+			{ "raw", json_text(run->raw) },
+			{ "raw_size", json_unless_zero(run->raw_size) },
+			{ "totals", json_of_totals(run) }));
 }
 
 json_t *json_of_run_list(const struct run_list *list)
@@ -92,11 +92,12 @@ struct error *warehouse_describe_workloads(struct warehouse *warehouse,
 
 	vector_for_each(series, &list.items)
 		all = json_with_item(
-			all, json_with_members(
-				     json_of_series(series),
-				     JSON_MEMBERS({ "runs", json_figure(series->run_count) },
-						  { "first_time", json_of_time(series->first_time) },
-						  { "last_time", json_of_time(series->last_time) })));
+			all,
+			json_with_members(
+				json_of_series(series),
+				JSON_MEMBERS({ "runs", json_figure(series->run_count) },
+					     { "first_time", json_of_time(series->first_time) },
+					     { "last_time", json_of_time(series->last_time) })));
 	TRY_ALLOC(*json = JSON_MEMBERS({ "workloads", all }));
 	return NULL;
 }
@@ -134,15 +135,17 @@ struct error *warehouse_describe_run(struct warehouse *warehouse, const struct s
 
 	limit = limit ?: SIZE_MAX;
 	for (size_t i = 0; i < MIN(sheet.functions.count, limit); i++)
-		functions = json_with_item(functions, json_of_row(&sheet, &sheet.functions.items[i]));
+		functions =
+			json_with_item(functions, json_of_row(&sheet, &sheet.functions.items[i]));
 	for (size_t i = 0; i < MIN(sheet.regions.count, limit); i++) {
 		const struct sheet_region *region = &sheet.regions.items[i];
 
 		regions = json_with_item(
 			regions,
-			json_with_members(json_of_row(&sheet, &region->row),
-					  JSON_MEMBERS({ "visits", json_figure(region->visits) },
-						       { "time_ns", json_figure(region->time_ns) })));
+			json_with_members(
+				json_of_row(&sheet, &region->row),
+				JSON_MEMBERS({ "visits", json_figure(region->visits) },
+					     { "time_ns", json_figure(region->time_ns) })));
 	}
 	TRY_ALLOC(*json = json_with_members(
 			  json_of_stored_run(run),

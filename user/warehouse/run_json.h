@@ -12,9 +12,11 @@ json_t *json_of_stored_run(const struct stored_run *run);
 /* { "runs": [...], "has_earlier": BOOL } */
 json_t *json_of_run_list(const struct run_list *list);
 
-/* { "workloads": [...] }: the series with runs that match, and "runs", "first_time", "last_time". */
+/* { "workloads": [...] }: the series with runs that match, and "runs", "first_time", "last_time".
+ */
 MUST_CHECK struct error *warehouse_describe_workloads(struct warehouse *warehouse,
-						      const struct run_filter *filter, json_t **json);
+						      const struct run_filter *filter,
+						      json_t **json);
 
 /* { "id": N, "is_new": BOOL, "warnings": [...] } */
 json_t *json_of_add_result(const struct add_result *result);

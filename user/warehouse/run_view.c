@@ -169,7 +169,8 @@ static void add_totals(struct table *table, const struct stored_run *run)
 static struct error *print_facts(struct output *output, const struct stored_run *run)
 {
 	SCOPED(table_free) struct table table = { 0 };
-	const bool has_own_name = run->cpu_model && strcmp(run->cpu_model, run->series.hardware) != 0;
+	const bool has_own_name =
+		run->cpu_model && strcmp(run->cpu_model, run->series.hardware) != 0;
 
 	table_add_column(&table, NULL, ALIGN_LEFT);
 	table_add_column(&table, NULL, ALIGN_LEFT);

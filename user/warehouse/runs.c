@@ -154,7 +154,8 @@ struct error *warehouse_list_series(struct warehouse *warehouse, const struct ru
 
 	buffer_printf(&query.text, "SELECT " SERIES_COLUMNS " FROM series");
 	require_series(&query, filter);
-	require(&query, "(SELECT 1 FROM runs WHERE series_id = series.id ORDER BY time LIMIT 1) = ?",
+	require(&query,
+		"(SELECT 1 FROM runs WHERE series_id = series.id ORDER BY time LIMIT 1) = ?",
 		sql_integer(1));
 	return ask_for_series(warehouse, &query, list);
 }
@@ -170,9 +171,9 @@ struct error *warehouse_survey_series(struct warehouse *warehouse, const struct 
 	return ask_for_series(warehouse, &query, list);
 }
 
-#define RUN_COLUMNS                                                                              \
-	"runs.id, time, commit_id, branch, author, compiler, compiler_flags, host, cpu_model, "  \
-	"name, command, commit_time, recorded_time, added_time, duration_ns, ranks, is_whole, "  \
+#define RUN_COLUMNS                                                                             \
+	"runs.id, time, commit_id, branch, author, compiler, compiler_flags, host, cpu_model, " \
+	"name, command, commit_time, recorded_time, added_time, duration_ns, ranks, is_whole, " \
 	"is_pinned, raw, raw_size, raw_time, content, " SERIES_COLUMNS
 
 static void read_run(struct reader *reader, struct stored_run *run)
@@ -267,13 +268,15 @@ struct error *warehouse_list_runs(struct warehouse *warehouse, const struct run_
 		read_run(&reader, &run);
 		TRY_ALLOC(!reader.failed && vector_push(&list->items, run));
 	}
-	TRY(read_details(warehouse, list,
-			 "SELECT run_id, (SELECT name FROM events WHERE id = event_id), unit, samples, "
-			 "weight, decimals, is_exact FROM run_events WHERE run_id IN ... ORDER BY place",
-			 read_total));
-	return read_details(warehouse, list,
-			    "SELECT run_id, name, value FROM run_tags WHERE run_id IN ... ORDER BY name",
-			    read_tag);
+	TRY(read_details(
+		warehouse, list,
+		"SELECT run_id, (SELECT name FROM events WHERE id = event_id), unit, samples, "
+		"weight, decimals, is_exact FROM run_events WHERE run_id IN ... ORDER BY place",
+		read_total));
+	return read_details(
+		warehouse, list,
+		"SELECT run_id, name, value FROM run_tags WHERE run_id IN ... ORDER BY name",
+		read_tag);
 }
 
 static void stored_run_free(struct stored_run *run)
@@ -329,7 +332,8 @@ struct error *warehouse_find_runs(struct warehouse *warehouse, const char *name,
 	list->has_earlier = false;
 	if (list->items.count)
 		return NULL;
-	return error_coded(ENOENT, "no run or commit is '%s'; hprof warehouse list shows them", name);
+	return error_coded(ENOENT, "no run or commit is '%s'; hprof warehouse list shows them",
+			   name);
 }
 
 struct error *warehouse_raw_path(const struct warehouse *warehouse, const struct stored_run *run,
@@ -353,7 +357,8 @@ static struct error *pin(struct sql *sql, int64_t id, bool is_pinned)
 {
 	SCOPED(sql_rows_free) struct sql_rows rows = { 0 };
 
-	TRY(sql_query(sql, &rows, "SELECT raw FROM runs WHERE id = $1", SQL_VALUES(sql_integer(id))));
+	TRY(sql_query(sql, &rows, "SELECT raw FROM runs WHERE id = $1",
+		      SQL_VALUES(sql_integer(id))));
 	if (!sql_next(&rows))
 		return error_coded(ENOENT, "there is no run %" PRId64, id);
 	if (is_pinned && !sql_string_at(&rows, 0))

@@ -64,8 +64,8 @@ struct run_filter {
 	int64_t id, series;
 	const char *project, *workload, *hardware, *branch, *host;
 	const char *author, *compiler; /* or a part, in any case */
-	const char *commit; /* or its beginning */
-	const char *event;  /* one that they have */
+	const char *commit;	       /* or its beginning */
+	const char *event;	       /* one that they have */
 	const struct recording_tag *tags;
 	size_t tag_count;
 	int64_t since, until; /* of `time`, both included */
@@ -85,7 +85,8 @@ MUST_CHECK struct error *warehouse_survey_series(struct warehouse *warehouse,
 						 struct series_list *list);
 
 MUST_CHECK struct error *warehouse_list_runs(struct warehouse *warehouse,
-					     const struct run_filter *filter, struct run_list *list);
+					     const struct run_filter *filter,
+					     struct run_list *list);
 
 /*
  * What a user typed, among the runs of `filter`, which may be NULL: a run's ID, "latest", or a
@@ -93,7 +94,8 @@ MUST_CHECK struct error *warehouse_list_runs(struct warehouse *warehouse,
  * It finds at least one, or fails with ENOENT.
  */
 MUST_CHECK struct error *warehouse_find_runs(struct warehouse *warehouse, const char *name,
-					     const struct run_filter *filter, struct run_list *list);
+					     const struct run_filter *filter,
+					     struct run_list *list);
 
 /* Replaces `path`. It has any importable format. ENOENT if it has expired or is gone. */
 MUST_CHECK struct error *warehouse_raw_path(const struct warehouse *warehouse,

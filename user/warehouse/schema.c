@@ -89,11 +89,12 @@ struct error *schema_look(struct sql *sql, bool *is_warehouse, bool *has_tables)
 {
 	SCOPED(sql_rows_free) struct sql_rows rows = { 0 };
 
-	TRY(sql_query(sql, &rows,
-		      sql_is_postgres(sql)
-			      ? "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
-			      : "SELECT name FROM sqlite_master WHERE type = 'table'",
-		      NULL));
+	TRY(sql_query(
+		sql, &rows,
+		sql_is_postgres(sql)
+			? "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
+			: "SELECT name FROM sqlite_master WHERE type = 'table'",
+		NULL));
 	*has_tables = rows.count;
 	*is_warehouse = false;
 	while (sql_next(&rows))

@@ -99,6 +99,7 @@ struct error *sql_query_among(struct sql *sql, struct sql_rows *rows, const char
 	const size_t length = count <= SHORT_LIST ? SHORT_LIST : LONG_LIST;
 	SCOPED(drop_memory) struct sql_value *all = calloc(fixed + length + 1, sizeof(*all));
 	SCOPED(buffer_free) struct buffer text = { 0 };
+	SCOPED(sql_rows_free) struct sql_rows unwanted = { 0 };
 
 	buffer_printf(&text, "%.*s(", (int)(list - statement), statement);
 	for (size_t i = 1; i <= length; i++)
@@ -107,6 +108,7 @@ struct error *sql_query_among(struct sql *sql, struct sql_rows *rows, const char
 	TRY_ALLOC(all && *buffer_text(&text));
 	for (size_t i = 0; i < fixed; i++)
 		all[i] = values[i];
+	rows = rows ?: &unwanted;
 	empty(rows);
 	for (size_t done = 0; done < count; done += length) {
 		for (size_t i = 0; i < length; i++)

@@ -48,7 +48,8 @@ const char *sql_put_location(struct buffer *to, const char *location)
 		return buffer_text(to);
 	}
 	if (!text_starts_with(rest, SCHEME_END) || url_is_ambiguous(location)) {
-		buffer_printf(to, "%.*s...", (int)(rest - location + strspn(rest, ":/=")), location);
+		buffer_printf(to, "%.*s...", (int)(rest - location + strspn(rest, ":/=")),
+			      location);
 		return buffer_text(to);
 	}
 	rest += strlen(SCHEME_END);

@@ -100,7 +100,8 @@ static struct error *send_statement(struct sql *sql, const char *statement,
 			texts[i] = digits[i];
 		}
 	}
-	*result = pq.execParams(sql->connection, statement, (int)count, types, texts, NULL, NULL, 0);
+	*result =
+		pq.execParams(sql->connection, statement, (int)count, types, texts, NULL, NULL, 0);
 	return NULL;
 }
 
@@ -180,7 +181,8 @@ static struct error *load(struct sql *sql, const char *table, const char *column
 	if (pq.resultStatus(start) != PGRES_COPY_IN)
 		return failure(sql, start);
 	if (pq.putCopyEnd(sql->connection,
-			  send_rows(sql, values, width, count) ? NULL : "cannot send the rows") != 1)
+			  send_rows(sql, values, width, count) ? NULL : "cannot send the rows") !=
+	    1)
 		return failure(sql, NULL);
 
 	SCOPED(drop_result) PGresult *end = pq.getResult(sql->connection);
@@ -194,13 +196,15 @@ static struct error *begin(struct sql *sql, enum sql_access access)
 	char patience[64];
 
 	if (access == SQL_READ)
-		return sql_query(sql, NULL, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NULL);
+		return sql_query(sql, NULL, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+				 NULL);
 	snprintf(patience, sizeof(patience), "SET LOCAL lock_timeout = '%ds'", SQL_PATIENCE_S);
 	/* After waiting for another writer, a statement must see what that wrote. */
 	TRY(sql_query(sql, NULL, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL));
 	TRY(sql_query(sql, NULL, patience, NULL));
 	return sql_query(sql, NULL,
-			 access == SQL_WRITE ? "SELECT pg_advisory_xact_lock_shared(" WRITERS_LOCK ")"
+			 access == SQL_WRITE ? "SELECT pg_advisory_xact_lock_shared(" WRITERS_LOCK
+					       ")"
 					     : "SELECT pg_advisory_xact_lock(" WRITERS_LOCK ")",
 			 NULL);
 }
@@ -250,7 +254,8 @@ struct error *postgres_connect(struct sql *sql, const char *url)
 		return error_wrap(failure(sql, NULL), "cannot reach the warehouse");
 	pq.setNoticeProcessor(sql->connection, ignore_notice, NULL);
 	if (pq.serverVersion(sql->connection) < OLDEST_VERSION)
-		return error_coded(ENOTSUP, "%s is too old for a warehouse; use PostgreSQL 11 or later",
+		return error_coded(ENOTSUP,
+				   "%s is too old for a warehouse; use PostgreSQL 11 or later",
 				   sql_name(sql));
 	return NULL;
 }

@@ -201,8 +201,8 @@ struct error *sqlite_connect(struct sql *sql, const char *path, bool creates)
 
 	TRY(load_library());
 	if (!stat(path, &status) && !S_ISREG(status.st_mode))
-		return error_coded(EINVAL, "%s is not a regular file; give --db one such as %s", path,
-				   "runs.db");
+		return error_coded(EINVAL, "%s is not a regular file; give --db one such as %s",
+				   path, "runs.db");
 	/* Or :memory: and file:NAME would not be the files that they seem. */
 	buffer_printf(&plain, "%s%s", *path == '/' ? "" : "./", path);
 	TRY_ALLOC(*buffer_text(&plain) && (connection = calloc(1, sizeof(*connection))));

@@ -7,8 +7,8 @@
 
 #include "warehouse/symbols.h"
 
-#define RUN_COLUMNS                                                                               \
-	"series_id, content, time, commit_id, branch, author, commit_time, compiler, "            \
+#define RUN_COLUMNS                                                                                \
+	"series_id, content, time, commit_id, branch, author, commit_time, compiler, "             \
 	"compiler_flags, host, cpu_model, name, command, recorded_time, added_time, duration_ns, " \
 	"ranks, is_whole, is_pinned"
 #define RUN_VALUES "$1,$2,$3,$4,$5,$6,$7,$8,$9,$10,$11,$12,$13,$14,$15,$16,$17,$18,0"
@@ -36,7 +36,8 @@ struct error *warehouse_look_up(struct warehouse *warehouse, const struct new_ru
 static struct error *intern_series(struct sql *sql, const struct run_key *key, int64_t *id)
 {
 	return sql_find_or_add(
-		sql, id, "SELECT id FROM series WHERE project = $1 AND workload = $2 AND hardware = $3",
+		sql, id,
+		"SELECT id FROM series WHERE project = $1 AND workload = $2 AND hardware = $3",
 		"INSERT INTO series (project, workload, hardware) VALUES ($1, $2, $3) "
 		"ON CONFLICT DO NOTHING",
 		SQL_VALUES(sql_string(key->project), sql_string(key->workload),
@@ -71,7 +72,7 @@ static struct error *insert_run(struct sql *sql, const struct new_run *run, bool
 	TRY(sql_query(sql, &rows,
 		      id ? "INSERT INTO runs (" RUN_COLUMNS ", id) VALUES (" RUN_VALUES ",$19)"
 			 : "INSERT INTO runs (" RUN_COLUMNS ") VALUES (" RUN_VALUES
-			      ") ON CONFLICT DO NOTHING",
+			   ") ON CONFLICT DO NOTHING",
 		      SQL_VALUES(sql_integer(series), sql_string(run->content.text),
 				 sql_integer(key->commit_time ?: added), sql_string(key->commit),
 				 sql_string(key->branch), sql_string(key->author),
@@ -89,10 +90,9 @@ static struct error *insert_run(struct sql *sql, const struct new_run *run, bool
 static struct error *insert_tags(struct sql *sql, const struct run_key *key, int64_t id)
 {
 	vector_for_each(tag, &key->tags)
-		TRY(sql_query(sql, NULL,
-			      "INSERT INTO run_tags (run_id, name, value) VALUES ($1, $2, $3)",
-			      SQL_VALUES(sql_integer(id), sql_string(tag->key),
-					 sql_string(tag->value))));
+		TRY(sql_query(
+			sql, NULL, "INSERT INTO run_tags (run_id, name, value) VALUES ($1, $2, $3)",
+			SQL_VALUES(sql_integer(id), sql_string(tag->key), sql_string(tag->value))));
 	return NULL;
 }
 
@@ -102,14 +102,14 @@ static struct error *insert_totals(struct sql *sql, const struct run_summary *su
 	vector_for_each(total, &summary->totals) {
 		int64_t place = total - summary->totals.items;
 
-		TRY(sql_query(
-			sql, NULL,
-			"INSERT INTO run_events (run_id, event_id, place, unit, decimals, "
-			"is_exact, samples, weight) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-			SQL_VALUES(sql_integer(id), sql_integer(events[place]), sql_integer(place),
-				   sql_string(total->unit ?: ""), sql_integer(total->decimals),
-				   sql_integer(total->is_exact), sql_integer((int64_t)total->samples),
-				   sql_integer((int64_t)total->weight))));
+		TRY(sql_query(sql, NULL,
+			      "INSERT INTO run_events (run_id, event_id, place, unit, decimals, "
+			      "is_exact, samples, weight) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+			      SQL_VALUES(sql_integer(id), sql_integer(events[place]),
+					 sql_integer(place), sql_string(total->unit ?: ""),
+					 sql_integer(total->decimals), sql_integer(total->is_exact),
+					 sql_integer((int64_t)total->samples),
+					 sql_integer((int64_t)total->weight))));
 	}
 	return NULL;
 }
@@ -153,7 +153,8 @@ static struct error *insert_costs(struct warehouse *warehouse, const struct run_
 static struct error *insert_summary(struct warehouse *warehouse, const struct new_run *run,
 				    int64_t id)
 {
-	SCOPED(drop_memory) int64_t *events = calloc(run->summary->totals.count + 1, sizeof(*events));
+	SCOPED(drop_memory)
+	int64_t *events = calloc(run->summary->totals.count + 1, sizeof(*events));
 
 	TRY_ALLOC(events);
 	TRY(insert_tags(warehouse->sql, run->key, id));

@@ -9,7 +9,7 @@
 
 #define UNKNOWN_NAME "[unknown]"
 
-struct symbol {
+struct account {
 	const char *name;
 
 	const char *image;
@@ -21,7 +21,7 @@ struct symbol {
 struct summarizer {
 	const struct profile *profile;
 	struct run_summary *summary;
-	INTERNED(struct symbol) symbols;
+	INTERNED(struct account) symbols;
 	uint32_t *of_function, *of_region;
 	uint32_t unknown;
 	struct amount walked;
@@ -45,17 +45,17 @@ static const char *keep(struct summarizer *summarizer, const char *text)
 /* 0 if memory ran out. */
 static uint32_t symbol_named(struct summarizer *summarizer, const char *name, const char *image)
 {
-	struct symbol symbol = { .name = keep(summarizer, name), .image = image };
+	struct account symbol = { .name = keep(summarizer, name), .image = image };
 
 	return symbol.name ? intern(&summarizer->symbols, &symbol, name) : 0;
 }
 
-static uint32_t name_function(struct summarizer *summarizer, const struct profile_function *function)
+static uint32_t name_function(struct summarizer *summarizer,
+			      const struct profile_function *function)
 {
 	struct buffer *scratch = &summarizer->scratch;
-	const char *image = function->image
-				    ? summarizer->profile->images.items[function->image].name
-				    : "";
+	const char *image =
+		function->image ? summarizer->profile->images.items[function->image].name : "";
 
 	if (!(image = keep(summarizer, portable_image_name(scratch, image))))
 		return 0;
@@ -77,16 +77,17 @@ static struct error *name_functions(struct summarizer *summarizer)
 	TRY_ALLOC(summarizer->unknown = symbol_named(summarizer, UNKNOWN_NAME, NULL));
 	summarizer->of_function[0] = summarizer->unknown;
 	interned_for_each(frame, &profile->frames) {
-		uint32_t function = frame->scope_count ? profile_scopes_of(profile, frame)->function : 0;
+		uint32_t function =
+			frame->scope_count ? profile_scopes_of(profile, frame)->function : 0;
 		uint32_t *symbol = &summarizer->of_function[function];
 
-		TRY_ALLOC(*symbol ||
-			  (*symbol = name_function(summarizer, &profile->functions.items[function])));
+		TRY_ALLOC(*symbol || (*symbol = name_function(
+					      summarizer, &profile->functions.items[function])));
 	}
 	return NULL;
 }
 
-static struct symbol *symbol_of(struct summarizer *summarizer, const struct profile_frame *frame)
+static struct account *symbol_of(struct summarizer *summarizer, const struct profile_frame *frame)
 {
 	uint32_t function =
 		frame->scope_count ? profile_scopes_of(summarizer->profile, frame)->function : 0;
@@ -97,7 +98,7 @@ static struct symbol *symbol_of(struct summarizer *summarizer, const struct prof
 static struct error *enter(void *context, const struct profile_frame *frame)
 {
 	struct summarizer *summarizer = context;
-	struct symbol *symbol = symbol_of(summarizer, frame);
+	struct account *symbol = symbol_of(summarizer, frame);
 
 	if (!symbol->depth++)
 		symbol->entered = summarizer->walked;
@@ -107,7 +108,7 @@ static struct error *enter(void *context, const struct profile_frame *frame)
 static void leave(void *context, const struct profile_frame *frame)
 {
 	struct summarizer *summarizer = context;
-	struct symbol *symbol = symbol_of(summarizer, frame);
+	struct account *symbol = symbol_of(summarizer, frame);
 
 	if (--symbol->depth)
 		return;
@@ -119,7 +120,7 @@ static struct error *count_cost(void *context, const struct profile_cost *cost)
 {
 	struct summarizer *summarizer = context;
 	const struct profile *profile = summarizer->profile;
-	struct symbol *symbol = &summarizer->symbols.items[summarizer->unknown];
+	struct account *symbol = &summarizer->symbols.items[summarizer->unknown];
 
 	if (cost->node) {
 		symbol = symbol_of(summarizer,
@@ -219,7 +220,8 @@ static struct error *sum_event(struct summarizer *summarizer, uint32_t number)
 	TRY(profile_walk(profile, &selection, &walker, summarizer));
 	TRY(add_total(summarizer,
 		      (struct run_total){ event->name, event->unit, summarizer->walked.samples,
-					  summarizer->walked.weight, event->decimals, event->exact }));
+					  summarizer->walked.weight, event->decimals,
+					  event->exact }));
 	TRY(emit(summarizer, SYMBOL_FUNCTION));
 	return interned_count(&profile->regions) ? sum_regions(summarizer, &selection) : NULL;
 }
@@ -267,14 +269,16 @@ static struct error *describe(struct summarizer *summarizer)
 
 		summary->is_damaged |= !run_is_whole(run);
 		if (run->first_part == run - profile->runs.items)
-			summary->duration_ns = MAX(summary->duration_ns,
-						   profile_run_duration_ns(profile, run->first_part));
+			summary->duration_ns =
+				MAX(summary->duration_ns,
+				    profile_run_duration_ns(profile, run->first_part));
 		if (started && (!summary->recorded_time || started < summary->recorded_time))
 			summary->recorded_time = started;
 	}
 	summary->is_damaged |= profile->rank_count < profile->job_size;
 	command->size = 0;
-	for (size_t i = 0; profile->runs.count && i < profile->runs.items->about.command_count; i++) {
+	for (size_t i = 0; profile->runs.count && i < profile->runs.items->about.command_count;
+	     i++) {
 		buffer_printf(command, "%s", i ? " " : "");
 		text_put_shell_word(command, profile->runs.items->about.command[i]);
 	}

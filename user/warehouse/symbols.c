@@ -61,8 +61,9 @@ static struct error *learn(struct warehouse *warehouse, const struct newcomer *n
 	for (size_t i = 0; i < count; i++)
 		if (!known_id(warehouse, newcomers[i].row))
 			TRY_ALLOC(vector_push(&digests, sql_string(newcomers[i].digest.text)));
-	TRY(sql_query_among(warehouse->sql, &rows, "SELECT digest, id FROM symbols WHERE digest IN ...",
-			    NULL, digests.items, digests.count));
+	TRY(sql_query_among(warehouse->sql, &rows,
+			    "SELECT digest, id FROM symbols WHERE digest IN ...", NULL,
+			    digests.items, digests.count));
 	while (sql_next(&rows))
 		/* NOLINTNEXTLINE(cert-err34-c): sixteen digits cannot overflow. */
 		if (sscanf(sql_string_at(&rows, 0), "%16" SCNx64 "%16" SCNx64, &high, &low) == 2)
@@ -98,9 +99,9 @@ struct error *intern_symbols(struct warehouse *warehouse, const struct run_summa
 
 	vector_for_each(row, &summary->rows)
 		if (!known_id(warehouse, row))
-			TRY_ALLOC(vector_push(&newcomers,
-					      (struct newcomer){ symbol_digest(row->kind, row->name),
-								 row }));
+			TRY_ALLOC(vector_push(
+				&newcomers,
+				(struct newcomer){ symbol_digest(row->kind, row->name), row }));
 	vector_sort(&newcomers, compare_newcomers);
 	vector_for_each(newcomer, &newcomers)
 		if (!count ||

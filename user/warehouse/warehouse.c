@@ -104,7 +104,8 @@ static struct error *ensure_tables(struct warehouse *warehouse,
 	if (is_warehouse)
 		return NULL;
 	if (has_tables && !sql_is_postgres(warehouse->sql))
-		return error_coded(EIO, "%s is another program's database; name a warehouse with --db",
+		return error_coded(EIO,
+				   "%s is another program's database; name a warehouse with --db",
 				   warehouse->name);
 	if (!options->creates)
 		return absent(warehouse);
@@ -122,10 +123,11 @@ static struct error *check_version(struct warehouse *warehouse)
 		return error_coded(EIO, "%s has no version, so it is no warehouse of hprof's",
 				   warehouse->name);
 	if (version > WAREHOUSE_VERSION)
-		return error_coded(ENOTSUP,
-				   "%s has version %" PRIu64
-				   " of the schema, and this hprof knows only %d; use a later hprof",
-				   warehouse->name, version, WAREHOUSE_VERSION);
+		return error_coded(
+			ENOTSUP,
+			"%s has version %" PRIu64
+			" of the schema, and this hprof knows only %d; use a later hprof",
+			warehouse->name, version, WAREHOUSE_VERSION);
 	return NULL;
 }
 

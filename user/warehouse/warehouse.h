@@ -17,7 +17,7 @@ struct warehouse_options {
 /* One connection, for one thread at a time. Threads and processes may each have their own. */
 struct warehouse {
 	struct sql *sql;
-	char *name; /* its location, without a password */
+	char *name;	     /* its location, without a password */
 	char *raw_directory; /* its own, below the one that the user named */
 	bool raw_is_beside;  /* an SQLite file, whoever opens that */
 

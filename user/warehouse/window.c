@@ -89,7 +89,8 @@ static struct error *choose_runs(struct warehouse *warehouse, const struct windo
 		const struct run_total *total = stored_run_total(run, filter.event);
 
 		if (!total)
-			return error_coded(EAGAIN, "a run was removed while it was read; try again");
+			return error_coded(EAGAIN,
+					   "a run was removed while it was read; try again");
 		window->totals[run - window->runs.items.items] = *total;
 		window->event = total->event;
 	}
@@ -104,7 +105,8 @@ static struct error *find_wanted(struct warehouse *warehouse, const struct windo
 		struct digest digest = symbol_digest(request->kind, request->names[i]);
 		int64_t id;
 
-		TRY(sql_query_integer(warehouse->sql, &id, "SELECT id FROM symbols WHERE digest = $1",
+		TRY(sql_query_integer(warehouse->sql, &id,
+				      "SELECT id FROM symbols WHERE digest = $1",
 				      SQL_VALUES(sql_string(digest.text))));
 		TRY_ALLOC(!id || number_of(wanted, id));
 	}

@@ -24,10 +24,11 @@ struct window_symbol {
 
 /* Zeroed, it is empty. */
 struct window {
-	struct run_list runs;		      /* those of the filter that have the event */
-	const char *event;		      /* NULL if there is no run */
-	struct run_total *totals;	      /* by run */
-	VECTOR(struct window_symbol) symbols; /* those with any cost, by their summed self, most first */
+	struct run_list runs;	  /* those of the filter that have the event */
+	const char *event;	  /* NULL if there is no run */
+	struct run_total *totals; /* by run */
+	VECTOR(struct window_symbol)
+	symbols; /* those with any cost, by their summed self, most first */
 };
 
 MUST_CHECK struct error *warehouse_read_window(struct warehouse *warehouse,
