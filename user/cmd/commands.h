@@ -24,5 +24,6 @@ int command_score(int argc, char **argv);
 int command_waits(int argc, char **argv);
 int command_view(int argc, char **argv);
 int command_warehouse(int argc, char **argv);
+int command_serve(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_doctor(int argc, char **argv);

@@ -34,6 +34,7 @@ static const struct command {
 	  "keep every run, and flag the commits that slow one down" },
 	{ "cc", command_cc, "compile so that every call is counted and timed" },
 	{ "score", command_score, "estimate the trace of such a program, and propose a filter" },
+	{ "serve", command_serve, "serve a warehouse to browsers, and take uploads" },
 	{ "list", command_list, "show this CPU's events, and what can sample them" },
 	{ "doctor", command_doctor, "explain this machine, or test each source on it" },
 };

@@ -25,8 +25,7 @@ enum {
 	"      --public-url URL what browsers ask for, as behind a proxy; may be repeated\n" \
 	"      --client-timeout TIME  cut off a client that stalls this long; by default 30s\n"
 
-#define SERVER_INITIAL ((struct server){ .listener.fd = -1 })
-
+/* Set `listener.fd` to -1 and `port` to its default, and zero the rest. */
 struct server {
 	const char *address, *public_url;
 	uint16_t port;

@@ -6,6 +6,7 @@
 #include "cmd/option_values.h"
 #include "cmd/server_options.h"
 #include "cmd/source_options.h"
+#include "report/source_packing.h"
 #include "web/assets.h"
 #include "web/held_inputs.h"
 #include "web/page.h"
@@ -14,12 +15,14 @@
 enum {
 	OPTION_HTML = FIRST_LONG_OPTION,
 	OPTION_MAX_SIZE,
+	OPTION_NO_SOURCES,
 	OPTION_SOURCE_DIR_A,
 	OPTION_SOURCE_DIR_B,
 };
 
 struct viewing {
 	uint64_t max_size;
+	bool without_sources;
 	struct server server;
 	struct held_inputs inputs;
 	struct served served;
@@ -49,6 +52,9 @@ static struct error *take_option(void *context, struct reading *reading, int opt
 		return NULL;
 	case OPTION_MAX_SIZE:
 		return option_size("--max-size", value, &job->max_size);
+	case OPTION_NO_SOURCES:
+		job->without_sources = true;
+		return NULL;
 	case OPTION_SOURCE_DIR_A:
 	case OPTION_SOURCE_DIR_B:
 		sides[option - OPTION_SOURCE_DIR_A].has_own_sources = true;
@@ -85,8 +91,9 @@ static struct error *check(void *context, struct reading *reading)
 		return error_new("one file has no sides, so give --source-dir");
 	if (makes_page && job->server.has_options)
 		return error_new("--html needs no server, so leave out the server's options");
-	if (!makes_page && job->max_size)
-		return error_new("--max-size is for the page of --html");
+	if (!makes_page && (job->max_size || job->without_sources))
+		return error_new("%s is for the page of --html",
+				 job->max_size ? "--max-size" : "--no-sources");
 	reading->load.with_loops = true;
 	return NULL;
 }
@@ -111,6 +118,21 @@ static struct error *load_side(struct viewing *job, struct reading *reading, siz
 	return NULL;
 }
 
+/* A page is sent to others, and a profile may name any file: it gets what an archive would. */
+static struct error *seal_sources(struct served_side *side, bool without_sources)
+{
+	static const struct profile nothing_packed;
+	SCOPED(source_packing_free) struct source_packing packing = { 0 };
+
+	if (without_sources)
+		side->sources.profile = &nothing_packed;
+	else
+		TRY(source_packing_collect(&packing, &side->profile, &side->sources));
+	side->sources.is_sealed = true;
+	return packed_sources_decode(&side->profile.packed_sources, packing.packed.bytes,
+				     packing.packed.size);
+}
+
 static struct error *prepare(void *context, struct reading *reading)
 {
 	struct viewing *job = context;
@@ -126,6 +148,8 @@ static struct error *prepare(void *context, struct reading *reading)
 		TRY(load_side(job, reading, side));
 	if (!makes_page)
 		return NULL;
+	for (size_t side = 0; side < job->served.side_count; side++)
+		TRY(seal_sources(&job->served.sides[side], job->without_sources));
 	TRY(page_build(&job->served, job->max_size ?: PAGE_DEFAULT_BYTES, &job->html, &outcome));
 	if (!outcome.left_out)
 		return NULL;
@@ -161,6 +185,7 @@ int command_view(int argc, char **argv)
 	static const struct option options[] = {
 		{ "html", required_argument, NULL, OPTION_HTML },
 		{ "max-size", required_argument, NULL, OPTION_MAX_SIZE },
+		{ "no-sources", no_argument, NULL, OPTION_NO_SOURCES },
 		SERVER_OPTIONS,
 		SOURCE_OPTIONS,
 		{ "source-dir-a", required_argument, NULL, OPTION_SOURCE_DIR_A },
@@ -175,6 +200,7 @@ int command_view(int argc, char **argv)
 			" by default.\n\n"
 			"      --html OUT       write one page that needs no server, to keep or send; also -o\n"
 			"      --max-size SIZE  prune that page to this size; by default 16M\n"
+			"      --no-sources     leave the text of source files out of it\n"
 			"      --port PORT      listen on this port; by default any that is free\n" SERVER_OPTIONS_HELP
 			"      --source-dir-a DIR, --source-dir-b DIR\n"
 			"                       the sources that one side was built from\n" SOURCE_OPTIONS_HELP,
@@ -187,7 +213,7 @@ int command_view(int argc, char **argv)
 		.prepare = prepare,
 		.print = print,
 	};
-	SCOPED(viewing_free) struct viewing job = { .server = SERVER_INITIAL };
+	SCOPED(viewing_free) struct viewing job = { .server.listener.fd = -1 };
 
 	return reading_run(&command, &job, argc, argv);
 }

@@ -55,7 +55,7 @@ static struct {
 	FUNCTIONS(DECLARE)
 } libarchive;
 
-static struct error *load(void)
+struct error *cube_tar_load(void)
 {
 	static const char *const files[] = { "libarchive.so.13", NULL };
 	static const struct library_function functions[] = { FUNCTIONS(BIND){ 0 } };
@@ -129,7 +129,7 @@ static struct error *add_member(struct cube_tar *tar, const struct import *impor
 
 struct error *cube_tar_list(struct cube_tar *tar, const struct import *import)
 {
-	TRY(load());
+	TRY(cube_tar_load());
 
 	struct feed feed = { .file = cursor_over(import->file.bytes, import->file.size) };
 	SCOPED(drop_read_tar) struct archive *archive = libarchive.read_new();
@@ -174,7 +174,7 @@ static la_ssize_t put_block(UNUSED struct archive *archive, void *stream, const 
 
 struct error *cube_tar_create(FILE *to, struct archive **archive)
 {
-	TRY(load());
+	TRY(cube_tar_load());
 	TRY_ALLOC(*archive = libarchive.write_new());
 	return write_outcome(*archive,
 			     libarchive.write_set_format_ustar(*archive) ||
@@ -213,36 +213,36 @@ void drop_written_tar(struct archive **archive)
 
 #else
 
-static struct error *left_out(void)
+struct error *cube_tar_load(void)
 {
 	return library_left_out("CUBE4", "libarchive-dev");
 }
 
 struct error *cube_tar_list(UNUSED struct cube_tar *tar, UNUSED const struct import *import)
 {
-	return left_out();
+	return cube_tar_load();
 }
 
 struct error *cube_tar_create(UNUSED FILE *to, UNUSED struct archive **archive)
 {
-	return left_out();
+	return cube_tar_load();
 }
 
 struct error *cube_tar_add(UNUSED struct archive *archive, UNUSED const char *name,
 			   UNUSED uint64_t size)
 {
-	return left_out();
+	return cube_tar_load();
 }
 
 struct error *cube_tar_write(UNUSED struct archive *archive, UNUSED const void *bytes,
 			     UNUSED size_t size)
 {
-	return left_out();
+	return cube_tar_load();
 }
 
 struct error *cube_tar_finish(UNUSED struct archive *archive)
 {
-	return left_out();
+	return cube_tar_load();
 }
 
 void drop_written_tar(UNUSED struct archive **archive)

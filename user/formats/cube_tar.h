@@ -16,6 +16,9 @@ struct cube_tar {
 	struct map offsets, sizes; /* by name */
 };
 
+/* Loads libarchive now, for a process that soon cannot. */
+MUST_CHECK struct error *cube_tar_load(void);
+
 bool cube_tar_is_likely(const uint8_t *head, size_t size);
 
 /* Finds the members in the import's file, whatever their checksums say. */

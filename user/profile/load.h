@@ -68,6 +68,9 @@ MUST_CHECK struct error *profile_load(struct profile *profile, const char *path,
 MUST_CHECK struct error *profile_load_all(struct profile *profile, const char *const *paths,
 					  size_t count, const struct load_options *options);
 
+/* Where scratch files take memory: loads fail with ENOMEM once they have kept this much more. */
+void profile_limit_embedded(uint64_t bytes);
+
 /* For profile_load(): adds a file's runs, and leaves their frames without functions. */
 MUST_CHECK struct error *profile_read_recording(struct profile *profile, int fd, const char *path,
 						const struct load_options *options);

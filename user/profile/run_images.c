@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "base/file.h"
+#include "profile/load.h"
 #include "profile/names.h"
 #include "profile/places.h"
 
@@ -148,6 +149,13 @@ static bool is_whole(const struct embedded_file *file)
 	return file->size && file->size == file->whole_size;
 }
 
+static uint64_t room_for_embedded = UINT64_MAX;
+
+void profile_limit_embedded(uint64_t bytes)
+{
+	room_for_embedded = bytes;
+}
+
 /* A piece that does not follow the last one comes after damage, and its file stays incomplete. */
 static struct error *add_piece(struct embedded_file *file, const struct recording_blob *blob,
 			       bool keep)
@@ -163,6 +171,8 @@ static struct error *add_piece(struct embedded_file *file, const struct recordin
 	file->size += blob->size;
 	if (!keep)
 		return NULL;
+	TRY_ALLOC(blob->size <= room_for_embedded);
+	room_for_embedded -= blob->size;
 	if (file->fd < 0 && (file->fd = file_open_scratch()) < 0)
 		return error_os(errno, "cannot create a temporary file for an embedded image");
 

@@ -20,6 +20,14 @@
 #define MAX_DESCRIPTORS 32
 #define STATM_DATA_FIELD 5
 
+void sandbox_close_from(int first)
+{
+	if (!syscall(SYS_close_range, first, ~0U, 0))
+		return;
+	for (long fd = first, end = sysconf(_SC_OPEN_MAX); fd < MIN(end, 1 << 20); fd++)
+		close((int)fd);
+}
+
 static void set_limit(int resource, rlim_t most)
 {
 	struct rlimit limit;
@@ -42,6 +50,13 @@ static size_t data_size(void)
 	for (int field = 0; field <= STATM_DATA_FIELD; field++)
 		pages = strtoul(at, &at, 10);
 	return pages * getpagesize();
+}
+
+/* The limit is on private writable memory, so that a debug file of any size can be mapped. */
+static void limit_memory(size_t memory_bytes)
+{
+	set_limit(RLIMIT_DATA, data_size() + memory_bytes);
+	set_limit(RLIMIT_CORE, 0);
 }
 
 static void drop_privileges(void)
@@ -90,23 +105,36 @@ static int allow_calls(scmp_filter_ctx filter)
 	return failed | seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mprotect), 1, no_code);
 }
 
+static int allow_reader_calls(scmp_filter_ctx filter)
+{
+	static const int calls[] = { SCMP_SYS(clock_gettime), SCMP_SYS(getrandom), SCMP_SYS(uname) };
+	static const int by_path[] = { SCMP_SYS(open),	SCMP_SYS(openat),   SCMP_SYS(stat),
+				       SCMP_SYS(lstat), SCMP_SYS(readlink), SCMP_SYS(readlinkat) };
+	int failed = allow_calls(filter);
+
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+		failed |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, calls[i], 0);
+	for (size_t i = 0; i < ARRAY_SIZE(by_path); i++)
+		failed |= seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOENT), by_path[i], 0);
+	return failed | seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOENT), SCMP_SYS(newfstatat), 1,
+					 SCMP_A3(SCMP_CMP_NE, AT_EMPTY_PATH, 0));
+}
+
 /* Other calls fail rather than kill, since a newer libc may try one that it can do without. */
-static void filter_system_calls(void)
+static bool filter_system_calls(int (*allow)(scmp_filter_ctx filter))
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+	bool is_loaded = filter && !allow(filter) && !seccomp_load(filter);
 
-	if (filter && !allow_calls(filter))
-		seccomp_load(filter);
 	seccomp_release(filter);
+	return is_loaded;
 }
 
 bool sandbox_give_up_privileges(size_t memory)
 {
 	pid_t parent = getppid();
 
-	/* On private writable memory, so that a debug file of any size can be mapped. */
-	set_limit(RLIMIT_DATA, data_size() + memory);
-	set_limit(RLIMIT_CORE, 0);
+	limit_memory(memory);
 	drop_privileges();
 
 	/* A change of user would have cleared it. */
@@ -121,5 +149,13 @@ void sandbox_enter(void)
 	sandbox_give_up_privileges(SANDBOX_MEMORY_LIMIT_MIB * MIB);
 	set_limit(RLIMIT_FSIZE, BLOCK_MAX_SIZE);
 	set_limit(RLIMIT_NOFILE, MAX_DESCRIPTORS);
-	filter_system_calls();
+	filter_system_calls(allow_calls);
+}
+
+bool sandbox_enter_reader(size_t memory_bytes)
+{
+	limit_memory(memory_bytes);
+	set_limit(RLIMIT_FSIZE, memory_bytes);
+	drop_privileges();
+	return filter_system_calls(allow_reader_calls);
 }

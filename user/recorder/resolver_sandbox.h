@@ -5,7 +5,12 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/macros.h"
+
 #define SANDBOX_MEMORY_LIMIT_MIB 2048
+
+/* Closes this descriptor, and all above it. */
+void sandbox_close_from(int first);
 
 /*
  * Gives up the calling process's identity, capabilities and system calls, and ties its life to its
@@ -18,3 +23,9 @@ void sandbox_enter(void);
  * much more memory. False if it is still root, though with no capability.
  */
 bool sandbox_give_up_privileges(size_t memory);
+
+/*
+ * For a reader of whole profiles, to which every path seems not to exist. It does not end with
+ * its parent, which may be a passing thread. False if its system calls could not be filtered.
+ */
+MUST_CHECK bool sandbox_enter_reader(size_t memory_bytes);

@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 
 #include "recorder/resolver_child.h"
+#include "recorder/resolver_sandbox.h"
 #include "recorder/resolver_vdso.h"
 
 #define MAX_CHILDREN 256
@@ -28,20 +29,12 @@ struct litter {
 	unsigned int quick_reaps; /* left, before a child is taken to be stuck in the kernel */
 };
 
-static void close_from(int first)
-{
-	if (!syscall(SYS_close_range, first, ~0U, 0))
-		return;
-	for (long fd = first, end = sysconf(_SC_OPEN_MAX); fd < MIN(end, 1 << 20); fd++)
-		close((int)fd);
-}
-
 /* Afterwards `fd` is KEPT_FD. Nothing else stays open that a reader could be waiting on. */
 static void keep_only(int fd)
 {
 	if (dup2(fd, KEPT_FD) < 0)
 		_exit(EXIT_FAILURE);
-	close_from(KEPT_FD + 1);
+	sandbox_close_from(KEPT_FD + 1);
 	for (int stream = 0; stream < KEPT_FD; stream++) {
 		close(stream);
 		if (open("/dev/null", O_RDWR) < 0)

@@ -51,7 +51,7 @@ static void serve_asset(struct exchange *exchange)
 	const char *name = exchange->path + (*exchange->path == '/');
 	const struct web_asset *asset = web_asset_find(*name ? name : "index.html");
 
-	if (!exchange_has_method(exchange, "GET, HEAD"))
+	if (!exchange_has_method(exchange, METHODS_READ))
 		return;
 	if (!asset && absent && !*name) {
 		exchange_conclude(exchange, take(absent));

@@ -8,6 +8,9 @@
 #define API_VERSION 1
 #define API_PREFIX "/api/v1/"
 
+#define METHODS_READ "GET, HEAD"
+#define METHODS_CHANGE "POST, DELETE"
+
 struct exchange {
 	const char *method;	  /* GET for HEAD */
 	const char *path, *query; /* as they came; the API sees the path without its prefix */
@@ -20,6 +23,7 @@ struct exchange {
 	unsigned int status; /* 0 until there is a response */
 	const char *type;    /* NULL for JSON */
 	struct buffer body;
+	int file_fd; /* -1, or what is sent in place of `body`; likewise closed */
 	const char *allowed_methods;
 	int64_t run; /* for Hprof-Run, or 0 */
 };

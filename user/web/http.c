@@ -13,6 +13,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
 #include "base/clock.h"
@@ -33,6 +34,7 @@
 #define FUNCTIONS(each) \
 	each(start_daemon) each(quiesce_daemon) each(stop_daemon) each(get_connection_info) \
 	each(lookup_connection_value) each(create_response_from_buffer) \
+	each(create_response_from_fd64) \
 	each(add_response_header) each(queue_response) each(destroy_response)
 /* clang-format on */
 
@@ -121,7 +123,7 @@ static void *on_target(UNUSED void *context, const char *target,
 
 	transaction->exchange.path = strsep(&rest, "?");
 	transaction->exchange.query = rest ?: "";
-	transaction->exchange.body_fd = -1;
+	transaction->exchange.body_fd = transaction->exchange.file_fd = -1;
 	return transaction;
 }
 
@@ -135,6 +137,7 @@ static void on_end(void *context, struct MHD_Connection *connection, void **stat
 	if (!transaction)
 		return;
 	drop_fd(&transaction->exchange.body_fd);
+	drop_fd(&transaction->exchange.file_fd);
 	buffer_free(&transaction->exchange.body);
 }
 
@@ -190,6 +193,27 @@ static bool add_headers(struct MHD_Response *response, const struct exchange *ex
 	return added;
 }
 
+/* The response takes the exchange's body or file. */
+static struct MHD_Response *create_response(struct exchange *exchange, uint64_t *size)
+{
+	struct MHD_Response *response = NULL;
+	struct stat status;
+
+	if (exchange->file_fd < 0) {
+		*size = exchange->body.size;
+		response = mhd.create_response_from_buffer(*size, exchange->body.bytes,
+							   MHD_RESPMEM_MUST_FREE);
+		if (response)
+			exchange->body = (struct buffer){ 0 };
+	} else if (!fstat(exchange->file_fd, &status)) {
+		*size = status.st_size;
+		response = mhd.create_response_from_fd64(*size, exchange->file_fd);
+		if (response)
+			take_fd(&exchange->file_fd);
+	}
+	return response;
+}
+
 static enum MHD_Result send_response(struct http_server *server, struct MHD_Connection *connection,
 				     struct exchange *exchange)
 {
@@ -200,13 +224,12 @@ static enum MHD_Result send_response(struct http_server *server, struct MHD_Conn
 
 	bool is_compressed =
 		body->size > COMPRESS_ABOVE && accepts_gzip(connection) && compress_body(body);
-	struct MHD_Response *response =
-		mhd.create_response_from_buffer(body->size, body->bytes, MHD_RESPMEM_MUST_FREE);
+	uint64_t size = 0;
+	struct MHD_Response *response = create_response(exchange, &size);
 
 	if (!response)
 		return MHD_NO;
-	clients_enter(&server->clients, client_of(connection), CLIENT_READING, body->size);
-	*body = (struct buffer){ 0 };
+	clients_enter(&server->clients, client_of(connection), CLIENT_READING, size);
 
 	enum MHD_Result result = add_headers(response, exchange, is_compressed)
 					 ? mhd.queue_response(connection, exchange->status, response)

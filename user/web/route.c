@@ -85,7 +85,7 @@ static struct error *print_answer(void *context, struct json_stream *json)
 	return call->route->answer(&call->request, json);
 }
 
-static struct error *find(const char *path, const struct route **found)
+struct error *route_find(const char *path, const struct route **found)
 {
 	SCOPED(buffer_free) struct buffer known = { 0 };
 
@@ -106,7 +106,7 @@ struct error *route_answer(struct served *served, const char *path, const char *
 	SCOPED(query_free) struct query query = { 0 };
 	struct call call = { .request = { served, &query } };
 
-	TRY(find(path, &call.route));
+	TRY(route_find(path, &call.route));
 	if (call.route->needs_pair && served->side_count < DIFF_SIDES)
 		return error_coded(EINVAL, "%s compares two profiles, and this is one", path);
 	TRY(query_parse(&query, text));

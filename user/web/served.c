@@ -97,6 +97,7 @@ static struct error *load_excerpt(struct served_side *side, const char *time, co
 	TRY(profile_find_sources(profile, &side->search, SOURCE_WITH_LOOPS));
 	excerpt->sources = (struct source_files){ .profile = profile,
 						  .sysroot = side->sources.sysroot,
+						  .is_sealed = side->sources.is_sealed,
 						  .directories = side->sources.directories,
 						  .prefix_maps = side->sources.prefix_maps };
 	excerpt->selection.with_idle = side->selection.with_idle;

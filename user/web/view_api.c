@@ -50,7 +50,7 @@ static struct error *answer(struct served *served, struct exchange *exchange)
 
 static void respond(void *served, struct exchange *exchange)
 {
-	if (exchange_has_method(exchange, "GET, HEAD"))
+	if (exchange_has_method(exchange, METHODS_READ))
 		exchange_conclude(exchange, answer(served, exchange));
 }
 
