@@ -85,6 +85,8 @@ static struct error *enter(void *context, const struct profile_frame *frame)
 			.guessed = frame->guessed && !i,
 		};
 
+		if (function->is_loop && builder->request->without_loops)
+			continue;
 		if (function->is_loop)
 			node.kind = TREE_LOOP;
 		TRY(step_down(builder, &node));

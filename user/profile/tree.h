@@ -60,6 +60,7 @@ MUST_CHECK struct error *tree_view_build(const struct profile *profile,
 
 struct tree_request {
 	enum tree_merge merge;
+	bool without_loops; /* even where the frames have them */
 
 	/*
 	 * Functions are at depth 0, and a node's children are its callers. Total is the cost of the

@@ -217,6 +217,11 @@ static struct source_file *file_at(struct source_files *files, const char *path)
 	return file;
 }
 
+const struct source_file *source_files_get(struct source_files *files, const char *path)
+{
+	return file_at(files, path);
+}
+
 const char *source_files_text(struct source_files *files, uint64_t built_unix_ns,
 			      struct source_place place)
 {

@@ -48,6 +48,9 @@ MUST_CHECK struct error *source_files_read(const struct source_files *files, con
 const char *source_files_text(struct source_files *files, uint64_t built_unix_ns,
 			      struct source_place place);
 
+/* To list many lines; valid until the next call. NULL only if memory ran out. */
+const struct source_file *source_files_get(struct source_files *files, const char *path);
+
 static inline const char *source_files_line(struct source_files *files,
 					    const struct annotation *annotation,
 					    struct source_place place)

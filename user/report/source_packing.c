@@ -11,7 +11,7 @@
 #define INDENT 2
 #define MISSING_SHOWN 3
 
-static bool has_source_name(const char *path)
+bool has_source_name(const char *path)
 {
 	static const char *const extensions[] = {
 		"c",   "h",   "cc",   "cpp", "cxx",   "c++", "cp",    "hh",  "hpp", "hxx",  "h++",
