@@ -62,4 +62,5 @@ size_t route_page_room(const struct route_page *page);
 /* In routes.c. The list ends with NULL, and each table with a route that has no path. */
 extern const struct route *const route_tables[];
 
+extern const struct route overview_routes[], tree_routes[], function_routes[], source_routes[];
 extern const struct route diff_routes[], timeline_routes[], ranks_routes[];

@@ -35,14 +35,27 @@ const saved = savedText ? JSON.parse(savedText) as SavedAnswers : undefined;
 const savedByUrl = new Map(saved?.answers.map((one) =>
   [withQuery(`profile/${one.path}`, one.query), one]));
 
+// A page holds as many rows as it has room for, and a function's image may go unsaid.
+function looseUrl(path: string, query: Changes): string {
+  return withQuery(path, { ...query, limit: "" });
+}
+
+const savedLoosely = new Map(saved?.answers.flatMap((one) => [{ ...one.query, image: "" }, one.query]
+  .map((query) => [looseUrl(`profile/${one.path}`, query), one] as const)).reverse());
+
 /** Known before anything is drawn. */
 export let server: Server;
 
 /** For lack of room in a saved page. */
 export const answersLeftOut = saved?.left_out ?? 0;
 
+/** The query itself if the page holds its answer, or else the nearest that will do. */
+export function savedQuery(path: string, query: Changes): Changes | undefined {
+  return (savedByUrl.get(withQuery(path, query)) ?? savedLoosely.get(looseUrl(path, query)))?.query;
+}
+
 export function isSaved(path: string, query: Changes): boolean {
-  return savedByUrl.has(withQuery(path, query));
+  return !!savedQuery(path, query);
 }
 
 async function ask(method: string, url: string): Promise<unknown> {
@@ -65,7 +78,8 @@ async function ask(method: string, url: string): Promise<unknown> {
 export async function get<T>(path: string, query: Changes = {}): Promise<T> {
   const url = withQuery(path, query);
   if (!saved) return await ask("GET", url) as T;
-  const { status, body } = savedByUrl.get(url) ?? { status: 404, body: { error: NOT_SAVED } };
+  const { status, body } = savedByUrl.get(url) ?? savedLoosely.get(looseUrl(path, query)) ??
+    { status: 404, body: { error: NOT_SAVED } };
   if (status !== 200) throw new Refusal(status, body);
   return body as T;
 }
