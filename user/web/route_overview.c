@@ -9,7 +9,7 @@
 
 #define MAX_COMMAND_WORDS 64
 
-struct call {
+struct question {
 	const struct route_request *request;
 	const struct served_choice *choice;
 };
@@ -28,19 +28,19 @@ static void free_text(void *text)
 
 /* These answers are small and take a pass over the profile, so they are kept as they are. */
 static struct error *answer_once(const struct route_request *request, const char *what,
-				 struct error *(*print)(void *call, struct json_stream *json),
+				 struct error *(*print)(void *question, struct json_stream *json),
 				 struct json_stream *json)
 {
 	SCOPED(buffer_free) struct buffer key = { 0 }, fresh = { 0 };
-	struct call call = { .request = request };
+	struct question question = { .request = request };
 
-	TRY(served_choose(request->served, request->query, &call.choice));
-	TRY_ALLOC(route_key(&key, request, call.choice, what, NULL));
+	TRY(served_choose(request->served, request->query, &question.choice));
+	TRY_ALLOC(route_key(&key, request, question.choice, what, NULL));
 
 	struct buffer *text = served_find(request->served, buffer_text(&key));
 
 	if (!text) {
-		TRY(route_capture(print, &call, &fresh));
+		TRY(route_capture(print, &question, &fresh));
 		TRY_ALLOC(text = malloc(sizeof(*text)));
 		*text = fresh;
 		fresh = (struct buffer){ 0 };
@@ -185,12 +185,12 @@ static struct error *put_menus(struct json_stream *json, const struct served_cho
 
 static struct error *print_summary(void *context, struct json_stream *json)
 {
-	const struct served_choice *choice = ((struct call *)context)->choice;
+	const struct served_choice *choice = ((struct question *)context)->choice;
 	const struct profile *whole = &choice->side->profile;
 
 	json_begin_object(json, NULL);
 	json_put(json, "name", json_text(choice->side->name));
-	json_put(json, "choices", json_text(((struct call *)context)->request->served->choices));
+	json_put(json, "choices", json_text(((struct question *)context)->request->served->choices));
 	if (whole->runs.count)
 		put_run(json, whole);
 	json_put(json, "has_stacks", json_boolean(profile_has_stacks(whole)));
@@ -223,23 +223,23 @@ static const char *put_options(struct buffer *to, const struct route_request *re
 
 static struct error *print_findings(void *context, struct json_stream *json)
 {
-	const struct call *call = context;
-	struct served_side *side = call->choice->side;
-	struct profile *profile = call->choice->profile;
+	const struct question *question = context;
+	struct served_side *side = question->choice->side;
+	struct profile *profile = question->choice->profile;
 	SCOPED(finding_list_free) struct finding_list findings = { 0 };
 	SCOPED(buffer_free) struct buffer options = { 0 };
 	struct findings_view view = {
 		.profile = profile,
-		.selection = call->choice->selection,
+		.selection = question->choice->selection,
 		.findings = &findings,
-		.sources = call->choice->sources,
+		.sources = question->choice->sources,
 		.paths = side->paths,
-		.path_count = call->request->served->is_confined ? 0 : side->path_count,
-		.options = put_options(&options, call->request),
-		.source_options = call->request->served->source_choices ?: "",
+		.path_count = question->request->served->is_confined ? 0 : side->path_count,
+		.options = put_options(&options, question->request),
+		.source_options = question->request->served->source_choices ?: "",
 	};
 
-	if (!side->selection.event && !query_text(call->request->query, "event"))
+	if (!side->selection.event && !query_text(question->request->query, "event"))
 		view.selection.event = 0;
 	TRY(finding_list_make(profile, &side->search, &view.selection, &findings));
 	if (!view.selection.threads && !selection_splits_threads(&view.selection, profile))

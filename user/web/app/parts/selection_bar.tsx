@@ -34,7 +34,7 @@ function Menu({ name, choices }: { name: keyof typeof NAMES; choices: Choices })
   const value = useAddress().parameters[name] ?? "";
   return (
     <select aria-label={NAMES[name]} title={NAMES[name]} value={value}
-      class={value ? "chosen" : undefined}
+      class={value ? "narrowed" : undefined}
       onChange={(event) => { change({ [name]: event.currentTarget.value }); }}>
       {choices.map(([choice, text]) => (
         <option key={choice} value={choice} disabled={!canAsk("summary", { [name]: choice })}>

@@ -102,7 +102,7 @@ export function TreeTable({ live: { tree, search }, rows: state }: { live: LiveT
   return (
     <>
       {state.problem && <Problem text={state.problem} />}
-      <table class="grid" role="treegrid" aria-label="Calls" tabIndex={0} data-main
+      <table class="sheet" role="treegrid" aria-label="Calls" tabIndex={0} data-main
         aria-activedescendant={cursorId} aria-busy={state.isBusy} onKeyDown={onKeyDown}>
         <thead>
           <tr>

@@ -61,7 +61,7 @@ function Hottest() {
       <h2>The busiest functions</h2>
       <Answered answer={answer}>
         {({ rows, weight }) => (
-          <table class="grid">
+          <table class="sheet">
             {rows.slice(0, HOTTEST_SHOWN).filter((row) => row.weight).map((row, index) => (
               <tr key={index}>
                 <td class="number share" style={{ "--share": `${percentOf(row.weight, weight)}%` }}>
@@ -123,7 +123,7 @@ function Findings() {
   );
 }
 
-export const findingsView: View = {
+export const FINDINGS: View = {
   name: "findings",
   title: "Findings",
   subject: "profile",

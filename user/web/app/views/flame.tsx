@@ -120,7 +120,7 @@ function Flame() {
   );
 }
 
-export const flameView: View = {
+export const FLAME: View = {
   name: "flame",
   title: "Flame graph",
   subject: "profile",

@@ -63,7 +63,7 @@ function Table({ rows }: { rows: readonly FlatRow[] }) {
   }
 
   return (
-    <table class="grid" role="grid" aria-label="Costs" tabIndex={0} data-main
+    <table class="sheet" role="grid" aria-label="Costs" tabIndex={0} data-main
       aria-activedescendant={`row-${cursor}`} onKeyDown={onKeyDown}>
       <thead>
         <tr>
@@ -139,7 +139,7 @@ function Functions() {
   );
 }
 
-export const functionsView: View = {
+export const FUNCTIONS: View = {
   name: "functions",
   title: "Functions",
   subject: "profile",

@@ -25,7 +25,7 @@ const instructionCells = (row: Instruction) => (
     <td class="number muted line" title={row.file}>{row.line}</td>
     <td class="muted address">{row.address.slice(2)}</td>
     <td class="text">
-      <span class="bars" title="Inside a loop">
+      <span class="loop-bars" title="Inside a loop">
         {"│".repeat(Math.min(row.loop_depth, MAX_BARS))}
       </span>
       {row.text}
@@ -124,7 +124,7 @@ function Panes({ listing }: { listing: Listing }) {
       {!file && <Missing what="No source lines" problem={code.lines_problem} />}
       {!hasCode && code.code_problem !== code.lines_problem &&
         <Missing what="No machine code" problem={code.code_problem} />}
-      <div class="panes" key={listing.function}>
+      <div class="listings" key={listing.function}>
         {file && <SourcePane listing={listing} file={file} line={line} />}
         {hasCode && <CodePane listing={listing} code={code} file={file} line={line} />}
       </div>
@@ -183,7 +183,7 @@ function Source() {
   );
 }
 
-export const sourceView: View = {
+export const SOURCE: View = {
   name: "source",
   title: "Source",
   subject: "profile",

@@ -49,7 +49,7 @@ function Calls({ route }: { route: "tree" | "callers" }) {
   );
 }
 
-export const topDownView: View = {
+export const TOP_DOWN: View = {
   name: "top-down",
   title: "Top-down",
   subject: "profile",
@@ -60,7 +60,7 @@ export const topDownView: View = {
   Component: () => <Calls route="tree" />,
 };
 
-export const bottomUpView: View = {
+export const BOTTOM_UP: View = {
   name: "bottom-up",
   title: "Bottom-up",
   subject: "profile",
