@@ -10,6 +10,7 @@
 
 struct export_options {
 	struct selection selection; /* of one event, unless the exporter takes all */
+	bool without_loops;	    /* in a shared tree */
 	bool count_samples;	    /* and not their weights */
 
 	/* The profile's input, for what the model does not hold. NULL if it cannot be read again.

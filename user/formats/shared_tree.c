@@ -59,6 +59,7 @@ static struct error *enter(void *context, const struct profile_frame *frame)
 {
 	const struct profile *profile = ((struct grower *)context)->profile;
 	const struct profile_scope *scopes = profile_scopes_of(profile, frame);
+	const bool without_loops = ((struct grower *)context)->options->without_loops;
 
 	for (uint32_t i = 0; i < frame->scope_count; i++) {
 		const struct profile_function *own = &profile->functions.items[scopes[i].function];
@@ -72,6 +73,8 @@ static struct error *enter(void *context, const struct profile_frame *frame)
 			.first_line = scopes[i].line,
 		};
 
+		if (own->is_loop && without_loops)
+			continue;
 		if (own->is_loop)
 			function.kind = TREE_LOOP;
 		TRY(step_down(context, &function));
@@ -93,9 +96,13 @@ static struct error *add_cost(void *context, const struct profile_cost *cost)
 static void leave(void *context, const struct profile_frame *frame)
 {
 	struct grower *grower = context;
+	const struct profile *profile = grower->profile;
+	const struct profile_scope *scopes = profile_scopes_of(profile, frame);
 
-	for (uint32_t left = frame->scope_count; left; left--)
-		grower->at = grower->tree->nodes.items[grower->at].parent;
+	for (uint32_t i = 0; i < frame->scope_count; i++)
+		if (!grower->options->without_loops ||
+		    !profile->functions.items[scopes[i].function].is_loop)
+			grower->at = grower->tree->nodes.items[grower->at].parent;
 }
 
 struct error *shared_tree_build(const struct profile *profile, const struct export_options *options,

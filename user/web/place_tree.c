@@ -97,7 +97,8 @@ struct error *place_tree_build(struct place_tree *tree, const struct profile *pr
 			       const struct selection *selection, const struct rank_metrics *waits,
 			       bool by_rank)
 {
-	struct export_options options = { .selection = *selection };
+	/* The paths of wait states have no loops, and must fall on those of the samples. */
+	struct export_options options = { .selection = *selection, .without_loops = true };
 
 	options.selection.event = 0;
 	TRY(shared_tree_build(profile, &options, false, &tree->shared));

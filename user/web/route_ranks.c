@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "analysis/activities.h"
 #include "formats/export_waits.h"
 #include "profile/ranks.h"
 #include "web/place_tree.h"
@@ -146,7 +147,8 @@ static struct error *list_metrics(struct view *view)
 
 		TRY_ALLOC(vector_push(&view->metrics,
 				      (struct metric){ event->name, event->name, NULL, event->unit,
-						       number, number + 1, .decimals = event->decimals }));
+						       number, number + 1,
+						       .decimals = event->decimals }));
 	}
 	if (waits->all.count)
 		TRY_ALLOC(vector_push(
@@ -367,17 +369,20 @@ static json_t *path_json(const struct view *view, const struct kept_path *path)
 						     .items[shared->nodes.items[path->node].frame]
 						     .function]
 			   : NULL;
+	const char *image = function && function->image
+				    ? view->profile->images.items[function->image].name
+				    : NULL;
 	const uint64_t total = path->total.places.sum, self = path->self.places.sum;
 
 	return JSON_MEMBERS(
 		{ "id", id_json(view, path->node) },
 		{ "parent", function ? id_json(view, parent_of(view, path->node)) : json_null() },
 		{ "name", json_text(function ? function->name : NULL) },
-		{ "image", json_text(function && function->image
-					     ? view->profile->images.items[function->image].name
-					     : NULL) },
+		{ "image", json_text(image) },
 		{ "is_inlined", json_boolean(function && function->kind == TREE_INLINED) },
-		{ "is_loop", json_boolean(function && function->kind == TREE_LOOP) },
+		{ "is_runtime",
+		  json_boolean(image && (function->in_kernel || is_runtime_library(image) ||
+					 activity_of_library(image) != ACTIVITY_WORK)) },
 		{ "total", spread_json(view, &path->total) },
 		{ "self", self && self < total ? spread_json(view, &path->self) : json_null() },
 		{ "has_callees", json_boolean(self < total) });

@@ -26,7 +26,8 @@ export interface Path {
   readonly name: string | null;
   readonly image: string | null;
   readonly is_inlined: boolean;
-  readonly is_loop: boolean;
+  /** The kernel, or a library such as C's or MPI's. */
+  readonly is_runtime: boolean;
   readonly total: Spread;
   /** Null if that is nothing, or all of the total. */
   readonly self: Spread | null;
@@ -80,8 +81,7 @@ export interface TreeRow {
 }
 
 export const ROOT = "0";
-const OPEN_SHARE = 0.1;
-const MAX_OPEN_DEPTH = 40;
+const OPEN_SHARE = 0.05;
 
 export function rowKey(id: string, isSelf: boolean): string {
   return isSelf ? `${id} self` : id;
@@ -101,7 +101,12 @@ export function pathName({ name }: Path): string {
   return name?.replace(/^PMPI_/, "MPI_") ?? "the whole program";
 }
 
-/** Heavy paths start open, but not the insides of MPI calls. `opened` overrules that. */
+function addCallers(paths: ReadonlyMap<string, Path>, id: string, callers: Set<string>): void {
+  for (let at = paths.get(id)?.parent; at && !callers.has(at); at = paths.get(at)?.parent)
+    callers.add(at);
+}
+
+/** At first it shows the heavy calls that the user's code makes. `opened` overrules that. */
 export function treeRows(paths: ReadonlyMap<string, Path>, opened: ReadonlyMap<string, boolean>,
   chosen: string): TreeRow[] {
   const callees = new Map<string | null, Path[]>();
@@ -109,18 +114,21 @@ export function treeRows(paths: ReadonlyMap<string, Path>, opened: ReadonlyMap<s
     if (!callees.get(path.parent)?.push(path)) callees.set(path.parent, [path]);
   }
   const above = new Set<string>();
-  for (let at = paths.get(chosen)?.parent; at && !above.has(at); at = paths.get(at)?.parent)
-    above.add(at);
+  addCallers(paths, chosen, above);
 
   const root = paths.get(ROOT);
+  const startOpen = new Set([ROOT]);
+  for (const { id, parent, total } of paths.values()) {
+    const isHeavy = total.sum >= OPEN_SHARE * (root?.total.sum ?? 0);
+    if (isHeavy && !paths.get(parent ?? "")?.is_runtime) addCallers(paths, id, startOpen);
+  }
+
   const rows: TreeRow[] = [];
   const pending = root ? [{ path: root, isSelf: false, spread: root.total, depth: 0 }] : [];
   for (let next = pending.pop(); next; next = pending.pop()) {
     const { path, isSelf, spread, depth } = next;
-    const startsOpen = spread.sum >= OPEN_SHARE * (root?.total.sum ?? 0) &&
-      depth < MAX_OPEN_DEPTH && !/^P?MPI_/i.test(path.name ?? "");
     const isOpen = isSelf || !path.has_callees ? undefined :
-      above.has(path.id) || (opened.get(path.id) ?? startsOpen);
+      above.has(path.id) || (opened.get(path.id) ?? startOpen.has(path.id));
     const below = (isOpen ? callees.get(path.id) ?? [] : []).map((callee) =>
       ({ path: callee, isSelf: false, spread: callee.total, depth: depth + 1 }));
     if (isOpen && path.self)

@@ -48,6 +48,7 @@ export interface Timeline extends Span {
 }
 
 export const REST = -1;
+const SOLID_SHARE = 0.97;
 const SHORTEST_SECONDS = 1e-6;
 
 /** As `time` has it, where either end may be left out. Other forms of it are not drawn. */
@@ -58,7 +59,7 @@ export function parseSpan(text: string | undefined, duration: number): Span | un
 }
 
 export function formatSpan({ from, to }: Span): string {
-  const decimals = decimalsFor((to - from) / 500);
+  const decimals = decimalsFor((to - from) / 200);
   return [from, to].map((end) => end.toFixed(decimals).replace(/(\.\d*?)0+$/, "$1")
     .replace(/\.$/, "")).join(",");
 }
@@ -122,6 +123,21 @@ export function resample(timeline: Timeline, row: Row, span: Span, bins: number,
     });
   });
   return shares;
+}
+
+/** Gives a bin between two solid stretches to one of them, so that their edge is straight. */
+export function sharpen(shares: Float32Array, kinds: number): void {
+  const at = (bin: number) => shares.subarray(bin * kinds, (bin + 1) * kinds);
+  const solid = Array.from({ length: shares.length / kinds },
+    (_, bin) => at(bin).findIndex((share) => share >= SOLID_SHARE));
+  const nearest = (bin: number, step: number) =>
+    [solid[bin + step], solid[bin + 2 * step]].find((kind = -1) => kind >= 0) ?? -1;
+  solid.forEach((own, bin) => {
+    const [left, right] = [nearest(bin, -1), nearest(bin, 1)];
+    const [ofLeft = 0, ofRight = 0] = [at(bin)[left], at(bin)[right]];
+    if (own < 0 && left !== right && ofLeft + ofRight >= SOLID_SHARE)
+      at(bin).fill(0)[ofLeft > ofRight ? left : right] = 1;
+  });
 }
 
 /** The spans in which one label has most of the time, where its name can stand. */

@@ -10,7 +10,6 @@ import { linkTo } from "../state/router";
 import { server } from "../state/server";
 
 const MAX_LISTED = 64;
-const EVEN_RATIO = 1.1;
 
 function columns(values: readonly number[], most: number, width: number): string {
   return values.map((value, index) =>
@@ -108,7 +107,6 @@ export function Places({ ranks, metric, spread, bins, heaviest }: Props) {
   return (
     <>
       {spread.most_at && ranks.place_count > 1 && <p class="balance">
-        {ratio < EVEN_RATIO ? "Evenly spread: " : "Unevenly spread: "}
         <strong>{placeName(spread.most_at)}</strong> has the most,{" "}
         {formatMetric(spread.most, metric)}. That is {ratio.toFixed(2)} times the average
         of {formatMetric(mean, metric)} (dashed) over {plural(ranks.place_count, ranks.by)}.

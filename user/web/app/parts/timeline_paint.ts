@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // Paints a timeline's rows. Each column of a row is a stack of the shares of its time.
 
-import { labelName, ownedSpans, resample } from "../model/timeline";
+import { labelName, ownedSpans, resample, sharpen } from "../model/timeline";
 import type { Label, Span, Timeline } from "../model/timeline";
 import { themeColour } from "../state/theme";
 
@@ -102,8 +102,12 @@ export function paintTimeline(canvas: HTMLCanvasElement, timeline: Timeline, spa
 
   timeline.rows.forEach((row, index) => {
     const top = index * rowPixels;
-    paintStacks(context, resample(timeline, row, span, Math.ceil(width / BIN_PIXELS), fills.length,
-      (label) => kinds.at(label) ?? 0), fills, top, height);
+    const shares = resample(timeline, row, span, Math.ceil(width / BIN_PIXELS), fills.length,
+      (label) => kinds.at(label) ?? 0);
+    sharpen(shares, fills.length);
+    context.fillStyle = themeColour("--panel");
+    context.fillRect(0, top, width, height);
+    paintStacks(context, shares, fills, top, height);
     if (rowPixels < MIN_NAMED_ROW_PIXELS) return;
     for (const { from, to, label } of ownedSpans(timeline, row, span)) {
       const named = timeline.labels[label];

@@ -17,7 +17,10 @@ import type { View } from "./view";
 
 const INDENT_PIXELS = 12;
 const MAX_INDENT = 24;
-const UNEVEN_RATIO = 1.25;
+const UNEVEN_RATIO = 1.2;
+
+// Of the metric's total. A smaller excess is not worth a mark, and may be a few stray samples.
+const NOTABLE_SHARE = 0.02;
 
 function chooseMetric({ key }: Metric, ranks: Ranks): void {
   // A saved page has its first metric under no name.
@@ -58,10 +61,10 @@ function Metrics({ ranks, metric }: { ranks: Ranks; metric: Metric }) {
   );
 }
 
-/** A loop and what was inlined are shown in the function that holds them. */
+/** What was inlined is shown in the function that holds it. */
 function sourceLink(paths: ReadonlyMap<string, Path>, path: Path): string | undefined {
   let holder: Path | undefined = path;
-  while (holder?.is_loop || holder?.is_inlined) holder = paths.get(holder.parent ?? "");
+  while (holder?.is_inlined) holder = paths.get(holder.parent ?? "");
   if (!holder?.name || !holder.image || holder.name.startsWith("[")) return undefined;
   return linkTo("source", { function: holder.name, image: holder.image });
 }
@@ -128,6 +131,8 @@ function CallTree({ ranks, metric, rows, chosen, onOpen, source }: TreeProps) {
         <tbody>
           {rows.map((row) => {
             const ratio = (row.spread.most * ranks.place_count) / row.spread.sum;
+            const isUneven = ratio >= UNEVEN_RATIO &&
+              (ratio - 1) * row.spread.sum >= NOTABLE_SHARE * metric.total;
             const name = row.isSelf ? "its own code" : pathName(row.path);
             return (
               <tr key={row.key} id={idOf(row)} aria-level={row.depth + 1} aria-expanded={row.isOpen}
@@ -138,14 +143,14 @@ function CallTree({ ranks, metric, rows, chosen, onOpen, source }: TreeProps) {
                     {row.isOpen === undefined ? "" : row.isOpen ? "▾" : "▸"}
                   </span>
                   <span class={row.isSelf ? "muted own" : undefined}>{name}</span>
-                  {row.leftOut > 0 && <span class="muted">
+                  {row.leftOut > NOTABLE_SHARE * row.spread.sum && <span class="muted">
                     {" "}({formatMetric(row.leftOut, metric)} in small calls)
                   </span>}
                 </td>
                 <td class="number">{formatMetric(row.spread.sum, metric)}</td>
                 <td class="number">{formatShare(row.spread.sum, metric.total)}</td>
                 <td><Sparkline bins={row.spread.bins} /></td>
-                <td class={ratio >= UNEVEN_RATIO ? "number worse uneven" : "number muted"}>
+                <td class={isUneven ? "number worse uneven" : "number muted"}>
                   {row.spread.sum > 0 && `×${ratio.toFixed(ratio < 99 ? 1 : 0)}`}
                 </td>
               </tr>
