@@ -95,6 +95,8 @@ struct error *diff_match_loops(struct diff *diff)
 {
 	SCOPED(matcher_free) struct matcher matcher = { .diff = diff };
 
+	if (!(diff->request.keys & FLAT_LOOP))
+		return NULL;
 	for_each_side(side)
 		TRY(visit_loops(&matcher, side, NAME));
 	if (!matcher.nests.items)

@@ -269,6 +269,17 @@ static struct error *begin_group(void *context, uint32_t number)
 	return group->thread ? share_name(builder, group->thread, &group->thread) : NULL;
 }
 
+/* Where loops were found but are not wanted, the innermost stands for its function. */
+static bool is_skipped(const struct builder *builder, const struct profile_frame *frame,
+		       uint32_t scope)
+{
+	const struct profile *profile = builder->diff->sides[builder->side].profile;
+
+	return !(builder->diff->request.keys & FLAT_LOOP) && scope + 1 < frame->scope_count &&
+	       profile->functions.items[profile_scopes_of(profile, frame)[scope + 1].function]
+		       .is_loop;
+}
+
 static struct error *enter(void *context, const struct profile_frame *frame)
 {
 	struct builder *builder = context;
@@ -278,6 +289,8 @@ static struct error *enter(void *context, const struct profile_frame *frame)
 		struct level level = { .site = &sites[frame->first_scope + i] };
 		size_t depth = builder->path.count;
 
+		if (is_skipped(builder, frame, i))
+			continue;
 		find_rows(builder, frame, depth ? &builder->path.items[depth - 1] : NULL, &level);
 		TRY_ALLOC(!builder->failed && vector_push(&builder->path, level));
 		enter_row(builder, level.row);
@@ -308,7 +321,10 @@ static void leave(void *context, const struct profile_frame *frame)
 {
 	struct builder *builder = context;
 
-	for (uint32_t left = frame->scope_count; left; left--) {
+	for (uint32_t i = 0; i < frame->scope_count; i++) {
+		if (is_skipped(builder, frame, i))
+			continue;
+
 		const struct level *level = &builder->path.items[--builder->path.count];
 
 		leave_row(builder, level->row);

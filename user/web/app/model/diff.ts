@@ -34,14 +34,11 @@ export interface DiffRow extends Estimate {
 interface Side {
   readonly event: string;
   readonly unit: string;
-  readonly exact: boolean;
   readonly runs: readonly { readonly path: string }[];
-  readonly warnings: readonly string[];
 }
 
 export interface Diff {
   readonly verdict: string;
-  readonly knows_run_noise: boolean;
   readonly in_shares: boolean;
   readonly a: Side;
   readonly b: Side;

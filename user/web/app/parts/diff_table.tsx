@@ -8,7 +8,7 @@ import type { ChangedLine, Diff, DiffRow, Estimate, Scale } from "../model/diff"
 import { baseName, plural } from "../model/format";
 import { Prose } from "./answered";
 
-const UNCHANGED_ROWS = 5;
+const UNCHANGED_ROWS = 3;
 const CHANGED_ROWS = 15;
 const MAX_ROWS = 1000;
 const NOTABLE_SHIFT_PERCENT = 1;
@@ -35,7 +35,8 @@ export function DiffSummary({ diff, before, after }: SummaryProps) {
   const cost = { ...total, own_change: total.change };
   const side = (name: "a" | "b") => (
     <span class="muted">
-      {!diff.in_shares && `${formatCost(total[name], scale)} of `}{diff[name].event}
+      {!diff.in_shares && `${formatCost(total[name], scale)} ${scale.unit === "ns" ? "of " : ""}`}
+      {diff[name].event}
       {diff[name].runs.length > 1 && `, the mean of ${plural(diff[name].runs.length, "run")}`}
     </span>
   );
@@ -59,11 +60,7 @@ export function DiffSummary({ diff, before, after }: SummaryProps) {
         The typical function changed by {formatChange(100, 100 + shift.percent)}, as a busier or
         idler machine would cause. A finding below is the change beyond that.
       </p>}
-      {!diff.knows_run_noise && !diff.a.exact && <p class="muted">
-        With one run a side, a whim of the machine can pass for a change. Five a side tell them
-        apart.
-      </p>}
-      {diff.notes.map((note) => <p key={note} class="muted"><Prose text={note} /></p>)}
+      {diff.notes.map((note) => <p key={note} class="muted"><Prose text={`${note}.`} /></p>)}
     </div>
   );
 }
