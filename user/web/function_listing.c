@@ -14,6 +14,7 @@
 #define MAX_UNFOLDED_LINES 300
 #define MAX_UNFOLDED_INSTRUCTIONS 1000
 #define CONTEXT_ROWS 6
+#define MARGIN_LINES 25 /* around a whole function, whose ends are not known */
 
 static bool is_listed(const struct function_listing *listing,
 		      const struct profile_function *function)
@@ -201,8 +202,8 @@ static struct error *put_file(struct json_stream *json, const struct function_li
 			 line_json(NULL, folder.marks.items[i],
 				   map_get_pointer(&rows, folder.marks.items[i], 0)));
 	folder.shows_all = all || last - first <= MAX_UNFOLDED_LINES;
-	last = file ? MIN(last + 2 * CONTEXT_ROWS, file->line_starts.count) : 0;
-	for (uint64_t line = first - MIN(first - 1, 2 * CONTEXT_ROWS);
+	last = file ? MIN(last + MARGIN_LINES, file->line_starts.count) : 0;
+	for (uint64_t line = first - MIN(first - 1, MARGIN_LINES);
 	     (line = next_shown(&folder, line)) <= last && count++ < MAX_ROWS; line++)
 		json_put(json, NULL, line_json(file, line, map_get_pointer(&rows, line, 0)));
 	json_end(json);
@@ -268,6 +269,8 @@ static json_t *instruction_json(const struct function_listing *listing,
 					     { "line", json_figure(place.line) }));
 	if (instruction->origin.inlined && instruction->origin.inlined != listing->function->name)
 		object = json_with_member(object, "inlined", json_text(instruction->origin.inlined));
+	if (instruction->follows_gap)
+		object = json_with_member(object, "follows_gap", json_true());
 	if (instruction->jumps)
 		object = json_with_member(object, "jump", json_address(instruction->jump_target));
 	return object;

@@ -14,7 +14,7 @@ struct question {
 	const struct served_choice *choice;
 };
 
-/* A thread under all its names, a rank, or a region. */
+/* A thread under all its names, a rank, a region or an image. */
 struct part {
 	uint64_t weight;
 	uint32_t number;
@@ -126,6 +126,11 @@ static json_t *region_json(const struct profile *profile, uint32_t number)
 	return JSON_MEMBERS({ "name", json_text(profile->regions.items[number].label) });
 }
 
+static json_t *image_json(const struct profile *profile, uint32_t number)
+{
+	return json_with_image(json_object(), profile, number);
+}
+
 /* `parts` are by number, and 0 is none. */
 static void put_menu(struct json_stream *json, const char *key, const struct profile *profile,
 		     struct part *parts, size_t count,
@@ -157,9 +162,11 @@ static struct error *put_menus(struct json_stream *json, const struct served_cho
 	SCOPED(drop_memory)
 	struct part *regions = calloc(profile->regions.count + 1, sizeof(*regions));
 	SCOPED(drop_memory) struct part *ranks = calloc(rank_count, sizeof(*ranks));
+	SCOPED(drop_memory)
+	struct part *images = calloc(profile->images.count + 1, sizeof(*images));
 	uint64_t weight = 0;
 
-	TRY_ALLOC(threads && regions && ranks);
+	TRY_ALLOC(threads && regions && ranks && images);
 	TRY(profile_find_event(profile, choice->profile->events.items[choice->selection.event].name,
 			       &all.event));
 	all.with_idle = choice->selection.with_idle;
@@ -172,6 +179,9 @@ static struct error *put_menus(struct json_stream *json, const struct served_cho
 		ranks[profile_process_of(profile, cost->thread)->rank_plus_one].weight +=
 			cost->amount.weight;
 		regions[cost->region].weight += cost->amount.weight;
+		if (cost->node)
+			images[profile->frames.items[profile->nodes.items[cost->node].frame].image]
+				.weight += cost->amount.weight;
 		weight += cost->amount.weight;
 	}
 	for (size_t region = profile->regions.count; region-- > 1;)
@@ -180,6 +190,7 @@ static struct error *put_menus(struct json_stream *json, const struct served_cho
 	put_menu(json, "threads", profile, threads, profile->threads.count, thread_json);
 	put_menu(json, "ranks", profile, ranks, rank_count, rank_json);
 	put_menu(json, "regions", profile, regions, profile->regions.count, region_json);
+	put_menu(json, "images", profile, images, profile->images.count, image_json);
 	return NULL;
 }
 

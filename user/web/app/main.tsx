@@ -8,6 +8,7 @@ import { connect } from "./state/server";
 
 const newRoot = () => document.body.appendChild(document.createElement("div"));
 const root = newRoot();
+root.className = "shell";
 
 render(<Login />, newRoot());
 connect().then(

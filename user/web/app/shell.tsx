@@ -9,7 +9,7 @@ import type { Summary } from "./model/summary";
 import { Problem } from "./parts/answered";
 import { Help } from "./parts/help";
 import { SelectionBar } from "./parts/selection_bar";
-import { isPair, useProfileAnswer } from "./state/api";
+import { useProfileAnswer } from "./state/api";
 import { useKeys } from "./state/keys";
 import { SummaryContext } from "./state/profile";
 import { go, linkTo, useAddress } from "./state/router";
@@ -30,8 +30,7 @@ function viewAt(address: Address): View | undefined {
   const offered = VIEWS.filter((view) => isOffered(view, address));
   if (address.view) return offered.find((view) => view.name === address.view);
   const subject = hasProfile(address) ? "profile" : "warehouse";
-  return offered.find((view) => view.opensPair && isPair(address)) ??
-    offered.find((view) => view.subject === subject && (view.hasTab?.(address) ?? true));
+  return offered.find((view) => view.subject === subject && (view.hasTab?.(address) ?? true));
 }
 
 function tabLink(tab: View, from: View | undefined, address: Address): string {

@@ -32,6 +32,8 @@ export interface Instruction extends Cost {
   readonly file?: string;
   readonly line?: number;
   readonly inlined?: string;
+  /** Other code lies between it and the one before. */
+  readonly follows_gap?: boolean;
   readonly jump?: string;
 }
 

@@ -47,6 +47,8 @@ export interface Summary {
   readonly threads: readonly { tid: number; name: string; weight: number }[];
   readonly ranks: readonly { rank: number; weight: number }[];
   readonly regions: readonly { name: string; weight: number }[];
+  /** By self. */
+  readonly images: readonly { image: string; kernel: boolean; weight: number }[];
   readonly notes: readonly string[];
   readonly warnings: readonly string[];
 }

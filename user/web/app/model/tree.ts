@@ -134,6 +134,7 @@ export class Tree {
         parent: node, children: [], childCount: 0,
         matched: isMatch(node) ? 0 : node.matched - sumOf(node.children, "matched"),
       });
+      node.childCount = node.children.length;
     }
   }
 }

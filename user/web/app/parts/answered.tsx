@@ -15,13 +15,15 @@ export function Problem({ text }: { text: string }) {
 
 interface Props<T> {
   answer: Answer<T>;
+  /** It takes the rest of the window and scrolls, so that the toolbar above it stays. */
+  fills?: boolean;
   children: (data: T) => ComponentChildren;
 }
 
 /** Tests wait until nothing is aria-busy. */
-export function Answered<T>({ answer: { data, error, loading }, children }: Props<T>) {
+export function Answered<T>({ answer: { data, error, loading }, fills, children }: Props<T>) {
   return (
-    <div class="answered" aria-busy={loading}>
+    <div class={fills ? "answered fills" : "answered"} aria-busy={loading}>
       {error !== undefined && <Problem text={error} />}
       {data !== undefined ? children(data) : loading && <p class="loading">Loading…</p>}
     </div>

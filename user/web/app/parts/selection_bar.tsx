@@ -5,7 +5,7 @@ import { FILTER_KEYS, SELECTION_KEYS } from "../model/address";
 import { formatShare, plural } from "../model/format";
 import { cautionsOf, formatAmount } from "../model/summary";
 import type { Summary } from "../model/summary";
-import { isPair } from "../state/api";
+import { hasTwoSides } from "../state/pair";
 import { canAsk } from "../state/profile";
 import { change, useAddress } from "../state/router";
 import { answersLeftOut, server } from "../state/server";
@@ -109,7 +109,7 @@ function Amount({ summary: { event, whole_weight: whole } }: { summary: Summary 
 export function SelectionBar({ summary }: { summary: Summary | undefined }) {
   const address = useAddress();
   const menus = summary ? menusOf(summary) : {};
-  if (isPair(address)) {
+  if (hasTwoSides(address)) {
     const [before, after] = server.names ?? address.parameters.run?.split("..") ?? [];
     menus.side = [["", `After: ${after ?? ""}`], ["a", `Before: ${before ?? ""}`]];
   }

@@ -15,8 +15,8 @@ import { Problem } from "./answered";
 import { movedBy } from "./cursor";
 import { Cost, RowLink, SELF_MEANS, Tag, TOTAL_MEANS } from "./figures";
 
-const INDENT_PIXELS = 14;
-const MAX_INDENTS = 30;
+const INDENT_PIXELS = 12;
+const MAX_INDENTS = 22;
 
 export const TREE_KEYS = [
   ["↑ ↓", "move between the rows"],

@@ -3,7 +3,7 @@
 
 import { useEffect, useState } from "preact/hooks";
 import { withQuery } from "../model/address";
-import type { Address, Changes } from "../model/address";
+import type { Changes } from "../model/address";
 import { selectionOf, useAddress } from "./router";
 import { get, server } from "./server";
 
@@ -69,10 +69,6 @@ export function useAnswer<T>(path: string | null, query: Changes = {}): Answer<T
 export function profilePath(run: string | undefined, route: string): string {
   if (server.mode !== "warehouse") return `profile/${route}`;
   return `runs/${run && /^\d[\d,.]*$/.test(run) ? run : "0"}/${route}`;
-}
-
-export function isPair({ parameters }: Address): boolean {
-  return server.mode === "warehouse" ? !!parameters.run?.includes("..") : server.names?.length === 2;
 }
 
 /** A route of the profile on show, with the shared selection, which `query` may overrule. */

@@ -5,6 +5,7 @@ import { baseName, formatDuration, formatPercent, formatShare, percentOf } from 
 import type { FlatAnswer } from "../model/functions";
 import type { Summary } from "../model/summary";
 import { Answered, Prose } from "../parts/answered";
+import { Tag } from "../parts/figures";
 import { useProfileAnswer } from "../state/api";
 import { sourceLink, useSummary } from "../state/profile";
 import type { Place } from "../state/profile";
@@ -22,7 +23,8 @@ interface Finding {
   readonly places: readonly (Place & { readonly text: string | null; readonly percent: number })[];
 }
 
-const KINDS = { hot_spot: "Hot spot", waste: "May be avoidable", doubt: "Take care" };
+const TAGS = { hot_spot: "", waste: "May be avoidable", doubt: "Take care" };
+const DATE_STYLE = { dateStyle: "medium", timeStyle: "short" } as const;
 const HOTTEST_SHOWN = 10;
 
 function FindingCard({ finding }: { finding: Finding }) {
@@ -32,8 +34,9 @@ function FindingCard({ finding }: { finding: Finding }) {
   return (
     <article class={`card finding ${finding.kind}`}>
       <h2>
-        {finding.title} <span class="tag">{KINDS[finding.kind]}</span>
-        {isOther && <span class="tag">by {finding.event}</span>}
+        {finding.title}
+        {TAGS[finding.kind] && <Tag text={TAGS[finding.kind]} />}
+        {isOther && <Tag text={`by ${finding.event}`} />}
       </h2>
       <p><Prose text={finding.evidence} /></p>
       {finding.places.map((place, index) => (
@@ -86,7 +89,7 @@ function Facts({ summary }: { summary: Summary }) {
   const facts = [
     ["Command", summary.command],
     ["Lasted", duration && formatDuration(duration)],
-    ["Started", start && new Date(start / 1e6).toLocaleString()],
+    ["Started", start && new Date(start / 1e6).toLocaleString(undefined, DATE_STYLE)],
     ["Host", summary.host],
     ["Processor", summary.cpu_model],
   ].filter(([, value]) => value);

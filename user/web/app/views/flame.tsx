@@ -4,6 +4,7 @@ import { useCallback, useMemo } from "preact/hooks";
 import { formatShare, plural } from "../model/format";
 import { matcher } from "../model/search";
 import { formatAmount } from "../model/summary";
+import type { Summary } from "../model/summary";
 import { functionOf } from "../model/tree";
 import type { TreeNode } from "../model/tree";
 import { Answered } from "../parts/answered";
@@ -18,21 +19,41 @@ import type { LiveTree } from "../state/tree";
 import type { View } from "./view";
 
 const BOXES = 3000;
+const COLOURED_IMAGES = 3;
+const LEADS_TO_MATCH = "color-mix(in srgb, var(--fill-2) 60%, var(--background))";
 
-const FILLS = [["own", "Program"], ["library", "Libraries"], ["kernel", "Kernel"]] as const;
+/** The busiest of the whole profile, so that colours stay as the selection changes. */
+function colouredImages(summary: Summary | undefined): string[] {
+  return summary?.images.filter(({ kernel }) => !kernel).slice(0, COLOURED_IMAGES)
+    .map(({ image }) => image) ?? [];
+}
 
-/** Shades only set neighbours apart, and stay the same for a name. */
-function fillOf({ image, kernel, name }: TreeNode): string {
-  if (!image) return "var(--fill-neutral)";
-  const fill = kernel ? "kernel" : /\.so(\.|$)|^\[vdso/.test(image) ? "library" : "own";
-  let hash = 0;
-  for (let at = 0; at < name.length; at++) hash = (hash * 31 + name.charCodeAt(at)) % 9973;
-  return `color-mix(in srgb, var(--fill-${fill}) ${100 - 7 * (hash % 5)}%, var(--background))`;
+function fillOf({ image, kernel }: TreeNode, images: readonly string[]): string {
+  const rank = images.indexOf(image ?? "") + 1;
+  return `var(--fill-${kernel ? "kernel" : rank || "neutral"})`;
+}
+
+function Legend({ isSearch }: { isSearch: boolean }) {
+  const summary = useSummary();
+  const fills = isSearch ? [["var(--fill-match)", "Matches"], [LEADS_TO_MATCH, "Leads to a match"]] :
+    colouredImages(summary).map((image, index) => [`var(--fill-${index + 1})`, image]);
+  if (!isSearch && summary?.images.some(({ kernel }) => kernel))
+    fills.push(["var(--fill-kernel)", "Kernel"]);
+  return (
+    <span class="legend">
+      {[...fills, ["var(--fill-neutral)", "Other"]].map(([background, text]) => (
+        <span key={background}><span class="swatch" style={{ background }} />{text}</span>
+      ))}
+      <i>Inlined</i>
+    </span>
+  );
 }
 
 function Graph({ live: { tree: sent, search } }: { live: LiveTree }) {
   const { node: zoomedId } = useAddress().parameters;
-  const event = useSummary()?.event;
+  const summary = useSummary();
+  const event = summary?.event;
+  const images = useMemo(() => colouredImages(summary), [summary]);
   const isMatch = useMemo(() => {
     const test = matcher(search);
     return (node: TreeNode) => !!node.parent && node.kind !== "more" && test(node.name);
@@ -44,12 +65,12 @@ function Graph({ live: { tree: sent, search } }: { live: LiveTree }) {
   const whole = tree.root.total;
 
   const colour = useCallback((node: TreeNode) => {
-    if (!search) return fillOf(node);
+    if (!search) return fillOf(node, images);
     if (isMatch(node)) return "var(--fill-match)";
-    return node.matched ? "var(--fill-library)" : "var(--fill-neutral)";
-  }, [search, isMatch]);
-  const classOf = useCallback((node: TreeNode) => `${node.kind} ${isMatch(node) ? "match" : ""}`,
-    [isMatch]);
+    return node.matched ? LEADS_TO_MATCH : "var(--fill-neutral)";
+  }, [search, isMatch, images]);
+  const classOf = useCallback((node: TreeNode) =>
+    `is-${node.kind} ${isMatch(node) ? "is-match" : ""}`, [isMatch]);
   const describe = useCallback((node: TreeNode) => {
     const total = `${formatShare(node.total, whole)} (${formatAmount(node.total, event)})`;
     if (node.kind === "more") return `${total} in smaller calls; zoom in to see them`;
@@ -94,7 +115,6 @@ function Flame() {
   const { node } = useAddress().parameters;
   const answer = useTree("tree", { node, limit: BOXES });
   const { tree, search } = answer.data ?? {};
-  const fills = search ? [["match", "Matches"], ["library", "Leads to a match"]] : FILLS;
   return (
     <>
       <div class="toolbar">
@@ -105,17 +125,10 @@ function Flame() {
         {tree && node && !answer.loading && !tree.nodes.has(node) && (
           <span class="muted">The box that was zoomed in on has no samples here.</span>
         )}
-        <span class="legend">
-          {fills.map(([fill, text]) => (
-            <span key={fill}>
-              <span class="swatch" style={{ background: `var(--fill-${fill})` }} />{text}
-            </span>
-          ))}
-          <i>Inlined</i>
-        </span>
+        <Legend isSearch={!!search} />
       </div>
       <StacksMissing />
-      <Answered answer={answer}>{(live) => <Graph live={live} />}</Answered>
+      <Answered answer={answer} fills>{(live) => <Graph live={live} />}</Answered>
     </>
   );
 }

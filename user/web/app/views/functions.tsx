@@ -127,11 +127,11 @@ function Functions() {
           </span>
         )}
       </div>
-      <Answered answer={answer}>{() => <Table rows={shown} />}</Answered>
-      <p class="toolbar muted">
+      <Answered answer={answer} fills>{() => <Table rows={shown} />}</Answered>
+      <p class="footer muted">
         {more > 0 && limit < MAX_ROWS && (
           <button onClick={() => { setLimit(Math.min(5 * limit, MAX_ROWS)); }}>Show more</button>
-        )}
+        )}{" "}
         {more > 0 && `${formatCount(more)} lighter rows are not shown. `}
         {unsaved > 0 && `This saved page does not hold the lightest ${plural(unsaved, "row")}.`}
       </p>

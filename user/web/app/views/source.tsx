@@ -23,7 +23,7 @@ const lineCells = ({ line, text }: SourceLine) => (
 const instructionCells = (row: Instruction) => (
   <>
     <td class="number muted line" title={row.file}>{row.line}</td>
-    <td class="muted address">{row.address.slice(2)}</td>
+    <td class={row.follows_gap ? "muted follows-gap" : "muted"}>{row.address.slice(2)}</td>
     <td class="text">
       <span class="loop-bars" title="Inside a loop">
         {"│".repeat(Math.min(row.loop_depth, MAX_BARS))}
@@ -100,7 +100,7 @@ function CodePane({ listing, code, file, line }: {
           onChoose={(holder) => { change({ holder, address: "" }); }} />
         {code.holder_count > 1 && <span class="muted"> (one of {code.holder_count} copies)</span>}
       </h2>
-      <Missing what="No machine code" problem={code.code_problem} />
+      <Missing what="Only addresses" problem={code.code_problem} />
       {code.instructions.length > 0 && (
         <HeatList label="Machine code" noun="instruction" rows={code.instructions}
           numberOf={(row) => row.index} range={[0, code.instruction_count]} cells={instructionCells}
@@ -137,8 +137,9 @@ function Source() {
   const whole = useSummary()?.event.weight ?? 0;
   const functions = useProfileAnswer<FlatAnswer>("functions", { limit: MENU_FUNCTIONS });
   const menu = functions.data?.rows.slice(0, MENU_FUNCTIONS).filter((row) => sourceLink(row)) ?? [];
+  const first = menu.find((row) => !row.name.startsWith("[")) ?? menu[0];
   const [name, image] = parameters.function ? [parameters.function, parameters.image] :
-    [menu[0]?.function, menu[0]?.image];
+    [first?.function, first?.image];
   const answer = useProfileAnswer<Listing>(name ? "source" : null, {
     function: name ?? "", image: image ?? "", holder: parameters.holder, all: parameters.all,
   });
@@ -160,7 +161,7 @@ function Source() {
   return (
     <>
       <div class="toolbar" aria-busy={functions.loading}>
-        <select aria-label="Function" class="function" value={chosen}
+        <select aria-label="Function" class="function-menu" value={chosen}
           onChange={(event) => { onChange(Number(event.currentTarget.value)); }}>
           {chosen < 0 && <option value={-1}>{name}</option>}
           {menu.map((row, index) => (
@@ -178,7 +179,7 @@ function Source() {
           </>
         )}
       </div>
-      <Answered answer={answer}>{(data) => <Panes listing={data} />}</Answered>
+      <Answered answer={answer} fills>{(data) => <Panes listing={data} />}</Answered>
     </>
   );
 }

@@ -42,7 +42,7 @@ function Calls({ route }: { route: "tree" | "callers" }) {
         )}
       </div>
       <StacksMissing />
-      <Answered answer={answer}>{(live) => <TreeTable live={live} rows={rows} />}</Answered>
+      <Answered answer={answer} fills>{(live) => <TreeTable live={live} rows={rows} />}</Answered>
       {tree?.answer.left_out_light && <p class="muted">The very lightest callers are left out.</p>}
       {tree?.answer.left_out_deep && <p class="muted">Chains of callers end after 128.</p>}
     </>

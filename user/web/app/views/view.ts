@@ -14,8 +14,6 @@ export interface View {
   readonly keys?: readonly (readonly [keys: string, action: string])[];
   /** Without a tab, only links lead to it. */
   readonly hasTab?: (address: Address) => boolean;
-  /** It is the opening page of a comparison. */
-  readonly opensPair?: boolean;
   /** Parameters that a change of tab keeps, if both views list them. */
   readonly shares?: readonly string[];
   /** The shell gives the keyboard to its element that has `data-main`. */
