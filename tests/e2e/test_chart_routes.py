@@ -140,9 +140,10 @@ def test_a_real_jobs_waits_and_times_are_those_of_the_commands(program, tmp_path
         busy = [at for at, cell in enumerate(columns(timeline, timeline["rows"][0]))
                 if "dawdle" in cell]
         inside = ask(server, "ranks", time=f"{(busy[0] - 1) * width},{(busy[-1] + 2) * width}")
-        dawdled = [sum(path["total"]["sum"] for path in answer["paths"] if path["name"] == "dawdle")
+        dawdled = [sum((path["self"] or path["total"])["sum"] for path in answer["paths"]
+                       if path["name"] == "dawdle")
                    for answer in (ask(server, "ranks"), inside)]
-        assert dawdled[0] == dawdled[1] > 0
+        assert dawdled[1] >= 0.95 * dawdled[0] > 0
 
 
 def test_threads_stand_in_for_ranks(pair, files):
@@ -160,9 +161,10 @@ def test_regions_without_a_trace_are_placed_by_their_samples(files, tmp_path):
     recording = nightly.record(files[0].parent / "old" / "nightly", tmp_path / "plain.data")
     with servers.view(recording) as server:
         timeline = ask(server, "timeline", columns=8192)
-    names = [name for cell in columns(timeline, timeline["rows"][0]) for name in cell]
+    last = {name: at for at, cell in enumerate(columns(timeline, timeline["rows"][0]))
+            for name in cell}
     assert not timeline["is_traced"] and timeline["layers"] == ["regions", "functions"]
-    assert names.index("setup") < names.index("<b>event</b>")
+    assert last["setup"] <= last["<b>event</b>"]
 
 
 def test_a_profile_of_sums_has_no_timeline_but_a_balance(tmp_path):

@@ -101,6 +101,8 @@ export interface Flag extends Series {
 export interface Flags {
   readonly workloads: readonly { readonly series: number; readonly is_judged: boolean }[];
   readonly flags: readonly Flag[];
+  /** Seen only in the last run or two. */
+  readonly unconfirmed: readonly Flag[];
 }
 
 export interface TrendRun {

@@ -23,13 +23,14 @@ const COLUMNS = 768;
 const SETTLE_MS = 120;
 const LEGEND_ROWS = 12;
 const MAX_DEPTH_CHOICES = 64;
+const UNHEEDED = ["event", "region", "cpu", "dsos", "focus", "ignore"];
 
 // A saved page has one answer for each layer and kind of row, and cannot narrow its other views.
 const isLive = () => server.mode !== "page";
 const selectionKey = () => (isLive() ? "time" : "range");
 
 function queryOf(parameters: Parameters): Changes {
-  const always = { ...pick(parameters, ["layer", "by"]), time: undefined, event: undefined };
+  const always = { ...pick({}, ["time", ...UNHEEDED]), ...pick(parameters, ["layer", "by"]) };
   if (!isLive()) return { ...always, columns: SAVED_COLUMNS };
   const span = parseSpan(parameters.zoom, 0);
   return { ...always, ...pick(parameters, ["depth", "first", "count"]), ...span, columns: COLUMNS };
@@ -63,9 +64,9 @@ interface LegendProps {
 }
 
 function Legend({ timeline, span, selected, painter }: LegendProps) {
-  const { highlight } = useAddress().parameters;
+  const { highlight, zoom } = useAddress().parameters;
   const [showsAll, setShowsAll] = useState(false);
-  const inView = isLive() ? new Map([...timeline.labels.map(({ seconds }, index) =>
+  const inView = isLive() || !zoom ? new Map([...timeline.labels.map(({ seconds }, index) =>
     [index, seconds] as const), [REST, timeline.rest_seconds]]) :
     secondsIn(timeline, timeline.rows, span);
   const isWhole = selected && selected.from >= timeline.from && selected.to <= timeline.to * 1.001;
@@ -220,6 +221,10 @@ function Loaded({ timeline }: { timeline: Timeline }) {
         </a>}
       </p>}
       <Legend timeline={timeline} span={span} selected={selected} painter={painter} />
+      {UNHEEDED.some((key) => parameters[key]) && <p class="muted">
+        Of the selection above, the timeline follows only the choice of ranks, processes and
+        threads.{timeline.event && ` Its samples are those of ${timeline.event}.`}
+      </p>}
       {advice && <p class="muted"><Prose text={advice} /></p>}
     </>
   );

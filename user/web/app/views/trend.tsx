@@ -157,7 +157,8 @@ function History({ workload }: { workload: Workload }) {
   const trend = useAnswer<Trend>("trend",
     { ...query, ...pick(parameters, ["regions", "children"]) });
   const found = useAnswer<Flags>("flags", query);
-  const flags = inOrder(found.data?.flags ?? [], parameters.flag);
+  const flags = inOrder([...found.data?.unconfirmed ?? [], ...found.data?.flags ?? []],
+    parameters.flag);
   return (
     <>
       <div class="toolbar">

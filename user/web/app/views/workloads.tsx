@@ -19,6 +19,9 @@ function Standing({ workload, flags }: { workload: Workload; flags: Flags | unde
   if (!flags) return null;
   const open = flags.flags.filter((flag) => flag.series === workload.id && needsAttention(flag));
   if (open.length) return <strong class="worse">▲ {plural(open.length, "open flag")}</strong>;
+  if (flags.unconfirmed.some(({ series, direction }) =>
+    series === workload.id && direction === "regression"))
+    return <span>△ the latest run costs more</span>;
   const isJudged = flags.workloads.some((one) => one.series === workload.id && one.is_judged);
   return <span class="muted">{isJudged ? "no open flag" : "too few runs to judge"}</span>;
 }
