@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""--upload, hprof upload and the spool, against a mock. test_upload_crowd.py has the real one."""
+"""--upload, hprof upload and the spool, mostly against a mock of the server."""
 
 import concurrent.futures
 import json
@@ -13,6 +13,7 @@ import tempfile
 
 import pytest
 
+import servers
 import support
 from upload_mock import HANG, HANG_UP, Mock, refusal
 
@@ -93,6 +94,19 @@ def test_a_run_arrives_with_what_was_asked(mock, tmp_path, spool, contents, has_
     assert ("app.c" in annotation("arrived"), MARK in annotation("arrived")) == (has_lines,
                                                                                  has_source)
     assert not list(spool.iterdir())
+
+
+def test_the_real_server_files_a_run_under_its_compiler_and_stores_it_once(tmp_path):
+    app = build(tmp_path)
+    token = ("--token-file", tmp_path / "token")
+    with servers.serve(tmp_path / "runs.db", tmp_path) as server:
+        assert "HTTP 401" in record(server.base, app).stderr
+        app.unlink()
+        assert "as run 1" in upload(server.base, *token).stderr
+        assert "already, as run 1" in upload(server.base, *token, "hprof.data").stderr
+        (run,) = server.get("runs")["runs"]
+    assert run["workload"] == "app" and run["compiler"].startswith("GNU C")
+    assert "-O1" in run["compiler_flags"].split() and "-O1" not in run["compiler"]
 
 
 def test_a_failing_server_costs_neither_the_job_nor_its_profile(mock, spool):
