@@ -15,6 +15,10 @@ struct cost_series {
 	const double *costs;
 	const double *quanta;	   /* the cost of one sample, or 0; NULL if none is known */
 	const bool *begins_commit; /* false for a further run of the same code; NULL if all do */
+
+	/* NULL, or the relative variance of other series where that was unusually high, and else 0.
+	 */
+	const double *unrest;
 };
 
 /* Places count runs from 0, and name the first run that has the change. */
@@ -24,7 +28,7 @@ struct change_point {
 	size_t from, to;	 /* the runs that tell its two levels, without `to` */
 	bool is_gradual;
 	double before, after;
-	double error; /* the standard error of their difference */
+	double before_error, after_error; /* standard errors */
 };
 
 struct change_points {

@@ -3,6 +3,7 @@
 #include "profile/statistics.h"
 
 #include <math.h>
+#include <stdint.h>
 
 #include "base/vector.h"
 
@@ -41,6 +42,40 @@ double weighted_median(struct weighted *items, size_t count)
 	return items[count - 1].value;
 }
 
+/* Hoare's selection, with pivots from places that no pattern in the values follows. */
+double quantile_of(double *values, size_t count, double part)
+{
+	const size_t wanted = MIN((size_t)(part * (double)count), count - 1);
+	size_t low = 0, high = count;
+	uint64_t random = count;
+
+	while (high - low > 1) {
+		size_t less = low, more = high;
+
+		random = random * 6364136223846793005 + 1442695040888963407;
+
+		const double pivot = values[low + (random >> 33) % (high - low)];
+
+		for (size_t at = low; at < more;) {
+			const double value = values[at];
+
+			if (value < pivot) {
+				values[at++] = values[less];
+				values[less++] = value;
+			} else if (value > pivot) {
+				values[at] = values[--more];
+				values[more] = value;
+			} else {
+				at++;
+			}
+		}
+		if (wanted >= less && wanted < more)
+			return pivot;
+		*(wanted < less ? &high : &low) = wanted < less ? less : more;
+	}
+	return count ? values[low] : 0;
+}
+
 /* The regularized incomplete beta function, by a continued fraction that suits x below the mean. */
 static double beta_tail(double a, double b, double x)
 {
@@ -61,7 +96,7 @@ static double beta_tail(double a, double b, double x)
 	       (a * fraction);
 }
 
-static double chance_beyond(double t, double freedom)
+double student_chance_beyond(double t, double freedom)
 {
 	if (freedom > NEARLY_NORMAL)
 		return erfc(t / M_SQRT2);
@@ -78,7 +113,7 @@ double student_critical_value(double chance, double freedom)
 	for (int i = 0; i < BISECTIONS; i++) {
 		double middle = sqrt(low * high);
 
-		*(chance_beyond(middle, freedom) > chance ? &low : &high) = middle;
+		*(student_chance_beyond(middle, freedom) > chance ? &low : &high) = middle;
 	}
 	return high;
 }
