@@ -5,8 +5,9 @@
 
 #define SLACK ((size_t)2) /* runs, by which two estimates of one place may differ */
 #define EQUAL_ERRORS 3.0
-#define EQUAL_PART 0.03 /* moving code changes its cost a little */
-#define CROWD 3		/* of functions that differ from a run-wide change */
+#define EQUAL_PART 0.03	  /* moving code changes its cost a little */
+#define CROWD 3		  /* of functions that differ from a run-wide change */
+#define SCALE_DOUBT 0.005 /* a function's own change moves the scales a little */
 #define MOST (2.0 / 3)
 
 /* What a function's cost with its callees says of a change in its own. */
@@ -44,24 +45,51 @@ static void dismiss(struct change *change)
 	change->point.after = change->point.before;
 }
 
+struct callees {
+	double cost, variance;
+};
+
+static struct callees callees_of(const struct place *place, const struct history_row *row,
+				 size_t from, size_t to)
+{
+	const double runs = (double)(to - from);
+	double sum = 0, squares = 0;
+
+	for (size_t run = from; run < to; run++) {
+		const double cost = (row->with_callees[run] - row->costs[run]) / place->scales[run];
+
+		sum += cost;
+		squares += cost * cost;
+	}
+	return (struct callees){ sum / runs,
+				 fmax(0, squares - sum * sum / runs) / runs / fmax(runs - 1, 1) };
+}
+
 static enum kin kin_of(const struct place *place, const struct change *change)
 {
 	const struct change_point *point = &change->point;
 	const double size = change_size(change);
 
-	if (!change->row || !change->row->with_callees || change->appears || change->vanishes)
+	if (change->appears || change->vanishes)
+		return KIN_UNKNOWN;
+	if (change->scope == SCOPE_REGION)
+		return KIN_UNPAID;
+	if (!change->row || !change->row->with_callees)
 		return KIN_UNKNOWN;
 
-	const double before = level_before(change->row->with_callees, place->scales, point);
-	const double after = level_after(change->row->with_callees, place->scales, point);
-	const double callees = fmax(before - level_before(change->row->costs, place->scales, point),
-				    after - level_after(change->row->costs, place->scales, point));
+	const struct callees before =
+		callees_of(place, change->row,
+			   point->at - MIN(point->at - point->from, NEARBY_RUNS), point->at);
+	const struct callees after =
+		callees_of(place, change->row, point->at, MIN(point->at + NEARBY_RUNS, point->to));
+	const double paid = (before.cost - after.cost) / size;
+	const double doubt = (EQUAL_ERRORS * sqrt(before.variance + after.variance) +
+			      SCALE_DOUBT * before.cost) /
+			     fabs(size);
 
-	/* The noise of its callees is taken to be in proportion to its own. */
-	if (callees > fabs(size) / 2 &&
-	    hypot(point->before_error, point->after_error) * callees / point->before > fabs(size))
-		return KIN_UNKNOWN;
-	return (after - before) / size < 0.5 ? KIN_PAID : KIN_UNPAID;
+	if (paid > MOST && doubt < paid)
+		return KIN_PAID;
+	return paid + doubt < 1 ? KIN_UNPAID : KIN_UNKNOWN;
 }
 
 /* Renaming makes one function vanish, and inlining leaves its caller's cost with callees alone. */
@@ -179,10 +207,7 @@ static struct error *find_moves(struct place *place, enum change_scope scope)
 					       change->point.after_error),
 				.grows = change_size(change) > 0,
 				.is_whole = change->appears || change->vanishes || is_rest,
-				.kin = scope == SCOPE_REGION && !change->appears &&
-						       !change->vanishes
-					       ? KIN_UNPAID
-					       : kin_of(place, change),
+				.kin = kin_of(place, change),
 			}));
 	}
 	vector_sort(&place->parties, by_size);

@@ -102,7 +102,8 @@ static struct error *remove_spikes(struct levels *levels)
 	VECTOR(struct spike {
 		size_t run;
 		double usual;
-	}) spikes = { 0 };
+	})
+	spikes = { 0 };
 
 	for (size_t run = 0; run < count; run++) {
 		const struct running_sums *own = &levels->sums[run + 1];

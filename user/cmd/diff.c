@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* hprof diff */
+#include "cmd/diff.h"
+
 #include <math.h>
 
 #include "base/message.h"
@@ -82,8 +84,7 @@ static struct error *choose_view(struct comparison *job, enum diff_view view, co
 	return NULL;
 }
 
-/* A growth may be more than 100%. */
-static struct error *parse_growth(const char *text, double *part)
+struct error *diff_parse_growth(const char *text, double *part)
 {
 	char *end;
 
@@ -93,9 +94,9 @@ static struct error *parse_growth(const char *text, double *part)
 	return NULL;
 }
 
-static struct error *parse_confidence(const char *text, double *confidence)
+struct error *diff_parse_confidence(const char *text, double *confidence)
 {
-	TRY(parse_growth(text, confidence));
+	TRY(diff_parse_growth(text, confidence));
 	if (*confidence < 0.5 || *confidence >= 1)
 		return error_new("--confidence takes a percentage from 50 to below 100, not '%s'",
 				 text);
@@ -164,14 +165,14 @@ static struct error *take_option(void *context, struct reading *reading, int opt
 	case OPTION_PERCENT_LIMIT:
 		return reading_parse_percent(value, &job->display.percent_limit);
 	case OPTION_CONFIDENCE:
-		return parse_confidence(value, &request->confidence);
+		return diff_parse_confidence(value, &request->confidence);
 	case OPTION_MIN_CHANGE:
-		return parse_growth(value, &request->min_change);
+		return diff_parse_growth(value, &request->min_change);
 	case OPTION_FAIL_ABOVE:
 	case OPTION_FAIL_FUNCTION_ABOVE:
 		job->display.gate = &job->gate;
-		return parse_growth(value, option == OPTION_FAIL_ABOVE ? &job->limit
-								       : &job->function_limit);
+		return diff_parse_growth(value, option == OPTION_FAIL_ABOVE ? &job->limit
+									    : &job->function_limit);
 	case OPTION_SOURCE_DIR_A:
 	case OPTION_SOURCE_DIR_B:
 		job->reader.is_named[option - OPTION_SOURCE_DIR_A] = true;
@@ -260,12 +261,11 @@ static struct error *load_side(struct comparison *job, struct reading *reading, 
 	buffer_printf(&side->name, "%s", side->paths[0]);
 	if (side->path_count > 1)
 		buffer_printf(&side->name, " and %zu more", side->path_count - 1);
-	job->display.names[index] = buffer_text(&side->name);
+	job->display.names[index] = job->display.names[index] ?: buffer_text(&side->name);
 	return reading_keep_warnings(reading, &side->profile);
 }
 
-/* A part of a run looks like a faster program. */
-static struct error *check_gate_has_whole_runs(const struct diff *diff)
+struct error *diff_check_whole_runs(const struct diff *diff)
 {
 	for_each_side(side) {
 		const struct profile_run *partial = diff_partial_run(&diff->sides[side]);
@@ -294,7 +294,7 @@ static struct error *prepare(void *context, struct reading *reading)
 			"--fail-above needs totals in one unit, but A has %s and B %s; choose others with -e and --event-b, or use --fail-function-above",
 			job->diff.sides[DIFF_A].event->name, job->diff.sides[DIFF_B].event->name);
 	if (job->display.gate)
-		TRY(check_gate_has_whole_runs(&job->diff));
+		TRY(diff_check_whole_runs(&job->diff));
 	job->gate = diff_gate(&job->diff, job->limit, job->function_limit);
 	return NULL;
 }
@@ -312,18 +312,18 @@ static struct error *print(void *context, struct reading *reading)
 	return diff_print_csv(&reading->output, &job->display);
 }
 
-static int judge(const struct comparison *job)
+int diff_judge(const struct diff *diff, const struct diff_gate *gate)
 {
 	SCOPED(buffer_free) struct buffer reason = { 0 };
-	const bool failed = diff_gate_failed(&job->gate);
+	const bool failed = diff_gate_failed(gate);
 
-	if (job->gate.outcome != DIFF_GATE_PASSED)
+	if (gate->outcome != DIFF_GATE_PASSED)
 		message("%s: %s", failed ? "regression" : "warning",
-			diff_put_gate(&reason, &job->diff, &job->gate));
+			diff_put_gate(&reason, diff, gate));
 	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-int command_diff(int argc, char **argv)
+int command_diff_named(int argc, char **argv, const char *name_of_a, const char *name_of_b)
 {
 	static const struct option options[] = {
 		{ "vs", no_argument, NULL, OPTION_VS },
@@ -395,11 +395,16 @@ int command_diff(int argc, char **argv)
 		.function_limit = INFINITY,
 		.request = { .confidence = DIFF_DEFAULT_CONFIDENCE,
 			     .min_change = DIFF_DEFAULT_MIN_CHANGE },
-		.display.percent_limit = NO_LIMIT_GIVEN,
+		.display = { .names = { name_of_a, name_of_b }, .percent_limit = NO_LIMIT_GIVEN },
 	};
 
 	for (int i = 0; i < argc; i++)
 		if (!vector_push(&job.words, argv[i]))
 			return message_outcome(error_no_memory());
-	return reading_run(&command, &job, argc, argv) ?: judge(&job);
+	return reading_run(&command, &job, argc, argv) ?: diff_judge(&job.diff, &job.gate);
+}
+
+int command_diff(int argc, char **argv)
+{
+	return command_diff_named(argc, argv, NULL, NULL);
 }

@@ -66,6 +66,15 @@ MUST_CHECK struct error *warehouse_call_find(struct warehouse_call *call, const 
 /* --db's default: $HPROF_DB, or else DEFAULT_WAREHOUSE. */
 const char *warehouse_default_location(void);
 
+/* Where hprof serve listens unless it is told otherwise. */
+#define DEFAULT_VIEWER_URL "http://127.0.0.1:8470/"
+#define VIEWER_URL_HELP                                                                            \
+	"      --url URL           that of hprof serve, for links; by default " DEFAULT_VIEWER_URL \
+	"\n"
+
+/* What a suggested command must give to --db, or NULL. */
+const char *warehouse_suggested_location(const struct warehouse_call *call);
+
 /* Appends "hprof warehouse SUBCOMMAND", with --db if that was needed. Returns the buffer's text. */
 const char *warehouse_suggest(struct buffer *to, const struct warehouse_call *call,
 			      const char *subcommand);
@@ -74,6 +83,9 @@ const char *warehouse_suggest(struct buffer *to, const struct warehouse_call *ca
 int warehouse_command_add(int argc, char **argv);
 int warehouse_command_list(int argc, char **argv);
 int warehouse_command_show(int argc, char **argv);
+int warehouse_command_trend(int argc, char **argv);
+int warehouse_command_flags(int argc, char **argv);
+int warehouse_command_compare(int argc, char **argv);
 int warehouse_command_pin(int argc, char **argv);
 int warehouse_command_prune(int argc, char **argv);
 int warehouse_command_remove(int argc, char **argv);

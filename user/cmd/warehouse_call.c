@@ -260,11 +260,17 @@ const char *warehouse_default_location(void)
 	return location && *location ? location : DEFAULT_WAREHOUSE;
 }
 
+const char *warehouse_suggested_location(const struct warehouse_call *call)
+{
+	return strcmp(call->options.location, warehouse_default_location()) ? call->warehouse.name
+									    : NULL;
+}
+
 const char *warehouse_suggest(struct buffer *to, const struct warehouse_call *call,
 			      const char *subcommand)
 {
 	buffer_printf(to, "hprof warehouse %s", subcommand);
-	if (strcmp(call->options.location, warehouse_default_location()) != 0) {
+	if (warehouse_suggested_location(call)) {
 		buffer_printf(to, " --db ");
 		text_put_shell_word(to, call->warehouse.name);
 	}

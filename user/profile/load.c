@@ -117,19 +117,8 @@ static struct error *read_times(struct profile *times, const char *const *paths,
 						.only_times = true });
 }
 
-struct error *profile_load_all(struct profile *profile, const char *const *paths, size_t count,
-			       const struct load_options *options)
+struct error *profile_complete(struct profile *profile, const struct load_options *options)
 {
-	SCOPED(profile_free) struct profile times = { 0 };
-	struct load_options with_times = *options;
-
-	allow_many_files();
-	if (options->times && time_spans_need_duration(options->times))
-		TRY(read_times(&times, paths, count, options));
-	with_times.first_reading = &times;
-	profile->has_more_paths = count > 1;
-	profile->is_excerpt = options->times || options->cpus;
-	TRY(read_all(profile, paths, count, &with_times));
 	TRY(profile_assign_ranks(profile));
 	progress_begin(0, "naming functions");
 	if (options->by_region)
@@ -143,6 +132,22 @@ struct error *profile_load_all(struct profile *profile, const char *const *paths
 	TRY(profile_name_frames(profile));
 	TRY(profile_apply_places(profile, options->with_loops));
 	return profile_label_functions(profile);
+}
+
+struct error *profile_load_all(struct profile *profile, const char *const *paths, size_t count,
+			       const struct load_options *options)
+{
+	SCOPED(profile_free) struct profile times = { 0 };
+	struct load_options with_times = *options;
+
+	allow_many_files();
+	if (options->times && time_spans_need_duration(options->times))
+		TRY(read_times(&times, paths, count, options));
+	with_times.first_reading = &times;
+	profile->has_more_paths = count > 1;
+	profile->is_excerpt = options->times || options->cpus;
+	TRY(read_all(profile, paths, count, &with_times));
+	return profile_complete(profile, options);
 }
 
 struct error *profile_load(struct profile *profile, const char *path,

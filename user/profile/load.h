@@ -74,3 +74,7 @@ void profile_limit_embedded(uint64_t bytes);
 /* For profile_load(): adds a file's runs, and leaves their frames without functions. */
 MUST_CHECK struct error *profile_read_recording(struct profile *profile, int fd, const char *path,
 						const struct load_options *options);
+
+/* What follows the last profile_read_recording(). */
+MUST_CHECK struct error *profile_complete(struct profile *profile,
+					  const struct load_options *options);

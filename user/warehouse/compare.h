@@ -12,12 +12,12 @@ struct compare_request {
 	struct run_filter runs;
 	const char *event;
 	enum symbol_kind kind;
-	bool with_callees;
 	double confidence, min_change; /* as in a diff_request; 0 for the defaults */
 };
 
 struct stored_comparison {
-	struct run_list runs[DIFF_SIDES];
+	VECTOR(struct run_list) found; /* which own the runs */
+	VECTOR(const struct stored_run *) runs[DIFF_SIDES];
 	struct profile profiles[DIFF_SIDES];
 	struct source_files sources[DIFF_SIDES];
 	struct buffer names[DIFF_SIDES];
@@ -25,7 +25,8 @@ struct stored_comparison {
 	struct diff_display display;
 };
 
-/* The first step, which fills `runs` of the zeroed comparison: all are of one series a side. */
+/* The first step, which fills `runs` and `names` of the zeroed comparison. Each side is one series.
+ */
 MUST_CHECK struct error *warehouse_choose_sides(struct warehouse *warehouse,
 						const struct compare_request *request,
 						struct stored_comparison *comparison);

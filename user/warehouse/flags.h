@@ -20,8 +20,9 @@ struct flags_request {
 	const char *viewer_url; /* NULL leaves links relative: "#/..." */
 };
 
-#define FLAGS_DEFAULT_REQUEST \
-	((struct flags_request){ .runs.last = FLAGS_DEFAULT_LAST, .limits = CHANGES_DEFAULT_LIMITS })
+#define FLAGS_DEFAULT_REQUEST                                     \
+	((struct flags_request){ .runs.last = FLAGS_DEFAULT_LAST, \
+				 .limits = CHANGES_DEFAULT_LIMITS })
 
 /* A run as a flag remembers it. */
 struct flag_run {
@@ -43,7 +44,6 @@ struct flag_history {
 struct acknowledgement {
 	const char *by, *note; /* each may be NULL */
 	int64_t time;	       /* 0 if there is none */
-	int64_t run;	       /* the flag's first run when it was made */
 };
 
 struct flag {
@@ -53,6 +53,7 @@ struct flag {
 	struct change change;
 	struct acknowledgement acknowledgement;
 
+	int64_t run;				  /* that the ID names */
 	struct flag_run last_before, first_after; /* the best estimate */
 	struct flag_run range_from, range_to;	  /* it came after one, and by the other */
 	size_t runs_since;
@@ -92,6 +93,17 @@ const char *flag_state_name(const struct flag *flag);
 
 /* Whether it is one that fails a CI job. */
 bool flag_is_open_regression(const struct flag *flag);
+
+const char *change_scope_name(enum change_scope scope);
+
+/* These append, and return the buffer's text. The first is as "solve takes 12.1% more time". */
+const char *flag_put_summary(struct buffer *to, const struct flag_list *list,
+			     const struct flag *flag);
+const char *flag_put_command(struct buffer *to, const struct flag_list *list,
+			     const struct flag *flag);
+const char *flag_put_url(struct buffer *to, const struct flag_list *list, const struct flag *flag);
+
+MUST_CHECK struct error *flag_list_print(struct output *output, const struct flag_list *list);
 
 /* NULL is a lack of memory. */
 json_t *json_of_flag(const struct flag_list *list, const struct flag *flag);

@@ -17,7 +17,7 @@ struct trend_request {
 	size_t name_count;
 	size_t top;	   /* without names: how many of the heaviest */
 	bool with_callees; /* regions always are */
-	bool with_flags;   /* those that the window's own runs show, which costs reading all of it */
+	bool with_flags; /* those that the window's own runs show, which costs reading all of it */
 	const char *database, *viewer_url; /* as in a flags_request */
 };
 
@@ -26,6 +26,7 @@ struct trend {
 	struct series series;
 	enum symbol_kind kind;
 	bool with_callees;
+	bool is_overview; /* no names were asked for */
 	struct flag_list flags;
 };
 
@@ -38,3 +39,15 @@ MUST_CHECK struct error *warehouse_read_trend(struct warehouse *warehouse,
 void trend_free(struct trend *trend);
 
 json_t *json_of_trend(const struct trend *trend); /* NULL is a lack of memory */
+
+/* `in_rows` lists the runs, where the default draws a chart. */
+MUST_CHECK struct error *trend_print(struct output *output, const struct trend *trend,
+				     bool in_rows);
+
+static inline uint64_t trend_cost(const struct trend *trend, const struct window_symbol *row,
+				  size_t run)
+{
+	if (!row)
+		return trend->window.totals[run].weight;
+	return trend->with_callees ? row->costs[run].total : row->costs[run].self;
+}

@@ -102,7 +102,6 @@ static struct error *answer_compare(const struct warehouse_request *request,
 	TRY(query_required(query, "b", &asked.sides[DIFF_B]));
 	TRY(query_run_filter(query, request->storage, &asked.runs));
 	TRY(query_flag(query, "regions", &of_regions));
-	TRY(query_flag(query, "children", &asked.with_callees));
 	TRY(query_noise(query, &asked.confidence, &asked.min_change));
 	asked.runs.last = 0;
 	asked.kind = of_regions ? SYMBOL_REGION : SYMBOL_FUNCTION;
@@ -114,7 +113,7 @@ static struct error *answer_compare(const struct warehouse_request *request,
 const struct warehouse_route history_routes[] = {
 	{ "trend", METHODS_READ, FILTER_PARAMETERS " last event function region regions top children flags",
 	  answer_trend },
-	{ "compare", METHODS_READ, FILTER_PARAMETERS " a b event regions children confidence min_change",
+	{ "compare", METHODS_READ, FILTER_PARAMETERS " a b event regions confidence min_change",
 	  answer_compare },
 	{ "flags", METHODS_READ, FILTER_PARAMETERS " last event id all " LIMIT_PARAMETERS, answer_flags },
 	{ "flags/*/acknowledgement", METHODS_CHANGE,

@@ -112,7 +112,7 @@ static bool matches(const char *pattern, const char *path, struct buffer *id)
 
 const struct warehouse_route *warehouse_route_find(const char *path, struct buffer *id)
 {
-	static const struct warehouse_route *const tables[] = { run_routes };
+	static const struct warehouse_route *const tables[] = { run_routes, history_routes };
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		for (const struct warehouse_route *route = tables[i]; route->path; route++)
