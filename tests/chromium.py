@@ -20,7 +20,8 @@ SETTLE = """(async () => {
     const frame = () => new Promise((go) => requestAnimationFrame(() => setTimeout(go)));
     for (let calm = 0, end = Date.now() + %d; calm < 2; calm++) {
         await frame();
-        if (!document.querySelector("main") || document.querySelector("[aria-busy=true]"))
+        const busy = !document.querySelector("main") || document.querySelector("[aria-busy=true]");
+        if (busy && !document.querySelector("dialog[open]"))
             calm = -1;
         if (Date.now() > end)
             throw new Error("the page stays busy");

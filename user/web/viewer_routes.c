@@ -14,6 +14,19 @@
 #define ANSWERS_IN_ROOM 3
 #define MIN_ITEMS 50
 
+void route_prepare_opening(struct served *served)
+{
+	static const char *const paths[] = { "summary", "findings", "functions" };
+
+	/* Whoever asks again hears of any error. */
+	for (size_t i = 0; served->side_count == 1 && i < ARRAY_SIZE(paths); i++) {
+		SCOPED(buffer_free) struct buffer answer = { 0 };
+
+		error_free(route_answer(served, paths[i], "", &answer));
+	}
+	served_trim(served);
+}
+
 const char *route_key(struct buffer *key, const struct route_request *request,
 		      const struct served_choice *choice, const char *what,
 		      const char *const *names)

@@ -8,6 +8,9 @@
 /* The size of a list that the viewer offers as a menu. */
 #define MAX_MENU_ITEMS 500
 
+/* Works out the opening page of one profile, so that it is there when its link is. */
+void route_prepare_opening(struct served *served);
+
 /* The choice's key, `what`, and the values of `names`, which end with NULL. NULL without memory. */
 const char *route_key(struct buffer *key, const struct route_request *request,
 		      const struct served_choice *choice, const char *what,

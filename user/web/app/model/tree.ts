@@ -90,7 +90,10 @@ export class Tree {
       }
       listed.push(node);
     }
-    for (const node of listed) node.children.sort((a, b) => b[this.order] - a[this.order]);
+    // In the server's order, so that rows stay where they are as more come.
+    const compare = (a: TreeNode, b: TreeNode) =>
+      b[this.order] - a[this.order] || b.total - a.total || (a.name < b.name ? -1 : 1);
+    for (const node of listed) node.children.sort(compare);
   }
 
   /** For a top-down tree without a server. Parents come first in `nodes`. */
