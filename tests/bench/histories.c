@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * For flags.py. "score FIRST_SEED HISTORIES SAMPLES NOISE" prints a trial_score, and "time RUNS"
- * the CPU seconds that judging so many runs takes.
+ * For flags.py. "score SEED HISTORIES SAMPLES NOISE" prints a trial_score, "short SEED HISTORIES
+ * RUNS NOISE" two counts, and "time RUNS" the CPU seconds that judging so many runs takes.
  */
 #include "../unit/history_rig.h"
 #include "base/clock.h"
@@ -14,6 +14,29 @@ static void score(uint64_t seed, uint64_t histories, double samples, enum rig_no
 		rig_trial(seed + i, samples, noise, &sum);
 	printf("%zu %zu %zu %zu %zu %zu\n", sum.runs, sum.planted, sum.flagged, sum.near,
 	       sum.in_range, sum.false_flags);
+}
+
+/* Prints how many histories have a false flag, and in how many a step of 10% is flagged. */
+static void score_short(uint64_t seed, uint64_t histories, size_t runs, enum rig_noise noise)
+{
+	size_t with_false = 0, with_true = 0;
+	struct rig rig;
+
+	for (uint64_t i = 0; i < histories; i++) {
+		bool has_false = false, has_true = false;
+
+		rig_begin(&rig, seed + i, runs, TRIAL_FUNCTIONS, 240000);
+		rig_multiply(&rig, 0, runs / 2, 0, 1.1);
+		rig_measure(&rig, noise);
+		rig_judge(&rig);
+		vector_for_each(change, &rig.changes.items)
+			if (change->fate == CHANGE_LASTS)
+				*(change->row == rig.rows ? &has_true : &has_false) = true;
+		with_false += has_false;
+		with_true += has_true;
+		rig_end(&rig);
+	}
+	printf("%zu %zu\n", with_false, with_true);
 }
 
 /* Some function changes in every tenth run. */
@@ -39,6 +62,9 @@ int main(int argc, char **argv)
 	if (argc == 6 && !strcmp(argv[1], "score"))
 		score(strtoull(argv[2], NULL, 10), strtoull(argv[3], NULL, 10),
 		      strtod(argv[4], NULL), (enum rig_noise)strtol(argv[5], NULL, 10));
+	else if (argc == 6 && !strcmp(argv[1], "short"))
+		score_short(strtoull(argv[2], NULL, 10), strtoull(argv[3], NULL, 10),
+			    strtoull(argv[4], NULL, 10), (enum rig_noise)strtol(argv[5], NULL, 10));
 	else if (argc == 3 && !strcmp(argv[1], "time"))
 		time_judging(strtoull(argv[2], NULL, 10));
 	else

@@ -153,7 +153,7 @@ START_TEST(functions_feel_a_new_machine_differently)
 			     f == 3   ? 2
 			     : f == 4 ? 1
 				      : 1.15 + 0.1 * rig_uniform(&rig));
-	expect_measured("f3+@60 run-wide+@60");
+	expect_measured("run-wide+@60 f3+@60");
 }
 END_TEST
 
@@ -162,7 +162,7 @@ START_TEST(a_step_shows_beside_a_run_wide_one)
 	begin(_i);
 	multiply_all(60, 0, 1.2);
 	rig_multiply(&rig, 0, 60, 0, 1.05);
-	expect_measured("f0+@60 run-wide+@60");
+	expect_measured("run-wide+@60 f0+@60");
 }
 END_TEST
 

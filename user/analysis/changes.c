@@ -279,7 +279,7 @@ static int by_place(const void *left, const void *right)
 {
 	const struct change *a = left, *b = right;
 
-	return COMPARE(a->point.at, b->point.at) ?: COMPARE(a->scope, b->scope) ?:
+	return COMPARE(a->point.at, b->point.at) ?: COMPARE(b->scope, a->scope) ?:
 	       COMPARE(fabs(change_size(a)), fabs(change_size(b))) ?:
 	       COMPARE((uintptr_t)a->row, (uintptr_t)b->row);
 }

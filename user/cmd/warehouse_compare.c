@@ -12,6 +12,7 @@
 enum {
 	OPTION_SUMMARIES = 2 * FIRST_LONG_OPTION,
 	OPTION_REGIONS,
+	OPTION_PERCENT_LIMIT,
 	OPTION_CONFIDENCE,
 	OPTION_MIN_CHANGE,
 	OPTION_FAIL_ABOVE,
@@ -30,6 +31,7 @@ enum {
 static const struct option options[] = {
 	{ "summaries", no_argument, NULL, OPTION_SUMMARIES },
 	{ "regions", no_argument, NULL, OPTION_REGIONS },
+	{ "percent-limit", required_argument, NULL, OPTION_PERCENT_LIMIT },
 	{ "confidence", required_argument, NULL, OPTION_CONFIDENCE },
 	{ "min-change", required_argument, NULL, OPTION_MIN_CHANGE },
 	{ "fail-above", required_argument, NULL, OPTION_FAIL_ABOVE },
@@ -48,7 +50,7 @@ static const struct option options[] = {
 
 struct comparing {
 	struct compare_request request;
-	bool from_summaries;
+	bool from_summaries, has_percent_limit;
 	const char *needs_raw; /* the name of an option that does */
 	double limit, function_limit;
 	struct stored_comparison comparison;
@@ -93,6 +95,9 @@ static struct error *take_option(void *context, UNUSED struct warehouse_call *ca
 	TRY(job->words.count ? NULL : add_word(job, NULL, "diff"));
 	TRY(add_word(job, known->name, value));
 	switch (option) {
+	case OPTION_PERCENT_LIMIT:
+		job->has_percent_limit = true;
+		return reading_parse_percent(value, &job->comparison.display.percent_limit);
 	case OPTION_CONFIDENCE:
 		return diff_parse_confidence(value, &job->request.confidence);
 	case OPTION_MIN_CHANGE:
@@ -151,8 +156,10 @@ static struct error *compare_summaries(struct comparing *job, struct warehouse_c
 
 	job->from_summaries = true;
 	TRY(warehouse_compare_summaries(&call->warehouse, &job->request, &job->comparison));
-	display->percent_limit = call->json ? 0 : PERCENT_LIMIT;
-	display->row_limit = call->json ? 0 : UNFLAGGED_ROWS;
+	if (!call->json && !job->has_percent_limit) {
+		display->percent_limit = PERCENT_LIMIT;
+		display->row_limit = UNFLAGGED_ROWS;
+	}
 	if (diff->in_shares && isfinite(job->limit))
 		return error_new(
 			"--fail-above needs totals in one unit, but A has %s and B %s; use --fail-function-above",
@@ -206,6 +213,8 @@ int warehouse_command_compare(int argc, char **argv)
 			"                          exit with 1 if B costs this much more in all, beyond noise\n"
 			"      --fail-function-above PERCENT\n"
 			"                          the same for any one function that has 1% of the total\n"
+			"      --percent-limit PERCENT\n"
+			"                          show all rows that are this large, beside those that changed\n"
 			"      --confidence PERCENT\n"
 			"                          that nothing unchanged is marked; by default 95\n"
 			"      --min-change PERCENT\n"

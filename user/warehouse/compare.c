@@ -96,16 +96,29 @@ struct summary_reader {
 	enum symbol_kind kind;
 };
 
+/* Each is a path of one step, whose name has the slashes. Thread 1 is outside of all. */
+static struct error *add_region(struct builder *builder, const char *path, uint32_t *thread)
+{
+	const uint32_t number = builder->thread_count;
+
+	TRY(IMPORT_VISIT(builder->import, region,
+			 &(struct recording_region){ number, HPROF_REGION_USER, path, "", 0 }));
+	TRY(IMPORT_VISIT(builder->import, region_path,
+			 &(struct recording_region_path){ number, 0, number }));
+	return builder_thread(builder, &(struct recording_thread){ .region_path = number }, thread);
+}
+
 static struct error *put_row(struct builder *builder, uint32_t thread,
 			     const struct summary_row *row)
 {
 	struct recording_sample sample = { .weight = row->cost.self,
 					   .count = row->cost.self_samples,
 					   .thread = thread,
-					   .event = row->event,
 					   .stop = HPROF_STOP_NOT_WALKED };
 	uint32_t image, frame;
 
+	if (row->kind == SYMBOL_REGION)
+		TRY(add_region(builder, row->name, &sample.thread));
 	TRY(builder_image(builder, IMAGE_NAMED, row->image, NULL, &image));
 	TRY(builder_named_frame(builder, image, &(struct recording_scope){ .name = row->name }, 1,
 				false, &frame));
@@ -130,7 +143,7 @@ static struct error *read_summary(const struct input_formats *formats, UNUSED in
 					       .summed = true,
 					       .exact = total->is_exact,
 					       .decimals = total->decimals };
-	struct summary_row outside = { .name = NO_REGION_NAME,
+	struct summary_row outside = { .name = "[unknown]",
 				       .cost = { .self_samples = total->samples,
 						 .self = total->weight } };
 	SCOPED(builder_free) struct builder builder = { .import = &import };
@@ -186,7 +199,7 @@ struct error *warehouse_compare_summaries(struct warehouse *warehouse,
 					  struct stored_comparison *comparison)
 {
 	struct diff_request asked = {
-		.keys = request->kind == SYMBOL_REGION ? FLAT_FUNCTION : FLAT_IMAGE | FLAT_FUNCTION,
+		.keys = request->kind == SYMBOL_REGION ? FLAT_REGION : FLAT_IMAGE | FLAT_FUNCTION,
 		.confidence = request->confidence ?: DIFF_DEFAULT_CONFIDENCE,
 		.min_change = request->min_change ?: DIFF_DEFAULT_MIN_CHANGE,
 	};

@@ -126,7 +126,8 @@ static struct error *order_runs(struct branch_history *made, const struct series
 		const uintptr_t code = (uintptr_t)code_of(run);
 		const size_t first = map_get(&firsts, code, 0) ?: place + 1;
 
-		if (!is_sound(costs, run) || (name && run->branch != name && (run->branch || branch)))
+		if (!is_sound(costs, run) ||
+		    (name && run->branch != name && (run->branch || branch)))
 			continue;
 		TRY_ALLOC(!code || map_put(&firsts, code, 0, first));
 		TRY_ALLOC(vector_push(&seats, (struct seat){ first, place }));

@@ -32,10 +32,11 @@ const char *flag_put_summary(struct buffer *to, const struct flag_list *list,
 	else if (change->vanishes)
 		buffer_printf(to, " is gone");
 	else if (change->point.after >= MANYFOLD * before)
-		buffer_printf(to, " takes %.1f times the %s", change->point.after / before, what);
+		buffer_printf(to, " takes %.1f times %s%s", change->point.after / before,
+			      is_time ? "as long" : "the ", is_time ? "" : what);
 	else
 		buffer_printf(to, " %s %s %s %s",
-			      change->point.is_gradual ? "has drifted to" : "takes",
+			      change->point.is_gradual ? "gradually takes" : "takes",
 			      as_part(size / before).text,
 			      size > 0	? "more"
 			      : is_time ? "less"

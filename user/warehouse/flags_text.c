@@ -164,9 +164,10 @@ static void print_heading(struct output *output, const struct flag_history *hist
 		output_printf(output, STYLE_PLAIN, "; no flags");
 	output_end_line(output);
 	if (history->left_out)
-		output_paragraph(output, STYLE_FAINT, 2,
-				 "Left out as damaged, failed, or of a branch with under %zu runs: %s",
-				 CHANGES_MIN_RUNS, as_count_of(history->left_out, "run").text);
+		output_paragraph(
+			output, STYLE_FAINT, 2,
+			"Left out as damaged, failed, or of a branch with under %zu runs: %s",
+			CHANGES_MIN_RUNS, as_count_of(history->left_out, "run").text);
 }
 
 /* Open regressions come first. */

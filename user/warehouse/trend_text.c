@@ -141,9 +141,10 @@ static void add_line(const struct drawing *drawing, struct table *table,
 		  : is_flagged ? STYLE_PLAIN
 			       : STYLE_FAINT,
 		  "%s",
-		  first	 ? as_change(last / first - 1).text
-		  : last ? "new"
-			 : "");
+		  first && last			 ? as_change(last / first - 1).text
+		  : !is_flagged || first == last ? ""
+		  : last			 ? "new"
+						 : "gone");
 	table_add(table, is_open ? STYLE_HOT : STYLE_PLAIN, "%s", buffer_text(&line));
 	table_add(table, row ? STYLE_PLAIN : STYLE_HEADING, "%s", row ? row->name : "Total");
 }
