@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "harness.h"
@@ -155,8 +156,9 @@ START_TEST(a_reader_has_its_descriptors_and_nothing_else)
 
 	pid_t child = fork();
 
+	/* Before an _exit(), ASan makes a call that the sandbox forbids. */
 	if (!child)
-		_exit(try_in_sandbox("public", fd));
+		syscall(SYS_exit_group, try_in_sandbox("public", fd));
 	ck_assert_int_eq(waitpid(child, &status, 0), child);
 	ck_assert_int_eq(status, 0);
 }
