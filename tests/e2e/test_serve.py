@@ -189,6 +189,8 @@ def test_writing_needs_the_token_and_so_does_reading_when_exposed(tmp_path, opti
             assert server.request("POST", "runs", profile(1), token=token).status == 401
             assert server.request("POST", f"runs/{run}/pin", token=token).status == 401
             assert server.request("DELETE", "flags/1/acknowledgement", token=token).status == 401
+        proxied = {"X-Forwarded-For": "192.0.2.1"}
+        assert server.request("GET", "runs", headers=proxied, token=None).status == 401
         foreign = {"Origin": "https://other.test"}
         assert server.request("POST", f"runs/{run}/pin", headers=foreign).status == 403
         assert [run["is_pinned"] for run in server.get("runs")["runs"]] == [False]
@@ -248,6 +250,23 @@ def test_an_upload_that_is_too_large_or_cut_short_leaves_nothing(tmp_path):
     assert [path for path in tmp_path.glob("*/**/*") if path.is_file()] == []
 
 
+def test_an_upload_that_cannot_be_written_is_the_servers_fault(tmp_path):
+    with servers.serve(tmp_path / "w.db", tmp_path, wrapper=["prlimit", "--fsize=1000000"]) as server:
+        assert server.request("POST", "runs", profile() * 50000, workload="app").status == 507
+        assert "File too large" in server.stderr
+        assert upload(server, profile())
+
+
+def test_it_outlasts_its_connection_to_the_database(postgres, tmp_path):
+    database = postgres.new_database()
+    with servers.serve(database.location, tmp_path) as server:
+        run = upload(server, profile())
+        assert database.query("SELECT pg_terminate_backend(pid, 600000) FROM pg_stat_activity "
+                              "WHERE datname = current_database() AND pid <> pg_backend_pid() "
+                              "AND backend_type = 'client backend'")
+        assert server.get(f"runs/{run}")["id"] == run
+
+
 def test_an_upload_under_way_is_finished_before_the_end(server):
     def refuses_connections():
         with socket.socket() as probe:
@@ -268,6 +287,7 @@ def test_a_bad_upload_costs_only_itself(tmp_path):
                 (random.Random(1).randbytes(5000), {"name": "noise.bin"}, 422, "noise.bin"),
                 (recording[:20], {}, 422, "upload"),
                 (b"\x03\x42OTF2\x00" + bytes(200), {"name": "trace.otf2"}, 422, "otf2"),
+                (b"HPCTOOLKITctxt\4\0" + bytes(200), {}, 422, "part of a database"),
                 (gzip.compress(b"a;b 1\n" * (8 << 20), 1), {}, 413, "--worker-memory"),
                 (profile(), {"commit_time": "soon"}, 400, "soon"),
                 (profile(), {"worklaod": "app"}, 400, "no parameter")):

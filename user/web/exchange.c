@@ -71,7 +71,7 @@ static bool has_access(struct exchange *exchange, const struct guard *guard, con
 	const char *authorization = exchange->headers.authorization;
 	bool writes = api->takes_writes && strcmp(exchange->method, "GET") != 0;
 
-	exchange->access = guard_access(guard, authorization);
+	exchange->access = guard_access(guard, &exchange->headers);
 	if (exchange->access >= (writes ? ACCESS_WRITE : ACCESS_READ))
 		return true;
 	if (writes && !guard->write_token)

@@ -130,8 +130,9 @@ static bool is_token(const char *offered, const char *token)
 	return !difference;
 }
 
-enum access guard_access(const struct guard *guard, const char *authorization)
+enum access guard_access(const struct guard *guard, const struct guarded_headers *headers)
 {
+	const char *authorization = headers->authorization;
 	const char *offered = authorization ? after(authorization, "Bearer ") : NULL;
 
 	if (offered) {
@@ -141,7 +142,8 @@ enum access guard_access(const struct guard *guard, const char *authorization)
 		if (is_token(offered, guard->read_token))
 			return ACCESS_READ;
 	}
-	return guard->reading_needs_token ? ACCESS_NONE : ACCESS_READ;
+	/* A proxy exposes a server that was not told of it, too. */
+	return guard->reading_needs_token || headers->forwarded ? ACCESS_NONE : ACCESS_READ;
 }
 
 struct error *guard_make_secret(struct buffer *to)

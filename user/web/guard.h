@@ -13,6 +13,7 @@
 struct guarded_headers {
 	const char *host, *origin, *authorization;
 	const char *fetch_site, *fetch_mode; /* Sec-Fetch-Site and Sec-Fetch-Mode */
+	const char *forwarded; /* or X-Forwarded-For */
 };
 
 enum access {
@@ -38,7 +39,7 @@ MUST_CHECK struct error *guard_check(const struct guard *guard,
 				     const struct guarded_headers *headers);
 
 /* The time that it takes tells nothing of a token. */
-enum access guard_access(const struct guard *guard, const char *authorization);
+enum access guard_access(const struct guard *guard, const struct guarded_headers *headers);
 
 /* Appends a secret of 192 bits, in letters and digits. */
 MUST_CHECK struct error *guard_make_secret(struct buffer *to);

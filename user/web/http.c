@@ -229,7 +229,9 @@ static enum MHD_Result send_response(struct http_server *server, struct MHD_Conn
 
 	if (!response)
 		return MHD_NO;
-	clients_enter(&server->clients, client_of(connection), CLIENT_READING, size);
+	/* One that has shown no right to be here can still be displaced. */
+	clients_enter(&server->clients, client_of(connection),
+		      exchange->access ? CLIENT_READING : CLIENT_ASKING, size);
 
 	enum MHD_Result result = add_headers(response, exchange, is_compressed)
 					 ? mhd.queue_response(connection, exchange->status, response)
@@ -249,6 +251,7 @@ static void begin(struct http_server *server, struct MHD_Connection *connection,
 		.authorization = header(connection, "Authorization"),
 		.fetch_site = header(connection, "Sec-Fetch-Site"),
 		.fetch_mode = header(connection, "Sec-Fetch-Mode"),
+		.forwarded = header(connection, "Forwarded") ?: header(connection, "X-Forwarded-For"),
 	};
 	exchange->is_chunked = header(connection, "Transfer-Encoding");
 	exchange->body_size = strtoull(header(connection, "Content-Length") ?: "0", NULL, 10);

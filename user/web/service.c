@@ -33,6 +33,18 @@ static void stop_worker(void *worker)
 	worker_stop(worker);
 }
 
+/* One that has lain idle may have lost its database, which should not fail a request. */
+static struct error *connect_anew_if_needed(struct service *service, struct warehouse *warehouse)
+{
+	if (warehouse->sql && sql_is_postgres(warehouse->sql))
+		error_free(sql_query(warehouse->sql, NULL, "SELECT 1", NULL));
+	if (warehouse->sql && !sql_is_broken(warehouse->sql))
+		return NULL;
+	warehouse_close(warehouse);
+	*warehouse = (struct warehouse){ 0 };
+	return warehouse_open(warehouse, &service->options.warehouse);
+}
+
 struct error *service_with_warehouse(struct service *service,
 				     struct error *(*work)(void *context,
 							   struct warehouse *warehouse),
@@ -43,8 +55,7 @@ struct error *service_with_warehouse(struct service *service,
 	TRY(pool_borrow(&service->connections, NULL, CONNECTION_PATIENCE_NS, &slot));
 
 	struct warehouse *warehouse = slot->item;
-	struct error *error =
-		warehouse->sql ? NULL : warehouse_open(warehouse, &service->options.warehouse);
+	struct error *error = connect_anew_if_needed(service, warehouse);
 
 	if (error) {
 		pool_return(&service->connections, slot, false);
@@ -54,7 +65,7 @@ struct error *service_with_warehouse(struct service *service,
 		return error;
 	}
 	error = work(context, warehouse);
-	pool_return(&service->connections, slot, !sql_is_broken(warehouse->sql));
+	pool_return(&service->connections, slot, true);
 	return error;
 }
 

@@ -78,7 +78,13 @@ static struct error *digest(const char *name, const char *text, struct buffer *r
 
 	TRY(query_parse(&query, text));
 	TRY(query_run_key(&query, &key));
-	return upload_digest(WORKER_FIRST_INPUT_FD, name, &key, reply);
+
+	struct error *error = upload_digest(WORKER_FIRST_INPUT_FD, name, &key, reply);
+
+	/* What an importer does not take, it will not take at another try either. */
+	if (error && error->code == ENOTSUP)
+		error->code = EBADMSG;
+	return error;
 }
 
 static struct error *obey(struct worker_state *state, enum worker_order order, const char *first,
@@ -138,6 +144,7 @@ static void load_what_readers_need(void)
 	for (size_t i = 0; i < ARRAY_SIZE(encodings); i++)
 		kept[i] = iconv_open("UTF-8", encodings[i]);
 	error_free(cube_tar_load());
+	json_object_seed(0);
 	tzset();
 }
 
