@@ -178,7 +178,8 @@ int command_serve(int argc, char **argv)
 		.service.options = { .warehouse.location = warehouse_default_location(),
 				     .max_upload_bytes = DEFAULT_MAX_UPLOAD,
 				     .workers = DEFAULT_WORKERS,
-				     .limits = { DEFAULT_WORKER_MEMORY, DEFAULT_WORKER_TIME_NS } },
+				     .limits.memory_bytes = DEFAULT_WORKER_MEMORY,
+				     .limits.time_ns = DEFAULT_WORKER_TIME_NS },
 	};
 
 	for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
