@@ -77,9 +77,10 @@ def test_the_api_answers_as_the_commands_do(database, tmp_path):
                                       "--json", *options, status=None).stdout)
 
     def without_commands(answer):
-        """The command names its database in what it suggests, and the server does not."""
+        """The command names its database and a server in what it suggests."""
         for flag in answer["flags"]:
             del flag["diff"]["command"]
+            flag["diff"]["url"] = flag["diff"]["url"].partition("#")[2]
         return answer
 
     with servers.serve(database.location, tmp_path) as server:
@@ -91,9 +92,9 @@ def test_the_api_answers_as_the_commands_do(database, tmp_path):
         assert server.get("runs", tag="odd=1", last=3) == command("list", "--tag", "odd=1", "-n", 3)
         assert [run["id"] for run in server.get("runs", before=ids[5], last=2)["runs"]] == ids[3:5]
         assert server.get(f"runs/{ids[0]}") == command("show", ids[0])
-        assert server.get("trend", function="solve")["rows"] == \
-            command("trend", "--function", "solve")["rows"]
-        assert server.get("compare", a=ids[0], b=ids[-1]) == command("compare", ids[0], ids[-1])
+        assert server.get("trend", function="solve") == command("trend", "--no-flags", "solve")
+        assert server.get("compare", a=ids[0], b=ids[-1]) == \
+            command("compare", "--summaries", ids[0], ids[-1])
         flags = without_commands(server.get("flags"))
         assert flags == without_commands(command("flags"))
 
