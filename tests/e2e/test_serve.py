@@ -252,7 +252,8 @@ def test_an_upload_that_is_too_large_or_cut_short_leaves_nothing(tmp_path):
 
 
 def test_an_upload_that_cannot_be_written_is_the_servers_fault(tmp_path):
-    with servers.serve(tmp_path / "w.db", tmp_path, wrapper=["prlimit", "--fsize=1000000"]) as server:
+    wrapper = ["prlimit", "--fsize=1000000"]
+    with servers.serve(tmp_path / "w.db", tmp_path, wrapper=wrapper) as server:
         assert server.request("POST", "runs", profile() * 50000, workload="app").status == 507
         assert "File too large" in server.stderr
         assert upload(server, profile())

@@ -169,7 +169,8 @@ Suite *test_suite(void)
 	Suite *suite = suite_create("web");
 	TCase *tests = tcase_create("server");
 
-	tcase_add_loop_test(tests, the_cache_is_bounded_and_releases_nothing_that_is_needed, 0, SEEDS);
+	tcase_add_loop_test(tests, the_cache_is_bounded_and_releases_nothing_that_is_needed, 0,
+			    SEEDS);
 	tcase_add_test(tests, a_pool_keeps_what_was_used_last_and_lends_it_to_one);
 	tcase_add_test(tests, a_reader_has_its_descriptors_and_nothing_else);
 	suite_add_tcase(suite, tests);

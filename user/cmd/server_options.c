@@ -65,7 +65,8 @@ static void print_url(const struct server *server, const char *token)
 	bool bracketed = strchr(host, ':');
 
 	if (server->public_url)
-		printf("%s%s", server->public_url, text_ends_with(server->public_url, "/") ? "" : "/");
+		printf("%s%s", server->public_url,
+		       text_ends_with(server->public_url, "/") ? "" : "/");
 	else
 		printf("http://%s%s%s:%u/", bracketed ? "[" : "", host, bracketed ? "]" : "",
 		       server->listener.port);

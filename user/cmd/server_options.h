@@ -20,8 +20,8 @@ enum {
 	{ "public-url", required_argument, NULL, OPTION_PUBLIC_URL },	\
 	{ "client-timeout", required_argument, NULL, OPTION_CLIENT_TIMEOUT }
 /* clang-format on */
-#define SERVER_OPTIONS_HELP                                                                   \
-	"      --bind ADDRESS   listen there, and not on 127.0.0.1; 0.0.0.0 is everywhere\n"  \
+#define SERVER_OPTIONS_HELP                                                                  \
+	"      --bind ADDRESS   listen there, and not on 127.0.0.1; 0.0.0.0 is everywhere\n" \
 	"      --public-url URL what browsers ask for, as behind a proxy; may be repeated\n" \
 	"      --client-timeout TIME  cut off a client that stalls this long; by default 30s\n"
 

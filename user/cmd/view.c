@@ -62,7 +62,8 @@ static struct error *take_option(void *context, struct reading *reading, int opt
 					   OPTION_SOURCE_DIR, value);
 	default:
 		reading_put_option(&job->source_choices,
-				   option == OPTION_SOURCE_DIR ? "source-dir" : "prefix-map", value);
+				   option == OPTION_SOURCE_DIR ? "source-dir" : "prefix-map",
+				   value);
 		for_each_side(side)
 			TRY(source_options_take(&sides[side].sources, option, value));
 		return NULL;
@@ -107,7 +108,8 @@ static struct error *load_side(struct viewing *job, struct reading *reading, siz
 	side->name = strcmp(*side->paths, "-") ? *side->paths : "standard input";
 	side->load = reading->load;
 	side->search = reading->search;
-	side->filters = (struct served_filters){ reading->filter, reading->regions, &reading->stacks };
+	side->filters =
+		(struct served_filters){ reading->filter, reading->regions, &reading->stacks };
 	TRY(source_options_finish(&side->sources, &side->profile, &side->search));
 	TRY(held_inputs_add_path(&job->inputs, *side->paths));
 	TRY(reading_load(reading, side->paths, 1, &side->profile, &side->selection));

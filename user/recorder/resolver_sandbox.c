@@ -107,7 +107,8 @@ static int allow_calls(scmp_filter_ctx filter)
 
 static int allow_reader_calls(scmp_filter_ctx filter)
 {
-	static const int calls[] = { SCMP_SYS(clock_gettime), SCMP_SYS(getrandom), SCMP_SYS(uname) };
+	static const int calls[] = { SCMP_SYS(clock_gettime), SCMP_SYS(getrandom),
+				     SCMP_SYS(uname) };
 	static const int by_path[] = { SCMP_SYS(open),	SCMP_SYS(openat),   SCMP_SYS(stat),
 				       SCMP_SYS(lstat), SCMP_SYS(readlink), SCMP_SYS(readlinkat) };
 	int failed = allow_calls(filter);

@@ -56,9 +56,10 @@ static void serve_asset(struct exchange *exchange)
 	if (!asset && absent && !*name) {
 		exchange_conclude(exchange, take(absent));
 	} else if (!asset) {
-		exchange_refuse(exchange, STATUS_NOT_FOUND,
-				"there is nothing at %.200s; the viewer is at /, and the API under %s",
-				exchange->path, API_PREFIX);
+		exchange_refuse(
+			exchange, STATUS_NOT_FOUND,
+			"there is nothing at %.200s; the viewer is at /, and the API under %s",
+			exchange->path, API_PREFIX);
 	} else {
 		buffer_put(&exchange->body, asset->bytes, asset->size);
 		exchange->type = asset->type;
@@ -83,8 +84,9 @@ static bool has_access(struct exchange *exchange, const struct guard *guard, con
 	else
 		exchange_refuse(exchange, STATUS_UNAUTHORIZED, "%s needs %s",
 				writes ? "a change" : "this server",
-				api->takes_writes ? "a token; ask whoever runs it"
-						  : "a token; open the URL that hprof view printed");
+				api->takes_writes
+					? "a token; ask whoever runs it"
+					: "a token; open the URL that hprof view printed");
 	return false;
 }
 

@@ -34,7 +34,7 @@ struct api {
 	void (*expect_body)(void *context, struct exchange *exchange);
 	void (*respond)(void *context, struct exchange *exchange);
 
-	/* May be NULL. The first is called twice a second, and the second to end what is under way. */
+	/* May be NULL. One is called twice a second, and the other to end what is under way. */
 	void (*tidy)(void *context);
 	void (*abandon)(void *context);
 	void *context;

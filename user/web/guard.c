@@ -19,7 +19,8 @@ struct authority {
 static bool parse_authority(const char *text, struct authority *authority)
 {
 	bool bracketed = *text == '[';
-	size_t length = strspn(text + bracketed, bracketed ? DIGITS "abcdefABCDEF:." : NAME_CHARACTERS);
+	size_t length =
+		strspn(text + bracketed, bracketed ? DIGITS "abcdefABCDEF:." : NAME_CHARACTERS);
 
 	if (!length || length > MAX_HOST_BYTES || (bracketed && text[1 + length] != ']'))
 		return false;
@@ -59,8 +60,8 @@ struct error *guard_allow_url(struct guard *guard, const char *url)
 		return error_new("'%s' is no URL such as https://example.org/hprof/", url);
 
 	/* Browsers leave the usual port out of an origin. */
-	const char *end = after(authority.port, usual_port) == authority.end ? authority.port
-									     : authority.end;
+	const char *end =
+		after(authority.port, usual_port) == authority.end ? authority.port : authority.end;
 
 	TRY_ALLOC(vector_reserve(&guard->origins, guard->origins.count + 1));
 	TRY_ALLOC(guard->origins.items[guard->origins.count] = strndup(url, end - url));

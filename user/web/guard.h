@@ -13,7 +13,7 @@
 struct guarded_headers {
 	const char *host, *origin, *authorization;
 	const char *fetch_site, *fetch_mode; /* Sec-Fetch-Site and Sec-Fetch-Mode */
-	const char *forwarded; /* or X-Forwarded-For */
+	const char *forwarded;		     /* or X-Forwarded-For */
 };
 
 enum access {

@@ -79,7 +79,8 @@ static struct error *answer_trend(const struct warehouse_request *request, struc
 	TRY(query_flag(query, "flags", &asked.with_flags));
 	TRY(query_count(query, "top", TREND_MAX_NAMES, &top));
 	if (query_text(query, of_regions ? "function" : "region"))
-		return error_coded(EINVAL, "a trend is of functions or of regions, so name one kind");
+		return error_coded(EINVAL,
+				   "a trend is of functions or of regions, so name one kind");
 	for (size_t i = 0; i < query->count; i++)
 		if (!strcmp(query->parameters[i].name, of_regions ? "region" : "function") &&
 		    *query->parameters[i].value)
@@ -111,11 +112,13 @@ static struct error *answer_compare(const struct warehouse_request *request,
 }
 
 const struct warehouse_route history_routes[] = {
-	{ "trend", METHODS_READ, FILTER_PARAMETERS " last event function region regions top children flags",
+	{ "trend", METHODS_READ,
+	  FILTER_PARAMETERS " last event function region regions top children flags",
 	  answer_trend },
 	{ "compare", METHODS_READ, FILTER_PARAMETERS " a b event regions confidence min_change",
 	  answer_compare },
-	{ "flags", METHODS_READ, FILTER_PARAMETERS " last event id all " LIMIT_PARAMETERS, answer_flags },
+	{ "flags", METHODS_READ, FILTER_PARAMETERS " last event id all " LIMIT_PARAMETERS,
+	  answer_flags },
 	{ "flags/*/acknowledgement", METHODS_CHANGE,
 	  FILTER_PARAMETERS " last event " LIMIT_PARAMETERS " by note", answer_acknowledgement },
 	{ 0 },

@@ -187,7 +187,8 @@ static bool add_headers(struct MHD_Response *response, const struct exchange *ex
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(fixed_headers); i++)
-		added &= mhd.add_response_header(response, fixed_headers[i][0], fixed_headers[i][1]);
+		added &=
+			mhd.add_response_header(response, fixed_headers[i][0], fixed_headers[i][1]);
 	for (size_t i = 0; i < ARRAY_SIZE(own); i++)
 		added &= !own[i][1] || mhd.add_response_header(response, own[i][0], own[i][1]);
 	return added;
@@ -233,9 +234,10 @@ static enum MHD_Result send_response(struct http_server *server, struct MHD_Conn
 	clients_enter(&server->clients, client_of(connection),
 		      exchange->access ? CLIENT_READING : CLIENT_ASKING, size);
 
-	enum MHD_Result result = add_headers(response, exchange, is_compressed)
-					 ? mhd.queue_response(connection, exchange->status, response)
-					 : MHD_NO;
+	enum MHD_Result result =
+		add_headers(response, exchange, is_compressed)
+			? mhd.queue_response(connection, exchange->status, response)
+			: MHD_NO;
 
 	mhd.destroy_response(response);
 	return result;
@@ -251,7 +253,8 @@ static void begin(struct http_server *server, struct MHD_Connection *connection,
 		.authorization = header(connection, "Authorization"),
 		.fetch_site = header(connection, "Sec-Fetch-Site"),
 		.fetch_mode = header(connection, "Sec-Fetch-Mode"),
-		.forwarded = header(connection, "Forwarded") ?: header(connection, "X-Forwarded-For"),
+		.forwarded =
+			header(connection, "Forwarded") ?: header(connection, "X-Forwarded-For"),
 	};
 	exchange->is_chunked = header(connection, "Transfer-Encoding");
 	exchange->body_size = strtoull(header(connection, "Content-Length") ?: "0", NULL, 10);

@@ -13,6 +13,6 @@ struct listener {
 	bool is_loopback, is_wildcard;
 };
 
-/* `address` may be a name. With port 0 the kernel chooses. The code is EADDRINUSE if it is taken. */
+/* `address` may be a name. With port 0 the kernel chooses. */
 MUST_CHECK struct error *listener_open(struct listener *listener, const char *address,
 				       uint16_t port);

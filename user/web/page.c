@@ -94,7 +94,8 @@ static struct error *embed_new(struct route_page *page, const char *path, const 
 	page->outcome->answers += fits;
 	page->outcome->left_out += !fits;
 	page->html->size = fits ? page->html->size : before;
-	TRY_ALLOC(!json_object_set_nocheck(page->answers, key, fits && !error ? body : json_null()));
+	TRY_ALLOC(
+		!json_object_set_nocheck(page->answers, key, fits && !error ? body : json_null()));
 	return NULL;
 }
 
@@ -149,7 +150,8 @@ static void put_script(struct buffer *to, const struct web_asset *script)
 		size_t left = script->size - i;
 
 		if (*at == '<' &&
-		    ((left >= strlen("</script") && !strncasecmp(at, "</script", strlen("</script"))) ||
+		    ((left >= strlen("</script") &&
+		      !strncasecmp(at, "</script", strlen("</script"))) ||
 		     (left >= strlen("<!--") && !strncmp(at, "<!--", strlen("<!--")))))
 			buffer_printf(to, "\\x3c");
 		else
@@ -170,11 +172,12 @@ static void put_head(struct buffer *html, const char *nonce, const struct served
 		      "<title>hprof</title>\n<style nonce=\"%s\">\n",
 		      nonce, nonce, nonce);
 	buffer_put(html, style->bytes, style->size);
-	buffer_printf(html,
-		      "</style>\n</head>\n<body>\n<noscript>This profile needs JavaScript.</noscript>\n"
-		      "<script type=\"application/json\" id=\"hprof-answers\">"
-		      "{\"version\":%d,\"server\":",
-		      PAGE_VERSION);
+	buffer_printf(
+		html,
+		"</style>\n</head>\n<body>\n<noscript>This profile needs JavaScript.</noscript>\n"
+		"<script type=\"application/json\" id=\"hprof-answers\">"
+		"{\"version\":%d,\"server\":",
+		PAGE_VERSION);
 	put_json(html, api_describe_server("page", served, false));
 	buffer_printf(html, ",\"answers\":[");
 }

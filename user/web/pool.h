@@ -31,8 +31,8 @@ MUST_CHECK struct error *pool_init(struct pool *pool, size_t count, size_t item_
 
 /*
  * Lends the one item that has this key; if there is none, the item that was used longest ago,
- * released. With NULL for a key, it lends the one that was used last, as it is. EAGAIN after waiting
- * for `patience_ns`.
+ * released. With NULL for a key, it lends the one that was used last, as it is. EAGAIN after
+ * waiting for `patience_ns`.
  */
 MUST_CHECK struct error *pool_borrow(struct pool *pool, const char *key, uint64_t patience_ns,
 				     struct pool_slot **slot);

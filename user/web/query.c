@@ -167,8 +167,9 @@ struct error *query_check_names(const struct query *query, const char *names,
 		const char *name = query->parameters[i].name;
 
 		if (!lists(names, name) && !lists(more_names, name))
-			return error_coded(EINVAL, "there is no parameter '%s' here; it takes %s%s%s",
-					   name, names ?: (more_names ? "" : "none"),
+			return error_coded(EINVAL,
+					   "there is no parameter '%s' here; it takes %s%s%s", name,
+					   names ?: (more_names ? "" : "none"),
 					   names && more_names ? " " : "", more_names ?: "");
 	}
 	return NULL;

@@ -85,17 +85,22 @@ static struct error *print_answer(void *context, struct json_stream *json)
 	return call->route->answer(&call->request, json);
 }
 
-struct error *route_find(const char *path, const struct route **found)
+const struct route *route_find(const char *path)
+{
+	for (const struct route *const *table = route_tables; *table; table++)
+		for (const struct route *route = *table; route->path; route++)
+			if (!strcmp(route->path, path))
+				return route;
+	return NULL;
+}
+
+struct error *route_unknown(const char *path)
 {
 	SCOPED(buffer_free) struct buffer known = { 0 };
 
-	for (const struct route *const *table = route_tables; *table; table++) {
-		for (*found = *table; (*found)->path; ++*found) {
-			if (!strcmp((*found)->path, path))
-				return NULL;
-			buffer_printf(&known, "%s%s", known.size ? ", " : "", (*found)->path);
-		}
-	}
+	for (const struct route *const *table = route_tables; *table; table++)
+		for (const struct route *route = *table; route->path; route++)
+			buffer_printf(&known, "%s%s", known.size ? ", " : "", route->path);
 	return error_coded(ENOENT, "a profile has no route '%s'; it has %s", path,
 			   buffer_text(&known));
 }
@@ -104,9 +109,10 @@ struct error *route_answer(struct served *served, const char *path, const char *
 			   struct buffer *answer)
 {
 	SCOPED(query_free) struct query query = { 0 };
-	struct call call = { .request = { served, &query } };
+	struct call call = { route_find(path), { served, &query } };
 
-	TRY(route_find(path, &call.route));
+	if (!call.route)
+		return route_unknown(path);
 	if (call.route->needs_pair && served->side_count < DIFF_SIDES)
 		return error_coded(EINVAL, "%s compares two profiles, and this is one", path);
 	TRY(query_parse(&query, text));

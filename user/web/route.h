@@ -42,8 +42,9 @@ MUST_CHECK struct error *route_capture(struct error *(*print)(void *context,
 unsigned int route_status(const struct error *error);
 void route_put_error(struct buffer *answer, const char *message);
 
-/* ENOENT lists the routes. */
-MUST_CHECK struct error *route_find(const char *path, const struct route **route);
+/* NULL if there is none. The error for that lists those that there are. */
+const struct route *route_find(const char *path);
+RETURNS_ERROR struct error *route_unknown(const char *path);
 
 /* Appends the answer of the route at `path`. `query` is still encoded, and may be "". */
 MUST_CHECK struct error *route_answer(struct served *served, const char *path, const char *query,

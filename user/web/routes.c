@@ -3,12 +3,6 @@
 #include "web/route.h"
 
 const struct route *const route_tables[] = {
-	overview_routes,
-	diff_routes,
-	tree_routes,
-	function_routes,
-	source_routes,
-	timeline_routes,
-	ranks_routes,
-	NULL,
+	overview_routes, diff_routes,	  tree_routes,	function_routes,
+	source_routes,	 timeline_routes, ranks_routes, NULL,
 };

@@ -163,7 +163,8 @@ static struct error *choose_event(const struct query *query, struct served_choic
 
 static struct error *apply_query(const struct query *query, struct choice *choice)
 {
-	SCOPED(stack_filter_free) struct stack_filter stacks = { .images = query_text(query, "dsos") };
+	SCOPED(stack_filter_free)
+	struct stack_filter stacks = { .images = query_text(query, "dsos") };
 	const char *focus = query_text(query, "focus"), *ignore = query_text(query, "ignore");
 	const struct served_filters filters = {
 		.threads = { .commands = query_text(query, "comms"),
@@ -203,8 +204,8 @@ struct error *served_choose_side(struct served *served, const struct query *quer
 	*chosen = served_cache_find(&served->cache, CACHED_CHOICE, key);
 	if (*chosen)
 		return NULL;
-	choice->public =
-		(struct served_choice){ side, &side->profile, side->selection, &side->sources, key };
+	choice->public = (struct served_choice){ side, &side->profile, side->selection,
+						 &side->sources, key };
 	if (query_text(query, "time") || query_text(query, "cpu"))
 		TRY(choose_excerpt(served, query, index, &choice->public));
 	TRY(apply_query(query, choice));

@@ -36,8 +36,8 @@ struct served_side {
 	struct load_options load;
 	struct image_search search;
 
-	struct profile profile;	    /* with its sources and loops */
-	struct selection selection; /* by the command line */
+	struct profile profile;	       /* with its sources and loops */
+	struct selection selection;    /* by the command line */
 	struct served_filters filters; /* those of the command line, for excerpts */
 	struct source_files sources;
 	bool has_own_sources; /* the user named the directory of this side's */

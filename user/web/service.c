@@ -146,8 +146,8 @@ static struct error *print_server(void *context, struct json_stream *json)
 {
 	const struct exchange *exchange = context;
 
-	return answer_with(json,
-			   api_describe_server("warehouse", NULL, exchange->access == ACCESS_WRITE));
+	return answer_with(
+		json, api_describe_server("warehouse", NULL, exchange->access == ACCESS_WRITE));
 }
 
 static bool is_upload(const struct exchange *exchange)
@@ -174,7 +174,8 @@ static void respond(void *service, struct exchange *exchange)
 					 answer_route(service, exchange, route, buffer_text(&id)));
 	} else if (text_starts_with(exchange->path, RUNS_BASE)) {
 		if (exchange_has_method(exchange, METHODS_READ))
-			service_answer_from_raw(service, exchange, exchange->path + strlen(RUNS_BASE));
+			service_answer_from_raw(service, exchange,
+						exchange->path + strlen(RUNS_BASE));
 	} else if (!strcmp(exchange->path, "server")) {
 		if (exchange_has_method(exchange, METHODS_READ))
 			service_conclude(exchange,

@@ -77,8 +77,9 @@ static struct error *load(struct worker *worker, const struct worker_limits *lim
 
 	TRY(worker_start(worker, limits, runs->fds, runs->count));
 
-	struct error *error = worker_ask(worker, limits, ORDER_LOAD, buffer_text(&runs->ids[DIFF_A]),
-					 buffer_text(&runs->ids[DIFF_B]), &reply);
+	struct error *error =
+		worker_ask(worker, limits, ORDER_LOAD, buffer_text(&runs->ids[DIFF_A]),
+			   buffer_text(&runs->ids[DIFF_B]), &reply);
 
 	if (error)
 		worker_stop(worker);
@@ -106,14 +107,13 @@ static struct error *analyse(struct service *service, struct raw_runs *runs, con
 static struct error *answer(struct service *service, struct exchange *exchange, const char *path)
 {
 	SCOPED(raw_runs_free) struct raw_runs runs = { 0 };
-	const struct route *route;
 
 	TRY(run_sides_parse(&path, &runs.sides));
 
 	bool wants_file = !strcmp(path, RAW_ROUTE);
 
-	if (!wants_file)
-		TRY(route_find(path, &route));
+	if (!wants_file && !route_find(path))
+		return route_unknown(path);
 	TRY(service_with_warehouse(service, open_runs, &runs));
 	if (!wants_file)
 		return analyse(service, &runs, path, exchange);

@@ -53,7 +53,8 @@ static struct error *admit(struct service *service, struct exchange *exchange)
 
 	if (exchange->body_size > service->options.max_upload_bytes)
 		return error_coded(E2BIG,
-				   "the upload has %" PRIu64 " bytes, and this server takes %" PRIu64
+				   "the upload has %" PRIu64
+				   " bytes, and this server takes %" PRIu64
 				   "; record less, or raise its --max-upload",
 				   exchange->body_size, service->options.max_upload_bytes);
 	TRY(query_parse(&query, exchange->query));

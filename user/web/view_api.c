@@ -35,9 +35,10 @@ static struct error *answer(struct served *served, struct exchange *exchange)
 	if (!strcmp(exchange->path, "server"))
 		return route_capture(print_server, served, &exchange->body);
 	if (!text_starts_with(exchange->path, PROFILE_BASE))
-		return error_coded(ENOENT,
-				   "hprof view has no route '%.200s'; it has server, and those under %s",
-				   exchange->path, PROFILE_BASE);
+		return error_coded(
+			ENOENT,
+			"hprof view has no route '%.200s'; it has server, and those under %s",
+			exchange->path, PROFILE_BASE);
 	pthread_mutex_lock(&turn);
 
 	struct error *error = route_answer(served, exchange->path + strlen(PROFILE_BASE),

@@ -101,7 +101,8 @@ struct error *run_sides_parse(const char **path, struct run_sides *sides)
 	}
 	if (!is_sound || (*at && *at != '/'))
 		return error_coded(
-			EINVAL, "'%.*s' names no runs; write 12, 11..12 or 1,2..3,4, with at most %d a side",
+			EINVAL,
+			"'%.*s' names no runs; write 12, 11..12 or 1,2..3,4, with at most %d a side",
 			(int)MIN(strcspn(*path, "/"), 200), *path, WORKER_MAX_RUNS);
 	*path = at + (*at == '/');
 	return NULL;

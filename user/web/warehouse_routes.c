@@ -12,8 +12,9 @@
 struct error *answer_with(struct json_stream *json, json_t *object)
 {
 	TRY_ALLOC(object);
-	json_put_precise(json, NULL, object);
-	output_end_line(json->output);
+	json_begin_object(json, NULL);
+	json_put_members(json, object);
+	json_end(json);
 	return NULL;
 }
 
@@ -89,7 +90,8 @@ static struct error *answer_pin(const struct warehouse_request *request, struct 
 
 static const struct warehouse_route run_routes[] = {
 	{ "workloads", METHODS_READ, SERIES_PARAMETERS, answer_workloads },
-	{ "runs", METHODS_READ ", POST", FILTER_PARAMETERS " commit pinned last before", answer_runs },
+	{ "runs", METHODS_READ ", POST", FILTER_PARAMETERS " commit pinned last before",
+	  answer_runs },
 	{ "runs/*", METHODS_READ, "event top", answer_run },
 	{ "runs/*/pin", METHODS_CHANGE, NULL, answer_pin },
 	{ 0 },

@@ -53,7 +53,8 @@ static int isolate(struct launch *launch)
 	int code = posix_spawnattr_setflags(&launch->attributes, POSIX_SPAWN_SETPGROUP);
 
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && !code; fd++)
-		code = posix_spawn_file_actions_addopen(&launch->actions, fd, "/dev/null", O_RDWR, 0);
+		code = posix_spawn_file_actions_addopen(&launch->actions, fd, "/dev/null", O_RDWR,
+							0);
 	return code;
 }
 
@@ -200,17 +201,20 @@ static struct error *explain_end(struct worker *worker, const struct worker_limi
 	if (code == ETIMEDOUT && cpu_ns < limits->time_ns / LEAST_SHARE_OF_CPU)
 		return error_coded(EAGAIN, "the server is overloaded; try again later");
 	if (code == ETIMEDOUT)
-		return error_coded(E2BIG,
-				   "this takes more than %s to work out; raise the server's --worker-time",
-				   as_duration(limits->time_ns).text);
+		return error_coded(
+			E2BIG,
+			"this takes more than %s to work out; raise the server's --worker-time",
+			as_duration(limits->time_ns).text);
 	if (signal == SIGSEGV || signal == SIGABRT || signal == SIGILL || signal == SIGFPE ||
 	    signal == SIGTRAP)
-		return error_coded(EBADMSG,
-				   "the process that read the profile crashed (%s); please report this, with the file",
-				   strsignal(signal));
-	return error_coded(EAGAIN,
-			   "the process that read the profile was ended (%s); the server may lack memory",
-			   signal ? strsignal(signal) : "by itself");
+		return error_coded(
+			EBADMSG,
+			"the process that read the profile crashed (%s); please report this, with the file",
+			strsignal(signal));
+	return error_coded(
+		EAGAIN,
+		"the process that read the profile was ended (%s); the server may lack memory",
+		signal ? strsignal(signal) : "by itself");
 }
 
 struct error *worker_ask(struct worker *worker, const struct worker_limits *limits,

@@ -152,7 +152,8 @@ static void yield_to_server(void)
 {
 	SCOPED(drop_fd) int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 
-	error_free(file_write_fd(fd, "oom_score_adj", FIRST_TO_BE_KILLED, strlen(FIRST_TO_BE_KILLED)));
+	error_free(
+		file_write_fd(fd, "oom_score_adj", FIRST_TO_BE_KILLED, strlen(FIRST_TO_BE_KILLED)));
 	setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), NICENESS));
 }
 
@@ -161,8 +162,9 @@ static struct error *confine(uint64_t memory_bytes, unsigned int input_count)
 	sandbox_close_from(WORKER_FIRST_INPUT_FD + (int)input_count);
 	load_what_readers_need();
 	yield_to_server();
-	if (fcntl(WORKER_LEASH_FD, F_SETOWN, getpid()) || fcntl(WORKER_LEASH_FD, F_SETSIG, SIGKILL) ||
-	    fcntl(WORKER_LEASH_FD, F_SETFL, O_ASYNC) || !sandbox_enter_reader(memory_bytes))
+	if (fcntl(WORKER_LEASH_FD, F_SETOWN, getpid()) ||
+	    fcntl(WORKER_LEASH_FD, F_SETSIG, SIGKILL) || fcntl(WORKER_LEASH_FD, F_SETFL, O_ASYNC) ||
+	    !sandbox_enter_reader(memory_bytes))
 		return error_coded(
 			ENOSYS,
 			"this server cannot read profiles, as it cannot confine a process; run it where seccomp is allowed");
