@@ -31,6 +31,7 @@
 #   make bench T=ranks                     time and memory of merging 10,000 ranks' files
 #   make bench T=scale                     time and memory of reports on ten million samples
 #   make bench T=waits                     time and memory of hprof waits, by calls and by ranks
+#   make bench T=warehouse                 loading 10,000 runs, and trends, on both databases
 #   make bench-stacks [T=PROGRAM]          how many stacks of real programs are whole
 #   make bench-churn                       the recorder's memory over 50,000 short processes
 #
@@ -73,7 +74,7 @@ lint:
 	@SOURCE_FLAGS='$(SOURCE_FLAGS) -isystem $(GENERATED)' scripts/lint $(strip $(FILES))
 
 # T names benchmarks with files of their own, or rows of bench.py. A miss stops no other.
-OWN_BENCHES = $(wildcard $(patsubst %,tests/bench/%.py,$(or $(T),symbols reports regions)))
+OWN_BENCHES = $(wildcard $(patsubst %,tests/bench/%.py,$(or $(T),symbols reports regions warehouse)))
 BENCH_ROWS = $(filter-out $(basename $(notdir $(OWN_BENCHES))),$(T))
 bench: tools
 	@scripts/setup bench

@@ -46,6 +46,25 @@ def sqlite(path):
     return Database("sqlite", path, query)
 
 
+def add_folded(database, folder, weights, *options):
+    """Adds a run of the workload w, with weights by folded stack, and gives its ID."""
+    path = folder / "run.folded"
+    path.write_text("".join(f"{stack} {weight}\n" for stack, weight in weights.items()),
+                    errors="surrogateescape")
+    return database.json("add", "--workload", "w", *options, path)["id"]
+
+
+def raw_path(database, run):
+    return Path(database.json("show", "--raw-path", run)["path"])
+
+
+def raw_files(database):
+    """All that are in its directory, whether or not a run has them."""
+    settings = dict(database.query("SELECT name, value FROM warehouse"))
+    top = Path(settings.get("raw_directory", f"{database.location}.raw"))
+    return sorted((top / settings["id"]).glob("*/*"))
+
+
 def postgres_programs():
     """The directory of the server's programs, or None."""
     found = sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb")) or [shutil.which("initdb")]

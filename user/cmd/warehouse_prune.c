@@ -160,11 +160,12 @@ static struct error *print(void *context, struct warehouse_call *call)
 	output_paragraph(&call->output, STYLE_PLAIN, 0, "%s files expire %s.",
 			 request->saves ? "From now on, raw" : "Raw",
 			 put_policy(&policy, &request->policy));
-	output_paragraph(&call->output, STYLE_PLAIN, 0, "%s %s (%s) of %s, whose summaries stay.",
-			 request->is_dry_run ? "This would remove" : "Removed",
+	output_paragraph(&call->output, STYLE_PLAIN, 0, "%s %s to the summary, and %s %s (%s).",
+			 request->is_dry_run ? "This would reduce" : "Reduced",
+			 as_count_of(result->expired.count, "run").text,
+			 request->is_dry_run ? "remove" : "removed",
 			 as_count_of(result->removed_files, "file").text,
-			 as_size(result->removed_bytes).text,
-			 as_count_of(result->expired.count, "run").text);
+			 as_size(result->removed_bytes).text);
 	output_paragraph(&call->output, STYLE_PLAIN, 0, "That leaves %s (%s), with %s.",
 			 as_count_of(result->kept_files, "file").text,
 			 as_size(result->kept_bytes).text,

@@ -7,8 +7,8 @@
 #include <time.h>
 
 #include "base/text.h"
+#include "recording/run_key.h"
 
-#define COMMIT_TIME "commit_time"
 
 #define MEMBER(name, limit)                                  \
 	{                                                    \
@@ -84,7 +84,7 @@ struct error *run_key_set(struct run_key *key, const char *name, const char *val
 
 	if (!value || !*value)
 		return NULL;
-	if (!strcmp(name, COMMIT_TIME))
+	if (!strcmp(name, COMMIT_TIME_TAG))
 		return parse_time("a commit's time", value, &key->commit_time);
 	if (member)
 		return keep(key, name, value, member->limit, slot_of(key, member));
@@ -100,7 +100,7 @@ bool run_key_next(const struct run_key *key, size_t *at, struct recording_tag *e
 			*entry = (struct recording_tag){ members[*at].name,
 							 *slot_of(key, &members[*at]) };
 		else if (*at == ARRAY_SIZE(members))
-			*entry = (struct recording_tag){ COMMIT_TIME,
+			*entry = (struct recording_tag){ COMMIT_TIME_TAG,
 							 key->commit_time ? room->text : NULL };
 		else if (*at - ARRAY_SIZE(members) <= key->tags.count)
 			*entry = key->tags.items[*at - ARRAY_SIZE(members) - 1];
@@ -158,7 +158,7 @@ static void forget_commit(struct run_key *key)
 	key->commit_time = 0;
 	key->author = key->branch = NULL;
 	vector_for_each(tag, &key->tags)
-		if (strcmp(tag->key, "dirty") != 0)
+		if (strcmp(tag->key, DIRTY_TAG) != 0)
 			key->tags.items[kept++] = *tag;
 	key->tags.count = kept;
 }
