@@ -34,7 +34,7 @@ void digested_encode(const struct digested *digested, struct buffer *to)
 	buffer_put_u8(to, false);
 	vector_for_each(total, &summary->totals)
 		PUT_ITEM(to, total->event, total->unit, total->samples, total->weight,
-			 total->decimals, total->is_exact);
+			 total->decimals, total->is_exact, total->is_summed);
 	buffer_put_u8(to, false);
 	vector_for_each(row, &summary->rows)
 		PUT_ITEM(to, row->name, row->image, row->kind, row->event, row->cost.self_samples,
@@ -83,10 +83,10 @@ static struct error *decode_lists(struct digested *digested, struct decoder *dec
 
 	while (next_item(decoder, &item, 0))
 		TRY(run_key_set(&digested->key, item.name, item.text));
-	while (next_item(decoder, &item, 4))
+	while (next_item(decoder, &item, 5))
 		TRY_ALLOC(vector_push(&summary->totals,
 				      (struct run_total){ item.name, item.text, figures[0],
-							  figures[1], figures[2], figures[3] }));
+							  figures[1], figures[2], figures[3], figures[4] }));
 	while (next_item(decoder, &item, 6)) {
 		struct summary_row row = { figures[0] ? SYMBOL_REGION : SYMBOL_FUNCTION,
 					   item.name,

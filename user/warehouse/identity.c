@@ -79,7 +79,7 @@ struct error *profile_identity(const struct profile *profile, int fd, struct dig
 	bool is_recorded = true;
 
 	vector_for_each(run, &profile->runs)
-		is_recorded &= !run_is_imported(run) && run->about.start_wall_ns;
+		is_recorded &= !run_is_imported(run);
 	if (is_recorded)
 		add_recorded(&sum, profile);
 	else if (fd >= 0)

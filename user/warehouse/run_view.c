@@ -160,6 +160,9 @@ static void add_totals(struct table *table, const struct stored_run *run)
 		const bool is_visits = !strcmp(total->event, REGION_TIME_EVENT);
 
 		table_add(table, STYLE_FAINT, "%s", total == run->totals.items ? "Events" : "");
+		if (total->is_summed)
+			table_add(table, STYLE_PLAIN, "%s: %s", total->event, as_cost(total->weight, total).text);
+		else
 		table_add(table, STYLE_PLAIN, "%s: %s in %s", total->event,
 			  as_cost(total->weight, total).text,
 			  as_count_of(total->samples, is_visits ? "visit" : "sample").text);

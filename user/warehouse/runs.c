@@ -213,6 +213,7 @@ static bool read_total(struct reader *reader, struct stored_run *run)
 	total.weight = next_integer(reader);
 	total.decimals = next_integer(reader);
 	total.is_exact = next_integer(reader);
+	total.is_summed = next_integer(reader);
 	return vector_push(&run->totals, total);
 }
 
@@ -271,7 +272,8 @@ struct error *warehouse_list_runs(struct warehouse *warehouse, const struct run_
 	TRY(read_details(
 		warehouse, list,
 		"SELECT run_id, (SELECT name FROM events WHERE id = event_id), unit, samples, "
-		"weight, decimals, is_exact FROM run_events WHERE run_id IN ... ORDER BY place",
+		"weight, decimals, is_exact, is_summed "
+"FROM run_events WHERE run_id IN ... ORDER BY place",
 		read_total));
 	return read_details(
 		warehouse, list,

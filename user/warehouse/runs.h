@@ -29,6 +29,7 @@ struct run_total {
 	uint64_t samples, weight;
 	uint8_t decimals; /* of weights */
 	bool is_exact;	  /* counted or timed, so that it has no sampling noise */
+	bool is_summed; /* another tool's sums, whose samples may only count its records */
 };
 
 /* A text that is unknown is NULL. Times are in seconds since 1970, or 0. */

@@ -52,7 +52,8 @@ static const char *const statements[] = {
 	"  run_id BIGINT NOT NULL REFERENCES runs (id),\n"
 	"  event_id BIGINT NOT NULL REFERENCES events (id),\n"
 	"  place INTEGER NOT NULL, unit <text> NOT NULL, decimals INTEGER NOT NULL,\n"
-	"  is_exact INTEGER NOT NULL, samples BIGINT NOT NULL, weight BIGINT NOT NULL,\n"
+	"  is_exact INTEGER NOT NULL, is_summed INTEGER NOT NULL,\n"
+	"  samples BIGINT NOT NULL, weight BIGINT NOT NULL,\n"
 	"  PRIMARY KEY (run_id, event_id)) <by key>",
 
 	/* A name may be longer than an index of PostgreSQL's takes, so its digest is the key. */

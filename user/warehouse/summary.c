@@ -221,7 +221,7 @@ static struct error *sum_event(struct summarizer *summarizer, uint32_t number)
 	TRY(add_total(summarizer,
 		      (struct run_total){ event->name, event->unit, summarizer->walked.samples,
 					  summarizer->walked.weight, event->decimals,
-					  event->exact }));
+					  event->exact, event->summed }));
 	TRY(emit(summarizer, SYMBOL_FUNCTION));
 	return interned_count(&profile->regions) ? sum_regions(summarizer, &selection) : NULL;
 }
