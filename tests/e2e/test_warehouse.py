@@ -23,6 +23,7 @@ from perf_data_writer import HOST, IN_USER, Event, Writer
 from readers import as_json
 
 FIXTURE = support.ROOT / "tests" / "fixtures" / "warehouse-v1"
+LOST_RECORD = 2
 SOURCE = """#include <time.h>
 __attribute__((noinline)) double solve(int n)
 {
@@ -67,7 +68,7 @@ def recorded(tmp_path_factory):
     support.run("gcc", "-O2", "-g", "solver.c", "-o", "solver", cwd=work)
     tags = {"project": "atlas", "commit": "ab12" * 10, "branch": "main", "author": "Ada <a@b>",
             "commit_time": "2026-03-01T12:00:00+01:00", "dirty": "no", "site": "T2"}
-    support.run("hprof", "record", "-g", "-e", "cpu-clock:u", "-o", "run.data",
+    support.run("hprof", "record", "-g", "-e", "cpu-clock:u", "--no-auto-tags", "-o", "run.data",
                 *(f"--tag={name}={value}" for name, value in tags.items()), "--", "./solver",
                 cwd=work)
     return types.SimpleNamespace(work=work, file=work / "run.data", tags=tags)
@@ -145,6 +146,18 @@ def test_a_job_is_one_run_whether_merged_or_not(database, tmp_path):
     database.hprof("add", "--workload", "halo", job)
     assert not database.json("show", 2)["is_whole"]
     assert "(incomplete)" in database.hprof("list").stdout
+
+
+def test_a_run_that_lost_many_samples_is_incomplete(local, tmp_path):
+    for lost in (11, 30):
+        writer = Writer(Event())
+        for time in range(1, 1001):
+            writer.sample(0x1010, time)
+        writer.add(LOST_RECORD, writer.words(0, lost), time=1001)
+        (tmp_path / "perf.data").write_bytes(writer.file())
+        said = local.hprof("add", "--workload", "w", tmp_path / "perf.data").stderr
+    assert "lost 2.9% of its samples" in said
+    assert [run["is_whole"] for run in local.json("list")["runs"]] == [True, False]
 
 
 def test_other_tools_files_keep_their_totals(local, tmp_path):

@@ -28,11 +28,11 @@ static long pass_on(const char *name, long a, long b, long c, long d)
 	return result;
 }
 
-#define WRAP(name)                                                   \
+#define WRAP(name)                                                       \
 	long wrap_##name(long a, long b, long c, long d) __asm__(#name); \
-	long wrap_##name(long a, long b, long c, long d)             \
-	{                                                            \
-		return pass_on(#name, a, b, c, d);                   \
+	long wrap_##name(long a, long b, long c, long d)                 \
+	{                                                                \
+		return pass_on(#name, a, b, c, d);                       \
 	}
 
 WRAP(fsync)

@@ -30,9 +30,9 @@ static void draw_costs(struct run_summary *summary, unsigned int seed)
 	for (size_t i = 0; i < summary->rows.count; i++) {
 		uint64_t samples = 100000 / (i + 1) + rand_r(&seed) % 32;
 
-		summary->rows.items[i].cost = (struct symbol_cost){ samples, samples * PERIOD_NS,
-								    2 * samples,
-								    2 * samples * PERIOD_NS };
+		summary->rows.items[i].cost =
+			(struct symbol_cost){ samples, samples * PERIOD_NS, 2 * samples,
+					      2 * samples * PERIOD_NS };
 		total->samples += samples;
 	}
 	total->weight = total->samples * PERIOD_NS;
@@ -53,7 +53,8 @@ static struct error *fill(const char *location, long first, long count, size_t f
 			   &(struct warehouse_options){ .location = location, .creates = true }));
 	TRY(make_summary(&summary, functions));
 	for (long number = first; number < first + count; number++) {
-		struct new_run run = { &key, &summary, .content = digest_of(&number, sizeof(number)) };
+		struct new_run run = { &key, &summary,
+				       .content = digest_of(&number, sizeof(number)) };
 		int64_t id;
 		bool is_new;
 

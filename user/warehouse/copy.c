@@ -34,7 +34,7 @@ static struct run_key key_of(const struct stored_run *run)
 				 .host = run->host,
 				 .cpu_model = run->cpu_model,
 				 .commit_time = run->commit_time,
-				 .tags = { run->tags.items, run->tags.count } };
+				 .tags = { .items = run->tags.items, .count = run->tags.count } };
 }
 
 /* Leaves `raw` empty if the file is lost or damaged. */

@@ -86,7 +86,8 @@ static struct error *decode_lists(struct digested *digested, struct decoder *dec
 	while (next_item(decoder, &item, 5))
 		TRY_ALLOC(vector_push(&summary->totals,
 				      (struct run_total){ item.name, item.text, figures[0],
-							  figures[1], figures[2], figures[3], figures[4] }));
+							  figures[1], figures[2], figures[3],
+							  figures[4] }));
 	while (next_item(decoder, &item, 6)) {
 		struct summary_row row = { figures[0] ? SYMBOL_REGION : SYMBOL_FUNCTION,
 					   item.name,

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "recording/run_key.h"
 
-
 #define MEMBER(name, limit)                                  \
 	{                                                    \
 #name, offsetof(struct run_key, name), limit \

@@ -38,7 +38,8 @@ static json_t *json_of_totals(const struct stored_run *run)
 					     { "samples", json_figure(total->samples) },
 					     { "weight", json_figure(total->weight) },
 					     { "decimals", json_integer(total->decimals) },
-					     { "is_exact", json_boolean(total->is_exact) }, { "is_summed", json_boolean(total->is_summed) }));
+					     { "is_exact", json_boolean(total->is_exact) },
+					     { "is_summed", json_boolean(total->is_summed) }));
 	return totals;
 }
 

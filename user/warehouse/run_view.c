@@ -161,11 +161,12 @@ static void add_totals(struct table *table, const struct stored_run *run)
 
 		table_add(table, STYLE_FAINT, "%s", total == run->totals.items ? "Events" : "");
 		if (total->is_summed)
-			table_add(table, STYLE_PLAIN, "%s: %s", total->event, as_cost(total->weight, total).text);
+			table_add(table, STYLE_PLAIN, "%s: %s", total->event,
+				  as_cost(total->weight, total).text);
 		else
-		table_add(table, STYLE_PLAIN, "%s: %s in %s", total->event,
-			  as_cost(total->weight, total).text,
-			  as_count_of(total->samples, is_visits ? "visit" : "sample").text);
+			table_add(table, STYLE_PLAIN, "%s: %s in %s", total->event,
+				  as_cost(total->weight, total).text,
+				  as_count_of(total->samples, is_visits ? "visit" : "sample").text);
 	}
 }
 
@@ -246,8 +247,9 @@ struct error *run_sheet_print(struct output *output, const struct stored_run *ru
 			 run->series.workload);
 	TRY(print_facts(output, run));
 	if (!run->is_whole)
-		output_paragraph(output, STYLE_WARNING, 2,
-				 "It is incomplete: a file was cut short, damaged or missing.");
+		output_paragraph(
+			output, STYLE_WARNING, 2,
+			"It is incomplete: samples were lost, or a file is damaged or missing.");
 	add_cost_columns(&functions);
 	table_add_column(&functions, "Samples", ALIGN_RIGHT);
 	table_add_column(&functions, "Function", ALIGN_LEFT);

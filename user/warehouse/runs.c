@@ -273,7 +273,7 @@ struct error *warehouse_list_runs(struct warehouse *warehouse, const struct run_
 		warehouse, list,
 		"SELECT run_id, (SELECT name FROM events WHERE id = event_id), unit, samples, "
 		"weight, decimals, is_exact, is_summed "
-"FROM run_events WHERE run_id IN ... ORDER BY place",
+		"FROM run_events WHERE run_id IN ... ORDER BY place",
 		read_total));
 	return read_details(
 		warehouse, list,

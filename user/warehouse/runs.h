@@ -29,7 +29,7 @@ struct run_total {
 	uint64_t samples, weight;
 	uint8_t decimals; /* of weights */
 	bool is_exact;	  /* counted or timed, so that it has no sampling noise */
-	bool is_summed; /* another tool's sums, whose samples may only count its records */
+	bool is_summed;	  /* another tool's sums, whose samples may only count its records */
 };
 
 /* A text that is unknown is NULL. Times are in seconds since 1970, or 0. */
@@ -43,7 +43,7 @@ struct stored_run {
 	int64_t commit_time, recorded_time, added_time;
 	uint64_t duration_ns;
 	uint32_t ranks;
-	bool is_whole; /* no file of it was cut short or damaged */
+	bool is_whole; /* no file of it was cut short or damaged, and few samples were lost */
 	bool is_pinned;
 	const char *raw; /* the digest of its raw file, or NULL once that has expired */
 	uint64_t raw_size;

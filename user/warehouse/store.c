@@ -102,14 +102,15 @@ static struct error *insert_totals(struct sql *sql, const struct run_summary *su
 	vector_for_each(total, &summary->totals) {
 		int64_t place = total - summary->totals.items;
 
-		TRY(sql_query(sql, NULL,
-			      "INSERT INTO run_events (run_id, event_id, place, unit, decimals, "
-			      "is_exact, is_summed, samples, weight) VALUES ($1,$2,$3,$4,$5,$6,$7,$8,$9)",
-			      SQL_VALUES(sql_integer(id), sql_integer(events[place]),
-					 sql_integer(place), sql_string(total->unit ?: ""),
-					 sql_integer(total->decimals), sql_integer(total->is_exact), sql_integer(total->is_summed),
-					 sql_integer((int64_t)total->samples),
-					 sql_integer((int64_t)total->weight))));
+		TRY(sql_query(
+			sql, NULL,
+			"INSERT INTO run_events (run_id, event_id, place, unit, decimals, "
+			"is_exact, is_summed, samples, weight) VALUES ($1,$2,$3,$4,$5,$6,$7,$8,$9)",
+			SQL_VALUES(sql_integer(id), sql_integer(events[place]), sql_integer(place),
+				   sql_string(total->unit ?: ""), sql_integer(total->decimals),
+				   sql_integer(total->is_exact), sql_integer(total->is_summed),
+				   sql_integer((int64_t)total->samples),
+				   sql_integer((int64_t)total->weight))));
 	}
 	return NULL;
 }

@@ -4,10 +4,15 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/ledger.h"
 #include "profile/portable_names.h"
 #include "profile/walk.h"
 
 #define UNKNOWN_NAME "[unknown]"
+
+/* Past both of these, what was lost would pass for a gain in speed. */
+#define MAX_LOST_PERCENT 2
+#define MAX_LOST_SAMPLES 10
 
 struct account {
 	const char *name;
@@ -220,8 +225,8 @@ static struct error *sum_event(struct summarizer *summarizer, uint32_t number)
 	TRY(profile_walk(profile, &selection, &walker, summarizer));
 	TRY(add_total(summarizer,
 		      (struct run_total){ event->name, event->unit, summarizer->walked.samples,
-					  summarizer->walked.weight, event->decimals,
-					  event->exact, event->summed }));
+					  summarizer->walked.weight, event->decimals, event->exact,
+					  event->summed }));
 	TRY(emit(summarizer, SYMBOL_FUNCTION));
 	return interned_count(&profile->regions) ? sum_regions(summarizer, &selection) : NULL;
 }
@@ -286,11 +291,27 @@ static struct error *describe(struct summarizer *summarizer)
 	return NULL;
 }
 
+static struct error *judge_losses(struct run_summary *summary, struct profile *profile)
+{
+	const struct hprof_ledger ledger = profile_ledger(profile, 0);
+	const uint64_t lost = ledger_known_losses(&ledger);
+	const double percent = percent_of(lost, lost + ledger.stored + ledger.coalesced);
+
+	if (lost <= MAX_LOST_SAMPLES || percent <= MAX_LOST_PERCENT)
+		return NULL;
+	summary->is_damaged = true;
+	return profile_warn(
+		profile,
+		"%s lost %.1f%% of its samples, so flags leave it out; hprof info says why",
+		profile->path, percent);
+}
+
 struct error *run_summary_make(struct run_summary *summary, struct profile *profile)
 {
 	SCOPED(summarizer_free) struct summarizer summarizer = { profile, .summary = summary };
 
 	TRY(describe(&summarizer));
+	TRY(judge_losses(summary, profile));
 	TRY(name_functions(&summarizer));
 	TRY(name_regions(&summarizer));
 	for (uint32_t event = 1; event < profile->events.count; event++)
