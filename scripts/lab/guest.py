@@ -28,6 +28,7 @@ class Guest:
     memory: int = 1536
     icount: int | None = None
     one_thread: bool = False
+    plugin: Path | None = None
     native: bool = False
     acpi: bool = False
     append: str = ""

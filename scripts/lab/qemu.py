@@ -74,6 +74,8 @@ def _command_line(guest: Guest, kernel: Kernel, initramfs: Path) -> list[str]:
                   "-device", f"virtserialport,chardev={port}"]
     if guest.acpi and guest.arch == "arm64":
         words += ["-bios", str(_uefi())]
+    if guest.plugin:
+        words += ["-plugin", str(guest.plugin.resolve()).replace(",", ",,")]
     if guest.icount is not None:
         words += ["-icount", f"shift={guest.icount},sleep=off"]
     return words

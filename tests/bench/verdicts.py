@@ -39,7 +39,7 @@ class Verdict:
         has_peer, has_target = self.theirs is not None, self.target is not None
         return (self.title, self.unit, f"{self.ours:,.1f}", self.peer,
                 f"{self.theirs:,.1f}" if has_peer else "",
-                f"{self.figure:.3f}" if self.theirs else "", f"{self.target:g}"
+                f"{self.figure:.3f}" if has_peer and self.theirs >= 1 else "", f"{self.target:g}"
                 if has_target else "", ("MISSED" if self.is_missed else "met") * has_target)
 
 
