@@ -11,12 +11,13 @@ HERE = pathlib.Path(__file__).resolve().parent
 OUT = support.BUILD / "bench" / "cpus"
 MACHINE = support.Machine("arm64", "6.12")
 FEW, MANY = 2, 16
-DESCENTS = 32000
+DESCENTS = 16000
 # Emulated CPUs take turns under one clock. With these shifts each does as many instructions in a
 # second, and so between two samples or ticks, however many there are.
 SHIFTS = {FEW: 3, MANY: 0}
 PERIOD = 1_600_000
 PAUSE_NS = 200_000_000  # as in timing.h
+SAMPLES_TOLERANCE = 0.1
 HANDLER = "pmu_interrupt"
 # The kernel's own tick, whose CPUs do share lines. If none shows, the method is blind.
 CONTROL = "hrtimer_interrupt"
@@ -41,19 +42,20 @@ def instructions_a_sample(cpus):
                   cpus * recorded / PERIOD)
     print(f"{cpus} CPUs: {added:,} instructions for {samples:,.0f} samples, "
           f"beside {alone >> SHIFTS[cpus]:,} of work", flush=True)
-    return added / samples
+    return added / samples, samples
 
 
 def shared_lines():
     """Returns those of hprof's handler, and those of the control."""
     plugin = OUT / "written_lines.so"
     support.run("cc", "-O2", "-shared", "-fPIC", HERE / "written_lines.c", "-o", plugin)
+    # Every task is bound to a CPU, since a task that moves takes its own lines along.
     script = f"""
         for name in {HANDLER} {CONTROL}; do
             awk -v name=$name '$3 == name {{ print "watch", $1 }}' /proc/kallsyms
         done
         sleep 1
-        {record(DESCENTS // 8)}
+        taskset 1 {record(DESCENTS // 4)}
         cp /proc/kallsyms out/"""
     output = boot("lines", MANY, script, plugin=plugin).stdout
     (OUT / "lines" / "log").write_text(output)
@@ -72,9 +74,11 @@ def main():
     OUT.mkdir(parents=True, exist_ok=True)
     support.run("aarch64-linux-gnu-gcc", "-O2", "-fomit-frame-pointer", "-D_GNU_SOURCE",
                 HERE / "spread.c", "-o", OUT / "spread")
+    (many, many_samples), (few, few_samples) = map(instructions_a_sample, (MANY, FEW))
+    if abs(many_samples / few_samples - 1) > SAMPLES_TOLERANCE:
+        sys.exit("the two runs took unequal numbers of samples, and cannot be compared")
     return conclude([
-        Verdict(f"A sample among {MANY} CPUs", "instructions", instructions_a_sample(MANY),
-                f"among {FEW}", instructions_a_sample(FEW), 1.2),
+        Verdict(f"A sample among {MANY} CPUs", "instructions", many, f"among {FEW}", few, 1.2),
         Verdict("Written by two CPUs' handlers", "cache lines", shared_lines()[0], "", None, 0)])
 
 

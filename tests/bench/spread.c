@@ -8,7 +8,8 @@
 
 #define MAX_THREADS 64
 #define MAX_FRAMES 40
-#define STEPS 20000
+#define TURNS 50
+#define STEPS 400
 
 static __thread volatile uint64_t sink;
 static long descents_each;
@@ -20,8 +21,12 @@ __attribute__((noinline)) static void descend(long frames)
 		sink++; /* keeps the call from becoming a jump */
 		return;
 	}
-	for (int step = 0; step < STEPS; step++)
-		sink += step;
+	for (int turn = 0; turn < TURNS; turn++) {
+		for (int step = 0; step < STEPS; step++)
+			sink += step;
+		/* Gives the next emulated CPU its turn. Left alone, QEMU starves the later ones. */
+		__asm__ volatile("yield");
+	}
 }
 
 static void *work(void *unused)

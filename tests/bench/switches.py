@@ -23,9 +23,11 @@ def boot(workload, backend):
         start = f"{profiler} {EVENT} -o /tmp/{name}.data -- " if profiler else ""
         return f"{start}./switches {'only' * name.startswith('idle')} > out/{name}"
 
-    script = ["echo 0 > /proc/sys/kernel/randomize_va_space", "sleep 3", run("alone")]
+    script = ["echo 0 > /proc/sys/kernel/randomize_va_space", "sleep 3"]
     if backend == "shared":
         script += [run(f"perf{scope}", f"perf record {scope}") for scope in SCOPES]
+    # Only now, as a switch is 14 instructions longer until perf has first been used.
+    script += ["sleep 3", run("alone")]
     script += [f"insmod hprof.ko backend={backend}", "sleep 3", run("idle")]
     script += [run(f"hprof{scope}", command) for scope, command in SCOPES.items()]
     script += ["sleep 3", run("idle-again")]
