@@ -22,6 +22,9 @@
 #   make test-bare-root [ROOT=DIR]         make demo and make test, in a Debian with git and make
 #   make lint [FILES=...] [FULL=1]         formatting and static checks
 #   make bench [T=ROW]                     what a sample costs, beside perf; and those below
+#   make bench T=host                      stacks without the module, beside perf and samply
+#   make bench T=switches                  a context switch, a fork and an exec, beside perf
+#   make bench T=cpus                      a sample among 16 CPUs, and the lines that they share
 #   make bench T=symbols                   symbolizing, beside llvm-symbolizer
 #   make bench T=reports                   reports, beside perf's
 #   make bench T=heap                      the heap's cost and totals, beside heaptrack's
@@ -74,13 +77,16 @@ lint:
 	@SOURCE_FLAGS='$(SOURCE_FLAGS) -isystem $(GENERATED)' scripts/lint $(strip $(FILES))
 
 # T names benchmarks with files of their own, or rows of bench.py. A miss stops no other.
-OWN_BENCHES = $(wildcard $(patsubst %,tests/bench/%.py,$(or $(T),symbols reports regions warehouse)))
+USUAL_BENCHES := symbols reports regions warehouse host switches cpus
+OWN_BENCHES = $(wildcard $(patsubst %,tests/bench/%.py,$(or $(T),$(USUAL_BENCHES))))
 BENCH_ROWS = $(filter-out $(basename $(notdir $(OWN_BENCHES))),$(T))
 bench: tools
 	@scripts/setup bench
+	@rm -f $(BUILD)/bench/verdicts.jsonl
 	@status=0; \
 	$(foreach bench,$(OWN_BENCHES),$(PYTHON) $(bench) $(if $(T),$(ARGS)) || status=1;) \
 	$(if $(if $(T),$(BENCH_ROWS),all),$(PYTHON) tests/bench/bench.py $(BENCH_ROWS) $(ARGS) || status=1;) \
+	$(if $(filter-out 1,$(words $(T))),$(PYTHON) tests/bench/verdicts.py;) \
 	exit $$status
 
 bench-stacks: tools

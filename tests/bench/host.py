@@ -23,6 +23,8 @@ RATE = 10_000
 SOURCES = ("perf", "signal")
 DWARF = "perf record --call-graph dwarf"
 FLOOR = "perf record"
+# With these two, a copy of memory would count as one instruction for each byte.
+GUEST_CPU = "max,-erms,-fsrm"
 
 PROFILERS = {
     "alone": "",
@@ -41,9 +43,11 @@ WORKLOADS = {"32 frames": (["./recurse"], 12),
 
 def command(profiler, workload, repeats):
     """Leaves the microseconds in a file that is named after the profiler."""
-    work = "; ".join([f"{shlex.join(WORKLOADS[workload][0])} > /dev/null"] * repeats)
-    return (f"./cpu_time {shlex.quote('out/' + profiler)} {PROFILERS[profiler]} "
-            f"sh -ec {shlex.quote(work)} 2> {shlex.quote('out/' + profiler + '.log')}")
+    work = shlex.join(WORKLOADS[workload][0])
+    if repeats > 1:
+        work = shlex.join(["sh", "-ec", "; ".join([work] * repeats)])
+    result = shlex.quote(f"out/{profiler}")
+    return f"./cpu_time {result} {PROFILERS[profiler]} {work} > /dev/null 2> {result}.log"
 
 
 def added_ms(profilers, folder):
@@ -83,7 +87,7 @@ def in_guest(workload, files):
               *(command(profiler, workload, 1) for profiler in profilers)]
     run = support.run_in_guest(support.Machine("x86_64", "6.12"), "\n".join(script), OUT / "guest",
                                add=files, packages=real_programs.PACKAGES, icount=0, cpus=1,
-                               timeout=3600, **{"no-module": True})
+                               timeout=3600, **{"no-module": True, "cpu-model": GUEST_CPU})
     return added_ms(profilers, run.out)
 
 

@@ -42,8 +42,8 @@ const int qemu_plugin_version = 1;
 #define RAM_LINES ((UINT64_C(4) << 30) / LINE_BYTES)
 #define GUEST_OUTPUT "stdout"
 
-#define IS_CALL(code) (((code) >> 26) == 0x25 || ((code) & 0xfffffc1f) == 0xd63f0000)
-#define IS_RETURN(code) (((code) & 0xfffffc1f) == 0xd65f0000)
+#define IS_CALL(code) (((code) >> 26) == 0x25 || ((code)&0xfffffc1f) == 0xd63f0000)
+#define IS_RETURN(code) (((code)&0xfffffc1f) == 0xd65f0000)
 
 struct line {
 	uint64_t writers; /* a bit for each CPU */
