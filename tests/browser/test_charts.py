@@ -147,6 +147,7 @@ def test_a_profile_without_times_says_what_to_record(open_view, tmp_path):
 def test_the_panes_of_the_balance_follow_each_other(open_view, job_server):
     page = open_view(job_server, "#/ranks")
     assert "over 150 ranks" in page.text(".balance") and len(page.texts(".bars tr")) == 10
+    assert not page.texts(".uneven"), "these ranks differ only by the luck of their samples"
     page.press("ArrowDown", "ArrowDown")
     chosen = job_server.get("profile/ranks", path=re.search(r"path=(\w+)", page.fragment())[1])
     (path,) = [path for path in chosen["paths"] if path["id"] == chosen["path"]]
@@ -165,6 +166,7 @@ def test_a_thread_of_the_balance_leads_to_its_flame_graph(open_view, pair_server
     page = open_view(pair_server, "#/ranks")
     page.click(page.locator(".paths td", hasText="find_jets"))
     assert page.texts(".bars .number") == ["0", "250"]
+    assert page.text("[aria-selected=true] .uneven") == "×2.0"
     page.reload()
     page.settle()
     assert "find_jets" in page.text(".paths [aria-selected=true]")

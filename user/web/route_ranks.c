@@ -23,6 +23,7 @@ struct metric {
 	uint8_t decimals;
 	bool is_wait_state;
 	uint64_t total;
+	double sample_weight; /* 0 unless it is sampled */
 };
 
 struct spread {
@@ -137,6 +138,11 @@ static struct error *find_tree(struct view *view, struct served *served,
 	return served_keep(served, buffer_text(&key), take(tree), release_tree);
 }
 
+static double sample_weight_of(const struct profile_event *event)
+{
+	return event->exact ? 0 : (double)event->busy.weight / (double)MAX(event->busy.samples, 1);
+}
+
 static struct error *list_metrics(struct view *view)
 {
 	const struct rank_metrics *waits = &view->waits->found.metrics;
@@ -148,7 +154,8 @@ static struct error *list_metrics(struct view *view)
 		TRY_ALLOC(vector_push(&view->metrics,
 				      (struct metric){ event->name, event->name, NULL, event->unit,
 						       number, number + 1,
-						       .decimals = event->decimals }));
+						       .decimals = event->decimals,
+						       .sample_weight = sample_weight_of(event) }));
 	}
 	if (waits->all.count)
 		TRY_ALLOC(vector_push(
@@ -445,7 +452,8 @@ static void put_overview(struct json_stream *json, const struct view *view)
 				      { "unit", json_text(metric->unit) },
 				      { "decimals", json_integer(metric->decimals) },
 				      { "is_wait_state", json_boolean(metric->is_wait_state) },
-				      { "total", json_figure(metric->total) }));
+				      { "total", json_figure(metric->total) },
+				      { "sample_weight", json_real(metric->sample_weight) }));
 	json_end(json);
 	json_begin_array(json, "warnings");
 	interned_for_each(warning, &view->waits->warned.warnings)

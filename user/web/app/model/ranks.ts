@@ -42,6 +42,8 @@ export interface Metric {
   readonly decimals: number;
   readonly is_wait_state: boolean;
   readonly total: number;
+  /** The mean of a sample, or 0 if it is not sampled. */
+  readonly sample_weight: number;
 }
 
 export interface Bin {
@@ -91,6 +93,12 @@ export function formatMetric(value: number, { unit, decimals }: Metric): string 
   return value ? formatWeight(unit === "ns" ? value : value / 10 ** decimals, unit) : "0";
 }
 
+/** Among many equal places, sampling alone gives one a few standard deviations more. */
+export function couldBeChance({ sum, most }: Spread, places: number, metric: Metric): boolean {
+  const deviations = Math.sqrt(2 * Math.log(places)) + 1;
+  return most - sum / places < deviations * Math.sqrt(most * metric.sample_weight);
+}
+
 export function placeName({ rank, tid, name }: Place): string {
   const thread = tid === null ? "" : `${name ?? ""} ${tid}`;
   if (rank === null) return thread || "outside the ranks";
@@ -118,9 +126,12 @@ export function treeRows(paths: ReadonlyMap<string, Path>, opened: ReadonlyMap<s
 
   const root = paths.get(ROOT);
   const startOpen = new Set([ROOT]);
-  for (const { id, parent, total } of paths.values()) {
+  const inMpi = new Set<string | null>();
+  for (const { id, parent, name, total } of paths.values()) {
     const isHeavy = total.sum >= OPEN_SHARE * (root?.total.sum ?? 0);
-    if (isHeavy && !paths.get(parent ?? "")?.is_runtime) addCallers(paths, id, startOpen);
+    if (inMpi.has(parent) || /^P?MPI_/.test(name ?? "")) inMpi.add(id);
+    if (isHeavy && !inMpi.has(parent) && !paths.get(parent ?? "")?.is_runtime)
+      addCallers(paths, id, startOpen);
   }
 
   const rows: TreeRow[] = [];

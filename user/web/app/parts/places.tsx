@@ -3,7 +3,7 @@
 
 import { useState } from "preact/hooks";
 import { plural } from "../model/format";
-import { formatMetric, placeName } from "../model/ranks";
+import { couldBeChance, formatMetric, placeName } from "../model/ranks";
 import type { Bin, Metric, Place, Ranks, Spread } from "../model/ranks";
 import { clamp } from "../model/ticks";
 import { linkTo } from "../state/router";
@@ -110,6 +110,8 @@ export function Places({ ranks, metric, spread, bins, heaviest }: Props) {
         <strong>{placeName(spread.most_at)}</strong> has the most,{" "}
         {formatMetric(spread.most, metric)}. That is {ratio.toFixed(2)} times the average
         of {formatMetric(mean, metric)} (dashed) over {plural(ranks.place_count, ranks.by)}.
+        {ratio > 1 && couldBeChance(spread, ranks.place_count, metric) &&
+          " With this many samples, that may be chance."}
       </p>}
       {ranks.place_count <= MAX_LISTED ? <Bars bins={bins} {...chart} /> : <>
         <Columns bins={bins} {...chart} />

@@ -4,7 +4,8 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { withQuery } from "../model/address";
 import { formatShare } from "../model/format";
-import { binsOf, formatMetric, pathName, ROOT, rowKey, treeRows } from "../model/ranks";
+import { binsOf, couldBeChance, formatMetric, pathName, ROOT, rowKey, treeRows }
+  from "../model/ranks";
 import type { Metric, Path, Ranks, TreeRow } from "../model/ranks";
 import { Answered, Prose } from "../parts/answered";
 import { Places, Sparkline } from "../parts/places";
@@ -132,6 +133,7 @@ function CallTree({ ranks, metric, rows, chosen, onOpen, source }: TreeProps) {
           {rows.map((row) => {
             const ratio = (row.spread.most * ranks.place_count) / row.spread.sum;
             const isUneven = ratio >= UNEVEN_RATIO &&
+              !couldBeChance(row.spread, ranks.place_count, metric) &&
               (ratio - 1) * row.spread.sum >= NOTABLE_SHARE * metric.total;
             const name = row.isSelf ? "its own code" : pathName(row.path);
             return (
@@ -139,9 +141,7 @@ function CallTree({ ranks, metric, rows, chosen, onOpen, source }: TreeProps) {
                 aria-selected={row === chosen} onClick={() => { choose(row); }}>
                 <td title={name}
                   style={{ paddingLeft: `${Math.min(row.depth, MAX_INDENT) * INDENT_PIXELS}px` }}>
-                  <span class="twisty" aria-hidden onClick={() => { onOpen(row, !row.isOpen); }}>
-                    {row.isOpen === undefined ? "" : row.isOpen ? "▾" : "▸"}
-                  </span>
+                  <span class="twisty" aria-hidden onClick={() => { onOpen(row, !row.isOpen); }} />
                   <span class={row.isSelf ? "muted own" : undefined}>{name}</span>
                   {row.leftOut > NOTABLE_SHARE * row.spread.sum && <span class="muted">
                     {" "}({formatMetric(row.leftOut, metric)} in small calls)
@@ -190,7 +190,8 @@ function Panes({ ranks, isCurrent }: { ranks: Ranks; isCurrent: boolean }) {
   const source = sourceLink(paths, chosen.path);
   return (
     <>
-      {ranks.warnings.map((text) => <p key={text} class="notice"><Prose text={text} /></p>)}
+      {(metric.is_wait_state || !ranks.metrics.some((one) => one.is_wait_state)) &&
+        ranks.warnings.map((text) => <p key={text} class="notice"><Prose text={text} /></p>)}
       <div class="panes">
         <Metrics ranks={ranks} metric={metric} />
         <section aria-label="Call path">

@@ -105,8 +105,8 @@ function RunsView() {
             {has_earlier && <a href={linkWith({ before: runs[0]?.id })}>Older runs</a>}
           </div>
         </> : <p class="notice">
-          <Prose text={isFiltered ? "No run fits. A filter takes a whole name, or the start of " +
-            "a commit." : EMPTY_WAREHOUSE} />
+          <Prose text={isFiltered ? "No run fits. A filter takes a whole name, a part of an " +
+            "author's, or the start of a commit." : EMPTY_WAREHOUSE} />
         </p>)}
       </Answered>
     </>

@@ -12,7 +12,7 @@ import { Answered, Prose } from "../parts/answered";
 import { Switch } from "../parts/switch";
 import { TIMELINE_KEYS, TimelineChart } from "../parts/timeline_chart";
 import { COLOURS, painterOf } from "../parts/timeline_paint";
-import type { Painter } from "../parts/timeline_paint";
+import type { Paint, Painter } from "../parts/timeline_paint";
 import { useProfileAnswer } from "../state/api";
 import { change, linkTo, linkWith, useAddress } from "../state/router";
 import { server } from "../state/server";
@@ -22,6 +22,7 @@ const SAVED_COLUMNS = 8192;
 const COLUMNS = 768;
 const SETTLE_MS = 120;
 const LEGEND_ROWS = 12;
+const ROWS_ABOVE_LEGEND = 8; // more push it out of sight
 const MAX_DEPTH_CHOICES = 64;
 const UNHEEDED = ["event", "region", "cpu", "dsos", "focus", "ignore"];
 
@@ -56,6 +57,13 @@ function rowLink(timeline: Timeline, row: Row): string | undefined {
   });
 }
 
+function Swatch({ paint: { colour, isHatched } }: { paint: Paint }) {
+  return (
+    <span class={isHatched ? "swatch hatched" : "swatch"}
+      style={{ backgroundColor: `var(${colour})` }} />
+  );
+}
+
 interface LegendProps {
   timeline: Timeline;
   span: Span;
@@ -87,7 +95,6 @@ function Legend({ timeline, span, selected, painter }: LegendProps) {
       <tbody>
         {rows.slice(0, showsAll ? undefined : LEGEND_ROWS).map(([index, seconds]) => {
           const label = timeline.labels[index];
-          const { colour, isHatched } = painter(label);
           const isOn = label !== undefined && label.name === highlight;
           return (
             <tr key={index}>
@@ -95,8 +102,7 @@ function Legend({ timeline, span, selected, painter }: LegendProps) {
                 <button class="plain" aria-pressed={isOn} disabled={!label}
                   title="Colour only this"
                   onClick={() => { change({ highlight: isOn ? undefined : label?.name }); }}>
-                  <span class={isHatched ? "swatch hatched" : "swatch"}
-                    style={{ backgroundColor: `var(${colour})` }} />
+                  <Swatch paint={painter(label)} />
                   {labelName(label)}
                 </button>
               </td>
@@ -196,6 +202,10 @@ function Loaded({ timeline }: { timeline: Timeline }) {
           <button onClick={() => { onZoom(); }} disabled={!parameters.zoom}>Whole run</button>
         </span>
       </div>
+      {rows.length > ROWS_ABOVE_LEGEND && <div class="legend timeline-key">
+        {timeline.labels.slice(0, COLOURS + 1).map((label, index) =>
+          <span key={index}><Swatch paint={painter(label)} />{labelName(label)}</span>)}
+      </div>}
       <TimelineChart timeline={timeline} span={span} selected={selected} painter={painter}
         onZoom={onZoom} onSelect={onSelect} rowLink={(row) => rowLink(timeline, row)} />
       {selected && <div class="toolbar range">

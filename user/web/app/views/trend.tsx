@@ -95,6 +95,7 @@ function Charts({ trend, flags, query }: { trend: Trend; flags: readonly Flag[];
   return (
     <div aria-busy={more.loading || sought.loading}>
       {[sought.error, more.error].map((text) => text && <Problem key={text} text={text} />)}
+      {at && index < 0 && <p class="muted">Run {at} is not among these. Show more runs.</p>}
       {run && <RunBar run={run} compare={stepLink(trend, cursor, regions)} />}
       <div class="trends" role="group" aria-label="Trends" tabIndex={0} data-main
         onKeyDown={onKeyDown}>
