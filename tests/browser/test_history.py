@@ -53,6 +53,10 @@ def open_warehouse(open_page, database, tmp_path):
         yield open_one
 
 
+def marks(page, title):
+    return page.locator(f'.trend:has(figcaption [title="{title}"]) .mark text')
+
+
 def slow_flag(page):
     return page.locator(".flag", hasText="fit_tracks")
 
@@ -63,11 +67,11 @@ def test_a_trends_flag_leads_to_the_diff_and_on_to_the_changed_line(open_warehou
         slow_flag(page).innerText())
     page.click(slow_flag(page).getByRole("link", name="Show the trend"))
     assert WORKLOAD in page.text("main .toolbar h2")
-    assert page.locator(".trend", hasText="calibrate").locator(".mark text").textContent() == (
-        "▼ −66.7%")
-    assert page.locator(".trend", hasText="find_jets").locator(".mark").count() == 0
+    assert marks(page, "calibrate").textContent() == "▼ −66.7%"
+    assert marks(page, "The whole run").textContent().startswith("▲ +")
+    assert marks(page, "find_jets").count() == 0
 
-    page.click(page.locator(".trend", hasText="fit_tracks").locator(".mark"))
+    page.click(marks(page, "fit_tracks"))
     assert page.fragment().startswith("#/diff?") and "run=4,5,6,7,8..9,10,11,12" in page.fragment()
     assert "▲ 200% more" in page.text(".diff-table .wanted")
     assert "▲ fit_tracks (200% more)" in page.texts(".is-worse")
@@ -76,6 +80,10 @@ def test_a_trends_flag_leads_to_the_diff_and_on_to_the_changed_line(open_warehou
     assert page.text("#current-line").endswith(nightly.SLOW_TEXT)
     assert page.text(".diff-listing .new").strip() == "const size_t candidates = 600;"
     assert "candidates = 200;" in page.texts(".diff-listing del")[0]
+
+    page.visit("#/workloads")
+    page.click(page.locator(".flag", hasText="<b>event</b>").getByText("See what changed"))
+    assert "fit_tracks" in page.text(".diff-table") and "calibrate" not in page.text(".diff-table")
 
     # A stored run's timeline comes from a confined process, which reads the file again.
     page.visit("#/timeline?run=12")
@@ -130,15 +138,19 @@ def test_summaries_answer_once_the_raw_files_have_expired(open_warehouse, databa
     database.hprof("prune", "--max-runs", AFTER + 1)
     page = open_warehouse("#/trend")
     page.click(slow_flag(page).getByRole("link", name="See what changed"))
-    assert page.fragment().startswith("#/compare?")
-    assert "▲ 200% more" in page.text(".diff-table .wanted")
-    page.click(page.getByRole("link", name="See the call paths and the changed lines"))
     assert "run=8..9,10,11,12" in page.fragment() and f"nightly.c:{SLOW_LINE}" in page.text()
 
     # As from a link that was sent before they expired.
     page.expected_faults.append("status of 410")
-    page.visit("#/diff?run=7..9&function=fit_tracks")
-    assert f"git diff {commit(7)[:8]} {commit(9)[:8]}" in page.text(".notice")
+    page.visit("#/diff?run=7,8..9")
+    page.click(page.getByRole("link", name="See the call paths and the changed lines"))
+    assert page.fragment() == "#/diff?run=8..9"
+
+    database.hprof("prune", "--max-runs", 1)
+    page.visit("#/trend")
+    page.click(slow_flag(page).getByRole("link", name="See what changed"))
+    assert "▲ 200% more" in page.text(".diff-table .wanted")
+    assert f"git diff {commit(8)[:8]} {commit(9)[:8]}" in page.text(".notice")
     page.click(page.getByRole("link", name="find_jets"))
     assert page.texts(".trend figcaption strong")[1] == "find_jets"
     page.visit("#/run?id=1")

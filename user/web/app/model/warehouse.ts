@@ -2,6 +2,7 @@
 // The answers of a warehouse's routes, and the links between its pages.
 
 import { formatAddress } from "./address";
+import type { Changes } from "./address";
 import { formatWeight } from "./format";
 
 export interface Series {
@@ -124,6 +125,8 @@ export interface Trend extends Series {
   readonly rows: readonly { readonly name: string; readonly values: readonly (number | null)[] }[];
 }
 
+export const REGION_TIME = "region-time";
+
 const SHORT_COMMIT = 8;
 
 export function seriesName({ project, workload }: Series): string {
@@ -158,7 +161,7 @@ export function needsAttention({ state, direction }: Flag): boolean {
 
 /** To the recordings' comparison while they last, and else to that of the summaries. */
 export function comparisonLink(a: readonly number[], b: readonly number[], hasRaw: boolean,
-  more: { event?: string | undefined; function?: string | undefined } = {}): string {
+  more: Changes = {}): string {
   return hasRaw ? formatAddress("diff", { run: `${a.join()}..${b.join()}`, ...more }) :
     formatAddress("compare", { a: a.join(), b: b.join(), ...more });
 }
@@ -166,6 +169,9 @@ export function comparisonLink(a: readonly number[], b: readonly number[], hasRa
 export function flagDiffLink({ diff: { a, b, has_raw }, scope, name, event }: Flag): string {
   if (scope !== "region")
     return comparisonLink(a, b, has_raw, { event, function: name ?? undefined });
+  // The filter takes a list of patterns, and narrows samples, which a region's exact time lacks.
+  if (has_raw && event !== REGION_TIME && !/[,*?[\\]/.test(name ?? ""))
+    return comparisonLink(a, b, true, { event, region: name ?? undefined });
   return formatAddress("compare",
     { a: a.join(), b: b.join(), event, regions: 1, function: name ?? "" });
 }

@@ -5,6 +5,7 @@ import { useCallback, useMemo } from "preact/hooks";
 import { diffNodes, formatCost, toneOf, verdictOf } from "../model/diff";
 import type { DiffNode, DiffTree } from "../model/diff";
 import { useProfileAnswer } from "../state/api";
+import { canAsk } from "../state/profile";
 import { change, go, linkTo, useAddress } from "../state/router";
 import { server } from "../state/server";
 import { Answered } from "./answered";
@@ -32,8 +33,9 @@ function classOf({ cost }: DiffNode): string | undefined {
 }
 
 function sourceLink({ name, parent }: DiffNode): string | undefined {
-  return parent && !name.startsWith("[") ? linkTo("diff-source", { function: name, children: 1 }) :
-    undefined;
+  const query = [{ function: name, children: 1 }, { function: name }]
+    .find((one) => canAsk("diff/source", one));
+  return query && parent && !name.startsWith("[") ? linkTo("diff-source", query) : undefined;
 }
 
 function Graph({ tree }: { tree: DiffTree }) {

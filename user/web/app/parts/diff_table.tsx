@@ -8,7 +8,6 @@ import type { ChangedLine, Diff, DiffRow, Estimate, Scale } from "../model/diff"
 import { baseName, plural } from "../model/format";
 import { Prose } from "./answered";
 
-const UNCHANGED_ROWS = 3;
 const CHANGED_ROWS = 15;
 const MAX_ROWS = 1000;
 const NOTABLE_SHIFT_PERCENT = 1;
@@ -70,6 +69,8 @@ interface TableProps {
   /** The function that the reader came for. */
   wanted: string | undefined;
   link: (name: string, line?: ChangedLine) => string | undefined;
+  /** Shown at first. */
+  unchangedRows: number;
 }
 
 function nameOf(row: DiffRow): string {
@@ -80,12 +81,12 @@ function placeOf({ file, line, line_in_a }: ChangedLine): string {
   return `${baseName(file ?? "")}:${line ?? `${line_in_a ?? 0} of A`}`;
 }
 
-export function DiffTable({ diff, wanted, link }: TableProps) {
+export function DiffTable({ diff, wanted, link, unchangedRows }: TableProps) {
   const [showsAll, setShowsAll] = useState(false);
   const scale = scaleOf(diff);
   const all = [...diff.rows].sort((a, b) =>
     Number(nameOf(b) === wanted) - Number(nameOf(a) === wanted)).slice(0, MAX_ROWS);
-  const brief = Math.min(all.filter((row) => row.flagged).length, CHANGED_ROWS) + UNCHANGED_ROWS;
+  const brief = Math.min(all.filter((row) => row.flagged).length, CHANGED_ROWS) + unchangedRows;
   const most = Math.max(...all.map((row) => Math.max(row.a, row.b)));
   const width = (cost: number) => ({ width: `${(100 * cost) / most}%` });
   return (

@@ -11,7 +11,7 @@ import { useWidth } from "../state/size";
 import { flagMark, flagTone } from "./flag_card";
 
 const [HEIGHT, TOP, BOTTOM, LEFT, RIGHT] = [164, 26, 22, 62, 12];
-const DATE_PIXELS = 130;
+const DATE_PIXELS = 100;
 const FLAG_PIXELS = 70;
 const DOT_PIXELS = 5;
 
@@ -24,13 +24,22 @@ interface Props {
   runs: readonly TrendRun[];
   values: readonly (number | null)[];
   flags: readonly Flag[];
+  /** Then a function's flag is sized as a part of the total. */
+  isWhole?: boolean;
   /** Indices of runs. */
   cursor: number;
   onPoint: (index: number | undefined) => void;
   onChoose: (index: number) => void;
 }
 
-export function TrendChart({ title, unit, runs, values, flags, cursor, onPoint, onChoose }: Props) {
+function sizeOf(flag: Flag, isWhole?: boolean): string {
+  if (!isWhole || flag.name === null) return formatChange(flag.before, flag.after);
+  const percent = Math.abs(flag.percent_of_total ?? 0);
+  return formatChange(100, 100 + (flag.direction === "regression" ? percent : -percent));
+}
+
+export function TrendChart(props: Props) {
+  const { title, unit, runs, values, flags, isWhole, cursor, onPoint, onChoose } = props;
   const figure = useRef<HTMLElement>(null);
   const width = useWidth(figure);
   const known = values.filter((value) => value !== null);
@@ -94,7 +103,7 @@ export function TrendChart({ title, unit, runs, values, flags, cursor, onPoint, 
           const next = marks[index + 1];
           const room = (next ? x(next.at) : Infinity) - x(at);
           const isAtEnd = x(at) > width - FLAG_PIXELS;
-          const size = room < FLAG_PIXELS ? "" : formatChange(flag.before, flag.after);
+          const size = room < FLAG_PIXELS ? "" : sizeOf(flag, isWhole);
           return (
             <a key={flag.id} href={flagDiffLink(flag)} class={`mark ${flagTone(flag)}`}
               aria-label={`Flag: ${flag.summary}`}>

@@ -3,7 +3,7 @@
 
 import type { Diff } from "../model/diff";
 import { formatAddress } from "../model/address";
-import { comparisonLink, parseIds, shortCommit } from "../model/warehouse";
+import { comparisonLink, parseIds, REGION_TIME, shortCommit } from "../model/warehouse";
 import { Answered, Prose } from "../parts/answered";
 import { DiffSummary, DiffTable } from "../parts/diff_table";
 import { RunSide, useRuns } from "../parts/run_side";
@@ -12,7 +12,7 @@ import { useAnswer } from "../state/api";
 import { change, useAddress } from "../state/router";
 import type { View } from "./view";
 
-const REGION_TIME = "region-time";
+const UNCHANGED_ROWS = 15;
 
 function expiredText(before: string | null, after: string | null): string {
   const edits = before && after && before !== after ?
@@ -52,7 +52,7 @@ function CompareView() {
               onChange={(value) => { change({ regions: value, event: sampled }); }} />
             <span class="muted">A name leads to its trend.</span>
           </div>
-          <DiffTable diff={diff} wanted={wanted} link={trendLink} />
+          <DiffTable diff={diff} wanted={wanted} link={trendLink} unchangedRows={UNCHANGED_ROWS} />
         </>
       )}
     </Answered>

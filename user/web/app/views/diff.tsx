@@ -8,12 +8,15 @@ import { DiffSummary, DiffTable } from "../parts/diff_table";
 import { FLAME_KEYS } from "../parts/flame_graph";
 import { RunSide } from "../parts/run_side";
 import { hasTwoSides, sidesOf, usePairAnswer } from "../state/pair";
+import { canAsk } from "../state/profile";
 import { linkTo, useAddress } from "../state/router";
 import { server } from "../state/server";
 import type { View } from "./view";
 
+const UNCHANGED_ROWS = 3; // so that the graph stays in sight
+
 function sourceLink(name: string, line?: ChangedLine): string | undefined {
-  if (name.startsWith("[")) return undefined;
+  if (name.startsWith("[") || !canAsk("diff/source", { function: name })) return undefined;
   return linkTo("diff-source", { function: name, line: line?.line ?? undefined });
 }
 
@@ -27,7 +30,7 @@ function Comparison() {
       {(diff) => (
         <>
           <DiffSummary diff={diff} before={before} after={after} />
-          <DiffTable diff={diff} wanted={wanted} link={sourceLink} />
+          <DiffTable diff={diff} wanted={wanted} link={sourceLink} unchangedRows={UNCHANGED_ROWS} />
           <DiffFlame />
         </>
       )}

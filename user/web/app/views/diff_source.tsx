@@ -11,6 +11,7 @@ import { Figures } from "../parts/diff_table";
 import { Switch } from "../parts/switch";
 import { useKeys } from "../state/keys";
 import { usePairAnswer } from "../state/pair";
+import { canAsk, sourceLink } from "../state/profile";
 import { change, linkTo, useAddress } from "../state/router";
 import { server } from "../state/server";
 import type { View } from "./view";
@@ -72,7 +73,7 @@ function Listing({ file, scale, current }: {
   const note = noteOf(file);
   let last: number | null = null;
   return (
-    <section class="diff-listing">
+    <section class="diff-listing" aria-label="Source" tabIndex={0} data-main>
       <h3 class="code">{file.file}</h3>
       {note && <p class="muted"><Prose text={note} /></p>}
       <table>
@@ -120,7 +121,9 @@ function Lines({ source }: { source: DiffSource }) {
   useLayoutEffect(() => {
     const row = document.getElementById(CURRENT_ID);
     const { top = 0, bottom = 0 } = row?.getBoundingClientRect() ?? {};
-    if (top < 0 || bottom > innerHeight) row?.scrollIntoView({ block: "center" });
+    const frame = row?.closest("main")?.getBoundingClientRect();
+    if (frame && (top < frame.top || bottom > frame.bottom))
+      row?.scrollIntoView({ block: "center" });
   }, [current]);
 
   const file = source.files.find((one) => main && one.lines.includes(main))?.file;
@@ -144,15 +147,17 @@ function Lines({ source }: { source: DiffSource }) {
 function DiffSourceView() {
   const { function: name, children } = useAddress().parameters;
   const answer = usePairAnswer<DiffSource>("diff/source", { function: name, children });
+  const hasBoth = canAsk("diff/source", { function: name, children: children ? "" : 1 });
+  const instructions = sourceLink({ function: name ?? null, image: null });
   return (
     <>
       <div class="toolbar">
-        <a href={linkTo("diff", { function: name })} data-main>← All changes</a>
+        <a href={linkTo("diff", { function: name })}>← All changes</a>
         <h2 class="chosen">{name}</h2>
-        <Switch label="Costs" value={children ? "1" : ""}
+        {hasBoth && <Switch label="Costs" value={children ? "1" : ""}
           options={[["", "Of its own code"], ["1", "With what it calls"]]}
-          onChange={(value) => { change({ children: value }); }} />
-        <a href={linkTo("source", { function: name })}>Its instructions</a>
+          onChange={(value) => { change({ children: value }); }} />}
+        {instructions && <a href={instructions}>Its instructions</a>}
       </div>
       <Answered answer={answer}>{(source) => <Lines source={source} />}</Answered>
     </>

@@ -12,6 +12,7 @@ import { Places, Sparkline } from "../parts/places";
 import { Switch } from "../parts/switch";
 import { useProfileAnswer } from "../state/api";
 import { hasModifier } from "../state/keys";
+import { sourceLink } from "../state/profile";
 import { change, go, linkTo, selectionOf, useAddress } from "../state/router";
 import { isSaved, server } from "../state/server";
 import type { View } from "./view";
@@ -63,11 +64,11 @@ function Metrics({ ranks, metric }: { ranks: Ranks; metric: Metric }) {
 }
 
 /** What was inlined is shown in the function that holds it. */
-function sourceLink(paths: ReadonlyMap<string, Path>, path: Path): string | undefined {
+function sourceOf(paths: ReadonlyMap<string, Path>, path: Path): string | undefined {
   let holder: Path | undefined = path;
   while (holder?.is_inlined) holder = paths.get(holder.parent ?? "");
   if (!holder?.name || !holder.image || holder.name.startsWith("[")) return undefined;
-  return linkTo("source", { function: holder.name, image: holder.image });
+  return sourceLink({ function: holder.name, image: holder.image });
 }
 
 interface TreeProps {
@@ -187,7 +188,7 @@ function Panes({ ranks, isCurrent }: { ranks: Ranks; isCurrent: boolean }) {
   if (!chosen || !metric) return null;
 
   const isExact = chosen.key === rowKey(ranks.path, ranks.self);
-  const source = sourceLink(paths, chosen.path);
+  const source = sourceOf(paths, chosen.path);
   return (
     <>
       {(metric.is_wait_state || !ranks.metrics.some((one) => one.is_wait_state)) &&
@@ -230,7 +231,7 @@ function RanksView() {
     { by, event: undefined, metric: metric ?? event } : { metric, by, path, self });
   return (
     <>
-      <Answered answer={answer}>
+      <Answered answer={answer} fills>
         {(ranks) => <Panes ranks={ranks} isCurrent={!answer.loading} />}
       </Answered>
       {answer.error !== undefined && metric && <p>

@@ -14,6 +14,7 @@ import { TIMELINE_KEYS, TimelineChart } from "../parts/timeline_chart";
 import { COLOURS, painterOf } from "../parts/timeline_paint";
 import type { Paint, Painter } from "../parts/timeline_paint";
 import { useProfileAnswer } from "../state/api";
+import { sourceLink } from "../state/profile";
 import { change, linkTo, linkWith, useAddress } from "../state/router";
 import { server } from "../state/server";
 import type { View } from "./view";
@@ -95,6 +96,8 @@ function Legend({ timeline, span, selected, painter }: LegendProps) {
       <tbody>
         {rows.slice(0, showsAll ? undefined : LEGEND_ROWS).map(([index, seconds]) => {
           const label = timeline.labels[index];
+          const source = label?.kind === "function" && !label.name.startsWith("[") &&
+            sourceLink({ function: label.name, image: null });
           const isOn = label !== undefined && label.name === highlight;
           return (
             <tr key={index}>
@@ -112,8 +115,7 @@ function Legend({ timeline, span, selected, painter }: LegendProps) {
                 {formatShare(inRange.get(index) ?? 0, sum(inRange))}
               </td>}
               <td>
-                {label?.kind === "function" && !label.name.startsWith("[") &&
-                  <a href={linkTo("source", { function: label.name })}>source</a>}
+                {source && <a href={source}>source</a>}
               </td>
             </tr>
           );

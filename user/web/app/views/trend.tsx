@@ -6,8 +6,8 @@ import { formatAddress, pick, withQuery } from "../model/address";
 import type { Changes } from "../model/address";
 import { plural } from "../model/format";
 import { clamp } from "../model/ticks";
-import { authorName, comparisonLink, formatTime, needsAttention, runLink, seriesName, shortCommit }
-  from "../model/warehouse";
+import { authorName, comparisonLink, formatTime, needsAttention, REGION_TIME, runLink, seriesName,
+  shortCommit } from "../model/warehouse";
 import type { Flag, Flags, Run, Trend, TrendRun, Workload } from "../model/warehouse";
 import { Answered, Problem, Prose } from "../parts/answered";
 import { FlagCard } from "../parts/flag_card";
@@ -23,6 +23,7 @@ const WINDOWS = ["30", "100", "300", "1000"];
 const DEFAULT_WINDOW = "100";
 const MAX_FLAGGED_CHARTS = 12;
 const FIRST_FLAGS = 3;
+const VISIBLE_PERCENT = 1;
 
 /** The flag that the reader came for, then those that need somebody, each the newest first. */
 function inOrder(flags: readonly Flag[], wanted: string | undefined): Flag[] {
@@ -30,11 +31,20 @@ function inOrder(flags: readonly Flag[], wanted: string | undefined): Flag[] {
   return [...flags].sort((a, b) => urgency(b) - urgency(a));
 }
 
+/** The total's own, and at each other run the function's that moved it most, if that shows. */
+function flagsOfWhole(flags: readonly Flag[]): Flag[] {
+  const size = (flag: Flag) => (flag.name === null ? 1e9 : Math.abs(flag.percent_of_total ?? 0));
+  const rising = flags.filter((flag) => flag.scope !== "region" && size(flag) >= VISIBLE_PERCENT)
+    .sort((a, b) => size(a) - size(b));
+  return [...new Map(rising.map((flag) => [flag.first_after.run, flag])).values()];
+}
+
 function stepLink(trend: Trend, index: number, regions: string | undefined): string | undefined {
   const [before, run] = [trend.runs[index - 1], trend.runs[index]];
   if (!before || !run) return undefined;
   const { event } = trend;
-  if (regions) return formatAddress("compare", { a: before.id, b: run.id, event, regions });
+  if (regions || event === REGION_TIME)
+    return formatAddress("compare", { a: before.id, b: run.id, event, regions: 1 });
   return comparisonLink([before.id], [run.id], before.has_raw && run.has_raw, { event });
 }
 
@@ -100,7 +110,7 @@ function Charts({ trend, flags, query }: { trend: Trend; flags: readonly Flag[];
       <div class="trends" role="group" aria-label="Trends" tabIndex={0} data-main
         onKeyDown={onKeyDown}>
         <TrendChart title="The whole run" values={trend.total.values} {...common}
-          flags={flags.filter((flag) => flag.name === null)} />
+          flags={flagsOfWhole(flags)} isWhole />
         {names.map((one) => {
           const values = rows.get(one);
           return values && <TrendChart key={one} title={one} values={values} {...common}
@@ -141,11 +151,11 @@ function Options({ trend }: { trend: Trend }) {
         onChange={(by) => {
           change({
             regions: by === "region" ? 1 : "", children: by === "children" ? 1 : "", name: "",
-            ...(by !== "region" && trend.event === "region-time" ? { event: "" } : {}),
+            ...(by !== "region" && trend.event === REGION_TIME ? { event: "" } : {}),
           });
         }} />
       <input type="search" value={name} aria-label="Add a chart"
-        placeholder={`Add a ${regions ? "region" : "function"} by name`}
+        placeholder={`Add a ${regions ? "region" : "function"}`}
         onChange={(event) => { change({ name: event.currentTarget.value }); }} />
     </div>
   );
@@ -160,6 +170,8 @@ function History({ workload }: { workload: Workload }) {
   const found = useAnswer<Flags>("flags", query);
   const flags = inOrder([...found.data?.unconfirmed ?? [], ...found.data?.flags ?? []],
     parameters.flag);
+  const shown = showsAll ? flags : flags.filter(({ id, direction }) =>
+    id === parameters.flag || direction === "regression").slice(0, FIRST_FLAGS);
   return (
     <>
       <div class="toolbar">
@@ -170,19 +182,18 @@ function History({ workload }: { workload: Workload }) {
       <Answered answer={found}>
         {({ workloads }) => (
           <section class="flags" aria-label="Flags">
-            {flags.slice(0, showsAll ? undefined : FIRST_FLAGS).map((flag) => (
+            {shown.map((flag) => (
               <FlagCard key={flag.id} flag={flag} query={query} onChange={found.reload}
                 isCurrent={flag.id === parameters.flag} />
             ))}
-            {!showsAll && flags.length > FIRST_FLAGS &&
-              <button onClick={() => { setShowsAll(true); }}>
-                Show {plural(flags.length - FIRST_FLAGS, "more flag")}
-              </button>}
-            {!flags.length && <p>
+            {!shown.length && <p>
               {workloads.some((one) => one.is_judged) ?
-                "Nothing has changed for good in these runs." :
+                "Nothing has become slower for good in these runs." :
                 "There are too few runs yet to tell a change from noise."}
             </p>}
+            {flags.length > shown.length && <button onClick={() => { setShowsAll(true); }}>
+              Show {plural(flags.length - shown.length, "other change")}
+            </button>}
           </section>
         )}
       </Answered>
