@@ -53,6 +53,10 @@ class Server:
     def stderr(self):
         return os.pread(self.log.fileno(), 1 << 20, 0).decode(errors="backslashreplace")
 
+    def listens_on_loopback(self):
+        with open("/proc/net/tcp") as table:
+            return f" 0100007F:{self.port:04X} 00000000:0000 0A " in table.read()
+
     def request(self, method, path, /, body=None, headers=None, token=OWN_TOKEN, **query):
         """`path` is below /api/v1/, unless it begins with a slash. A list repeats a parameter."""
         target = path if path.startswith("/") else f"/api/v1/{path}"

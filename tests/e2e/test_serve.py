@@ -246,7 +246,7 @@ def test_an_upload_that_is_too_large_or_cut_short_leaves_nothing(tmp_path):
             client.sendall(profile())
             assert server.get("runs")["runs"] == []  # and is not held up
             server.stop(signal.SIGKILL)
-    with servers.serve(tmp_path / "w.db", tmp_path, port=server.port) as again:
+    with servers.serve(tmp_path / "w.db", tmp_path) as again:
         assert again.get("runs")["runs"] == []
     assert [path for path in tmp_path.glob("*/**/*") if path.is_file()] == []
 
@@ -270,13 +270,9 @@ def test_it_outlasts_its_connection_to_the_database(postgres, tmp_path):
 
 
 def test_an_upload_under_way_is_finished_before_the_end(server):
-    def refuses_connections():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", server.port))
-
     with begun_upload(server, len(profile())) as (client, _):
         server.process.terminate()
-        wait_until(refuses_connections)
+        wait_until(lambda: not server.listens_on_loopback())
         client.sendall(profile())
         assert client.recv(4096).startswith(b"HTTP/1.1 201")
     assert server.process.wait() == 0

@@ -45,9 +45,7 @@ def connect(server):
 
 
 def test_it_listens_on_loopback_alone_and_keeps_its_token_to_its_url(server, stacks):
-    sockets = [line.split() for line in pathlib.Path("/proc/net/tcp").read_text().splitlines()]
-    listening = [row[1] for row in sockets if row[3] == "0A"]
-    assert f"0100007F:{server.port:04X}" in listening
+    assert server.listens_on_loopback()
     assert server.printed == server.url and len(server.token) >= 32
     assert server.token not in server.stderr
     assert server.get("server")["names"] == [str(stacks)]
