@@ -135,8 +135,6 @@ static struct error *arm_guard(struct serving *job)
 	if (guard->read_token && !strcmp(guard->read_token, guard->write_token ?: ""))
 		return error_new("%s holds the token for writing; give readers another",
 				 job->read_token_file);
-	if (!guard->write_token)
-		message("read-only, as there is no --token-file");
 	return NULL;
 }
 
@@ -150,6 +148,8 @@ static struct error *serve(struct serving *job)
 	TRY(arm_guard(job));
 	job->service.options.warehouse.creates = job->token.size && !job->shows_token;
 	TRY(service_open(&job->service));
+	if (!job->token.size)
+		message("read-only, as there is no --token-file");
 	return server_run(&job->server, &api, job->shows_token ? buffer_text(&job->token) : NULL);
 }
 
