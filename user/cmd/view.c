@@ -11,6 +11,7 @@
 #include "web/held_inputs.h"
 #include "web/page.h"
 #include "web/view_api.h"
+#include "web/viewer_routes.h"
 
 enum {
 	OPTION_HTML = FIRST_LONG_OPTION,
@@ -148,8 +149,10 @@ static struct error *prepare(void *context, struct reading *reading)
 	job->served.source_choices = buffer_text(&job->source_choices);
 	for (size_t side = 0; side < job->served.side_count; side++)
 		TRY(load_side(job, reading, side));
-	if (!makes_page)
+	if (!makes_page) {
+		route_prepare_opening(&job->served);
 		return NULL;
+	}
 	for (size_t side = 0; side < job->served.side_count; side++)
 		TRY(seal_sources(&job->served.sides[side], job->without_sources));
 	TRY(page_build(&job->served, job->max_size ?: PAGE_DEFAULT_BYTES, &job->html, &outcome));
