@@ -321,7 +321,14 @@ static struct error *split_stretches(struct search *search)
 	return NULL;
 }
 
-/* As for autoregressive noise, from what the changes leave. Returns whether it grew. */
+/* As for autoregressive noise. */
+static double inflation_of(double correlation)
+{
+	correlation = fmin(correlation, MAX_CORRELATION);
+	return (1 + correlation) / (1 - correlation);
+}
+
+/* From what the changes leave. Returns whether it grew. */
 static bool estimate_inflation(struct search *search)
 {
 	double squares = 0, products = 0, earlier = 0, floor;
@@ -344,11 +351,9 @@ static bool estimate_inflation(struct search *search)
 	floor = search->levels.sums[search->count].floor + DBL_MIN;
 
 	/* Each fitted level takes some of the correlation away. */
-	const double correlation =
-		fmin(products / fmax(squares, floor) +
-			     (double)(search->found.count + 1) / (double)search->count,
-		     MAX_CORRELATION);
-	const double inflation = (1 + correlation) / (1 - correlation);
+	const double correlation = products / fmax(squares, floor) +
+				   (double)(search->found.count + 1) / (double)search->count;
+	const double inflation = inflation_of(correlation);
 
 	if (correlation * sqrt((double)search->count) < SURE_CORRELATION ||
 	    inflation <= search->inflation)
@@ -477,7 +482,9 @@ struct error *change_points_find(const struct cost_series *series, double chance
 				 struct change_points *found)
 {
 	SCOPED(search_free)
-	struct search search = { .count = series->count, .chance = chance, .inflation = 1 };
+	struct search search = { .count = series->count,
+				 .chance = chance,
+				 .inflation = inflation_of(series->correlation) };
 
 	found->items.count = 0;
 	found->unconfirmed = (struct change_point){ 0 };

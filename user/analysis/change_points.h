@@ -19,6 +19,7 @@ struct cost_series {
 	/* NULL, or the relative variance of other series where that was unusually high, and else 0.
 	 */
 	const double *unrest;
+	double correlation; /* of the noise of neighbours, as other series show it; or 0 */
 };
 
 /* Places count runs from 0, and name the first run that has the change. */

@@ -8,13 +8,16 @@
 
 #define NEARBY_RUNS ((size_t)10) /* that tell a level just before or after a change */
 
-/*
- * Gives each run the factor by which the typical function was slow in it, and its unrest as a
- * cost_series has it. The scales are all 1, and `is_known` is false, if too few functions have
- * enough samples. `shares` are the rows' parts of the total.
- */
+/* What functions have in common. The caller provides the arrays, by run. */
+struct run_scales {
+	bool is_known;	/* enough functions have enough samples. Otherwise all scales are 1 */
+	double *scales; /* the factor by which the typical function was slow */
+	double *unrest, correlation; /* as in a cost_series */
+};
+
+/* `shares` are the rows' parts of the total. */
 MUST_CHECK struct error *run_scales_find(const struct history *history, const double *shares,
-					 double *scales, double *unrest, bool *is_known);
+					 struct run_scales *found);
 
 /* Whether a change of the scales is one of the total and of most of its cost, too. */
 MUST_CHECK struct error *run_scales_confirm(const struct history *history, const double *scales,

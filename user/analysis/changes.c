@@ -17,6 +17,7 @@ struct survey {
 	struct changes *changes;
 	double *shares; /* by row: its mean part of the total */
 	double chance;	/* of a false flag at one place, over all series */
+	double correlation;
 	struct change_points found;
 
 	/* By run. */
@@ -95,7 +96,7 @@ static struct error *search_beyond_scales(struct survey *survey, const double *c
 	}
 	return change_points_find(&(struct cost_series){ history->run_count, survey->costs,
 							 survey->quanta, history->begins_commit,
-							 survey->unrest },
+							 survey->unrest, survey->correlation },
 				  chance, &survey->found);
 }
 
@@ -225,12 +226,14 @@ static struct error *dismiss_minorities(struct survey *survey)
 static struct error *survey_run_wide(struct survey *survey)
 {
 	const struct history *history = survey->history;
-	bool is_known;
+	struct run_scales common = { .scales = survey->scales, .unrest = survey->unrest };
 
-	TRY(run_scales_find(history, survey->shares, survey->scales, survey->unrest, &is_known));
-	if (is_known)
+	TRY(run_scales_find(history, survey->shares, &common));
+	survey->correlation = common.correlation;
+	if (common.is_known)
 		TRY(change_points_find(&(struct cost_series){ history->run_count, survey->scales,
-							      NULL, history->begins_commit, NULL },
+							      NULL, history->begins_commit, NULL,
+							      common.correlation },
 				       RUN_WIDE_CHANCE * survey->chance, &survey->found));
 	draw_steady_scales(survey);
 	TRY(dismiss_minorities(survey));

@@ -14,6 +14,8 @@
 #define EQUAL_VOTERS 20 /* the steadiest, of which none has more say than another */
 #define UNREST_VOTERS 40
 #define SURE_UNREST 4.0
+#define LONGEST_MOOD 5	 /* runs, beyond which noise is taken to be independent */
+#define SURE_MOOD 2.5	 /* about two standard errors of a median */
 #define MIN_SAMPLES 10.0 /* in a mean run */
 #define MIN_DEVIATION 0.001
 #define MAX_DEVIATION 0.5
@@ -208,23 +210,66 @@ static struct error *silence_the_changed(struct poll *poll, const double *scales
 	return NULL;
 }
 
-struct error *run_scales_find(const struct history *history, const double *shares, double *scales,
-			      double *unrest, bool *is_known)
+/* The mean square of the differences of runs that lie so far apart, without the steps among them.
+ */
+static double spread_at_lag(const struct poll *poll, const struct voter *voter,
+			    const double *scales, size_t lag)
+{
+	const double most = 2 * pow(OUTLYING_DEVIATIONS, 2) * voter->variance;
+	double sum = 0, count = 0;
+
+	for (size_t run = lag; run < poll->history->run_count; run++) {
+		const double square = pow(log(voter->costs[run] / voter->costs[run - lag] *
+					      scales[run - lag] / scales[run]),
+					  2);
+
+		sum += square < most ? square : 0;
+		count += square < most;
+	}
+	return count ? sum / count : 0;
+}
+
+/* One short series cannot tell a mood of the machine from a step, but many can tell how moody it
+ * is. */
+static double correlation_of(const struct poll *poll, const double *scales)
+{
+	const size_t runs = poll->history->run_count,
+		     lag = MIN(runs / CHANGE_MIN_RUNS, LONGEST_MOOD);
+	const size_t count = MIN(poll->voters.count, EQUAL_VOTERS);
+	double correlations[EQUAL_VOTERS];
+
+	for (size_t i = 0; i < count; i++) {
+		const double far = spread_at_lag(poll, &poll->voters.items[i], scales, lag);
+
+		correlations[i] =
+			far ? 1 - spread_at_lag(poll, &poll->voters.items[i], scales, 1) / far : 0;
+	}
+
+	const double correlation = quantile_of(correlations, count, 0.5);
+
+	return count >= EQUAL_VOTERS / 2 && correlation * sqrt((double)(runs * count)) > SURE_MOOD
+		       ? correlation
+		       : 0;
+}
+
+struct error *run_scales_find(const struct history *history, const double *shares,
+			      struct run_scales *found)
 {
 	SCOPED(poll_free) struct poll poll = { .history = history };
 
-	for (size_t run = 0; run < poll.history->run_count; run++)
-		scales[run] = 1;
-	TRY_ALLOC(poll.scratch = calloc(poll.history->run_count, sizeof(*poll.scratch)));
+	for (size_t run = 0; run < history->run_count; run++)
+		found->scales[run] = 1;
+	TRY_ALLOC(poll.scratch = calloc(history->run_count, sizeof(*poll.scratch)));
 	TRY(choose_voters(&poll, shares));
-	*is_known = poll.voters.count >= MIN_VOTERS;
-	if (!*is_known)
+	found->is_known = poll.voters.count >= MIN_VOTERS;
+	if (!found->is_known)
 		return NULL;
-	hold_poll(&poll, scales, unrest);
-	if (poll.voters.count > FEW_VOTERS)
-		return NULL;
-	TRY(silence_the_changed(&poll, scales));
-	hold_poll(&poll, scales, unrest);
+	hold_poll(&poll, found->scales, found->unrest);
+	if (poll.voters.count <= FEW_VOTERS) {
+		TRY(silence_the_changed(&poll, found->scales));
+		hold_poll(&poll, found->scales, found->unrest);
+	}
+	found->correlation = correlation_of(&poll, found->scales);
 	return NULL;
 }
 
