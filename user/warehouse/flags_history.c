@@ -4,11 +4,9 @@
 
 #include <math.h>
 
-#include "profile/statistics.h"
 #include "recording/run_key.h"
 
-#define MIN_COUNTED_SAMPLES 1.5 /* in the mean function, if a tool counts them */
-#define NEGLIGIBLE 0.1		/* of the least change that is flagged, and at most of: */
+#define NEGLIGIBLE 0.1 /* of the least change that is flagged, and at most of: */
 #define SMALL_SHARE 0.001
 
 static const char *tag_of(const struct stored_run *run, const char *name)
@@ -141,28 +139,14 @@ static struct error *order_runs(struct branch_history *made, const struct series
 	return NULL;
 }
 
-/*
- * Folded stacks count in samples. Some tools give sums and no counts, so that each sum passes for
- * one sample; the light functions then tell a sample's weight better than the total does.
- */
-static double quantum_of(const struct window *window, size_t place, double *scratch)
+/* Folded stacks count in samples. The sums of other tools may not say of how many they are. */
+static double quantum_of(const struct run_total *total)
 {
-	const struct run_total *total = &window->totals[place];
-	size_t count = 0;
-
-	if (total->is_exact)
-		return 0;
 	if (!strcmp(total->unit, "samples"))
 		return 1;
-	vector_for_each(symbol, &window->symbols) {
-		const struct symbol_cost *cost = &symbol->costs[place];
-
-		if (cost->self_samples)
-			scratch[count++] = (double)cost->self / (double)cost->self_samples;
-	}
-	if ((double)total->samples < MIN_COUNTED_SAMPLES * (double)count)
+	if (total->is_summed || total->is_exact || !total->samples)
 		return 0;
-	return quantile_of(scratch, count, 0.25);
+	return (double)total->weight / (double)total->samples;
 }
 
 static bool all_have_stacks(const struct branch_history *made, const struct window *window)
@@ -214,16 +198,13 @@ struct error *branch_history_make(struct branch_history *made, const struct seri
 {
 	const struct window *functions = &costs->functions;
 	const double min_share = NEGLIGIBLE * fmin(min_change, SMALL_SHARE);
-	SCOPED(drop_memory)
-	double *scratch = calloc(functions->symbols.count + 1, sizeof(*scratch));
 
-	TRY_ALLOC(scratch);
 	TRY(order_runs(made, costs, branch));
 	TRY_ALLOC(made->totals = calloc(made->places.count + 1, sizeof(double)));
 	TRY_ALLOC(made->quanta = calloc(made->places.count + 1, sizeof(double)));
 	for (size_t run = 0; run < made->places.count; run++) {
 		made->totals[run] = (double)functions->totals[made->places.items[run]].weight;
-		made->quanta[run] = quantum_of(functions, made->places.items[run], scratch);
+		made->quanta[run] = quantum_of(&functions->totals[made->places.items[run]]);
 	}
 	TRY(add_rows(made, functions, SCOPE_FUNCTION, min_share));
 	TRY(add_rows(made, &costs->regions, SCOPE_REGION, min_share));
