@@ -31,6 +31,7 @@
 #   make bench T=regions                   a region's visit, beside uftrace's
 #   make bench T=mpi                       an MPI call, recorded and not
 #   make bench T=diff                      false alarms and finds of hprof diff, on real runs
+#   make bench T=flags                     planted steps that are flagged, and false flags
 #   make bench T=ranks                     time and memory of merging 10,000 ranks' files
 #   make bench T=scale                     time and memory of reports on ten million samples
 #   make bench T=waits                     time and memory of hprof waits, by calls and by ranks

@@ -392,10 +392,10 @@ static struct error *write_acknowledgement(struct sql *sql, const struct flag_hi
 		sql_string(change_scope_name(flag->change.scope)),
 		sql_string(flag->name ?: ""),
 		sql_integer(flag->run),
-		{ SQL_END },
+		{ .kind = SQL_END },
 		sql_string(made->note),
 		sql_integer(made->time),
-		{ SQL_END },
+		{ .kind = SQL_END },
 	};
 
 	TRY(sql_query(
