@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""How long the viewer takes to paint, with ten thousand contexts and a million. See docs/viewer.md."""
+"""The viewer's first paint, with ten thousand contexts and with a million. See docs/viewer.md."""
 
 import argparse
 import collections

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Findings, flame graph, tables and source: under hprof view, in a saved page, and in a warehouse."""
+"""Findings, flame graph, tables and source: under hprof view, saved, and in a warehouse."""
 
 import contextlib
 import re
@@ -36,7 +36,8 @@ def shown(recording, mode):
             yield lambda open_page, fragment: open_page(server.base,
                                                         f"#token={server.token}{fragment[1:]}")
     else:
-        support.run("hprof", "warehouse", "add", "--db", folder / "db", "--workload", "w", recording)
+        support.run("hprof", "warehouse", "add", "--db", folder / "db", "--workload", "w",
+                    recording)
         with servers.serve(folder / "db", folder) as server:
             yield lambda open_page, fragment: open_page(
                 server.base, f"{fragment}{'&' if '?' in fragment else '?'}run=1")
@@ -196,8 +197,8 @@ def test_every_view_keeps_to_the_selection(open_page, program, perf_events, tmp_
         page.settle()
 
     path = tmp_path / "phases.hprof"
-    support.run("hprof", "record", *region_programs.FAULTS, "-e", "major-faults:u", "-g", "-o", path,
-                "--", region_programs.phases(program), "phases")
+    support.run("hprof", "record", *region_programs.FAULTS, "-e", "major-faults:u", "-g",
+                "-o", path, "--", region_programs.phases(program), "phases")
     with shown(path, mode) as show:
         page = show(open_page, "#/flame")
         assert touchers(".box") >= {"setup", "event", "fit", "outside"}

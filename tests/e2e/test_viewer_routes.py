@@ -19,7 +19,8 @@ WHOLE = sum(STACKS.values())
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with servers.view(call_trees.record(tmp_path_factory.mktemp("tree") / "a.hprof", STACKS)) as one:
+    path = call_trees.record(tmp_path_factory.mktemp("tree") / "a.hprof", STACKS)
+    with servers.view(path) as one:
         yield one
 
 
@@ -76,8 +77,8 @@ def test_only_children_lists_one_level(server):
 
 
 @pytest.mark.parametrize("search, pattern", [
-    ("needle", "Needle"), ("work_1", "work_1"), ("^WORK_1$", "^work_1$"), ("_2$|^need", "_2$|^Need"),
-    ("^ork", "^$"), ("|^|$|^$", "^$"), ("work.1", "^$"),
+    ("needle", "Needle"), ("work_1", "work_1"), ("^WORK_1$", "^work_1$"),
+    ("_2$|^need", "_2$|^Need"), ("^ork", "^$"), ("|^|$|^$", "^$"), ("work.1", "^$"),
 ])
 def test_a_search_counts_what_is_pruned_and_each_stack_once(server, search, pattern):
     answer = server.get("profile/tree", search=search, limit=5)
@@ -167,6 +168,13 @@ def test_an_inlined_function_has_its_own_lines_and_its_holder_s_code(annotated):
                                       if row.get("line") == expected)
 
 
+def test_a_listing_counts_recursion_once(server):
+    listing = server.get("profile/source", function="work_3")
+    assert listing["total_weight"] == weight_of(STACKS, lambda stack: "work_3" in stack)
+    assert listing["weight"] == weight_of(STACKS, lambda stack: stack[-1] == "work_3")
+    assert not listing["files"] and listing["code"]["lines_problem"]
+
+
 def view_of_lines(tmp_path, source, costs):
     profile = tmp_path / "callgrind.out"
     profile.write_text(f"# callgrind format\nevents: Ir\nfl={source}\nfn=long\n"
@@ -177,8 +185,8 @@ def view_of_lines(tmp_path, source, costs):
 def test_a_long_function_is_folded_around_its_samples(tmp_path):
     (tmp_path / "long.c").write_text("".join(f"step({line});\r\n" for line in range(1, 2001)))
     with view_of_lines(tmp_path, tmp_path / "long.c", {3: 1, 1000: 5, 1999: 2}) as server:
-        folded, whole = (server.get("profile/source", function="long", all=flag)["files"][0]["lines"]
-                         for flag in (0, 1))
+        answers = [server.get("profile/source", function="long", all=flag) for flag in (0, 1)]
+    folded, whole = (answer["files"][0]["lines"] for answer in answers)
     assert [row["text"] for row in whole] == [f"step({line});" for line in range(1, 2001)]
     assert len(folded) < 50 and all(row in whole for row in folded)
     assert {row["line"]: row["weight"] for row in folded if row["weight"]} == {

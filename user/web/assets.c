@@ -11,7 +11,7 @@
 #define CONTENTS(file) ""
 #endif
 
-/* The bytes, a NUL, and their count. */
+/* The bytes, a NUL, and their count. NOLINTBEGIN(bugprone-macro-parentheses) */
 #define EMBED(name, file)                                                                       \
 	extern const char name[] __attribute__((visibility("hidden")));                         \
 	extern const unsigned int name##_size __attribute__((visibility("hidden")));            \
@@ -19,6 +19,7 @@
 		".global " #name ", " #name "_size\n" #name                                     \
 		":\n" CONTENTS(file) "1: .byte 0\n.balign 4\n" #name "_size: .long 1b - " #name \
 				     "\n.popsection")
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 EMBED(viewer_page, "index.html");
 EMBED(viewer_script, "app.js");

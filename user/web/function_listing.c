@@ -16,6 +16,13 @@
 #define CONTEXT_ROWS 6
 #define MARGIN_LINES 25 /* around a whole function, whose ends are not known */
 
+/* What a frame has of the listed function. */
+enum presence {
+	ABSENT,
+	CALLING, /* something that was inlined into it */
+	INNERMOST
+};
+
 static bool is_listed(const struct function_listing *listing,
 		      const struct profile_function *function)
 {
@@ -39,7 +46,8 @@ static struct error *add_line(struct function_listing *listing, const struct pro
 	return NULL;
 }
 
-static struct error *add_spot(struct function_listing *listing, const struct spot *spot)
+static struct error *add_spot(struct function_listing *listing, const struct spot *spot,
+			      uint8_t *presence)
 {
 	const struct profile *profile = listing->choice->profile;
 	const struct profile_frame *frame = &profile->frames.items[spot->frame];
@@ -62,6 +70,7 @@ static struct error *add_spot(struct function_listing *listing, const struct spo
 	}
 	if (!is_held)
 		return NULL;
+	*presence = is_inside ? INNERMOST : CALLING;
 
 	uint32_t number = intern(&listing->holders, &holder, key);
 
@@ -72,8 +81,26 @@ static struct error *add_spot(struct function_listing *listing, const struct spo
 
 struct error *function_listing_find(struct function_listing *listing)
 {
+	const struct profile *profile = listing->choice->profile;
+	SCOPED(drop_memory) uint8_t *presences = calloc(profile->frames.count + 1, 1);
+	SCOPED(drop_memory) bool *is_below = calloc(profile->nodes.count + 1, sizeof(*is_below));
+
+	TRY_ALLOC(presences && is_below);
 	vector_for_each(spot, &listing->annotator->code.spots)
-		TRY(add_spot(listing, spot));
+		TRY(add_spot(listing, spot, &presences[spot->frame]));
+
+	/* Overloads and copies may call each other, so their rows of a flat view do not add up. */
+	interned_for_each(node, &profile->nodes)
+		is_below[node - profile->nodes.items] =
+			is_below[node->parent] || presences[node->frame] != ABSENT;
+	interned_for_each(cost, &profile->costs) {
+		if (!is_below[cost->node] ||
+		    !selection_includes(&listing->choice->selection, profile, cost))
+			continue;
+		listing->total_weight += cost->amount.weight;
+		if (presences[profile->nodes.items[cost->node].frame] == INNERMOST)
+			listing->self_weight += cost->amount.weight;
+	}
 	return NULL;
 }
 
@@ -253,22 +280,23 @@ static json_t *instruction_json(const struct function_listing *listing,
 	SCOPED(buffer_free) struct buffer text = { 0 };
 	const struct hot_loop *loop = annotation_loop(annotation, instruction->loop);
 	struct source_place place = own_place(listing, annotation, instruction);
-	json_t *object = JSON_MEMBERS(
-		{ "index", json_figure(instruction - annotation->instructions.items) },
-		{ "address", json_address(instruction->address) },
-		{ "text", json_text(listing_put_instruction(&text, instruction)) },
-		{ "weight", json_figure(instruction->self.weight) },
-		{ "total_weight",
-		  json_figure(instruction->self.weight + instruction->callee_weight) },
-		{ "loop_depth", json_figure(loop ? loop->depth : 0) });
+	json_t *object =
+		JSON_MEMBERS({ "index", json_figure(instruction - annotation->instructions.items) },
+			     { "address", json_address(instruction->address) },
+			     { "text", json_text(listing_put_instruction(&text, instruction)) },
+			     { "weight", json_figure(instruction->self.weight) },
+			     { "total_weight",
+			       json_figure(instruction->self.weight + instruction->callee_weight) },
+			     { "loop_depth", json_figure(loop ? loop->depth : 0) });
 
 	/* The rest is there only where it applies, as these are most of a saved page. */
 	if (place.file)
-		object = json_with_members(
-			object, JSON_MEMBERS({ "file", json_text(basename(place.file)) },
-					     { "line", json_figure(place.line) }));
+		object = json_with_members(object,
+					   JSON_MEMBERS({ "file", json_text(basename(place.file)) },
+							{ "line", json_figure(place.line) }));
 	if (instruction->origin.inlined && instruction->origin.inlined != listing->function->name)
-		object = json_with_member(object, "inlined", json_text(instruction->origin.inlined));
+		object =
+			json_with_member(object, "inlined", json_text(instruction->origin.inlined));
 	if (instruction->follows_gap)
 		object = json_with_member(object, "follows_gap", json_true());
 	if (instruction->jumps)

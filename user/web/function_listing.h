@@ -15,19 +15,19 @@ struct listed_part {
 	uint64_t weight;
 };
 
-/* Fill in the first five, and zero the rest. */
+/* Fill in the first four, and zero the rest. */
 struct function_listing {
 	const struct served_choice *choice;
 	const struct annotator *annotator;
 	const struct profile_function *function;
-	const struct flat_row *costs; /* its own */
 	bool by_label; /* and not all of its name */
 
+	uint64_t self_weight, total_weight;
 	INTERNED(struct listed_part) files, holders;
 	INTERNED(struct listed_line) lines; /* that samples pass through */
 };
 
-/* Finds its files, holders and lines. */
+/* Finds its weights, files, holders and lines. */
 MUST_CHECK struct error *function_listing_find(struct function_listing *listing);
 
 /* The member `files`. `costs` is by FLAT_LINE. Without `all`, long cold stretches are left out. */

@@ -29,12 +29,14 @@ static const unsigned int grouping_keys[] = {
 	[BY_IMAGE] = FLAT_IMAGE,
 };
 
+/* All zeros if the row is not of one function. */
 static const struct profile_function *function_of(const struct profile *profile,
 						  const struct flat_row *row, enum grouping by)
 {
+	static const struct profile_function none;
 	uint32_t number = by < BY_FILE ? row->function ?: row->only_function : 0;
 
-	return number ? &profile->functions.items[number] : NULL;
+	return number ? &profile->functions.items[number] : &none;
 }
 
 static const char *put_name(struct buffer *to, const struct profile *profile,
@@ -49,7 +51,7 @@ static const char *put_name(struct buffer *to, const struct profile *profile,
 		buffer_printf(to, "%s:%u", basename(row->file), row->line);
 	else if (row->file)
 		buffer_printf(to, "%s", row->file);
-	else if (by == BY_FUNCTION && function)
+	else if (by == BY_FUNCTION && function->label)
 		buffer_printf(to, "%s", function->label);
 	else if (by == BY_IMAGE && row->image)
 		buffer_printf(to, "%s", profile->images.items[row->image].name);
@@ -62,23 +64,21 @@ static json_t *row_json(const struct profile *profile, const struct flat_row *ro
 			const struct profile_function *function, const char *name)
 {
 	json_t *object = JSON_MEMBERS(
-		{ "name", json_text(name) },
-		{ "function", json_text(function ? function->label : NULL) },
-		{ "inlined", json_boolean(function && function->inlined) },
-		{ "file", json_text(row->file) },
+		{ "name", json_text(name) }, { "function", json_text(function->label) },
+		{ "inlined", json_boolean(function->inlined) }, { "file", json_text(row->file) },
 		{ "line", json_figure(row->line ?: HPROF_UNKNOWN) },
 		{ "samples", json_figure(row->self.samples) },
 		{ "weight", json_figure(row->self.weight) },
 		{ "total_weight", json_figure(row->total_weight) });
 
-	return json_with_image(object, profile, function ? function->image : row->image);
+	return json_with_image(object, profile, function->image ?: row->image);
 }
 
 static struct error *answer(const struct route_request *request, struct json_stream *json)
 {
-	static const char *const orders[] = { [FLAT_BY_SELF] = "self",
-					      [FLAT_BY_TOTAL] = "total",
-					      NULL };
+	static const char *const orders[] = {
+		[FLAT_BY_SELF] = "self", [FLAT_BY_TOTAL] = "total", NULL
+	};
 	const char *search = query_text(request->query, "search");
 	SCOPED(buffer_free) struct buffer name = { 0 };
 	unsigned int by = BY_FUNCTION, order = FLAT_BY_SELF;
@@ -100,7 +100,7 @@ static struct error *answer(const struct route_request *request, struct json_str
 		if (search || count < limit)
 			put_name(&name, choice->profile, row, by);
 		if (search && !name_matches(buffer_text(&name), search) &&
-		    !(function && name_matches(function->label, search)))
+		    !(function->label && name_matches(function->label, search)))
 			continue;
 		if (count++ < limit)
 			json_put(json, NULL,

@@ -201,7 +201,8 @@ static struct error *print_summary(void *context, struct json_stream *json)
 
 	json_begin_object(json, NULL);
 	json_put(json, "name", json_text(choice->side->name));
-	json_put(json, "choices", json_text(((struct question *)context)->request->served->choices));
+	json_put(json, "choices",
+		 json_text(((struct question *)context)->request->served->choices));
 	if (whole->runs.count)
 		put_run(json, whole);
 	json_put(json, "has_stacks", json_boolean(profile_has_stacks(whole)));

@@ -54,7 +54,6 @@ static struct error *choose_function(const struct query *query, const struct fla
 		listing->by_label = !route_names(name, function->name);
 		if (!listing->by_label || route_names(name, function->label)) {
 			listing->function = function;
-			listing->costs = row;
 			return NULL;
 		}
 	}
@@ -82,8 +81,8 @@ static struct error *answer(const struct route_request *request, struct json_str
 	json_put(json, "function", json_text(listing.by_label ? function->label : function->name));
 	json_put_members(json,
 			 json_with_image(json_object(), listing.choice->profile, function->image));
-	json_put(json, "weight", json_figure(listing.costs->self.weight));
-	json_put(json, "total_weight", json_figure(listing.costs->total_weight));
+	json_put(json, "weight", json_figure(listing.self_weight));
+	json_put(json, "total_weight", json_figure(listing.total_weight));
 	TRY(function_listing_put_files(json, &listing, lines, all));
 	TRY(function_listing_put_code(json, &listing, query_text(request->query, "holder"), all));
 	json_end(json);

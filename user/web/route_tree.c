@@ -56,8 +56,8 @@ static struct error *build(const struct query *query, const struct served_choice
 	wanted.root = function ? function->name : NULL;
 	wanted.by_total = function;
 	if (bottom_up)
-		wanted.percent_limit = function ? CALLERS_OF_ONE_PERCENT_LIMIT
-						: CALLERS_PERCENT_LIMIT;
+		wanted.percent_limit =
+			function ? CALLERS_OF_ONE_PERCENT_LIMIT : CALLERS_PERCENT_LIMIT;
 	index->profile = choice->profile;
 	index->by_self = bottom_up && !function;
 	TRY(tree_view_build_as(choice->profile, &choice->selection, &wanted, &index->view));
@@ -115,16 +115,16 @@ static json_t *node_json(const struct answer *answer, uint32_t node)
 	};
 	const struct tree_node *own = &answer->index->view.nodes.items[node];
 	uint64_t parent = node ? map_get(&answer->places, own->parent, 0) - 1 : HPROF_UNKNOWN;
-	json_t *object = JSON_MEMBERS(
-		{ "id", id_json(answer->index, node) }, { "parent", json_figure(parent) },
-		{ "name", json_text(node ? own->name : "all") },
-		{ "kind", json_text(node ? kinds[own->kind] : "root") },
-		{ "weight", json_figure(own->self.weight) },
-		{ "total_weight", json_figure(own->total.weight) },
-		{ "total_samples", json_figure(own->total.samples) });
+	json_t *object = JSON_MEMBERS({ "id", id_json(answer->index, node) },
+				      { "parent", json_figure(parent) },
+				      { "name", json_text(node ? own->name : "all") },
+				      { "kind", json_text(node ? kinds[own->kind] : "root") },
+				      { "weight", json_figure(own->self.weight) },
+				      { "total_weight", json_figure(own->total.weight) },
+				      { "total_samples", json_figure(own->total.samples) });
 
-	object = with_child_count(json_with_image(object, answer->index->profile, own->image), answer,
-			     node);
+	object = with_child_count(json_with_image(object, answer->index->profile, own->image),
+				  answer, node);
 	if (own->guessed)
 		object = json_with_member(object, "guessed", json_true());
 	if (answer->matches.weights && !answer->skipped)
@@ -141,16 +141,17 @@ static void put_matches(struct json_stream *json, const struct answer *answer)
 	uint32_t best[MAX_MATCHES + 1];
 	size_t count = 0;
 
-	for (uint32_t node = 0; (node = tree_view_next(&index->view, node,
-						       answer->matches.weights[node] &&
-							       !is_match[node]));) {
+	for (uint32_t node = 0;
+	     (node = tree_view_next(&index->view, node,
+				    answer->matches.weights[node] && !is_match[node]));) {
 		size_t at = MIN(count, MAX_MATCHES);
 
 		if (answer->matches.weights[node])
 			tree_index_id(index, node);
 		if (!is_match[node] || !answer->matches.weights[node])
 			continue;
-		for (; at && tree_index_weight(index, best[at - 1]) < tree_index_weight(index, node);
+		for (;
+		     at && tree_index_weight(index, best[at - 1]) < tree_index_weight(index, node);
 		     at--)
 			best[at] = best[at - 1];
 		best[at] = node;

@@ -27,7 +27,8 @@ static void frontier_free(struct frontier *frontier)
 
 static bool precedes(const struct frontier *frontier, uint32_t a, uint32_t b)
 {
-	return (COMPARE(tree_index_weight(frontier->index, b), tree_index_weight(frontier->index, a))
+	return (COMPARE(tree_index_weight(frontier->index, b),
+			tree_index_weight(frontier->index, a))
 			?: COMPARE(a, b)) < 0;
 }
 
@@ -38,7 +39,8 @@ static bool frontier_push(struct frontier *frontier, uint32_t node)
 
 	if (!node || !vector_push(&frontier->nodes, node))
 		return !node;
-	for (; at && precedes(frontier, node, frontier->nodes.items[(at - 1) / 2]); at = (at - 1) / 2)
+	for (; at && precedes(frontier, node, frontier->nodes.items[(at - 1) / 2]);
+	     at = (at - 1) / 2)
 		frontier->nodes.items[at] = frontier->nodes.items[(at - 1) / 2];
 	frontier->nodes.items[at] = node;
 	return true;

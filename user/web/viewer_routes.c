@@ -41,8 +41,9 @@ bool route_names(const char *typed, const char *text)
 {
 	SCOPED(buffer_free) struct buffer escaped = { 0 };
 
-	return text && (!strcmp(typed, text) ||
-			(strchr(typed, '\\') && !strcmp(typed, text_put_printable(&escaped, text))));
+	return text &&
+	       (!strcmp(typed, text) ||
+		(strchr(typed, '\\') && !strcmp(typed, text_put_printable(&escaped, text))));
 }
 
 struct error *route_find_function(const struct profile *profile, const char *name,

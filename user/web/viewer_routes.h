@@ -47,5 +47,4 @@ MUST_CHECK struct error *route_embed_in(struct route_page *page, const char *pat
 
 /* Adds a `limit` of at most `most` items, and less if the page is short of room. */
 MUST_CHECK struct error *route_embed_limited(struct route_page *page, const char *path,
-					     const char *selection, const char *query,
-					     size_t most);
+					     const char *selection, const char *query, size_t most);

@@ -4,7 +4,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { formatAddress, pick } from "./model/address";
 import type { Address } from "./model/address";
-import { baseName } from "./model/format";
+import { baseName, formatRuns } from "./model/format";
 import type { Summary } from "./model/summary";
 import { Problem } from "./parts/answered";
 import { Help } from "./parts/help";
@@ -41,7 +41,7 @@ function tabLink(tab: View, from: View | undefined, address: Address): string {
 
 function subjectName({ parameters: { run } }: Address): string {
   if (server.mode !== "warehouse") return server.names?.map(baseName).join(" → ") ?? "";
-  return run ? `${/^\d+$/.test(run) ? "Run" : "Runs"} ${run.replace("..", " → ")}` : "";
+  return run ? `${/^\d+$/.test(run) ? "Run" : "Runs"} ${formatRuns(run)}` : "";
 }
 
 /** Gives the keyboard to a view when it appears, unless the reader has put it elsewhere. */
@@ -97,7 +97,7 @@ export function Shell() {
       </header>
       {isOfProfile && (
         <aside aria-busy={summary.loading}>
-          <SelectionBar summary={summary.data} />
+          <SelectionBar summary={summary.data} isComparison={!!view.isComparison} />
         </aside>
       )}
       <main key={view?.name}>

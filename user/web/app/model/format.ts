@@ -45,3 +45,27 @@ export function formatWeight(weight: number, unit: string | null): string {
 export function baseName(path: string): string {
   return path.slice(path.lastIndexOf("/") + 1);
 }
+
+/** A C++ name, first without its templates' arguments and then without its scopes, to fit. */
+export function shortName(name: string, columns: number): string {
+  if (name.length <= columns) return name;
+  let plain = "";
+  let depth = 0;
+  for (const part of name.split(/(operator[-<=>]+|[<>])/)) {
+    if (part === "<") depth++;
+    else if (part === ">") depth--;
+    else if (!depth) plain += part;
+  }
+  if (depth || !plain) return name;
+  const scoped = plain.length > columns ? plain.lastIndexOf("::") : -1;
+  return scoped < 0 || plain.includes(")", scoped) && !plain.includes("(", scoped) ? plain :
+    plain.slice(scoped + 2);
+}
+
+/** "1,2,3..7" as "1–3 → 7". */
+export function formatRuns(runs: string): string {
+  return runs.split("..").map((side) => side.split(",").map(Number).reduce((text, id, at, ids) => {
+    if (ids[at - 1] !== id - 1) return `${text}${at ? ", " : ""}${id}`;
+    return ids[at + 1] === id + 1 ? text : `${text}–${id}`;
+  }, "")).join(" → ");
+}

@@ -5,12 +5,14 @@ import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { layOut, neighbour } from "../model/flame";
 import type { Box, FlameNode } from "../model/flame";
+import { shortName } from "../model/format";
 import { hasModifier } from "../state/keys";
 import { useWidth } from "../state/size";
 
 const ROW_PIXELS = 20;
 const MIN_BOX_PIXELS = 1;
 const MIN_LABEL_PIXELS = 24;
+const LETTER_PIXELS = 6.8;
 
 export const FLAME_KEYS = [
   ["Arrows", "move between the boxes"],
@@ -59,7 +61,8 @@ export function FlameGraph<N extends FlameNode<N>>(props: FlameProps<N>) {
         top: `${row * ROW_PIXELS}px`, left: `${100 * left}%`, width: `${100 * width}%`,
         background: colour(node),
       }}>
-      {width * pixels >= MIN_LABEL_PIXELS && (label?.(node) ?? node.name)}
+      {width * pixels >= MIN_LABEL_PIXELS && (label?.(node) ??
+        shortName(node.name, width * pixels / LETTER_PIXELS))}
     </div>
   )), [boxes, pixels, prefix, colour, describe, label, classOf]);
 

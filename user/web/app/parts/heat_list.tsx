@@ -32,9 +32,10 @@ interface Props<T> {
 }
 
 export function HeatList<T extends Cost>(props: Props<T>) {
-  const { label, noun, rows, numberOf, range, cells, headings, cursor, isRelated, onChoose } = props;
+  const { label, noun, rows, numberOf, range, cells, headings, cursor, onChoose } = props;
   const event = useSummary()?.event;
   const pane = useRef<HTMLDivElement>(null);
+  const centred = useRef<readonly T[]>();
   const prefix = useId();
   const index = cursor ? rows.indexOf(cursor) : -1;
 
@@ -54,9 +55,10 @@ export function HeatList<T extends Cost>(props: Props<T>) {
     const row = document.getElementById(`${prefix}-${index}`);
     if (!row || !pane.current) return;
     const { scrollTop, clientHeight } = pane.current;
-    const margin = 2 * row.offsetHeight;
-    if (row.offsetTop < scrollTop + margin || row.offsetTop > scrollTop + clientHeight - margin)
-      pane.current.scrollTop = row.offsetTop - clientHeight / 2;
+    const top = row.offsetTop - scrollTop;
+    const isInSight = top >= row.offsetHeight && top <= clientHeight - row.offsetHeight;
+    if (!isInSight || centred.current !== rows) pane.current.scrollTop += top - clientHeight / 2;
+    centred.current = rows;
   }, [prefix, index, rows]);
 
   function onKeyDown(keyEvent: KeyboardEvent) {
@@ -94,7 +96,7 @@ export function HeatList<T extends Cost>(props: Props<T>) {
             <>
               {gap(numberOf(row) - after(rows[at - 1]))}
               <tr role="row" id={`${prefix}-${at}`} aria-selected={at === index}
-                class={isRelated?.(row) ? "related" : undefined}
+                class={props.isRelated?.(row) ? "related" : undefined}
                 onClick={() => { onChoose(row); }}>{drawn[at]}</tr>
             </>
           ))}

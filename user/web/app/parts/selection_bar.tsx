@@ -2,7 +2,7 @@
 // Over every view of a profile: which samples it shows, and how far to trust them.
 
 import { FILTER_KEYS, SELECTION_KEYS } from "../model/address";
-import { formatShare, plural } from "../model/format";
+import { formatRuns, formatShare, plural } from "../model/format";
 import { cautionsOf, formatAmount } from "../model/summary";
 import type { Summary } from "../model/summary";
 import { hasTwoSides } from "../state/pair";
@@ -99,28 +99,38 @@ function Amount({ summary: { event, whole_weight: whole } }: { summary: Summary 
   const isPart = FILTER_KEYS.some((key) => parameters[key]);
   return (
     <span class="amount">
-      <b>{event.weight === null ? "Unknown" : formatAmount(event.weight, event)}</b> of {event.name}
+      <b>{event.weight === null ? "Unknown" : formatAmount(event.weight, event)}</b>
+      {["ns", "bytes"].includes(event.unit) ? " of " : " "}{event.name}
       {!event.summed && ` in ${plural(event.samples, "sample")}`}
       {isPart && `, ${formatShare(event.weight ?? 0, whole)} of the whole`}
     </span>
   );
 }
 
-export function SelectionBar({ summary }: { summary: Summary | undefined }) {
+interface Props {
+  summary: Summary | undefined;
+  isComparison: boolean;
+}
+
+export function SelectionBar({ summary, isComparison }: Props) {
   const address = useAddress();
   const menus = summary ? menusOf(summary) : {};
-  if (hasTwoSides(address)) {
-    const [before, after] = server.names ?? address.parameters.run?.split("..") ?? [];
+  if (isComparison) {
+    delete menus.tid;
+  } else if (hasTwoSides(address)) {
+    const [before, after] = server.mode === "warehouse" ?
+      address.parameters.run?.split("..").map(formatRuns) ?? [] : server.names ?? [];
     menus.side = [["", `After: ${after ?? ""}`], ["a", `Before: ${before ?? ""}`]];
   }
   return (
     <>
       <div class="toolbar selection" role="group" aria-label="Selection">
-        {summary && <Amount summary={summary} />}
+        {summary && !isComparison && <Amount summary={summary} />}
         {summary?.choices && <span class="muted">with <code>{summary.choices}</code></span>}
         {SELECTION_KEYS.map((key) => {
           const value = address.parameters[key] ?? "";
           const choices = menus[key];
+          if (isComparison && key === "side") return null;
           if (choices?.some(([choice]) => choice === value))
             return <Menu key={key} name={key} choices={choices} />;
           return value && <Chip key={key} text={chipText(key, value)}

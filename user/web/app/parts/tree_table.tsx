@@ -4,7 +4,7 @@ import { useLayoutEffect } from "preact/hooks";
 import { formatCount } from "../model/format";
 import { matcher } from "../model/search";
 import { functionOf } from "../model/tree";
-import type { Row } from "../model/tree";
+import type { Row, TreeNode } from "../model/tree";
 import { hasModifier } from "../state/keys";
 import { callersLink, nodeSourceLink, useSummary } from "../state/profile";
 import { go } from "../state/router";
@@ -15,7 +15,7 @@ import { Problem } from "./answered";
 import { movedBy } from "./cursor";
 import { Cost, RowLink, SELF_MEANS, Tag, TOTAL_MEANS } from "./figures";
 
-const INDENT_PIXELS = 12;
+const INDENT = "min(12px, 0.95vw)";
 const MAX_INDENTS = 22;
 
 export const TREE_KEYS = [
@@ -28,10 +28,26 @@ export const TREE_KEYS = [
 
 const idOf = ({ node, more }: Row) => `row-${node.id}${more ? "-more" : ""}`;
 
-export function TreeTable({ live: { tree, search }, rows: state }: { live: LiveTree; rows: TreeRows }) {
+function Name({ node, isMatch }: { node: TreeNode; isMatch: boolean }) {
+  return (
+    <>
+      {isMatch ? <mark>{node.name}</mark> : node.name}
+      {(node.kind === "inlined" || node.kind === "process") && <Tag text={node.kind} />}
+      {node.guessed && <Tag text="caller guessed" />}
+    </>
+  );
+}
+
+interface Props {
+  live: LiveTree;
+  rows: TreeRows;
+}
+
+export function TreeTable({ live: { tree, search }, rows: state }: Props) {
   const { rows, cursor, isOpen, choose, toggle } = state;
   const event = useSummary()?.event;
   const isMatch = matcher(search);
+  const whole = tree.root.total;
   const cursorId = cursor && idOf(cursor);
   const columns = tree.order === "self" ? ["self", "total"] as const : ["total", "self"] as const;
 
@@ -73,7 +89,7 @@ export function TreeTable({ live: { tree, search }, rows: state }: { live: LiveT
   function draw(row: Row) {
     const { node, more } = row;
     const level = node.depth + (more ? 1 : 0);
-    const indent = { paddingLeft: `${4 + INDENT_PIXELS * Math.max(level - 1 - flattened, 0)}px` };
+    const indent = { paddingLeft: `calc(4px + ${INDENT} * ${Math.max(level - 1 - flattened, 0)})` };
     const source = nodeSourceLink(node);
     const isUnsaved = server.mode === "page" && node.childCount - node.children.length >= more;
     return (
@@ -82,15 +98,13 @@ export function TreeTable({ live: { tree, search }, rows: state }: { live: LiveT
         class={!more && state.isHot(node) ? "hot" : undefined}
         onClick={(clickEvent) => { onClick(row, clickEvent); }}>
         {columns.map((column) => (
-          <Cost key={column} weight={more ? 0 : node[column]} whole={tree.root.total} event={event} />
+          <Cost key={column} weight={more ? 0 : node[column]} whole={whole} event={event} />
         ))}
         <td class="name" style={indent} title={more ? undefined : node.name}>
           <span class="twisty" aria-hidden="true" />
           {more ? <span class="muted">
             {formatCount(more)} more{isUnsaved ? ", which this saved page does not hold" : "…"}
-          </span> : search && isMatch(node.name) ? <mark>{node.name}</mark> : <span>{node.name}</span>}
-          {!more && (node.kind === "inlined" || node.kind === "process") && <Tag text={node.kind} />}
-          {!more && node.guessed && <Tag text="caller guessed" />}
+          </span> : <Name node={node} isMatch={isMatch(node.name)} />}
         </td>
         <td class="image muted">{!more && node.image}</td>
         <td class="links">{!more && source && <RowLink href={source}>Source</RowLink>}</td>
@@ -98,7 +112,14 @@ export function TreeTable({ live: { tree, search }, rows: state }: { live: LiveT
     );
   }
 
-  if (!rows.length) return <p class="notice">{search ? "No match." : "There are no samples."}</p>;
+  if (!rows.length) {
+    const hasSamples = whole > 0 && search;
+    return (
+      <p class="notice">
+        {hasSamples ? "No function with a cost of its own matches." : "There are no samples."}
+      </p>
+    );
+  }
   return (
     <>
       {state.problem && <Problem text={state.problem} />}

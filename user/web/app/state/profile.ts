@@ -8,7 +8,7 @@ import type { Summary } from "../model/summary";
 import { functionOf } from "../model/tree";
 import type { TreeNode } from "../model/tree";
 import { currentAddress, linkTo, selectionOf } from "./router";
-import { savedQuery, server } from "./server";
+import { isSaved, server } from "./server";
 
 /** Undefined until it has come, as no view waits for it. */
 export const SummaryContext = createContext<Summary | undefined>(undefined);
@@ -20,7 +20,7 @@ export function useSummary(): Summary | undefined {
 /** Whether a route can answer, for the selection on show. A saved page holds only some answers. */
 export function canAsk(route: string, query: Changes): boolean {
   return server.mode !== "page" ||
-    !!savedQuery(`profile/${route}`, { ...selectionOf(currentAddress().parameters), ...query });
+    isSaved(`profile/${route}`, { ...selectionOf(currentAddress().parameters), ...query });
 }
 
 export interface Place {

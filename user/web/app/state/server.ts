@@ -40,8 +40,10 @@ function looseUrl(path: string, query: Changes): string {
   return withQuery(path, { ...query, limit: "" });
 }
 
-const savedLoosely = new Map(saved?.answers.flatMap((one) => [{ ...one.query, image: "" }, one.query]
-  .map((query) => [looseUrl(`profile/${one.path}`, query), one] as const)).reverse());
+const savedLoosely = new Map(saved?.answers.flatMap((one) => [
+  [looseUrl(`profile/${one.path}`, one.query), one] as const,
+  [looseUrl(`profile/${one.path}`, { ...one.query, image: "" }), one] as const,
+]).reverse());
 
 /** Known before anything is drawn. */
 export let server: Server;
@@ -49,13 +51,12 @@ export let server: Server;
 /** For lack of room in a saved page. */
 export const answersLeftOut = saved?.left_out ?? 0;
 
-/** The query itself if the page holds its answer, or else the nearest that will do. */
-export function savedQuery(path: string, query: Changes): Changes | undefined {
-  return (savedByUrl.get(withQuery(path, query)) ?? savedLoosely.get(looseUrl(path, query)))?.query;
+function findSaved(path: string, query: Changes) {
+  return savedByUrl.get(withQuery(path, query)) ?? savedLoosely.get(looseUrl(path, query));
 }
 
 export function isSaved(path: string, query: Changes): boolean {
-  return !!savedQuery(path, query);
+  return !!findSaved(path, query);
 }
 
 async function ask(method: string, url: string): Promise<unknown> {
@@ -76,10 +77,8 @@ async function ask(method: string, url: string): Promise<unknown> {
 
 /** `path` is under api/v1/. */
 export async function get<T>(path: string, query: Changes = {}): Promise<T> {
-  const url = withQuery(path, query);
-  if (!saved) return await ask("GET", url) as T;
-  const { status, body } = savedByUrl.get(url) ?? savedLoosely.get(looseUrl(path, query)) ??
-    { status: 404, body: { error: NOT_SAVED } };
+  if (!saved) return await ask("GET", withQuery(path, query)) as T;
+  const { status, body } = findSaved(path, query) ?? { status: 404, body: { error: NOT_SAVED } };
   if (status !== 200) throw new Refusal(status, body);
   return body as T;
 }

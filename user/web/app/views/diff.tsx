@@ -56,5 +56,6 @@ export const DIFF: View = {
     "change that is greater than this noise is marked. Click a function to see its lines.",
   keys: FLAME_KEYS,
   hasTab: hasTwoSides,
+  isComparison: true,
   Component: DiffView,
 };

@@ -172,5 +172,6 @@ export const DIFF_SOURCE: View = {
     "became slower need not be the one that was edited: look at the edits around it.",
   keys: [["n p", "go to the next or the previous line that changed or was edited"]],
   hasTab: ({ view }) => view === "diff-source",
+  isComparison: true,
   Component: DiffSourceView,
 };

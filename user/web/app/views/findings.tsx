@@ -115,7 +115,7 @@ function Findings() {
         {({ findings }) => (
           <div class="findings" tabIndex={-1} data-main>
             {findings.every(({ kind }) => kind === "doubt") && (
-              <p class="card">Nothing stands out from the noise. The other tabs show what there is.</p>
+              <p class="card">Nothing stands out from the noise. Try the other tabs.</p>
             )}
             {findings.map((finding, index) => <FindingCard key={index} finding={finding} />)}
           </div>
@@ -130,7 +130,7 @@ export const FINDINGS: View = {
   name: "findings",
   title: "Findings",
   subject: "profile",
-  about: "What stands out in this profile, the most promising first. Click a place to see its code.",
+  about: "What stands out in this profile, the most promising first. Click a place for its code.",
   keys: [["Tab", "go to the next place, which Enter opens"]],
   Component: Findings,
 };

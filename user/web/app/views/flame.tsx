@@ -35,7 +35,8 @@ function fillOf({ image, kernel }: TreeNode, images: readonly string[]): string 
 
 function Legend({ isSearch }: { isSearch: boolean }) {
   const summary = useSummary();
-  const fills = isSearch ? [["var(--fill-match)", "Matches"], [LEADS_TO_MATCH, "Leads to a match"]] :
+  const fills = isSearch ?
+    [["var(--fill-match)", "Matches"], [LEADS_TO_MATCH, "Leads to a match"]] :
     colouredImages(summary).map((image, index) => [`var(--fill-${index + 1})`, image]);
   if (!isSearch && summary?.images.some(({ kernel }) => kernel))
     fills.push(["var(--fill-kernel)", "Kernel"]);
@@ -50,7 +51,7 @@ function Legend({ isSearch }: { isSearch: boolean }) {
 }
 
 function Graph({ live: { tree: sent, search } }: { live: LiveTree }) {
-  const { node: zoomedId } = useAddress().parameters;
+  const { node: zoomedId, function: merged } = useAddress().parameters;
   const summary = useSummary();
   const event = summary?.event;
   const images = useMemo(() => colouredImages(summary), [summary]);
@@ -63,6 +64,7 @@ function Graph({ live: { tree: sent, search } }: { live: LiveTree }) {
     return sent;
   }, [sent, isMatch]);
   const whole = tree.root.total;
+  const top = (merged && tree.root.childCount === 1 ? tree.root.children[0] : null) ?? tree.root;
 
   const colour = useCallback((node: TreeNode) => {
     if (!search) return fillOf(node, images);
@@ -106,7 +108,7 @@ function Graph({ live: { tree: sent, search } }: { live: LiveTree }) {
 
   if (!whole) return <p class="notice">The selection has no samples.</p>;
   return (
-    <FlameGraph zoomed={tree.nodes.get(zoomedId ?? "") ?? tree.root} onZoom={onZoom} colour={colour}
+    <FlameGraph zoomed={tree.nodes.get(zoomedId ?? "") ?? top} onZoom={onZoom} colour={colour}
       describe={describe} details={details} classOf={classOf} onOpen={onOpen} />
   );
 }
@@ -137,8 +139,8 @@ export const FLAME: View = {
   name: "flame",
   title: "Flame graph",
   subject: "profile",
-  about: "Each box is a function, and below it are those that it calls. The wider a box, the more " +
-    "it costs; left to right is not time. Click one to zoom in.",
+  about: "Each box is a function, and below it are those that it calls. The wider a box, the " +
+    "more it costs; left to right is not time. Click one to zoom in.",
   keys: FLAME_KEYS,
   shares: ["search", "loops", "node", "function"],
   Component: Flame,

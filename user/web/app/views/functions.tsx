@@ -20,7 +20,8 @@ const FIRST_ROWS = 100;
 const MAX_ROWS = 100_000;
 
 const GROUPINGS: Record<string, string> = {
-  "": "Function", "line": "Line", "loop": "Loop", "file": "Source file", "image": "Program or library",
+  "": "Function", "line": "Line", "loop": "Loop", "file": "Source file",
+  "image": "Program or library",
 };
 
 function linkOf(row: FlatRow): string | undefined {
@@ -55,7 +56,8 @@ function Table({ rows }: { rows: readonly FlatRow[] }) {
     if (!row || hasModifier(keyEvent) || keyEvent.target !== keyEvent.currentTarget) return;
     const { key } = keyEvent;
     const next = movedBy(key, cursor, rows.length);
-    const link = key === "c" ? callersLink(row.function) : ["s", "Enter"].includes(key) && linkOf(row);
+    const link = key === "c" ? callersLink(row.function) :
+      ["s", "Enter"].includes(key) && linkOf(row);
     if (next !== undefined) setCursor(next);
     else if (link) go(link);
     else return;
@@ -143,8 +145,8 @@ export const FUNCTIONS: View = {
   name: "functions",
   title: "Functions",
   subject: "profile",
-  about: "Each function once, whoever called it. Self is what it costs itself, and Total includes " +
-    "what it calls. Click a name to see its code.",
+  about: "Each function once, whoever called it. Self is what it costs itself, and Total " +
+    "includes what it calls. Click a name to see its code.",
   keys: [["↑ ↓", "move between the rows"], ["Enter", "show the row's source"],
     ["c", "show its callers"]],
   shares: ["search"],

@@ -62,12 +62,13 @@ function SourcePane({ listing, file, line }: {
     <section>
       <h2>
         Source: <Choice label="File" value={file.file} values={listing.files.map((one) => one.file)}
-          textOf={baseName} onChoose={(path) => { change({ file: path, line: "", address: "" }); }} />
+          textOf={baseName}
+          onChoose={(path) => { change({ file: path, line: "", address: "" }); }} />
         {others > 0 && <span class="muted"> and {others} lighter files</span>}
       </h2>
       <Missing what="No text" problem={file.problem} />
       {file.newer && (
-        <p class="notice">This file is newer than its binary. If it was edited, it is not what ran.</p>
+        <p class="notice">It is newer than its binary. If it was edited, this is not what ran.</p>
       )}
       <HeatList label="Source" noun="line" rows={file.lines} numberOf={(row) => row.line}
         cells={lineCells} headings={["Line", ""]} cursor={line} isMain

@@ -18,7 +18,6 @@ function Calls({ route }: { route: "tree" | "callers" }) {
   const answer = useTree(route, { limit: FIRST_NODES });
   const rows = useTreeRows(answer.data, route === "tree");
   const { tree, search } = answer.data ?? {};
-  const top = tree?.root;
 
   useKeys({ h: rows.followHotPath, n: rows.nextMatch });
   return (
@@ -33,11 +32,11 @@ function Calls({ route }: { route: "tree" | "callers" }) {
         <TreeOptions route={route} />
         {tree && search && route === "tree" && <SearchTotal tree={tree} />}
         {!!tree?.matchCount && <button title="Key: n" onClick={rows.nextMatch}>Next match</button>}
-        {top && search && route === "callers" && (
+        {tree && search && route === "callers" && (
           <span role="status">
-            {plural(top.childCount, "function")}
-            {top.children.length === top.childCount && tree?.order === "self" &&
-              <>, with <b>{formatShare(sumOf(top.children, "self"), top.total)}</b> of self</>}
+            {plural(tree.root.childCount, "function")}
+            {tree.root.children.length === tree.root.childCount && tree.order === "self" &&
+              `, with ${formatShare(sumOf(tree.root.children, "self"), tree.root.total)} of self`}
           </span>
         )}
       </div>

@@ -14,6 +14,8 @@ export interface View {
   readonly keys?: readonly (readonly [keys: string, action: string])[];
   /** Without a tab, only links lead to it. */
   readonly hasTab?: (address: Address) => boolean;
+  /** It shows both sides of a pair, so nothing over it is of one side alone. */
+  readonly isComparison?: boolean;
   /** Parameters that a change of tab keeps, if both views list them. */
   readonly shares?: readonly string[];
   /** The shell gives the keyboard to its element that has `data-main`. */
