@@ -35,6 +35,7 @@
 #   make bench T=ranks                     time and memory of merging 10,000 ranks' files
 #   make bench T=scale                     time and memory of reports on ten million samples
 #   make bench T=waits                     time and memory of hprof waits, by calls and by ranks
+#   make bench T=viewer                    the first paint, by the size of the profile
 #   make bench T=warehouse                 loading 10,000 runs, and trends, on both databases
 #   make bench-stacks [T=PROGRAM]          how many stacks of real programs are whole
 #   make bench-churn                       the recorder's memory over 50,000 short processes

@@ -220,11 +220,15 @@ def test_every_view_keeps_to_the_selection(open_page, program, perf_events, tmp_
 
 
 def test_a_range_of_time_narrows_the_views(open_page, annotated_recording):
+    def samples(*options):
+        report = support.run("hprof", "report", annotated_recording, *options).stdout
+        return re.search(r": ([\d,]+ samples)", report)[1]
+
     with shown(annotated_recording, "view") as show:
-        page = show(open_page, "#/flame?time=99%25-100%25")
-        assert "heavy" not in page.texts(".box")
-        page.click(page.getByRole("button", name="Time: 99%-100%"))
-        assert "heavy" in page.texts(".box")
+        page = show(open_page, "#/flame?time=10%25-90%25")
+        assert f', {samples("--time", "10%-90%")}' in page.text(".details")
+        page.click(page.getByRole("button", name="Time: 10%-90%"))
+        assert f", {samples()}" in page.text(".details")
 
 
 def test_losses_and_warnings_are_over_every_view(open_page, annotated_recording, tmp_path):

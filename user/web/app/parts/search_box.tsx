@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { formatShare, plural } from "../model/format";
 import type { Tree } from "../model/tree";
 import { change, useAddress } from "../state/router";
@@ -16,7 +16,8 @@ export function SearchBox() {
   const search = useAddress().parameters.search ?? "";
   const [typed, setTyped] = useState(search);
   useLayoutEffect(() => { setTyped(search); }, [search]);
-  useEffect(() => {
+  // Not a later effect, whose old timer could fire and undo the last key.
+  useLayoutEffect(() => {
     if (typed === search) return undefined;
     const timer = setTimeout(() => {
       change({ search: typed }, search && typed ? "replace" : "push");
