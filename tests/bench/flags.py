@@ -47,7 +47,8 @@ def short_histories(program, seed, histories):
 
 
 def growth(program):
-    short, long = (float(support.run(program, "time", runs).stdout) / runs for runs in (500, 10_000))
+    short, long = (float(support.run(program, "time", runs).stdout) / runs
+                   for runs in (500, 10_000))
     print(f"\nJudging costs {short * 1e6:.0f} us a run in 500 runs, and {long * 1e6:.0f} in 10,000")
     return long <= MOST_GROWTH * short
 
@@ -61,17 +62,17 @@ def through_the_commands(folder, seed):
     steps = {f"f{function}": dice.randrange(20, 280) for function in range(4)}
     for run in range(300):
         scale = dice.gauss(1, 0.01) * TARGET[1]
-        means = {f"f{function}": scale * share * (1.03 if run >= steps.get(f"f{function}", 300) else 1)
-                 for function, share in enumerate(shares)}
+        means = {f"f{function}": scale * share for function, share in enumerate(shares)}
+        means |= {name: 1.03 * means[name] for name, place in steps.items() if run >= place}
         (folder / f"{run:03}.folded").write_text("".join(
             f"job;{name} {max(0, round(dice.gauss(mean, mean ** 0.5)))}\n"
             for name, mean in means.items()))
     database = "--db", folder / "runs.db"
     support.run("hprof", "warehouse", "add", *database, "--workload", "job", "--no-raw",
                 *sorted(folder.glob("*.folded")))
-    flags = json.loads(support.run("hprof", "warehouse", "flags", *database, "--json").stdout)["flags"]
-    found = {flag["name"]: flag["first_after"]["run"] - 1 for flag in flags}
-    print(f"\nThrough the commands, steps at {steps} are flagged at {dict(sorted(found.items(), key=str))}")
+    answer = json.loads(support.run("hprof", "warehouse", "flags", *database, "--json").stdout)
+    found = {flag["name"]: flag["first_after"]["run"] - 1 for flag in answer["flags"]}
+    print(f"\nThrough the commands, steps at {steps} are flagged at {found}")
     return steps.keys() <= found.keys()
 
 
@@ -89,7 +90,8 @@ def main():
                    "growth": growth(program),
                    "commands": through_the_commands(program.parent, options.seed)}
         short_histories(program, options.seed, 2 * options.histories)
-    print("\n" + ", ".join(f"{what}: {'met' if met else 'MISSED'}" for what, met in results.items()))
+    for what, met in results.items():
+        print(f"{what}: {'met' if met else 'MISSED'}")
     return not all(results.values())
 
 

@@ -309,7 +309,7 @@ def test_a_flag_leads_to_the_line_and_outlives_its_raw_files(evolved, tmp_path):
     gone = "--raw-dir", tmp_path
     assert "needs the raw files" in support.run(*command, *gone, "-g", status=1).stderr
     rows = json.loads(support.run(*command, *gone, "--json").stdout)["rows"]
-    assert (rows[0]["function"], rows[0]["image"], rows[0]["flagged"]) == ("solve", "evolving", True)
+    assert rows[0]["flagged"] and (rows[0]["function"], rows[0]["image"]) == ("solve", "evolving")
     timed = database.json("compare", commits[5], commits[6], "--workload", "page-faults", "-e",
                           "region-time")
     assert [row["region"] for row in timed["rows"]] == ["solving"]

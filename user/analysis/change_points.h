@@ -16,8 +16,7 @@ struct cost_series {
 	const double *quanta;	   /* the cost of one sample, or 0; NULL if none is known */
 	const bool *begins_commit; /* false for a further run of the same code; NULL if all do */
 
-	/* NULL, or the relative variance of other series where that was unusually high, and else 0.
-	 */
+	/* NULL, or other series' relative variance where it was unusually high, and else 0. */
 	const double *unrest;
 	double correlation; /* of the noise of neighbours, as other series show it; or 0 */
 };

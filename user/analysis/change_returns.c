@@ -32,8 +32,7 @@ static struct standing *opposite_of(const struct row_changes *row, double size)
 	return latest && latest->size * size < 0 ? latest : NULL;
 }
 
-/* Of a bump, only what stays behind counts. Returns whether anything is left of the later change.
- */
+/* Of a bump, only what stays behind counts. Returns whether any of the later change is left. */
 static bool level_bump(struct row_changes *row, struct change *later)
 {
 	for (struct standing *top; (top = opposite_of(row, change_size(later)));) {

@@ -35,7 +35,7 @@ static void survey_free(struct survey *survey)
 	free(survey->scales);
 }
 
-static struct error *allocate(struct survey *survey)
+static bool allocate(struct survey *survey)
 {
 	double **const arrays[] = { &survey->scales, &survey->steady_scales, &survey->unrest,
 				    &survey->rest,   &survey->costs,	     &survey->quanta,
@@ -43,12 +43,13 @@ static struct error *allocate(struct survey *survey)
 	const size_t runs = survey->history->run_count;
 	double *memory = calloc(runs * ARRAY_SIZE(arrays), sizeof(*memory));
 
-	TRY_ALLOC(memory);
+	if (!memory)
+		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(arrays); i++)
 		*arrays[i] = memory + i * runs;
 	memcpy(survey->rest, survey->history->totals, runs * sizeof(*memory));
-	TRY_ALLOC(survey->shares = calloc(survey->history->row_count + 1, sizeof(*memory)));
-	return NULL;
+	survey->shares = calloc(survey->history->row_count + 1, sizeof(*memory));
+	return survey->shares;
 }
 
 /* Rows that are never large enough for a flag keep a share of 0, and are not tested. */
@@ -329,7 +330,7 @@ struct error *changes_find(const struct history *history, const struct change_li
 	if (history->run_count < CHANGES_MIN_RUNS)
 		return NULL;
 	survey.chance = (1 - limits->confidence) / (double)MIN(history->run_count, CHANGES_SPAN);
-	TRY(allocate(&survey));
+	TRY_ALLOC(allocate(&survey));
 	measure_shares(&survey);
 	TRY(survey_run_wide(&survey));
 	TRY(survey_rows(&survey, SCOPE_FUNCTION,

@@ -244,8 +244,7 @@ static void try_ramp(struct ramp_search *search, size_t start, size_t end)
 	}
 }
 
-/* A coarse grid and the best step give a start, from which both ends move in ever smaller strides.
- */
+/* From the best of a coarse grid, both ends move in ever smaller strides. */
 struct ramp levels_best_ramp(const struct levels *levels, size_t from, size_t to)
 {
 	const size_t first = from + CHANGE_MIN_RUNS, span = to - CHANGE_MIN_RUNS - first;

@@ -210,8 +210,7 @@ static struct error *silence_the_changed(struct poll *poll, const double *scales
 	return NULL;
 }
 
-/* The mean square of the differences of runs that lie so far apart, without the steps among them.
- */
+/* The mean squared difference of runs that lie so far apart, without steps. */
 static double spread_at_lag(const struct poll *poll, const struct voter *voter,
 			    const double *scales, size_t lag)
 {
@@ -229,8 +228,7 @@ static double spread_at_lag(const struct poll *poll, const struct voter *voter,
 	return count ? sum / count : 0;
 }
 
-/* One short series cannot tell a mood of the machine from a step, but many can tell how moody it
- * is. */
+/* One short series cannot tell a mood of the machine from a step, but many together can. */
 static double correlation_of(const struct poll *poll, const double *scales)
 {
 	const size_t runs = poll->history->run_count,
@@ -259,7 +257,7 @@ struct error *run_scales_find(const struct history *history, const double *share
 
 	for (size_t run = 0; run < history->run_count; run++)
 		found->scales[run] = 1;
-	TRY_ALLOC(poll.scratch = calloc(history->run_count, sizeof(*poll.scratch)));
+	TRY_ALLOC(poll.scratch = calloc(history->run_count + 1, sizeof(*poll.scratch)));
 	TRY(choose_voters(&poll, shares));
 	found->is_known = poll.voters.count >= MIN_VOTERS;
 	if (!found->is_known)

@@ -25,8 +25,7 @@ struct stored_comparison {
 	struct diff_display display;
 };
 
-/* The first step, which fills `runs` and `names` of the zeroed comparison. Each side is one series.
- */
+/* The first step fills `runs` and `names` of the zeroed comparison. Each side is one series. */
 MUST_CHECK struct error *warehouse_choose_sides(struct warehouse *warehouse,
 						const struct compare_request *request,
 						struct stored_comparison *comparison);

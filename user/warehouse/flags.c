@@ -14,7 +14,7 @@
 #include "warehouse/raw.h"
 
 #define SUBJECT_DIGITS 8
-#define REACH 5			   /* runs beyond a change's range, from which it may be named */
+#define REACH 5			   /* runs beyond a change's range that still name it */
 #define WITNESS_REACH ((size_t)20) /* runs, among which some with raw files are sought */
 
 struct judgement {

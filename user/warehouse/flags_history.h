@@ -9,8 +9,7 @@
 struct series_costs {
 	struct window functions, regions; /* of the same runs, unless there are no regions */
 
-	/* Each is judged on its own, with the runs of no branch in the first. NULL stands for all.
-	 */
+	/* Each is judged alone; the first has the runs of no branch too. NULL stands for all. */
 	VECTOR(const char *) branches;
 	bool usually_fails;
 	size_t left_out; /* runs that no history has */
