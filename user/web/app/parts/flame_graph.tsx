@@ -39,6 +39,13 @@ export interface FlameProps<N> {
   onOpen?: (node: N) => void;
 }
 
+/** On whole pixels, or the line between two boxes may vanish. */
+function placeOf({ row, left, width }: Omit<Box<never>, "node" | "isAbove">, pixels: number) {
+  const from = Math.round(left * pixels);
+  const to = Math.min(Math.round((left + width) * pixels), pixels - 1);
+  return { top: `${row * ROW_PIXELS}px`, left: `${from}px`, width: `${to - from}px` };
+}
+
 export function FlameGraph<N extends FlameNode<N>>(props: FlameProps<N>) {
   const { zoomed, onZoom, colour, describe, details, label, classOf, onOpen } = props;
   const graph = useRef<HTMLDivElement>(null);
@@ -57,10 +64,7 @@ export function FlameGraph<N extends FlameNode<N>>(props: FlameProps<N>) {
     <div key={node.id} id={prefix + node.id} data-box={index} role="treeitem" aria-level={row + 1}
       class={["box", isAbove ? "above" : "", classOf?.(node) ?? ""].join(" ")}
       title={`${node.name}\n${describe(node)}`}
-      style={{
-        top: `${row * ROW_PIXELS}px`, left: `${100 * left}%`, width: `${100 * width}%`,
-        background: colour(node),
-      }}>
+      style={{ ...placeOf({ row, left, width }, pixels), background: colour(node) }}>
       {width * pixels >= MIN_LABEL_PIXELS && (label?.(node) ??
         shortName(node.name, width * pixels / LETTER_PIXELS))}
     </div>
@@ -106,10 +110,7 @@ export function FlameGraph<N extends FlameNode<N>>(props: FlameProps<N>) {
         onMouseOver={(event) => { setHovered(boxAt(event)); }}
         onMouseLeave={() => { setHovered(undefined); }}>
         {drawn}
-        {cursor && <div class="cursor" style={{
-          top: `${cursor.row * ROW_PIXELS}px`, left: `${100 * cursor.left}%`,
-          width: `${100 * cursor.width}%`,
-        }} />}
+        {cursor && <div class="cursor" style={placeOf(cursor, pixels)} />}
       </div>
     </div>
   );
