@@ -19,12 +19,13 @@ FUNCTIONS, WINDOW = 1_000, 100
 START_TIME = 1_700_000_000  # as in programs/many_runs.c
 GROWTH_TARGET = 2
 
-FUNCTION = ("--function", "reco::Module0::process_7")
+FUNCTION = ("--no-flags", "reco::Module0::process_7",)
 LAST = ("--last", WINDOW)
 EARLY = ("--last", 0, "--since", f"@{START_TIME + 3600}", "--until",
          f"@{START_TIME + 3600 * WINDOW}")
-QUERIES = {"last runs, top functions": LAST, "last runs, one function": LAST + FUNCTION,
-           "by dates, top functions": EARLY, "by dates, one function": EARLY + FUNCTION}
+# Without flags, next to nothing is left that could hide a cost that grows.
+QUERIES = {"last runs, with flags": LAST, "last runs, one function": LAST + FUNCTION,
+           "by dates, with flags": EARLY, "by dates, one function": EARLY + FUNCTION}
 
 
 def seconds(work):
