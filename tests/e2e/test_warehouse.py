@@ -400,6 +400,22 @@ def test_postgres_spreads_costs_over_partitions(postgres, tmp_path):
     assert database.query("SELECT count(DISTINCT tableoid) > 1 FROM costs") == [(True,)]
 
 
+def test_postgres_reads_only_a_trends_window_even_without_statistics(postgres, tmp_path):
+    database = postgres.new_database()
+    add_folded(database, tmp_path, {"p;f": 1}, "--no-raw")
+    database.query("""ALTER TABLE runs SET (autovacuum_enabled = off);
+        INSERT INTO runs (series_id, content, time, added_time, is_whole, is_pinned)
+        SELECT 1, n, n, n, 1, 0 FROM generate_series(1, 10000) n;
+        INSERT INTO run_events SELECT id, 1, 0, '', 0, 0, 0, 1, 1 FROM runs WHERE id > 1""")
+    log = postgres.directory / "log"
+    start = log.stat().st_size
+    database.hprof("trend", "--no-flags", "--last", 20, env={
+        "PGOPTIONS": "-c session_preload_libraries=auto_explain -c auto_explain.log_analyze=on "
+                     "-c auto_explain.log_min_duration=0"})
+    read = re.findall(rb" on runs .*actual .* rows=(\d+)", log.read_bytes()[start:])
+    assert max(map(int, read)) == 21
+
+
 @pytest.mark.parametrize("url", [
     "postgresql://me:hunter2@/db?host=SOCKETS",
     "postgres://me@/db?password=hunter2&host=SOCKETS",

@@ -77,7 +77,7 @@ static void require_runs(struct query *query, const struct run_filter *filter)
 	/* Unlike EXISTS, these never become joins, which would read all runs to find the last. */
 	require(query,
 		"(SELECT 1 FROM run_events WHERE run_id = runs.id AND "
-		"event_id = (SELECT id FROM events WHERE events.name = ?)) = 1",
+		"event_id = (SELECT id FROM events WHERE events.name = ?)) IS NOT NULL",
 		sql_string(filter->event));
 	for (size_t i = 0; i < filter->tag_count; i++) {
 		require(query, "(SELECT value FROM run_tags WHERE run_id = runs.id AND name = ?)",

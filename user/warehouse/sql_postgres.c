@@ -257,7 +257,8 @@ struct error *postgres_connect(struct sql *sql, const char *url)
 		return error_coded(ENOTSUP,
 				   "%s is too old for a warehouse; use PostgreSQL 11 or later",
 				   sql_name(sql));
-	return NULL;
+	/* Until a table is analyzed, the planner would gather and sort all runs to find the last. */
+	return sql_query(sql, NULL, "SET enable_bitmapscan = off", NULL);
 }
 #else
 struct error *postgres_connect(UNUSED struct sql *sql, UNUSED const char *url)
