@@ -41,12 +41,17 @@ static void init_period(struct hprof_period *period, const struct hprof_event *e
 			  get_random_u64());
 }
 
+/* Whole cache lines, so that no two CPUs' handlers write to one. */
+static void *allocate_for(const struct hprof_cpu *cpu, size_t size)
+{
+	return kzalloc_node(ALIGN(size, cache_line_size()), GFP_KERNEL, cpu_to_node(cpu->number));
+}
+
 static int open_counters(struct hprof_cpu *cpu, struct hprof_config *config)
 {
 	struct hprof_session *session = cpu->session;
 
-	cpu->counters = kcalloc_node(config->event_count, sizeof(*cpu->counters), GFP_KERNEL,
-				     cpu_to_node(cpu->number));
+	cpu->counters = allocate_for(cpu, array_size(config->event_count, sizeof(*cpu->counters)));
 	if (!cpu->counters)
 		return -ENOMEM;
 
@@ -62,8 +67,7 @@ static int open_counters(struct hprof_cpu *cpu, struct hprof_config *config)
 		if (!ops || !cpumask_test_cpu(cpu->number, session->chosen_cpus))
 			continue;
 		init_period(&counter->period, event, config->flags);
-		counter->driver =
-			kzalloc_node(ops->driver_size, GFP_KERNEL, cpu_to_node(cpu->number));
+		counter->driver = allocate_for(cpu, ops->driver_size);
 		if (!counter->driver)
 			return -ENOMEM;
 		counter->ops = ops;

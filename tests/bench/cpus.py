@@ -61,8 +61,8 @@ def shared_lines():
     (OUT / "lines" / "log").write_text(output)
     counts = []
     for name, address in zip((HANDLER, CONTROL), re.findall(r"watch (\w+)", output), strict=True):
-        calls, cpus, lines, shared = map(int, re.search(
-            rf"watched {address}: calls (\d+) cpus (\d+) lines (\d+) shared (\d+)", output).groups())
+        [result] = re.findall(rf"watched {address}:(.*)", output)
+        calls, cpus, lines, shared = map(int, result.split()[1::2])
         print(f"{name}: {calls:,} calls on {cpus} CPUs wrote {lines:,} lines, {shared} shared")
         if cpus != MANY or (name == CONTROL and not shared):
             sys.exit(f"the plug-in did not see what {name} does: see {OUT / 'lines' / 'log'}")

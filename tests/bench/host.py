@@ -60,8 +60,8 @@ def race(profilers, workload):
     for old in OUT.glob("*.data*"):
         old.unlink()
     environment = {**os.environ, "PATH": f"{support.BUILD / 'bin'}:{os.environ['PATH']}"}
-    jobs = [subprocess.Popen(["taskset", "--cpu-list", str(max(os.sched_getaffinity(0))), "sh", "-c",
-                              command(profiler, workload, WORKLOADS[workload][1])],
+    shell = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0))), "sh", "-c"]
+    jobs = [subprocess.Popen([*shell, command(profiler, workload, WORKLOADS[workload][1])],
                              cwd=OUT, env=environment) for profiler in profilers]
     if any([job.wait() for job in jobs]):
         sys.exit(f"a profiler failed: see {OUT / 'out'}/*.log")
