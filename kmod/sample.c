@@ -234,7 +234,8 @@ static noinline void check_progress(struct hprof_counter *counter, struct pt_reg
 	counter->last_context = context;
 }
 
-u64 hprof_sample_overflow(struct hprof_counter *counter, u64 late, u64 now_ns, struct pt_regs *regs)
+static noinline u64 take_any_overflow(struct hprof_counter *counter, u64 late, u64 now_ns,
+				      struct pt_regs *regs)
 {
 	struct hprof_period *period = &counter->period;
 	u64 was_armed = period->armed;
@@ -247,8 +248,38 @@ u64 hprof_sample_overflow(struct hprof_counter *counter, u64 late, u64 now_ns, s
 	return overflow.weight - was_armed + period->armed;
 }
 
-void hprof_sample_measured(struct hprof_counter *counter, u64 events, u64 loaded, u64 now_ns,
-			   struct pt_regs *regs, u64 data_address)
+/* Of an interrupt in a session that samples every task, and with the ring free. */
+static __always_inline bool is_plain(const struct hprof_counter *counter, struct pt_regs *regs)
+{
+	return regs && !counter->screened && !hprof_ring_entered(&counter->cpu->stream.ring);
+}
+
+static __always_inline void take_plain(struct hprof_counter *counter, u64 weight, u64 now_ns,
+				       struct pt_regs *regs)
+{
+	struct hprof_cpu *cpu = counter->cpu;
+
+	counter->ledger.interrupts++;
+	counter->ledger.overflows++;
+	hprof_ring_enter(&cpu->stream.ring, now_ns);
+	store(cpu, counter, (struct hprof_overflow){ .weight = weight }, origin_of(regs));
+	hprof_leave_ring(cpu);
+}
+
+u64 hprof_sample_overflow(struct hprof_counter *counter, u64 late, u64 now_ns, struct pt_regs *regs)
+{
+	u64 weight = counter->period.armed;
+
+	if (unlikely(!hprof_period_is_routine(&counter->period, late, now_ns) ||
+		     !is_plain(counter, regs)))
+		return take_any_overflow(counter, late, now_ns, regs);
+	hprof_period_routine(&counter->period, weight);
+	take_plain(counter, weight, now_ns, regs);
+	return counter->period.armed;
+}
+
+static noinline void take_any_measured(struct hprof_counter *counter, u64 events, u64 loaded,
+				       u64 now_ns, struct pt_regs *regs, u64 data_address)
 {
 	struct hprof_period *period = &counter->period;
 
@@ -256,6 +287,20 @@ void hprof_sample_measured(struct hprof_counter *counter, u64 events, u64 loaded
 		check_progress(counter, regs);
 	take(counter, hprof_period_measured(period, events, loaded, now_ns), now_ns, regs,
 	     data_address);
+}
+
+void hprof_sample_measured(struct hprof_counter *counter, u64 events, u64 loaded, u64 now_ns,
+			   struct pt_regs *regs, u64 data_address)
+{
+	struct hprof_period *period = &counter->period;
+
+	if (unlikely(!hprof_period_is_routine(period, events - loaded, now_ns) ||
+		     !is_plain(counter, regs) || data_address)) {
+		take_any_measured(counter, events, loaded, now_ns, regs, data_address);
+		return;
+	}
+	hprof_period_routine(period, events);
+	take_plain(counter, events, now_ns, regs);
 }
 
 void hprof_sample_missed(struct hprof_counter *counter, enum hprof_loss cause, u64 overflows,

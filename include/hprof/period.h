@@ -21,11 +21,11 @@
 #define HPROF_PERIOD_MAX_BACKOFF 24
 
 struct hprof_period {
-	__u64 armed;	   /* events from the last overflow to the next */
-	__u64 base;	   /* the mean period: `wanted` after the back-off */
-	__u64 jitter_mask; /* a period is base - jitter_mask / 2 + (random & jitter_mask) */
+	__u64 armed;		 /* events from the last overflow to the next */
+	__u64 events;		 /* up to the last overflow */
+	__u64 shortest, choices; /* a period is one of so many, from the shortest up */
 	__u64 random;
-	__u64 events; /* up to the last overflow */
+	__u64 base; /* the mean period: `wanted` after the back-off */
 	__u64 window_start_events, window_start_ns, window_end_ns;
 	__u32 window_left;
 	__u32 stalls; /* in this window */
@@ -50,10 +50,12 @@ static inline void hprof_period_open_window(struct hprof_period *period, __u64 n
 	__u64 base = period->wanted << period->backoff;
 
 	period->base = base < HPROF_MAX_PERIOD ? base : HPROF_MAX_PERIOD;
-	/* Between a sixteenth and an eighth to either side. */
-	period->jitter_mask = 0;
-	if (period->jitter && period->base >= 8)
-		period->jitter_mask = ~0ULL >> (__builtin_clzll(period->base) + 3);
+	/*
+	 * Up to a quarter to either side. A program that repeats once a period is then met at a
+	 * new point within a few samples, and unequal weights add only 2% to a profile's variance.
+	 */
+	period->shortest = period->base - (period->jitter ? period->base / 4 : 0);
+	period->choices = 2 * (period->base - period->shortest) + 1;
 
 	period->window_start_events = period->events;
 	period->window_left = HPROF_PERIOD_WINDOW;
@@ -75,8 +77,8 @@ static inline __u64 hprof_period_random(struct hprof_period *period)
 
 static inline __u64 hprof_period_draw(struct hprof_period *period)
 {
-	return period->base - period->jitter_mask / 2 +
-	       (hprof_period_random(period) & period->jitter_mask);
+	return period->shortest +
+	       (__u64)((unsigned __int128)hprof_period_random(period) * period->choices >> 64);
 }
 
 /* With an @interval_ns, @events is only the first guess. Follow with hprof_period_start(). */
@@ -212,6 +214,22 @@ static inline void hprof_period_advance(struct hprof_period *period, __u64 weigh
 	period->armed = hprof_period_draw(period);
 }
 
+/* Most interrupts are: not late, and not the last of their window. */
+static inline bool hprof_period_is_routine(const struct hprof_period *period, __u64 late,
+					   __u64 now_ns)
+{
+	return !hprof_period_is_late(period, late) && period->window_left != 1 &&
+	       now_ns < period->window_end_ns;
+}
+
+/* Accounts for such a one. Nothing has coalesced, and the next overflow is `armed` after it. */
+static inline void hprof_period_routine(struct hprof_period *period, __u64 weight)
+{
+	period->events += weight;
+	period->window_left--;
+	period->armed = hprof_period_draw(period);
+}
+
 /*
  * Accounts for an interrupt that came @late events after its overflow. The next overflow lies
  * `weight - old armed + new armed` events after that one, which is always beyond @late.
@@ -238,7 +256,7 @@ static inline struct hprof_overflow hprof_period_measured(struct hprof_period *p
 {
 	struct hprof_overflow overflow = { .weight = events };
 
-	if (events > loaded)
+	if (__builtin_expect(events >= loaded + period->base, 0))
 		overflow.coalesced = (events - loaded) / period->base;
 	hprof_period_advance(period, events, now_ns);
 	return overflow;

@@ -24,7 +24,7 @@
 #define PMCR_COUNTERS GENMASK(15, 11)
 
 #define CYCLE_SLOT 31
-#define LONGEST_LOAD S32_MAX /* the event counters overflow at 32 bits */
+#define LONGEST_LOAD S32_MAX /* the event counters overflow at 32 bits, and cycles at 64 */
 #define MAX_DRAIN_ROUNDS 4
 #define SELF_TEST_PERIOD 100000
 
@@ -92,13 +92,13 @@ static __always_inline void wind_back(u32 number, u64 events)
 /* Returns the part of @events that the register takes. @late have been counted already. */
 static __always_inline u64 split_load(struct slot *slot, u64 events, u64 late)
 {
-	u64 load = min(events, late + LONGEST_LOAD);
+	u64 load = slot->number == CYCLE_SLOT ? events : min(events, late + LONGEST_LOAD);
 
 	slot->beyond = events - load;
 	return load;
 }
 
-static __always_inline void serve(struct slot *slot, struct pt_regs *regs)
+static noinline void serve(struct slot *slot, struct pt_regs *regs)
 {
 	u64 late = read_slot(slot->number, true);
 	u64 events = slot->beyond;
@@ -113,17 +113,14 @@ static __always_inline void serve(struct slot *slot, struct pt_regs *regs)
  * One interrupt stands for any number of overflows, none included. What is still pending after the
  * last round keeps the line raised, and so comes back once others have had their turn.
  */
-static __always_inline bool drain(struct core_pmu *pmu, struct pt_regs *regs)
+static noinline void drain(struct core_pmu *pmu, u32 pending)
 {
-	u32 pending = read_sysreg(pmovsset_el0) & pmu->active;
 	int rounds = MAX_DRAIN_ROUNDS;
 
-	if (unlikely(!pending))
-		return false;
 	do {
 		write_sysreg(pending, pmovsclr_el0);
 		do {
-			serve(pmu->slots[__ffs(pending)], regs);
+			serve(pmu->slots[__ffs(pending)], get_irq_regs());
 			pending &= pending - 1;
 		} while (pending);
 		isb();
@@ -135,7 +132,18 @@ static __always_inline bool drain(struct core_pmu *pmu, struct pt_regs *regs)
 		isb();
 		write_sysreg(pending, pmintenset_el1);
 	}
-	return true;
+}
+
+/* A round of drain() for the cycle counter alone, which is the usual one. */
+static __always_inline void serve_cycles(struct slot *slot)
+{
+	u64 now_ns = ktime_get_mono_fast_ns(), late, events;
+
+	write_sysreg(BIT(CYCLE_SLOT), pmovsclr_el0);
+	late = read_slot(CYCLE_SLOT, true);
+	events = hprof_sample_overflow(slot->counter, late, now_ns, get_irq_regs());
+	wind_back(CYCLE_SLOT, events);
+	isb();
 }
 
 static void halt_slots(u32 slots)
@@ -148,9 +156,18 @@ static void halt_slots(u32 slots)
 static irqreturn_t pmu_interrupt(int irq, void *data)
 {
 	struct core_pmu *pmu = data;
+	u32 pending = read_sysreg(pmovsset_el0) & pmu->active;
 
-	if (likely(drain(pmu, get_irq_regs())))
+	if (likely(pending == BIT(CYCLE_SLOT))) {
+		serve_cycles(pmu->slots[CYCLE_SLOT]);
+		pending = read_sysreg(pmovsset_el0) & pmu->active;
+		if (likely(!pending))
+			return IRQ_HANDLED;
+	}
+	if (pending) {
+		drain(pmu, pending);
 		return IRQ_HANDLED;
+	}
 	if (pmu->testing && read_sysreg(pmovsset_el0) & BIT(CYCLE_SLOT)) {
 		halt_slots(BIT(CYCLE_SLOT));
 		WRITE_ONCE(pmu->test_passed, true);

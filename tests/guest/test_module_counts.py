@@ -82,7 +82,7 @@ def test_nothing_is_lost_at_100_000_overflows_a_second(native):
 def test_a_known_count_is_met_exactly(native):
     known = session(native, "known")
     assert known.counted() == INCREMENTS
-    assert known.ledger()["remainder"] < 1125
+    assert known.ledger()["remainder"] < 1250
 
 
 def test_the_storm_guard_keeps_the_weights_true(native):

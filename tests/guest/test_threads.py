@@ -282,7 +282,7 @@ def test_a_threads_clock_runs_only_while_it_does(lab):
     for name in ("thread", "grandchild"):
         tid = family.of("name", name=name)[0].tid
         assert times[tid] >= 95 * MS
-        assert family.weight(tid=tid) == pytest.approx(times[tid], abs=1.2 * MS)
+        assert family.weight(tid=tid) == pytest.approx(times[tid], abs=1.35 * MS)
 
 
 def test_a_thread_is_charged_its_own_software_events(lab):

@@ -35,7 +35,14 @@ static struct hprof_overflow interrupt(struct model *model, __u64 late)
 	REQUIRE(model->period.base);
 	model->now_ns += (double)(model->overflow + late - model->count) * model->ns_per_event;
 	model->count = model->overflow + late;
+	struct hprof_period shortcut = model->period;
+
 	overflow = hprof_period_overflow(&model->period, late, (__u64)model->now_ns);
+	if (hprof_period_is_routine(&shortcut, late, (__u64)model->now_ns)) {
+		hprof_period_routine(&shortcut, was_armed);
+		REQUIRE(overflow.weight == was_armed && !overflow.coalesced);
+		REQUIRE(!memcmp(&shortcut, &model->period, offsetof(struct hprof_period, jitter)));
+	}
 	model->overflow += overflow.weight - was_armed + model->period.armed;
 	model->weights += overflow.weight;
 	model->overflows += 1 + overflow.coalesced;
@@ -111,12 +118,33 @@ START_TEST(jitter_keeps_the_mean_and_breaks_a_programs_rhythm)
 	for (int i = 0; i < SAMPLES; i++) {
 		__u64 weight = interrupt(&model, 0).weight;
 
-		REQUIRE(weight >= PERIOD - PERIOD / 8 && weight <= PERIOD + PERIOD / 8);
+		REQUIRE(weight >= PERIOD - PERIOD / 4 && weight <= PERIOD + PERIOD / 4);
 		in_phase[model.count % PERIOD / (PERIOD / PHASES)]++;
 	}
-	ck_assert_double_eq_tol((double)model.weights / SAMPLES, PERIOD, PERIOD * 0.001);
+	ck_assert_double_eq_tol((double)model.weights / SAMPLES, PERIOD, PERIOD * 0.002);
 	for (int phase = 0; phase < PHASES; phase++)
 		ck_assert_double_eq_tol((double)in_phase[phase] / SAMPLES, 1.0 / PHASES, 0.01);
+}
+END_TEST
+
+START_TEST(jitter_leaves_lockstep_within_a_few_samples)
+{
+	enum {
+		SAMPLES = 10000,
+		LATER = 8
+	};
+	const __u64 period = 65535 + _i; /* on either side of a power of two */
+	struct model model = start(period, 0, true, 1);
+	int near = 0;
+
+	for (int i = 0; i < SAMPLES; i++) {
+		__u64 before = model.count;
+
+		for (int later = 0; later < LATER; later++)
+			interrupt(&model, 0);
+		near += (model.count - before + period / 4) % period < period / 2;
+	}
+	ck_assert_double_eq_tol((double)near / SAMPLES, 0.5, 0.05);
 }
 END_TEST
 
@@ -213,6 +241,7 @@ Suite *test_suite(void)
 	tcase_add_loop_test(tests, weights_add_up_to_the_count_whatever_happens, 0, 48);
 	tcase_add_test(tests, late_interrupts_conserve_the_overflows);
 	tcase_add_test(tests, jitter_keeps_the_mean_and_breaks_a_programs_rhythm);
+	tcase_add_loop_test(tests, jitter_leaves_lockstep_within_a_few_samples, 0, 2);
 	tcase_add_loop_test(tests, a_frequency_is_found_from_any_guess, 0, 12);
 	tcase_add_test(tests, a_long_sleep_does_not_collapse_the_period);
 	tcase_add_test(tests, throttling_backs_off_and_is_not_taken_for_slower_events);

@@ -4,7 +4,7 @@
 
 #define BEAT_NS 250000
 
-/* Jitter takes some tens of samples to move their phase, so chance evens out only slowly. */
+/* Jitter takes a few samples to move their phase, so chance evens out more slowly than usual. */
 #define TURNS 60
 
 #define BEAT(name)                         \
