@@ -21,7 +21,7 @@
 
 static bool read_resident(struct hprof_unwind *walk, u64 address, unsigned int size, u64 *word);
 
-#include <hprof/unwind.h>
+#include <hprof/unwind_trail.h>
 
 #define CACHED_RULES 8192
 #define ROOT_FRAME_BYTES 64 /* of the main stack, above where the program found its SP */
@@ -33,17 +33,14 @@ struct hprof_walker {
 	const struct hprof_layout *layout; /* during a walk; NULL if the process has none */
 	bool wants_copy;		   /* the walk has met a file whose table is yet to come */
 
-	/* The user frames that the stream's reader remembers. `walk.frames` is the other buffer. */
-	u64 *stored;
-	u32 stored_count;
-
 	/* A process was found running code that the hook never reported. */
 	struct irq_work report_stale;
 	u32 stale_pid;
 	unsigned long stale_jiffies;
 
+	struct hprof_trail trail; /* the user frames that the stream's reader remembers */
 	u64 kernel_frames[HPROF_MAX_KERNEL_FRAMES + HPROF_HANDLER_FRAMES];
-	u64 user_frames[2][HPROF_MAX_USER_FRAMES];
+	u64 user_frames[HPROF_MAX_USER_FRAMES];
 	struct hprof_unwind_cached cache[CACHED_RULES] ____cacheline_aligned;
 };
 
@@ -216,66 +213,70 @@ static noinline u32 append_copy(struct hprof_walker *walker, struct hprof_sample
 	return fixed + ALIGN(copy->size, sizeof(u64));
 }
 
-/* How many of the outermost frames are those of the stored stack. Every one is compared. */
-static __always_inline u32 count_kept(const struct hprof_walker *walker)
+/* Makes room for the frames that have changed, and returns what append_copy() does. */
+static __always_inline u32 count_frames(struct hprof_sample *sample, u32 size, u32 room, u32 count,
+					u32 kept)
 {
-	const u64 *end = walker->walk.frames + walker->walk.count, *now = end;
-	const u64 *old = walker->stored + walker->stored_count;
-	const u64 *limit = end - min(walker->walk.count, walker->stored_count);
-
-	while (now - limit >= 4 && !((now[-1] ^ old[-1]) | (now[-2] ^ old[-2]) |
-				     (now[-3] ^ old[-3]) | (now[-4] ^ old[-4]))) {
-		now -= 4;
-		old -= 4;
-	}
-	while (now != limit && now[-1] == old[-1]) {
-		now--;
-		old--;
-	}
-	return end - now;
+	sample->user_frames = count - kept;
+	sample->kept_frames = kept;
+	size += (count - kept) * sizeof(u64);
+	return likely(size <= room) ? size : 0;
 }
 
-/* Appends the frames that have changed, as append_copy() does. */
-static __always_inline u32 append_frames(struct hprof_walker *walker, struct hprof_sample *sample,
-					 u32 size, u32 room)
+/* Finishes a walk that has met a rule which is not cached, or none, or a page that faults. */
+static noinline u32 append_hard_stack(struct hprof_walker *walker, struct hprof_sample *sample,
+				      u32 size, u32 room, struct pt_regs *user, bool interrupted,
+				      struct hprof_trail_climb climb)
 {
 	struct hprof_unwind *walk = &walker->walk;
-	u32 kept = count_kept(walker), changed = walk->count - kept, i;
-	u64 *to = (void *)sample + size, *frames = walk->frames;
+	u32 end = 0;
 
-	size += changed * sizeof(u64);
-	if (unlikely(size > room))
-		return 0;
-	for (i = 0; i < changed; i++)
-		to[i] = frames[i];
-	sample->user_frames = changed;
-	sample->kept_frames = kept;
-	walker->stored_count = walk->count;
-	walk->frames = walker->stored;
-	walker->stored = frames;
-	return size;
-}
-
-/* @regs are those of the sample, and @user the task's user registers. */
-static __always_inline u32 append_user_stack(struct hprof_walker *walker,
-					     struct hprof_sample *sample, u32 size, u32 room,
-					     struct pt_regs *regs, struct pt_regs *user)
-{
-	enum hprof_stop stop;
-	u32 with_copy = 0;
-
-	hprof_walk_start(&walker->walk, user);
+	hprof_walk_start(walk, user);
+	hprof_trail_hand_over(walk, &walker->trail, &climb);
 	walker->wants_copy = false;
 	pagefault_disable();
-	stop = hprof_unwind_run(&walker->walk);
-	if (unlikely(stop == HPROF_STOP_NO_TABLE && walker->wants_copy))
-		with_copy = append_copy(walker, sample, size, room);
+	sample->stop = hprof_unwind_run(walk);
+	if (sample->stop == HPROF_STOP_NO_TABLE && walker->wants_copy)
+		end = append_copy(walker, sample, size, room);
 	pagefault_enable();
+	if (end)
+		return end;
 
-	sample->stop = stop;
-	if (unlikely(stop == HPROF_STOP_NO_MAPPING && regs == user && walker->walk.count == 1))
-		note_stale(walker, regs);
-	return with_copy ?: append_frames(walker, sample, size, room);
+	if (sample->stop == HPROF_STOP_NO_MAPPING && interrupted && walk->count == 1)
+		note_stale(walker, user);
+	end = count_frames(sample, size, room, walk->count,
+			   hprof_trail_shares(&walker->trail, walk));
+	if (end)
+		hprof_trail_replace(&walker->trail, walk, sample->kept_frames,
+				    (void *)sample + size);
+	return end;
+}
+
+/* @user are the task's user registers, and @interrupted says that they are the sample's too. */
+static __always_inline u32 append_user_stack(struct hprof_walker *walker,
+					     struct hprof_sample *sample, u32 size, u32 room,
+					     struct pt_regs *user, bool interrupted)
+{
+	struct hprof_trail *trail = &walker->trail;
+	struct hprof_trail_climb climb = {};
+	bool whole = false;
+	u32 kept, end;
+
+	if (likely(hprof_user_is_64bit(user))) {
+		pagefault_disable();
+		whole = hprof_trail_walk(&walker->walk, trail, HPROF_UNWIND_NATIVE,
+					 hprof_user_leaf(user), hprof_user_link(user), &climb);
+		pagefault_enable();
+	}
+	if (unlikely(!whole))
+		return append_hard_stack(walker, sample, size, room, user, interrupted, climb);
+
+	sample->stop = HPROF_STOP_ROOT;
+	kept = hprof_trail_kept(trail, &climb);
+	end = count_frames(sample, size, room, climb.joined + climb.steps, kept);
+	if (likely(end))
+		hprof_trail_advance(&walker->walk, trail, &climb, kept, (void *)sample + size);
+	return end;
 }
 
 /* Returns the registers of a task in the kernel, or else says in @sample why there are none. */
@@ -318,11 +319,11 @@ u32 hprof_stack_write(struct hprof_cpu *cpu, struct hprof_sample *sample, u32 ro
 		if (!user)
 			return size;
 	}
-	size = append_user_stack(walker, sample, size, room, regs, user);
+	size = append_user_stack(walker, sample, size, room, user, regs == user);
 	if (likely(size))
 		return size;
 lost:
-	walker->stored_count = 0;
+	hprof_trail_forget(&walker->trail);
 	return 0;
 }
 
@@ -340,12 +341,12 @@ int hprof_stacks_create(struct hprof_session *session)
 		walker->walk = (struct hprof_unwind){
 			.cache = walker->cache,
 			.cache_mask = CACHED_RULES - 1,
-			.frames = walker->user_frames[0],
+			.frames = walker->user_frames,
 			.max_frames = HPROF_MAX_USER_FRAMES,
 			.pointer_auth_mask = hprof_pointer_auth_mask(),
 		};
 		walker->maps = session->maps;
-		walker->stored = walker->user_frames[1];
+		hprof_trail_forget(&walker->trail);
 		walker->stale_jiffies = jiffies - STALE_INTERVAL;
 		init_irq_work(&walker->report_stale, report_stale);
 		per_cpu_ptr(session->cpus, cpu)->walker = walker;

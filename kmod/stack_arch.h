@@ -8,6 +8,8 @@
  * hprof_user_regs_are_saved	is task_pt_regs() whole, given these kernel registers?
  * hprof_pointer_auth_mask	the bits to clear in a return address
  * hprof_thread_pointer		the address of the thread's own data, or anything if it has none
+ * hprof_user_is_64bit		do a task's user registers belong to 64-bit code?
+ * hprof_user_leaf, _link	if so, its innermost frame, and the link register or 0
  * hprof_walk_start		starts a walk at a task's user registers
  * hprof_kernel_frames		the frames from these kernel registers on, and at least one
  *

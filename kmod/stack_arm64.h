@@ -62,12 +62,28 @@ static inline u64 hprof_thread_pointer(void)
 	return read_sysreg(tpidr_el0);
 }
 
-static __always_inline void hprof_walk_start(struct hprof_unwind *walk, struct pt_regs *regs)
+static inline bool hprof_user_is_64bit(struct pt_regs *regs)
+{
+	return !compat_user_mode(regs);
+}
+
+static __always_inline struct hprof_unwind_frame hprof_user_leaf(struct pt_regs *regs)
 {
 	/* An exec leaves the system call's number behind, but clears the registers. */
-	bool after_svc = in_syscall(regs) && regs->regs[8] == regs->syscallno;
+	bool after_svc = unlikely(in_syscall(regs)) && regs->regs[8] == regs->syscallno;
 
-	if (unlikely(compat_user_mode(regs))) {
+	return (struct hprof_unwind_frame){ regs->pc, regs->sp, regs->regs[29],
+					    after_svc ? HPROF_COPY_CALLER : 0 };
+}
+
+static inline u64 hprof_user_link(struct pt_regs *regs)
+{
+	return regs->regs[HPROF_UNWIND_ARM64_LINK];
+}
+
+static __always_inline void hprof_walk_start(struct hprof_unwind *walk, struct pt_regs *regs)
+{
+	if (unlikely(!hprof_user_is_64bit(regs))) {
 		hprof_unwind_start(walk, HPROF_UNWIND_I386, regs->pc, 0, 0); /* it has no tables */
 		return;
 	}
@@ -75,7 +91,7 @@ static __always_inline void hprof_walk_start(struct hprof_unwind *walk, struct p
 	memcpy(walk->registers, &regs->user_regs, sizeof(walk->registers));
 	walk->vector_granules = thread_get_sve_vl(&current->thread) / 8;
 	hprof_unwind_start(walk, HPROF_UNWIND_ARM64, regs->pc, U32_MAX,
-			   after_svc ? HPROF_COPY_CALLER : 0);
+			   hprof_user_leaf(regs).flags);
 }
 
 /* Only the trace from here is exported. It has the interrupted PC, after the handler's frames. */

@@ -88,13 +88,30 @@ static inline void hprof_walk_start_i386(struct hprof_unwind *walk, const struct
 	hprof_unwind_start(walk, HPROF_UNWIND_I386, (u32)regs->ip, GENMASK(7, 0), 0);
 }
 
-static __always_inline void hprof_walk_start(struct hprof_unwind *walk, struct pt_regs *regs)
+static inline bool hprof_user_is_64bit(struct pt_regs *regs)
+{
+	return user_64bit_mode(regs);
+}
+
+static __always_inline struct hprof_unwind_frame hprof_user_leaf(struct pt_regs *regs)
 {
 	/* SYSCALL leaves its return address in RCX. Exec and signal delivery then change RIP. */
 	bool after_syscall = (long)regs->orig_ax >= 0 && regs->cx == regs->ip;
+
+	return (struct hprof_unwind_frame){ regs->ip, regs->sp, regs->bp,
+					    after_syscall ? HPROF_COPY_CALLER : 0 };
+}
+
+static inline u64 hprof_user_link(struct pt_regs *regs)
+{
+	return 0;
+}
+
+static __always_inline void hprof_walk_start(struct hprof_unwind *walk, struct pt_regs *regs)
+{
 	u64 *to = walk->registers;
 
-	if (unlikely(!user_64bit_mode(regs))) {
+	if (unlikely(!hprof_user_is_64bit(regs))) {
 		hprof_walk_start_i386(walk, regs);
 		return;
 	}
@@ -115,7 +132,7 @@ static __always_inline void hprof_walk_start(struct hprof_unwind *walk, struct p
 	to[14] = regs->r14;
 	to[15] = regs->r15;
 	hprof_unwind_start(walk, HPROF_UNWIND_X86_64, regs->ip, GENMASK(15, 0),
-			   after_syscall ? HPROF_COPY_CALLER : 0);
+			   hprof_user_leaf(regs).flags);
 }
 
 static inline u32 hprof_kernel_frames(struct pt_regs *regs, u64 *frames)

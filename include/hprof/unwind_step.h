@@ -254,6 +254,12 @@ static inline void hprof_unwind_refine_sp(struct hprof_unwind *walk,
 		walk->frame.sp = sp;
 }
 
+static inline bool hprof_unwind_can_cache(const struct hprof_unwind_summary *summary)
+{
+	return summary->kind != HPROF_UNWIND_GENERAL && summary->kind <= HPROF_UNWIND_ROOT &&
+	       !(summary->flags & (HPROF_UNWIND_SIGNAL | HPROF_UNWIND_BEFORE_ROOT));
+}
+
 /* True if the fast path has a rule to try that it did not have before. */
 static inline bool hprof_unwind_remember(struct hprof_unwind *walk, __u64 address,
 					 const struct hprof_unwind_summary *summary)
@@ -262,9 +268,7 @@ static inline bool hprof_unwind_remember(struct hprof_unwind *walk, __u64 addres
 		hprof_unwind_slot(walk->cache, walk->cache_mask, walk->generation, address);
 	__u64 tag = hprof_unwind_tag(walk->generation, summary->kind);
 
-	if (summary->kind == HPROF_UNWIND_GENERAL || summary->kind > HPROF_UNWIND_ROOT ||
-	    summary->flags & (HPROF_UNWIND_SIGNAL | HPROF_UNWIND_BEFORE_ROOT) ||
-	    (slot->address == address && slot->tag == tag))
+	if (!hprof_unwind_can_cache(summary) || (slot->address == address && slot->tag == tag))
 		return false;
 	slot->address = address;
 	slot->tag = tag;

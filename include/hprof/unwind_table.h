@@ -223,9 +223,8 @@ static inline bool hprof_unwind_table_valid(const void *bytes, __u64 size)
 	return true;
 }
 
-/* The rule for the code at a file offset, or NULL outside the table. */
-static inline const struct hprof_unwind_rule *
-hprof_unwind_lookup(const struct hprof_unwind_table *table, __u64 offset)
+/* How many rows start at or before a file offset, or 0 outside the table. */
+static inline __u32 hprof_unwind_rows_until(const struct hprof_unwind_table *table, __u64 offset)
 {
 	const __u32 *pages = hprof_unwind_pages(table), *rows = hprof_unwind_rows(table);
 	__u64 page = (offset >> HPROF_UNWIND_PAGE_BITS) - table->first_page;
@@ -233,7 +232,7 @@ hprof_unwind_lookup(const struct hprof_unwind_table *table, __u64 offset)
 	__u32 low, high;
 
 	if (page >= table->page_count)
-		return NULL;
+		return 0;
 	low = pages[page];
 	high = pages[page + 1];
 	while (low < high) {
@@ -244,7 +243,39 @@ hprof_unwind_lookup(const struct hprof_unwind_table *table, __u64 offset)
 		else
 			high = middle;
 	}
-	return low ? &hprof_unwind_rules(table)[rows[low - 1] & HPROF_UNWIND_RULE_MASK] : NULL;
+	return low;
+}
+
+/* The rule of the last of so many rows. */
+static inline const struct hprof_unwind_rule *
+hprof_unwind_rule_after(const struct hprof_unwind_table *table, __u32 rows)
+{
+	return rows ? &hprof_unwind_rules(
+			      table)[hprof_unwind_rows(table)[rows - 1] & HPROF_UNWIND_RULE_MASK]
+		    : NULL;
+}
+
+/* The rule for the code at a file offset, or NULL outside the table. */
+static inline const struct hprof_unwind_rule *
+hprof_unwind_lookup(const struct hprof_unwind_table *table, __u64 offset)
+{
+	return hprof_unwind_rule_after(table, hprof_unwind_rows_until(table, offset));
+}
+
+/*
+ * Does one row hold for all of the aligned `span` bytes around an offset? That is a power of two up
+ * to a page, and `until`, which is not 0, is hprof_unwind_rows_until() of the offset.
+ */
+static inline bool hprof_unwind_row_spans(const struct hprof_unwind_table *table, __u32 until,
+					  __u64 offset, __u32 span)
+{
+	const __u32 *page =
+		&hprof_unwind_pages(table)[(offset >> HPROF_UNWIND_PAGE_BITS) - table->first_page];
+	const __u32 *rows = hprof_unwind_rows(table);
+	__u32 start = offset % (1U << HPROF_UNWIND_PAGE_BITS) & ~(span - 1);
+
+	return (until == page[0] || rows[until - 1] >> HPROF_UNWIND_RULE_BITS <= start) &&
+	       (until == page[1] || rows[until] >> HPROF_UNWIND_RULE_BITS >= start + span);
 }
 
 #endif /* HPROF_UNWIND_TABLE_H */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The walker and the validation of tables, on an imaginary process. */
-#include <hprof/unwind.h>
+#include <hprof/unwind_trail.h>
 
 #include "harness.h"
 #include "image/cfi_table.h"
@@ -129,17 +129,22 @@ static void set_up(void)
 					.max_frames = MAX_FRAMES };
 }
 
-/* Starts with SP at the first slot, and FP and the link register as given. */
-static enum hprof_stop walk_from(uint64_t pc, uint64_t fp, uint64_t link)
+static void start_at(uint64_t pc, uint64_t sp, uint64_t fp, uint64_t link)
 {
 	enum hprof_unwind_arch arch = ((const struct hprof_unwind_table *)compiled.bytes)->arch;
 
 	memset(walker.registers, 0, sizeof(walker.registers));
-	walker.registers[hprof_unwind_sp_number(arch)] = STACK;
+	walker.registers[hprof_unwind_sp_number(arch)] = sp;
 	walker.registers[hprof_unwind_fp_number(arch)] = fp;
 	walker.registers[HPROF_UNWIND_ARM64_LINK] = link;
 	hprof_unwind_start(&walker, arch, pc, arch == HPROF_UNWIND_ARM64 ? UINT32_MAX : UINT16_MAX,
 			   0);
+}
+
+/* Starts with SP at the first slot, and FP and the link register as given. */
+static enum hprof_stop walk_from(uint64_t pc, uint64_t fp, uint64_t link)
+{
+	start_at(pc, STACK, fp, link);
 	return hprof_unwind_run(&walker);
 }
 
@@ -297,6 +302,157 @@ START_TEST(arm64_link_register_and_signed_addresses)
 	assert_walk(PLAIN, 0, 0, HPROF_STOP_ROOT, WORDS(PLAIN, TRAMPOLINE, LEAF, ROOT - 1));
 }
 
+/* What a reader of the module's stream would hold, root first, and how it came by it. */
+static struct {
+	struct hprof_trail trail;
+	__u64 frames[MAX_FRAMES];
+	size_t joins, hand_overs;
+} stream;
+
+static enum hprof_stop walk_along_trail(uint64_t pc, uint64_t sp, uint64_t fp, uint64_t link)
+{
+	enum hprof_unwind_arch arch = ((const struct hprof_unwind_table *)compiled.bytes)->arch;
+	struct hprof_trail *trail = &stream.trail;
+	enum hprof_stop stop = HPROF_STOP_ROOT;
+	struct hprof_trail_climb climb;
+	__u64 changed[MAX_FRAMES];
+	uint32_t kept;
+
+	if (hprof_trail_walk(&walker, trail, arch, (struct hprof_unwind_frame){ pc, sp, fp, 0 },
+			     link, &climb)) {
+		kept = hprof_trail_kept(trail, &climb);
+		hprof_trail_advance(&walker, trail, &climb, kept, changed);
+		stream.joins += climb.joined > 1;
+	} else {
+		start_at(pc, sp, fp, link);
+		hprof_trail_hand_over(&walker, trail, &climb);
+		stop = hprof_unwind_run(&walker);
+		kept = hprof_trail_shares(trail, &walker);
+		hprof_trail_replace(trail, &walker, kept, changed);
+		stream.hand_overs += climb.steps > 1;
+	}
+	for (size_t i = kept; i < trail->count; i++)
+		stream.frames[i] = changed[trail->count - 1 - i];
+	return stop;
+}
+
+/* The plain walk has a cache of its own, so that it cannot inherit a wrong rule. */
+static void assert_trail_agrees(uint64_t pc, uint64_t sp, uint64_t fp, uint64_t link)
+{
+	static struct hprof_unwind_cached own_cache[4096];
+	const enum hprof_stop stop = walk_along_trail(pc, sp, fp, link);
+	struct hprof_unwind_cached *cache = walker.cache;
+
+	walker.cache = own_cache;
+	start_at(pc, sp, fp, link);
+	REQUIRE(hprof_unwind_run(&walker) == stop && walker.count == stream.trail.count);
+	for (size_t i = 0; i < walker.count; i++)
+		REQUIRE(walker.frames[i] == stream.frames[walker.count - 1 - i]);
+	walker.cache = cache;
+}
+
+START_TEST(the_trail_notices_other_callers_above_the_same_frames)
+{
+	hprof_trail_forget(&stream.trail);
+	put_stack(0, WORDS(0, PLAIN, 0, PLAIN, 0, PLAIN, 0, ROOT));
+	assert_trail_agrees(PLAIN, STACK, 0, 0);
+	assert_trail_agrees(PLAIN, STACK, 0, 0);
+	ck_assert_uint_eq(stream.joins, 1);
+	stack[5] = SAVES_RBX;
+	assert_trail_agrees(PLAIN, STACK, 0, 0);
+	ck_assert_uint_eq(stream.frames[1], SAVES_RBX - 1);
+
+	/* Every return address is as it was, but a saved frame pointer now leads past one. */
+	put_stack(0, WORDS(slot(2), FRAMED, slot(4), FRAMED, slot(6), FRAMED, 0, ROOT));
+	assert_trail_agrees(FRAMED, STACK, slot(0), 0);
+	ck_assert_uint_eq(stream.trail.count, 5);
+	stack[2] = slot(6);
+	assert_trail_agrees(FRAMED, STACK, slot(0), 0);
+	ck_assert_uint_eq(stream.trail.count, 4);
+}
+
+static uint64_t draw(uint64_t limit)
+{
+	static uint64_t state = 1;
+
+	state = state * 6364136223846793005U + 1442695040888963407U;
+	return (state >> 33) % limit;
+}
+
+static uint64_t draw_code(bool only_cached)
+{
+	static const uint64_t usual[] = { PLAIN, PLAIN, SAVES_RBX, FRAMED };
+	static const uint64_t rare[] = { ROOT,	      BY_RBX,	   TRAMPOLINE, LEAF,
+					 UNSUPPORTED, BEFORE_ROOT, NO_RULE,    PENDING,
+					 GENERATED,   UNMAPPED,	   0 };
+
+	if (only_cached || draw(40))
+		return usual[draw(ARRAY_SIZE(usual))] + draw(2);
+	return rare[draw(ARRAY_SIZE(rare))];
+}
+
+/* Frames of two words, of which a few change between samples. */
+START_TEST(the_trail_gives_what_a_plain_walk_does)
+{
+	enum {
+		DEPTH = 24
+	};
+
+	if (_i & 1)
+		build_table(HPROF_UNWIND_ARM64);
+	if (_i & 2)
+		walker.max_frames = DEPTH / 2;
+	if (_i & 4)
+		walker.cache_mask = 3;
+	hprof_trail_forget(&stream.trail);
+	for (size_t i = 0; i < DEPTH; i++)
+		put_stack(2 * i, WORDS(slot(2 * i + 2), i + 1 < DEPTH ? draw_code(true) : ROOT));
+
+	for (int sample = 0; sample < 40000; sample++) {
+		const size_t frame = draw(DEPTH - 1), leaf = draw(DEPTH);
+
+		if (draw(2))
+			stack[2 * frame + 1] = draw_code(false);
+		else if (draw(2))
+			stack[2 * frame] = slot(2 * MIN(frame + 1 + !draw(4), (size_t)DEPTH - 1));
+		walker.generation += !draw(500);
+		pending_has_come = walker.generation % 2;
+		assert_trail_agrees(draw(4) ? draw_code(false) : ROOT + draw(NO_RULE - ROOT),
+				    slot(2 * leaf), slot(2 * (leaf + !draw(4))), draw_code(false));
+	}
+	ck_assert_uint_gt(stream.joins, 500);
+	ck_assert_uint_gt(stream.hand_overs, 1000);
+}
+
+/* Rows that begin inside a span, at its start and at a page's. */
+START_TEST(a_span_has_one_rule)
+{
+	static const uint64_t ends[] = { 0x1001, 0x1040, 0x10bf, 0x1101, 0x2000, 0x4020, 0x5000 };
+	SCOPED(cfi_table_free) struct cfi_table builder;
+	size_t spanned = 0;
+
+	cfi_table_init(&builder, HPROF_UNWIND_X86_64);
+	cfi_table_start(&builder, 0x1000);
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
+		add_function(&builder, ends[i] - FUNCTION_SIZE / 2,
+			     rule_of(HPROF_UNWIND_BY_SP, 7, 8 + 8 * (int)i));
+	compiled.size = 0;
+	ck_assert_ptr_null(cfi_table_finish(&builder, "the table", &compiled));
+
+	const struct hprof_unwind_table *table = (const void *)compiled.bytes;
+
+	for (uint64_t at = 0x1000; at < 0x5000; at++) {
+		const uint64_t start = at - at % HPROF_TRAIL_SPAN;
+		const bool spans = hprof_unwind_row_spans(table, hprof_unwind_rows_until(table, at),
+							  at, HPROF_TRAIL_SPAN);
+
+		REQUIRE(spans == (hprof_unwind_lookup(table, start) ==
+				  hprof_unwind_lookup(table, start + HPROF_TRAIL_SPAN - 1)));
+		spanned += spans;
+	}
+	ck_assert_uint_eq(spanned, 0x4000 - 4 * HPROF_TRAIL_SPAN);
+}
+
 #define assert_invalid_with(field, value)                                                        \
 	do {                                                                                     \
 		__typeof__(field) before = (field);                                              \
@@ -353,6 +509,9 @@ Suite *test_suite(void)
 	tcase_add_test(cases, a_copy_resumes_where_a_table_was_missing);
 	tcase_add_test(cases, reads_stay_inside_a_copy);
 	tcase_add_test(cases, arm64_link_register_and_signed_addresses);
+	tcase_add_test(cases, the_trail_notices_other_callers_above_the_same_frames);
+	tcase_add_loop_test(cases, the_trail_gives_what_a_plain_walk_does, 0, 8);
+	tcase_add_test(cases, a_span_has_one_rule);
 	tcase_add_test(cases, validation_refuses_each_flaw);
 	suite_add_tcase(suite, cases);
 	return suite;
