@@ -280,6 +280,43 @@ START_TEST(a_malformed_record_is_refused)
 }
 END_TEST
 
+/* Samples that are alike take a shorter way through the checks. */
+START_TEST(a_flaw_after_sound_samples_is_refused)
+{
+	enum {
+		WORDS = sizeof(struct hprof_sample) / sizeof(__u64) + 1,
+		FLAWS = 8
+	};
+	const struct hprof_sample sound = {
+		.record = { .size = WORDS * sizeof(__u64), .type = HPROF_RECORD_SAMPLE },
+		.user_frames = 1,
+	};
+
+	for (int flaw = 0; flaw < FLAWS; flaw++) {
+		struct hprof_sample flawed = sound;
+		__u64 records[3][WORDS] = { 0 };
+
+		flawed.record.size += flaw == 0 ? sizeof(__u64) : 0;
+		flawed.record.flags = flaw == 1 ? HPROF_SAMPLE_COPY : 0;
+		flawed.event = flaw == 2 ? HPROF_MAX_EVENTS : 0;
+		flawed.stop = flaw == 3 ? HPROF_STOPS : 0;
+		flawed.kernel_frames = flaw == 4;
+		flawed.user_frames += flaw == 5;
+		flawed.kept_frames = flaw == 6 ? HPROF_MAX_USER_FRAMES : 0;
+		memcpy(records[0], &sound, sizeof(sound));
+		memcpy(records[1], &sound, sizeof(sound));
+		memcpy(records[2], &flawed, sizeof(flawed));
+
+		SCOPED(drop_error)
+		struct error *error = rig.sink->deliver(
+			rig.sink, 0, records, sizeof(records) - (flaw == 7 ? sizeof(__u64) : 0));
+
+		ck_assert_msg(error && strstr(error->message, "malformed"), "flaw %d passed", flaw);
+	}
+	ck_assert_str_eq(rig_finish(), "");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
 	Suite *suite = suite_create("recorder");
@@ -301,6 +338,7 @@ Suite *test_suite(void)
 	tcase_add_test(tests, one_slow_table_does_not_delay_the_asking_for_others);
 	tcase_add_loop_test(tests, a_late_ledger_goes_to_the_earlier_owner_of_its_id, 0, 2);
 	tcase_add_test(tests, a_malformed_record_is_refused);
+	tcase_add_test(tests, a_flaw_after_sound_samples_is_refused);
 	suite_add_tcase(suite, tests);
 	return suite;
 }

@@ -47,7 +47,7 @@ static inline const struct hprof_record *order_run_peek(const struct order_run *
 {
 	const struct hprof_record *record = (const void *)run->at;
 
-	return run->at != run->end && record->time_ns <= run->until_ns ? record : NULL;
+	return run->at < run->end && record->time_ns <= run->until_ns ? record : NULL;
 }
 
 static inline void order_run_skip(struct order_run *run, const struct hprof_record *record)

@@ -84,12 +84,13 @@ static struct error *deliver(struct source_sink *sink, unsigned int stream, cons
 {
 	struct recorder *recorder = container_of(sink, struct recorder, sink);
 	const unsigned int event_count = recorder->setup.request->event_count;
+	const uint8_t *at = records, *end = size ? at + size : at;
 	uint64_t last_ns = 0;
 
-	for (size_t at = 0; at < size;) {
-		const struct hprof_record *record = (const void *)((const uint8_t *)records + at);
+	while ((at = validate_plain_samples(at, end, event_count, &last_ns)) != end) {
+		const struct hprof_record *record = (const void *)at;
 
-		if (unlikely(!validate_record(record, size - at, event_count)))
+		if (unlikely(!validate_record(record, end - at, event_count)))
 			return error_new(
 				"the %s source gave a malformed record; check that it is of this version of hprof",
 				recorder->setup.source->name);

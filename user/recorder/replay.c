@@ -3,10 +3,11 @@
 #include "recorder/replay.h"
 
 #include "recorder/describe.h"
+#include "recorder/streak.h"
 #include "recorder/validate.h"
 
 /* Between looks at the writer's limits. */
-#define RECORDS_AT_A_TIME 256
+#define BYTES_AT_A_TIME (256 * sizeof(struct hprof_sample))
 
 /* Only replay_stack() looks beyond a sample's frames. */
 #define SAMPLE_HAS_TAIL (HPROF_SAMPLE_COPY | HPROF_SAMPLE_ADDRESS)
@@ -90,9 +91,9 @@ static struct error *find_place(struct replay *replay, unsigned int stream,
 	return call_path_descend(place->kernel, sample->frames, sample->kernel_frames);
 }
 
-static inline void write_sample(struct replay *replay, struct thread *thread,
-				const struct hprof_sample *sample, uint32_t stack, uint8_t stop,
-				uint64_t data_address)
+static void write_sample(struct replay *replay, struct thread *thread,
+			 const struct hprof_sample *sample, uint32_t stack, uint8_t stop,
+			 uint64_t data_address)
 {
 	const struct recording_sample resolved = {
 		.time_ns = sample->record.time_ns,
@@ -109,29 +110,6 @@ static inline void write_sample(struct replay *replay, struct thread *thread,
 	writer_put_sample(replay->images->writer, &resolved);
 }
 
-/* A whole user stack that shares its root with the stream's last one. */
-static inline bool is_branch(const struct replay *replay, const struct call_path *last,
-			     const struct thread *thread, const struct hprof_sample *sample)
-{
-	return sample->stop == HPROF_STOP_ROOT && !sample->kernel_frames &&
-	       !(sample->record.flags & SAMPLE_HAS_TAIL) &&
-	       !(replay->off_cpu_events >> sample->event & 1) &&
-	       stacks_can_branch(&replay->stacks, thread->process->space, last, sample->kept_frames,
-				 sample->kept_frames + sample->user_frames);
-}
-
-static inline struct error *replay_branch(struct replay *replay, struct call_path *last,
-					  struct thread *thread, const struct hprof_sample *sample)
-{
-	uint32_t stack;
-
-	TRY(stacks_branch(&replay->stacks, thread->process->space, last, sample->kept_frames,
-			  sample->frames, sample->user_frames, &stack));
-	write_sample(replay, thread, sample, stack, HPROF_STOP_ROOT, 0);
-	replay->samples++;
-	return NULL;
-}
-
 static uint64_t data_address_of(const struct replay *replay, const struct hprof_sample *sample)
 {
 	if (sample->record.flags & HPROF_SAMPLE_ADDRESS &&
@@ -140,9 +118,8 @@ static uint64_t data_address_of(const struct replay *replay, const struct hprof_
 	return 0;
 }
 
-__attribute__((noinline)) static struct error *
-replay_stack(struct replay *replay, unsigned int stream, struct thread *thread,
-	     const struct hprof_sample *sample, bool patient, bool *blocked)
+static struct error *replay_stack(struct replay *replay, unsigned int stream, struct thread *thread,
+				  const struct hprof_sample *sample, bool patient, bool *blocked)
 {
 	struct place place = {
 		.user = &replay->user_path,
@@ -168,12 +145,10 @@ replay_stack(struct replay *replay, unsigned int stream, struct thread *thread,
 	return NULL;
 }
 
-static inline struct error *replay_sample(struct replay *replay, unsigned int stream,
-					  struct thread *thread, const struct hprof_sample *sample,
-					  bool patient, bool *blocked)
+static struct error *replay_sample(struct replay *replay, unsigned int stream,
+				   struct thread *thread, const struct hprof_sample *sample,
+				   bool patient, bool *blocked)
 {
-	if (is_branch(replay, &replay->last_paths[stream], thread, sample))
-		return replay_branch(replay, &replay->last_paths[stream], thread, sample);
 	if (unlikely(replay->kernel.stale) &&
 	    kernel_needs_reading(&replay->kernel, sample->frames, sample->kernel_frames)) {
 		TRY(kernel_read(&replay->kernel));
@@ -245,29 +220,44 @@ static struct thread *sampled_thread(struct replay *replay, const struct hprof_s
 					   sample->record.time_ns);
 }
 
+/* Replays the sample that the run begins with and perhaps more, unless that is blocked. */
+static struct error *replay_samples(struct replay *replay, struct order_run *run, bool patient,
+				    bool *blocked)
+{
+	const struct hprof_sample *sample = (const void *)run->at;
+	struct thread *thread = sampled_thread(replay, sample);
+
+	TRY_ALLOC(thread);
+	if (likely(streak_may_begin(replay, thread, sample))) {
+		if (sample->stop == HPROF_STOP_ROOT)
+			TRY(streak_replay_branches(replay, run, thread));
+		else if (sample->stop == HPROF_STOP_NOT_WALKED && sample->user_frames == 1)
+			streak_replay_singles(replay, run, thread);
+		if (run->at != (const void *)sample)
+			return NULL;
+	}
+	TRY(replay_sample(replay, run->stream, thread, sample, patient, blocked));
+	if (!*blocked)
+		order_run_skip(run, &sample->record);
+	return NULL;
+}
+
 struct error *replay_run(struct replay *replay, struct order_run *run, bool patient, bool *blocked)
 {
+	struct order_run part = *run;
 	const struct hprof_record *record;
-	struct thread *thread = NULL;
-	bool must_wait = false;
 
-	for (int left = RECORDS_AT_A_TIME; left && (record = order_run_peek(run)); left--) {
-		const struct hprof_sample *sample = (const void *)record;
-
+	part.end = part.at + MIN((size_t)(part.end - part.at), BYTES_AT_A_TIME);
+	*blocked = false;
+	while (!*blocked && (record = order_run_peek(&part))) {
 		if (likely(record->type == HPROF_RECORD_SAMPLE)) {
-			if (!thread || thread->tid != sample->tid || thread->pid != sample->pid)
-				TRY_ALLOC(thread = sampled_thread(replay, sample));
-			TRY(replay_sample(replay, run->stream, thread, sample, patient,
-					  &must_wait));
-			if (must_wait)
-				break;
+			TRY(replay_samples(replay, &part, patient, blocked));
 		} else {
-			thread = NULL;
 			TRY(replay_other(replay, record));
+			order_run_skip(&part, record);
 		}
-		order_run_skip(run, record);
 	}
-	*blocked = must_wait;
+	run->at = part.at;
 	return NULL;
 }
 

@@ -41,14 +41,48 @@ struct error *stacks_fill_slot(struct stacks *stacks, const struct space *space,
 			    &slot->frame);
 }
 
-struct error *stacks_add_single(struct stacks *stacks, const struct space *space, uint64_t address,
-				uint32_t *stack)
+struct error *stacks_single(struct stacks *stacks, const struct space *space, uint64_t address,
+			    uint32_t *stack)
 {
 	struct cached_frame *slot = stacks_slot(stacks->cache, address, space_version(space));
 
+	if ((*stack = stacks_known_single(stacks->cache, space_version(space), address)))
+		return NULL;
 	TRY(stacks_fill_slot(stacks, space, address, slot));
 	*stack = writer_intern_stack(stacks->images->writer, 0, &slot->frame, 1, &slot->stack);
 	return NULL;
+}
+
+/* Of the path's addresses from `known` on, where `*stack` is the step before. */
+static inline struct error *find_steps(struct stacks *stacks, const struct space *space,
+				       struct call_path *path, size_t known, uint32_t *stack)
+{
+	const uint64_t version = path->space_version, *addresses = path->addresses.items + known;
+	const size_t count = path->addresses.count - known;
+	uint32_t *steps = path->steps.items + known;
+
+	path->steps.count = known;
+	for (size_t i = 0; i < count; i++) {
+		struct cached_frame *slot = stacks_slot(stacks->cache, addresses[i], version);
+
+		if (unlikely(slot->address != addresses[i] || slot->space_version != version))
+			TRY(stacks_fill_slot(stacks, space, addresses[i], slot));
+		steps[i] = slot->frame;
+	}
+	*stack = writer_intern_stack(stacks->images->writer, *stack, steps, count, steps);
+	path->steps.count = known + count;
+	return NULL;
+}
+
+struct error *stacks_finish_branch(struct stacks *stacks, const struct space *space,
+				   struct call_path *path, const __u64 *leaf_first, size_t count)
+{
+	const size_t known = path->addresses.count - count;
+	uint32_t stack = path->steps.items[known - 1];
+
+	for (uint64_t *to = path->addresses.items + known; count;)
+		*to++ = leaf_first[--count];
+	return find_steps(stacks, space, path, known, &stack);
 }
 
 struct error *stacks_follow(struct stacks *stacks, const struct space *space,
@@ -70,21 +104,7 @@ struct error *stacks_follow(struct stacks *stacks, const struct space *space,
 	if (known == count)
 		return NULL;
 	TRY_ALLOC(vector_reserve(&path->steps, count));
-
-	const uint64_t *addresses = path->addresses.items + known;
-	uint32_t frames[HPROF_MAX_USER_FRAMES];
-
-	for (size_t i = 0; i < count - known; i++) {
-		struct cached_frame *slot = stacks_slot(stacks->cache, addresses[i], version);
-
-		if (unlikely(slot->address != addresses[i] || slot->space_version != version))
-			TRY(stacks_fill_slot(stacks, space, addresses[i], slot));
-		frames[i] = slot->frame;
-	}
-	*stack = writer_intern_stack(stacks->images->writer, *stack, frames, count - known,
-				     path->steps.items + known);
-	path->steps.count = count;
-	return NULL;
+	return find_steps(stacks, space, path, known, stack);
 }
 
 struct error *call_path_copy(struct call_path *to, const struct call_path *from)

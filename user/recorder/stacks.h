@@ -3,6 +3,7 @@
 #pragma once
 
 #include "recorder/space.h"
+#include "recording/stacks.h"
 
 #define CACHED_FRAME_BITS 15
 
@@ -37,58 +38,62 @@ static inline struct cached_frame *stacks_slot(struct cached_frame *cache, uint6
 	return &cache[(address + version) * 0x9e3779b97f4a7c15 >> (64 - CACHED_FRAME_BITS)];
 }
 
-MUST_CHECK struct error *stacks_add_single(struct stacks *stacks, const struct space *space,
-					   uint64_t address, uint32_t *stack);
+MUST_CHECK struct error *stacks_fill_slot(struct stacks *stacks, const struct space *space,
+					  uint64_t marked, struct cached_frame *slot);
 
 /* The stack that has only this frame. */
-MUST_CHECK static inline struct error *
-stacks_single(struct stacks *stacks, const struct space *space, uint64_t address, uint32_t *stack)
-{
-	uint64_t version = space_version(space);
-	const struct cached_frame *slot = stacks_slot(stacks->cache, address, version);
+MUST_CHECK struct error *stacks_single(struct stacks *stacks, const struct space *space,
+				       uint64_t address, uint32_t *stack);
 
-	*stack = slot->stack;
-	if (likely(slot->address == address && slot->space_version == version && slot->stack))
-		return NULL;
-	return stacks_add_single(stacks, space, address, stack);
+/* The same, or 0 if it is not at hand. */
+static inline uint32_t stacks_known_single(struct cached_frame *cache, uint64_t version,
+					   uint64_t address)
+{
+	const struct cached_frame *slot = stacks_slot(cache, address, version);
+
+	return likely(slot->address == address && slot->space_version == version) ? slot->stack : 0;
 }
 
 /* Extends `*stack` by the path. A path that is used again is always given the same `*stack`. */
 MUST_CHECK struct error *stacks_follow(struct stacks *stacks, const struct space *space,
 				       struct call_path *path, uint32_t *stack);
 
-/* Whether the stacks of a path's outermost `kept` addresses are known, with room for `count`. */
-static inline bool stacks_can_branch(const struct stacks *stacks, const struct space *space,
-				     const struct call_path *path, size_t kept, size_t count)
-{
-	return path->space_version == space_version(space) &&
-	       path->segment == stacks->images->segment && kept - 1 < path->steps.count &&
-	       count <= MIN(path->addresses.capacity, path->steps.capacity);
-}
+/* Finds the last `count` steps of a path whose counts and other steps are set. */
+MUST_CHECK struct error *stacks_finish_branch(struct stacks *stacks, const struct space *space,
+					      struct call_path *path, const __u64 *leaf_first,
+					      size_t count);
 
-MUST_CHECK struct error *stacks_fill_slot(struct stacks *stacks, const struct space *space,
-					  uint64_t marked, struct cached_frame *slot);
-
-/* What most samples need: call_path_cut(), call_path_descend() and stacks_follow() in one pass. */
+/*
+ * What most samples need: call_path_cut(), call_path_descend() and stacks_follow() in one pass.
+ * The path has its first `kept` steps, at least one, and room for the rest. `known` is the
+ * writer's.
+ */
 MUST_CHECK static inline struct error *
-stacks_branch(struct stacks *stacks, const struct space *space, struct call_path *path, size_t kept,
-	      const __u64 *leaf_first, size_t count, uint32_t *stack)
+stacks_branch(struct stacks *stacks, const struct stack_encoder *known, const struct space *space,
+	      struct call_path *path, size_t kept, const __u64 *leaf_first, size_t count,
+	      uint32_t *stack)
 {
+	const struct stack_index index = stack_encoder_index(known);
 	struct cached_frame *cache = stacks->cache;
 	const uint64_t version = path->space_version;
 	uint64_t *addresses = path->addresses.items + kept;
-	uint32_t *steps = path->steps.items + kept, *frames = steps;
+	uint32_t *steps = path->steps.items + kept, step = steps[-1];
 
-	for (const __u64 *from = leaf_first + count; from != leaf_first;) {
-		uint64_t address = *addresses++ = *--from;
-		struct cached_frame *slot = stacks_slot(cache, address, version);
-
-		if (unlikely(slot->address != address || slot->space_version != version))
-			TRY(stacks_fill_slot(stacks, space, address, slot));
-		*frames++ = slot->frame;
-	}
 	path->addresses.count = path->steps.count = kept + count;
-	*stack = writer_intern_stack(stacks->images->writer, steps[-1], steps, count, steps);
+	for (const __u64 *from = leaf_first + count; from != leaf_first;) {
+		const uint64_t address = *addresses++ = *--from;
+		const struct cached_frame *slot = stacks_slot(cache, address, version);
+
+		if (unlikely(slot->address != address || slot->space_version != version ||
+			     !(step = stack_index_find(index, step, slot->frame)))) {
+			TRY(stacks_finish_branch(stacks, space, path, leaf_first,
+						 from + 1 - leaf_first));
+			step = path->steps.items[path->steps.count - 1];
+			break;
+		}
+		*steps++ = step;
+	}
+	*stack = step;
 	return NULL;
 }
 

@@ -67,10 +67,16 @@ uint32_t tasks_number_in(struct tasks *tasks, struct thread *thread, uint32_t pa
 
 uint32_t tasks_define(struct tasks *tasks, struct thread *thread, uint64_t time_ns);
 
+/* Whether its `number` holds for its samples, up to the next record of another type. */
+static inline bool tasks_keeps_number(const struct tasks *tasks, const struct thread *thread)
+{
+	return thread->numbered_in == tasks->images->segment;
+}
+
 /* The same for a sample of that time. Only threads that use regions pay for them. */
 static inline uint32_t tasks_number(struct tasks *tasks, struct thread *thread, uint64_t time_ns)
 {
-	if (likely(thread->numbered_in == tasks->images->segment))
+	if (likely(tasks_keeps_number(tasks, thread)))
 		return thread->number;
 	return tasks_define(tasks, thread, time_ns);
 }

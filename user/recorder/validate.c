@@ -20,6 +20,54 @@ bool validate_sample_tail(const struct hprof_sample *sample, size_t room)
 	return room >= sizeof(*copy) && copy->size <= room - sizeof(*copy);
 }
 
+static inline bool is_plain(const struct hprof_sample *sample, size_t room,
+			    unsigned int event_count)
+{
+	const size_t size = sizeof(*sample) + sample->user_frames * sizeof(__u64);
+
+	return sample->record.size == size && sample->record.type == HPROF_RECORD_SAMPLE &&
+	       !sample->record.flags && size <= room && !sample->kernel_frames &&
+	       sample->event < event_count && sample->stop < HPROF_STOPS &&
+	       sample->user_frames + sample->kept_frames <= HPROF_MAX_USER_FRAMES;
+}
+
+/* Without stacks, most samples equal the one before in all that is checked. Returns the last. */
+static inline const struct hprof_sample *skip_alike(const struct hprof_sample *sample,
+						    const uint8_t *end)
+{
+	const uint64_t header = SAMPLE_FIELDS(sample, record.size, record.flags);
+	const uint64_t origin = SAMPLE_FIELDS(sample, coalesced, stop);
+	const uint64_t counts = SAMPLE_FIELDS(sample, kernel_frames, reserved);
+	const size_t size = sample->record.size;
+	const uint8_t *next = (const uint8_t *)sample + size;
+
+	for (; next <= end - size; next += size) {
+		sample = (const void *)next;
+		if (SAMPLE_FIELDS(sample, record.size, record.flags) != header ||
+		    SAMPLE_FIELDS(sample, coalesced, stop) != origin ||
+		    SAMPLE_FIELDS(sample, kernel_frames, reserved) != counts)
+			break;
+	}
+	return (const void *)(next - size);
+}
+
+const uint8_t *validate_plain_samples(const uint8_t *at, const uint8_t *end,
+				      unsigned int event_count, uint64_t *last_ns)
+{
+	const struct hprof_sample *last = NULL;
+
+	while ((size_t)(end - at) >= sizeof(*last) &&
+	       is_plain((const void *)at, end - at, event_count)) {
+		last = (const void *)at;
+		if (last->stop == HPROF_STOP_NOT_WALKED)
+			last = skip_alike(last, end);
+		at = (const uint8_t *)last + last->record.size;
+	}
+	if (last)
+		*last_ns = last->record.time_ns;
+	return at;
+}
+
 static bool validate_map(const struct hprof_map *map)
 {
 	size_t size = map->record.size;

@@ -7,6 +7,23 @@
 #include "base/macros.h"
 
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* Neighbouring fields of a sample as one number, so that they take one comparison. */
+#define SAMPLE_FIELDS(sample, first, last)                                           \
+	load_bytes((const uint8_t *)(sample) + offsetof(struct hprof_sample, first), \
+		   offsetof(struct hprof_sample, last) + sizeof((sample)->last) -    \
+			   offsetof(struct hprof_sample, first))
+
+static inline uint64_t load_bytes(const uint8_t *bytes, size_t size)
+{
+	uint64_t value = 0;
+
+	memcpy(&value, bytes, size);
+	return value;
+}
 
 static inline const struct hprof_stack_copy *sample_copy(const struct hprof_sample *sample)
 {
@@ -38,6 +55,10 @@ static inline bool validate_sample(const struct hprof_sample *sample, unsigned i
 	return !(sample->record.flags & (HPROF_SAMPLE_COPY | HPROF_SAMPLE_ADDRESS)) ||
 	       validate_sample_tail(sample, sample->record.size - size);
 }
+
+/* Passes the valid samples that have only user frames, and sets the time of the last one. */
+const uint8_t *validate_plain_samples(const uint8_t *at, const uint8_t *end,
+				      unsigned int event_count, uint64_t *last_ns);
 
 /* Whether `room` bytes begin with a whole record. Unknown types pass: they are skipped later. */
 static inline bool validate_record(const struct hprof_record *record, size_t room,

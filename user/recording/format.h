@@ -95,9 +95,9 @@ enum record_type {
 
 #define RUN_STACKS 0x1
 #define RUN_SYSTEM_WIDE 0x2
-#define EVENT_OFF_CPU 0x1
-#define EVENT_DATA_ADDRESSES 0x2
-#define EVENT_SUMMED 0x4
-#define EVENT_EXACT 0x8
+#define EVENT_FLAG_OFF_CPU 0x1
+#define EVENT_FLAG_DATA_ADDRESSES 0x2
+#define EVENT_FLAG_SUMMED 0x4
+#define EVENT_FLAG_EXACT 0x8
 #define SCOPE_LOOP 0x1
 #define THREAD_IDLE 0x1

@@ -34,10 +34,10 @@ static void encode_event(struct buffer *to, const struct recording_event *event)
 	encode_name(&body, event->unit);
 	buffer_put_varint(&body, event->frequency_hz);
 	buffer_put_varint(&body, event->period);
-	buffer_put_varint(&body, (event->off_cpu ? EVENT_OFF_CPU : 0) |
-					 (event->data_addresses ? EVENT_DATA_ADDRESSES : 0) |
-					 (event->summed ? EVENT_SUMMED : 0) |
-					 (event->exact ? EVENT_EXACT : 0));
+	buffer_put_varint(&body, (event->off_cpu ? EVENT_FLAG_OFF_CPU : 0) |
+					 (event->data_addresses ? EVENT_FLAG_DATA_ADDRESSES : 0) |
+					 (event->summed ? EVENT_FLAG_SUMMED : 0) |
+					 (event->exact ? EVENT_FLAG_EXACT : 0));
 	buffer_put_varint(&body, event->precise);
 	encode_name(&body, event->part_of);
 	buffer_put_varint(&body, zigzag_encode((int64_t)event->factor));
@@ -57,10 +57,10 @@ static void decode_event(struct cursor *from, struct recording_event *event)
 
 	uint64_t flags = cursor_varint(&body);
 
-	event->off_cpu = flags & EVENT_OFF_CPU;
-	event->data_addresses = flags & EVENT_DATA_ADDRESSES && !event->off_cpu;
-	event->summed = flags & EVENT_SUMMED && !event->off_cpu && !event->data_addresses;
-	event->exact = flags & EVENT_EXACT && event->summed;
+	event->off_cpu = flags & EVENT_FLAG_OFF_CPU;
+	event->data_addresses = flags & EVENT_FLAG_DATA_ADDRESSES && !event->off_cpu;
+	event->summed = flags & EVENT_FLAG_SUMMED && !event->off_cpu && !event->data_addresses;
+	event->exact = flags & EVENT_FLAG_EXACT && event->summed;
 	event->part_of = "";
 	if (cursor_left(&body)) {
 		event->precise = decode_at_most(&body, MAX_PRECISE);

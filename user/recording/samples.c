@@ -107,43 +107,84 @@ static inline void put_changes(struct sample_encoder *encoder, struct lane *lane
 	encoder->changes_end = to;
 }
 
-void sample_encoder_put(struct sample_encoder *encoder, const struct recording_sample *sample)
+/* As varint_encode(), for what is nearly always one byte. */
+static inline uint8_t *put_small(uint8_t *to, uint64_t value)
 {
-	uint32_t number = lane_number(encoder, sample);
-	struct lane *lane = &encoder->lanes[number & encoder->lane_mask];
-	size_t at = encoder->count++;
+	*to++ = value;
+	return likely(value < 0x80) ? to : varint_encode(to - 1, value);
+}
 
-	number <<= 1;
-	if (unlikely(sample->thread != lane->thread || sample->stop != lane->stop ||
-		     sample->coalesced || sample->runnable_ns)) {
-		number |= LANE_HAS_CHANGES;
-		put_changes(encoder, lane, sample);
+/* Any byte that is stored might be the encoder's, so these loops hold their state apart. */
+static void put_stacks(struct sample_encoder *encoder, const struct recording_sample *sample,
+		       const struct recording_sample *end)
+{
+	uint8_t *low = encoder->stack_low + encoder->count, *high = encoder->stack_high_end;
+	uint64_t fresh = encoder->top_stack + UINT64_C(1);
+
+	for (; sample != end; sample++) {
+		const uint64_t stack = sample->stack;
+		uint64_t code = stack + 256;
+
+		/* A stack that is new is a short way above the highest so far. */
+		if (stack >= fresh) {
+			if (stack - fresh <= UINT8_MAX)
+				code = stack - fresh;
+			fresh = stack + 1;
+		}
+		*low++ = code;
+		high = put_small(high, code >> 8);
 	}
-	encoder->lane_end = varint_encode(encoder->lane_end, number);
+	encoder->stack_high_end = high;
+	encoder->top_stack = fresh - 1;
+}
 
-	/* A stack that is new is a short way above the highest so far. */
-	uint32_t stack = sample->stack, rise = stack - encoder->top_stack - 1;
+static void put_lanes(struct sample_encoder *encoder, const struct recording_sample *sample,
+		      const struct recording_sample *end)
+{
+	const uint32_t event_bits = encoder->layout.event_bits, lane_mask = encoder->lane_mask;
+	uint8_t *lanes = encoder->lane_end, *times = encoder->time_end;
+	uint8_t *low = encoder->weight_low + encoder->count, *high = encoder->weight_high_end;
+	uint8_t *middle = encoder->weight_middle + encoder->count;
+	uint64_t last_tick = encoder->last_tick, earliest_ns = encoder->earliest_ns;
 
-	if (stack > encoder->top_stack)
-		encoder->top_stack = stack;
+	for (; sample != end; sample++) {
+		uint32_t number = (uint32_t)sample->cpu << event_bits | sample->event;
+		struct lane *lane = &encoder->lanes[number & lane_mask];
 
-	uint64_t code = rise <= UINT8_MAX ? rise : stack + UINT64_C(256);
+		number <<= 1;
+		if (unlikely(sample->thread != lane->thread || sample->stop != lane->stop ||
+			     sample->coalesced || sample->runnable_ns)) {
+			number |= LANE_HAS_CHANGES;
+			put_changes(encoder, lane, sample);
+		}
 
-	encoder->stack_low[at] = code;
-	encoder->stack_high_end = varint_encode(encoder->stack_high_end, code >> 8);
+		const uint64_t weight = sample->weight, tick = sample->time_ns / SAMPLE_TICK_NS;
+		const uint64_t weight_error = zigzag_encode((weight >> 16) - (lane->weight >> 16));
+		const uint64_t tick_error =
+			zigzag_encode(tick - lane_predict_tick(lane, weight, last_tick));
 
-	uint64_t weight = sample->weight, tick = sample->time_ns / SAMPLE_TICK_NS;
-	uint64_t weight_error = zigzag_encode((weight >> 16) - (lane->weight >> 16));
-	uint64_t tick_error =
-		zigzag_encode(tick - lane_predict_tick(lane, weight, encoder->last_tick));
+		earliest_ns = MIN(earliest_ns, sample->time_ns);
+		last_tick = tick;
+		lane_advance(lane, &encoder->layout, sample->event, tick, weight);
+		*low++ = weight;
+		*middle++ = weight >> 8;
+		lanes = put_small(lanes, number);
+		high = put_small(high, weight_error);
+		times = put_small(times, tick_error);
+	}
+	encoder->lane_end = lanes;
+	encoder->time_end = times;
+	encoder->weight_high_end = high;
+	encoder->last_tick = last_tick;
+	encoder->earliest_ns = earliest_ns;
+}
 
-	encoder->earliest_ns = MIN(encoder->earliest_ns, sample->time_ns);
-	encoder->last_tick = tick;
-	lane_advance(lane, &encoder->layout, sample->event, tick, weight);
-	encoder->weight_low[at] = weight;
-	encoder->weight_middle[at] = weight >> 8;
-	encoder->weight_high_end = varint_encode(encoder->weight_high_end, weight_error);
-	encoder->time_end = varint_encode(encoder->time_end, tick_error);
+void sample_encoder_put(struct sample_encoder *encoder, const struct recording_sample *samples,
+			size_t count)
+{
+	put_stacks(encoder, samples, samples + count);
+	put_lanes(encoder, samples, samples + count);
+	encoder->count += count;
 }
 
 void sample_encoder_finish(const struct sample_encoder *encoder, struct chunk_builder *chunk,

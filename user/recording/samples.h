@@ -48,6 +48,7 @@ static inline uint64_t lane_predict_tick(const struct lane *lane, uint64_t weigh
 
 /* Columns have room for the worst case, so that only the count needs a test. Few pages are used. */
 struct sample_encoder {
+	struct lane lanes[1 << MAX_LANE_BITS]; /* first, so that reaching one takes one addition */
 	size_t count;
 	uint8_t *lane_end, *changes_end, *stack_high_end, *weight_high_end, *time_end;
 	uint8_t *page_end, *in_page_end;
@@ -55,7 +56,6 @@ struct sample_encoder {
 	uint32_t top_stack, first_top_stack;
 	uint32_t lane_mask;
 	struct lane_layout layout;
-	struct lane lanes[1 << MAX_LANE_BITS];
 	uint64_t last_pages[1 << MAX_LANE_BITS]; /* apart, so that a lane stays half a cache line */
 
 	uint8_t stack_low[MAX_CHUNK_SAMPLES];
@@ -72,8 +72,9 @@ struct sample_encoder {
 /* Begins a chunk, when its segment has `stack_count` stacks. `layout` is set already. */
 void sample_encoder_reset(struct sample_encoder *encoder, uint32_t stack_count);
 
-/* There are fewer than MAX_CHUNK_SAMPLES so far. */
-void sample_encoder_put(struct sample_encoder *encoder, const struct recording_sample *sample);
+/* The chunk has room for them, within MAX_CHUNK_SAMPLES. */
+void sample_encoder_put(struct sample_encoder *encoder, const struct recording_sample *samples,
+			size_t count);
 
 /* Adds the columns, and appends the fields of RECORD_SAMPLES to `body`. */
 void sample_encoder_finish(const struct sample_encoder *encoder, struct chunk_builder *chunk,

@@ -48,11 +48,6 @@ static inline void callees_promote(struct recent_callees *callees, unsigned int 
 	callees->frames[0] = frame;
 }
 
-static inline size_t bucket_of(uint32_t parent, uint32_t frame, unsigned int bits)
-{
-	return ((uint64_t)parent << 32 | frame) * 0x9e3779b97f4a7c15 >> (64 - bits);
-}
-
 /* There is room for as many nodes as there are buckets, so that adding one needs one test. */
 static bool resize_table(struct stack_encoder *encoder, unsigned int bits)
 {
@@ -71,7 +66,7 @@ static bool resize_table(struct stack_encoder *encoder, unsigned int bits)
 	}
 	for (size_t stack = 1, count = encoder->nodes.count; stack < count; stack++) {
 		struct stack_node *node = &encoder->nodes.items[stack];
-		uint32_t *bucket = &buckets[bucket_of(node->parent, node->frame, bits)];
+		uint32_t *bucket = &buckets[stack_bucket_of(node->parent, node->frame, bits)];
 
 		node->next = *bucket;
 		*bucket = stack;
@@ -164,7 +159,8 @@ __attribute__((noinline)) static uint32_t add_stacks(struct stack_encoder *encod
 
 	encoder->nodes.count += count;
 	for (size_t i = 0; i < count; i++, stack++) {
-		uint32_t frame = frames[i], *bucket = &buckets[bucket_of(parent, frame, bits)];
+		uint32_t frame = frames[i],
+			 *bucket = &buckets[stack_bucket_of(parent, frame, bits)];
 
 		nodes[stack] = (struct stack_node){ parent, frame, *bucket };
 		stacks[i] = parent = *bucket = stack;
@@ -175,15 +171,11 @@ __attribute__((noinline)) static uint32_t add_stacks(struct stack_encoder *encod
 uint32_t stack_encoder_stack(struct stack_encoder *encoder, uint32_t parent, const uint32_t *frames,
 			     size_t count, uint32_t *stacks)
 {
-	const struct stack_node *nodes = encoder->nodes.items;
-	const uint32_t *buckets = encoder->buckets;
-	unsigned int bits = encoder->bucket_bits;
+	const struct stack_index index = stack_encoder_index(encoder);
 
 	for (size_t i = 0; i < count; i++) {
-		uint32_t frame = frames[i], stack = buckets[bucket_of(parent, frame, bits)];
+		uint32_t stack = stack_index_find(index, parent, frames[i]);
 
-		while (stack && (nodes[stack].parent != parent || nodes[stack].frame != frame))
-			stack = nodes[stack].next;
 		if (unlikely(!stack))
 			return add_stacks(encoder, parent, frames + i, count - i, stacks + i);
 		stacks[i] = parent = stack;

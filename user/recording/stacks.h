@@ -50,6 +50,33 @@ uint32_t stack_encoder_frame(struct stack_encoder *encoder, const struct recordi
 uint32_t stack_encoder_stack(struct stack_encoder *encoder, uint32_t parent, const uint32_t *frames,
 			     size_t count, uint32_t *stacks);
 
+static inline size_t stack_bucket_of(uint32_t parent, uint32_t frame, unsigned int bits)
+{
+	return ((uint64_t)frame << 32 | parent) * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
+
+/* Holds until a stack is added. */
+struct stack_index {
+	const struct stack_node *nodes;
+	const uint32_t *buckets;
+	unsigned int bits;
+};
+
+static inline struct stack_index stack_encoder_index(const struct stack_encoder *encoder)
+{
+	return (struct stack_index){ encoder->nodes.items, encoder->buckets, encoder->bucket_bits };
+}
+
+/* 0 if there is no such stack yet. */
+static inline uint32_t stack_index_find(struct stack_index index, uint32_t parent, uint32_t frame)
+{
+	uint32_t stack = index.buckets[stack_bucket_of(parent, frame, index.bits)];
+
+	while (stack && (index.nodes[stack].parent != parent || index.nodes[stack].frame != frame))
+		stack = index.nodes[stack].next;
+	return stack;
+}
+
 static inline uint32_t stack_encoder_count(const struct stack_encoder *encoder)
 {
 	return encoder->nodes.count ? encoder->nodes.count - 1 : 0;

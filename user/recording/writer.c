@@ -25,11 +25,13 @@
 /* A description up to this size is in every chunk, so that each is of use alone. */
 #define SMALL_RUN_SIZE KIB
 
+_Static_assert(MAX_CHUNK_SAMPLES % WRITER_BATCH == 0, "a batch never straddles two chunks");
+
 struct writer {
-	struct sample_encoder samples; /* first, so that reaching it takes no instruction */
+	struct writer_intake intake; /* first: see writer_queue_sample() */
+	struct sample_encoder samples;
 	struct stack_encoder stacks;
-	struct sample_tally *tallies, unwanted_tallies[RECORDING_MAX_EVENTS];
-	uint32_t last_tallied_cpu, event_count;
+	struct sample_tally unwanted_tallies[RECORDING_MAX_EVENTS];
 	struct map symbols;
 	uint32_t thread_count;
 	struct trace_encoder trace;
@@ -59,6 +61,7 @@ static void begin_chunk(struct writer *writer)
 	writer->records.size = 0;
 	if (writer->next.flags & CHUNK_BEGINS_SEGMENT || writer->run.size <= SMALL_RUN_SIZE)
 		buffer_put(&writer->records, writer->run.bytes, writer->run.size);
+	writer->intake.next = writer->intake.batch;
 	sample_encoder_reset(&writer->samples, stack_encoder_count(&writer->stacks));
 	trace_encoder_reset(&writer->trace);
 }
@@ -93,6 +96,14 @@ static void append_count(struct writer *writer, enum record_type type, uint32_t 
 	append_record(&writer->records, type, &writer->body);
 }
 
+static void encode_batch(struct writer *writer)
+{
+	struct writer_intake *intake = &writer->intake;
+
+	sample_encoder_put(&writer->samples, intake->batch, intake->next - intake->batch);
+	intake->next = intake->batch;
+}
+
 /* Once something is missing, later numbers would mean other things, so nothing more is written. */
 static void end_chunk(struct writer *writer, struct buffer *out)
 {
@@ -105,6 +116,7 @@ static void end_chunk(struct writer *writer, struct buffer *out)
 
 	struct chunk_builder chunk = chunk_begin(out, writer->zstd);
 
+	encode_batch(writer);
 	append_count(writer, RECORD_FRAMES, stack_encoder_finish_frames(&writer->stacks, &chunk));
 	append_count(writer, RECORD_STACKS, stack_encoder_finish_stacks(&writer->stacks, &chunk));
 	if (writer->samples.count) {
@@ -159,8 +171,8 @@ struct error *writer_open(const struct recording_run *run, struct writer **opene
 			"the command and tags are over the limit of %zu MiB or %d words; run the command from a script",
 			MAX_RUN_SIZE / MIB, MAX_RUN_STRINGS);
 
-	writer->tallies = writer->unwanted_tallies;
-	writer->event_count = run->event_count;
+	writer->intake.tallies = writer->unwanted_tallies;
+	writer->intake.event_count = run->event_count;
 	writer->samples.layout = lane_layout_of(run);
 	writer->next = (struct chunk_header){
 		.version = FORMAT_VERSION,
@@ -284,25 +296,16 @@ uint32_t writer_intern_stack(struct writer *writer, uint32_t parent, const uint3
 	return stack_encoder_stack(&writer->stacks, parent, frames, count, stacks);
 }
 
-__attribute__((noinline)) static void
-put_sample_in_next_chunk(struct writer *writer, const struct recording_sample *sample)
+const struct stack_encoder *writer_stacks(const struct writer *writer)
 {
-	set_chunk_aside(writer);
-	sample_encoder_put(&writer->samples, sample);
+	return &writer->stacks;
 }
 
-void writer_put_sample(struct writer *writer, const struct recording_sample *sample)
+void writer_take_batch(struct writer *writer)
 {
-	const uint32_t cpu = MIN(sample->cpu, writer->last_tallied_cpu);
-	struct sample_tally *tally = &writer->tallies[cpu * writer->event_count + sample->event];
-
-	tally->samples++;
-	tally->coalesced += sample->coalesced;
-	tally->weight += sample->weight;
-	if (likely(writer->samples.count < MAX_CHUNK_SAMPLES))
-		sample_encoder_put(&writer->samples, sample);
-	else
-		put_sample_in_next_chunk(writer, sample);
+	encode_batch(writer);
+	if (writer->samples.count == MAX_CHUNK_SAMPLES)
+		set_chunk_aside(writer);
 }
 
 void writer_put_region(struct writer *writer, const struct recording_region *region)
@@ -357,8 +360,8 @@ void writer_put_trace_event(struct writer *writer, const struct recording_trace_
 
 void writer_tally_samples(struct writer *writer, struct sample_tally *tallies, unsigned int cpus)
 {
-	writer->tallies = tallies;
-	writer->last_tallied_cpu = cpus - 1;
+	writer->intake.tallies = tallies;
+	writer->intake.last_tallied_cpu = cpus - 1;
 }
 
 bool writer_chunk_is_full(const struct writer *writer)

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "recording/model.h"
 
+struct stack_encoder;
 struct writer;
 
 /* Copies the run's description, with which every segment begins. */
@@ -44,8 +45,55 @@ uint32_t writer_intern_frame(struct writer *writer, const struct recording_frame
 uint32_t writer_intern_stack(struct writer *writer, uint32_t parent, const uint32_t *frames,
 			     size_t count, uint32_t *stacks);
 
+/* For stack_encoder_index(), which spares a call for each stack that is known. */
+const struct stack_encoder *writer_stacks(const struct writer *writer);
+
+#define WRITER_BATCH 256
+
+struct sample_tally {
+	uint64_t samples, coalesced, weight;
+};
+
+/* A writer begins with this. Samples are encoded a batch at a time, which is far cheaper. */
+struct writer_intake {
+	struct recording_sample *next;
+	struct sample_tally *tallies;
+	uint32_t last_tallied_cpu, event_count;
+	struct recording_sample batch[WRITER_BATCH];
+};
+
+void writer_take_batch(struct writer *writer);
+
+/* The first half of writer_put_sample(). */
+static inline void writer_queue_sample(struct writer *writer, const struct recording_sample *sample)
+{
+	struct writer_intake *intake = (struct writer_intake *)writer;
+
+	*intake->next++ = *sample;
+	if (unlikely(intake->next == intake->batch + WRITER_BATCH))
+		writer_take_batch(writer);
+}
+
+/* The second, which may serve several samples at once. It is due before the next flush. */
+static inline void writer_tally(struct writer *writer, uint32_t cpu, uint32_t event,
+				struct sample_tally more)
+{
+	const struct writer_intake *intake = (struct writer_intake *)writer;
+	struct sample_tally *tally =
+		&intake->tallies[MIN(cpu, intake->last_tallied_cpu) * intake->event_count + event];
+
+	tally->samples += more.samples;
+	tally->coalesced += more.coalesced;
+	tally->weight += more.weight;
+}
+
 /* Its time is rounded down to a microsecond. */
-void writer_put_sample(struct writer *writer, const struct recording_sample *sample);
+static inline void writer_put_sample(struct writer *writer, const struct recording_sample *sample)
+{
+	writer_tally(writer, sample->cpu, sample->event,
+		     (struct sample_tally){ 1, sample->coalesced, sample->weight });
+	writer_queue_sample(writer, sample);
+}
 
 /* A region or a path is defined before anything names it. Each segment had best define it again. */
 void writer_put_region(struct writer *writer, const struct recording_region *region);
@@ -57,10 +105,6 @@ void writer_put_communicator(struct writer *writer,
 void writer_put_rank(struct writer *writer, const struct recording_rank *rank);
 void writer_put_clock_offset(struct writer *writer, const struct recording_clock_offset *offset);
 void writer_put_trace_event(struct writer *writer, const struct recording_trace_event *event);
-
-struct sample_tally {
-	uint64_t samples, coalesced, weight;
-};
 
 /* From now on adds samples to tallies[cpu * events + event]. The last CPU stands for higher ones.
  */
