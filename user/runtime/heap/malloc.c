@@ -7,6 +7,9 @@
 #include "runtime/heap/track.h"
 #include "runtime/next.h"
 
+static struct next next_malloc = { .name = "malloc" }, next_calloc = { .name = "calloc" },
+		   next_realloc = { .name = "realloc" }, next_free = { .name = "free" };
+
 static __attribute_noinline__ void *find_allocator(struct next *next)
 {
 	static __thread bool is_finding __attribute__((tls_model("initial-exec")));
@@ -15,6 +18,12 @@ static __attribute_noinline__ void *find_allocator(struct next *next)
 	if (is_finding)
 		return NULL;
 	is_finding = true;
+
+	/* Before glibc 2.34, dlerror() calls these, and a dlsym() meanwhile frees its message. */
+	next_function(&next_malloc);
+	next_function(&next_calloc);
+	next_function(&next_realloc);
+	next_function(&next_free);
 
 	void *function = next_find(next);
 
@@ -28,6 +37,7 @@ static __always_inline void *allocator_function(struct next *next)
 }
 
 #define ALLOCATOR(symbol) ((__typeof__(&(symbol)))allocator_function(NEXT_ENTRY(symbol)))
+#define BASIC_ALLOCATOR(symbol) ((__typeof__(&(symbol)))allocator_function(&next_##symbol))
 
 /* Returns the depth as it was. */
 static __always_inline enum heap_depth enter(void)
@@ -50,42 +60,42 @@ static __always_inline void *leave(enum heap_depth outer, void *block, size_t si
 	return block;
 }
 
-#define ALLOCATE(symbol, size, ...)                                       \
+#define ALLOCATE(allocator, size, ...)                                    \
 	({                                                                \
 		enum heap_depth outer_ = enter();                         \
-		__auto_type next_ = ALLOCATOR(symbol);                    \
+		__auto_type next_ = (allocator);                          \
                                                                           \
 		leave(outer_, next_ ? next_(__VA_ARGS__) : NULL, (size)); \
 	})
 
 EXPORT void *malloc(size_t size)
 {
-	return ALLOCATE(malloc, size, size);
+	return ALLOCATE(BASIC_ALLOCATOR(malloc), size, size);
 }
 
 EXPORT void *calloc(size_t count, size_t size)
 {
-	return ALLOCATE(calloc, count * size, count, size);
+	return ALLOCATE(BASIC_ALLOCATOR(calloc), count * size, count, size);
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-	return ALLOCATE(aligned_alloc, size, alignment, size);
+	return ALLOCATE(ALLOCATOR(aligned_alloc), size, alignment, size);
 }
 
 EXPORT void *memalign(size_t alignment, size_t size)
 {
-	return ALLOCATE(memalign, size, alignment, size);
+	return ALLOCATE(ALLOCATOR(memalign), size, alignment, size);
 }
 
 EXPORT void *valloc(size_t size)
 {
-	return ALLOCATE(valloc, size, size);
+	return ALLOCATE(ALLOCATOR(valloc), size, size);
 }
 
 EXPORT void *pvalloc(size_t size)
 {
-	return ALLOCATE(pvalloc, size, size);
+	return ALLOCATE(ALLOCATOR(pvalloc), size, size);
 }
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
@@ -112,7 +122,7 @@ EXPORT void *realloc(void *block, size_t size)
 {
 	enum heap_depth outer = enter();
 
-	return leave(outer, resize(ALLOCATOR(realloc), block, size, outer), size);
+	return leave(outer, resize(BASIC_ALLOCATOR(realloc), block, size, outer), size);
 }
 
 /* The job's allocator may have one that does not call realloc(). */
@@ -127,7 +137,7 @@ EXPORT void *reallocarray(void *block, size_t count, size_t size)
 EXPORT void free(void *block)
 {
 	enum heap_depth outer = enter();
-	__auto_type next = ALLOCATOR(free);
+	__auto_type next = BASIC_ALLOCATOR(free);
 
 	if (outer != HEAP_INSIDE)
 		heap_freeing(block);
