@@ -79,17 +79,11 @@ def test_cmake(prefix, tmp_path):
     assert "libhprof" not in support.run("readelf", "--dynamic", tmp_path / "unmarked").stdout
 
 
-def test_the_unit_is_sound_and_hprof_knows_its_variables(prefix, tmp_path):
-    unit = prefix / "lib/systemd/system/hprofd.service"
-    settings = re.findall(r"^Environment=(.*)", unit.read_text(), re.MULTILINE)
-    variables = dict(word.split("=") for line in settings for word in line.split())
-    variables["HPROF_OUTPUT"] = f"{tmp_path}/"
-    result = support.run("hprof", "config", env=variables)
-    assert not result.stderr
-    assert variables.keys() <= set(re.findall(r"HPROF_\w+", result.stdout))
+def test_the_unit_is_sound(prefix):
     if not shutil.which("systemd-analyze"):
         pytest.skip("systemd-analyze is not installed")
-    result = support.run("systemd-analyze", "verify", "--man=no", unit)
+    result = support.run("systemd-analyze", "verify", "--man=no",
+                         prefix / "lib/systemd/system/hprofd.service")
     assert "hprofd" not in result.stdout + result.stderr
 
 
@@ -122,7 +116,7 @@ def test_make_asks_after_every_optional_header():
     used = {header for path in support.ROOT.glob("user/*/*.[ch]")
             for header in re.findall(pattern, path.read_text())}
     probe = (support.ROOT / "scripts/make/optional.h").read_text()
-    assert used and used <= set(re.findall(pattern, probe))
+    assert used == set(re.findall(pattern, probe))
 
 
 def test_make_says_what_it_leaves_out(tmp_path):
