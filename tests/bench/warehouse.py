@@ -72,17 +72,21 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=9, help="of which the fastest counts")
     parser.add_argument("--size", type=int, default=10_000, help="of the larger warehouse")
+    parser.add_argument("--only", choices=databases.KINDS)
     options = parser.parse_args()
 
     loader = symbolizer.command("many_runs")
-    shutil.rmtree(OUT, ignore_errors=True)
-    OUT.mkdir(parents=True)
-    missed = measure(loader, databases.sqlite(OUT / "few.db"), databases.sqlite(OUT / "many.db"),
-                     options)
-    shutil.rmtree(OUT)
-    # As Debian sets a server up.
-    with databases.Postgres("fsync=on", "jit=on", "shared_buffers=128MB") as server:
-        missed |= measure(loader, server.new_database(), server.new_database(), options)
+    missed = False
+    if options.only != "postgres":
+        shutil.rmtree(OUT, ignore_errors=True)
+        OUT.mkdir(parents=True)
+        missed |= measure(loader, databases.sqlite(OUT / "few.db"),
+                          databases.sqlite(OUT / "many.db"), options)
+        shutil.rmtree(OUT)
+    if options.only != "sqlite":
+        # As Debian sets a server up.
+        with databases.Postgres("fsync=on", "jit=on", "shared_buffers=128MB") as server:
+            missed |= measure(loader, server.new_database(), server.new_database(), options)
     print(f"Target: a trend of {WINDOW} runs takes at most {GROWTH_TARGET} times as long among ten "
           "times the runs.")
     return int(missed)

@@ -27,15 +27,15 @@ LOST_RECORD = 2
 SOURCE = """#include <time.h>
 __attribute__((noinline)) double solve(int n)
 {
-	double sum = 0;
-	for (int i = 1; i < n; i++) sum += 1.0 / i; /* the hot line */
-	return sum;
+    double sum = 0;
+    for (int i = 1; i < n; i++) sum += 1.0 / i; /* the hot line */
+    return sum;
 }
 int main(int argc, char **argv)
 {
-	for (volatile int n = 1000000; clock() < CLOCKS_PER_SEC / 10;)
-		if (solve(n) < 0)
-			return 1;
+    for (volatile int n = 1000000; clock() < CLOCKS_PER_SEC / 10;)
+        if (solve(n) < 0)
+            return 1;
 }
 """
 
@@ -241,6 +241,7 @@ def test_runs_are_chosen_and_named(database, tmp_path):
     assert "name one of 3, 4" in refusal(database, "show", "c11")
     assert "give more of it" in refusal(database, "show", "c")
     assert "no run or commit is '12'" in refusal(database, "show", "12")
+    assert "there is no run 1234567" in refusal(database, "remove", 1234567)
     assert "it has samples" in refusal(database, "show", "-e", "cycles")
     assert [(row["project"], row["workload"], row["runs"])
             for row in database.json("list", "--workloads")["workloads"]] == \

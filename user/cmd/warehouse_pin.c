@@ -38,6 +38,10 @@ static struct error *find_all(void *context, struct warehouse_call *call)
 	for (size_t i = 0; i < call->operand_count; i++) {
 		TRY(warehouse_call_find(call, call->operands[i], &runs));
 		vector_for_each(run, &runs.items) {
+			/* Digits may also begin a commit. */
+			if (change->kind == REMOVE &&
+			    run->id != strtoll(call->operands[i], NULL, 10))
+				return error_new("there is no run %s", call->operands[i]);
 			if (change->kind == REMOVE && run->is_pinned)
 				return error_new("run %" PRId64 " is pinned; first use pin --undo",
 						 run->id);

@@ -257,7 +257,8 @@ struct error *postgres_connect(struct sql *sql, const char *url)
 		return error_coded(ENOTSUP,
 				   "%s is too old for a warehouse; use PostgreSQL 11 or later",
 				   sql_name(sql));
-	/* Until a table is analyzed, the planner would gather and sort all runs to find the last. */
+	/* Until a table is analyzed, the planner would gather and sort all runs to find the last.
+	 */
 	return sql_query(sql, NULL, "SET enable_bitmapscan = off", NULL);
 }
 #else
