@@ -123,7 +123,8 @@ def test_a_recording_is_one_run_however_it_is_packed(database, recorded, tmp_pat
                database.json("add", "--untrusted", tmp_path / "zipped"),
                json.loads(database.hprof("add", "--json", "-", input=recorded.file.read_bytes(),
                                          text=False).stdout)]
-    assert [(answer["id"], answer["is_new"]) for answer in answers] == [(1, True)] + 3 * [(1, False)]
+    assert [(answer["id"], answer["is_new"]) for answer in answers] == \
+        [(1, True)] + 3 * [(1, False)]
     assert len(raw_files(database)) == 1
 
 
@@ -170,7 +171,8 @@ def test_other_tools_files_keep_their_totals(local, tmp_path):
         (inputs[-1] / name).write_bytes(contents)
     local.hprof("add", "--workload", "w", *inputs, *inputs)
     for path, run in zip(inputs, local.json("list")["runs"], strict=True):
-        totals = {total["event"]: total["weight"] / 10**total["decimals"] for total in run["totals"]}
+        totals = {total["event"]: total["weight"] / 10**total["decimals"]
+                  for total in run["totals"]}
         assert totals and totals.items() <= support.info(path)["totals"].items()
     assert "hprof archive" in refusal(local, "add", "--untrusted", "--workload", "w",
                                       inputs[-1] / "meta.db")
@@ -201,7 +203,8 @@ def test_regions_have_costs_visits_and_times(database, program, perf_events, tmp
     stored = {row["name"]: row for row in database.json("show")["regions"]}
     reported = as_json("hprof", "report", "--regions", tmp_path / "run.data")["regions"]
     assert stored["event/fit"]["weight"] >= 60
-    assert stored["event"]["total_weight"] == stored["event"]["weight"] + stored["event/fit"]["weight"]
+    assert stored["event"]["total_weight"] == \
+        stored["event"]["weight"] + stored["event/fit"]["weight"]
     assert {name: (row["visits"], row["time_ns"]) for name, row in stored.items()} == \
         {row["region"]: (row["visits"], row["time_ns"]) for row in reported}
     timed = {row["name"]: row for row in database.json("show", "-e", "region-time")["regions"]}
@@ -350,7 +353,8 @@ def test_the_first_version_is_still_read(database, tmp_path):
         # Files are still known for what they are, and names too.
         assert not warehouse.json("add", "--workload", "recorded",
                                   FIXTURE.parent / "recording-v1.hprof")["is_new"]
-        assert add_folded(warehouse, tmp_path, {"p;main;f": 30, "p;main": 12}, "--commit", "c2") == 2
+        assert add_folded(warehouse, tmp_path, {"p;main;f": 30, "p;main": 12},
+                          "--commit", "c2") == 2
         add_folded(warehouse, tmp_path, {"p;main;f": 31})
         assert warehouse.query("SELECT count(*) FROM symbols WHERE name = 'f'") == [(1,)]
 

@@ -90,7 +90,7 @@ static struct error *send_statement(struct sql *sql, const char *statement,
 	SCOPED(drop_memory) char(*digits)[24] = calloc(count + 1, sizeof(*digits));
 
 	TRY_ALLOC(types && texts && digits);
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; values && i < count; i++) {
 		if (values[i].kind == SQL_STRING) {
 			types[i] = TYPE_TEXT;
 			texts[i] = values[i].text;
