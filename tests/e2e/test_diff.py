@@ -388,3 +388,11 @@ def test_csv_has_the_rows_and_names_stay_text(tmp_path):
 def test_misuse_is_explained(calls, arguments, status, complaint):
     result = support.run("hprof", "diff", *arguments.split(), status=status, cwd=calls[0].parent)
     assert complaint in result.stderr and not result.stdout
+
+
+def test_the_verdict_gives_no_line_of_a_function_that_is_gone(tmp_path):
+    kept = "# callgrind format\nevents: Ir\nfl=a.c\nfn=stays\n3 1000\n"
+    (tmp_path / "old").write_text(kept + "fn=goes\n10 3000\n11 1000\n")
+    (tmp_path / "new").write_text(kept)
+    verdict = support.run("hprof", "diff", "old", "new", cwd=tmp_path).stdout.splitlines()[0]
+    assert ": goes is gone (80.0% of the total)" in verdict

@@ -162,8 +162,9 @@ static struct error *find_unseen_time(struct analysis *analysis)
 		return NULL;
 	buffer_printf(&draft.title, "Most of the elapsed time is not in this profile");
 	buffer_printf(&draft.evidence,
-		      "The run took %.2f s, but only %.2f s was sampled. For the rest the program "
-		      "was waiting%s.",
+		      "%s took %.2f s, but only %.2f s was sampled. For the rest the program was "
+		      "waiting%s.",
+		      profile->runs.count > 1 ? "Added up, the ranks or runs" : "The run",
 		      seconds(elapsed_ns), seconds(analysis->total.weight),
 		      strstr(event->name, ":u") ? ", or in the kernel" : ", or had no CPU");
 	buffer_printf(

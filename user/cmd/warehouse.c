@@ -50,7 +50,10 @@ static int refuse(const char *name)
 				subcommands[i].name);
 		buffer_printf(&names, "%s%s", i ? ", " : "", subcommands[i].name);
 	}
-	/* The word is not repeated, as it may be a URL with a password. */
+	if (*name && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz")])
+		return message_usage("there is no command '%s'; use one of %s", name,
+				     buffer_text(&names));
+	/* Any other word is not repeated, as it may be a URL with a password. */
 	return message_usage("hprof warehouse needs a command first; use one of %s",
 			     buffer_text(&names));
 }

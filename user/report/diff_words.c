@@ -53,8 +53,9 @@ const char *diff_put_place(struct buffer *to, const struct diff_row *row)
 
 static void put_row_name(struct buffer *to, const struct diff *diff, const struct diff_row *row)
 {
-	const struct diff_row *place =
-		row->first_line ? &diff->lines.rows.items[row->first_line] : row;
+	/* A function that is gone has no line to look at. */
+	const bool has_line = row->first_line && row->estimate.mean[DIFF_B] > 0;
+	const struct diff_row *place = has_line ? &diff->lines.rows.items[row->first_line] : row;
 	const char *name = row->function ?: row->line ? row->shown_as : NULL;
 
 	if (row->relation == DIFF_CALLER)
