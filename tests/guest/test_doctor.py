@@ -29,7 +29,9 @@ def results(guest):
         LIBPFM_FORCE_PMU=arm_n1 hprof record -e PAPI_TOT_CYC,inst_retired:u,cs -o /tmp/names sleep 1
         hprof info --json /tmp/names > names
     """
-    out = guest(MACHINE, script, native=True, icount=3).out
+    # QEMU tells of an overflow of instructions:u only at the next tick or system call. The faster
+    # the guest, the more of them fall on the workload's calls: at icount=3, nearly the 10% allowed.
+    out = guest(MACHINE, script, native=True, icount=4).out
     return {path.name: json.loads(path.read_text()) for path in out.iterdir()}
 
 
