@@ -243,3 +243,21 @@ def test_a_page_takes_sources_and_no_other_file_that_a_profile_names(page, tmp_p
     text = page(tmp_path / "in")[0].scripts[0]
     assert "the_code" in text and "the_secret" not in text
     assert "the_code" not in page(tmp_path / "in", "--no-sources")[0].scripts[0]
+
+
+def test_the_server_shows_sources_and_no_other_file_that_a_profile_names(tmp_path):
+    (tmp_path / "code.c").write_text("the_code();\n")
+    (tmp_path / "diary").write_text("the_secret\n")
+    (tmp_path / "link.c").symlink_to("diary")
+    (tmp_path / "alias.c").symlink_to("code.c")
+    for side, cost in (("a", 50), ("b", 5000)):
+        (tmp_path / side).write_text("# callgrind format\nevents: Ir\n" + "".join(
+            f"fl={tmp_path / name}\nfn={name}\n1 {cost}\n"
+            for name in ("diary", "link.c", "alias.c")))
+    with servers.view(tmp_path / "a", tmp_path / "b") as server:
+        for route in ("source", "diff/source"):
+            for name, words in (("alias.c", "the_code"), ("diary", "not that of a source"),
+                                ("link.c", "link to something else")):
+                text = json.dumps(server.get(f"profile/{route}", function=name))
+                assert words in text and "the_secret" not in text, (route, name)
+        assert "the_secret" not in json.dumps(server.get("profile/findings"))

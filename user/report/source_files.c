@@ -190,11 +190,61 @@ struct error *source_files_read(const struct source_files *files, const char *pa
 	return file_read_fd(fd, path, MAX_SOURCE_SIZE, contents);
 }
 
+static bool has_source_name(const char *path)
+{
+	static const char *const extensions[] = {
+		"c",   "h",   "cc",   "cpp", "cxx",   "c++", "cp",    "hh",  "hpp", "hxx",  "h++",
+		"icc", "tcc", "txx",  "tpp", "ipp",   "inl", "inc",   "def", "i",   "ii",   "cppm",
+		"ixx", "cu",  "cuh",  "hip", "cl",    "m",   "mm",    "s",   "asm", "ispc", "f",
+		"for", "ftn", "fpp",  "f77", "f90",   "f95", "f03",   "f08", "f18", "fi",   "fh",
+		"cuf", "rs",  "go",   "zig", "d",     "nim", "swift", "ada", "adb", "ads",  "pas",
+		"ml",  "hs",  "jl",   "py",  "pyx",   "pxd", "pxi",   "r",   "lua", "rb",   "js",
+		"mjs", "ts",  "java", "kt",  "scala", "cs",  "y",     "yy",  "l",   "ll",   "rl",
+	};
+	const char *dot = strrchr(basename(path), '.');
+
+	/* The headers of the C++ library have no extension. */
+	if (!dot)
+		return strstr(path, "/include/");
+	for (size_t i = 0; i < ARRAY_SIZE(extensions); i++)
+		if (!strcasecmp(dot + 1, extensions[i]))
+			return true;
+	return false;
+}
+
+const char *source_name_doubt(const char *path, const char *real_path)
+{
+	if (!has_source_name(path))
+		return "its name is not that of a source file";
+	return has_source_name(real_path) ? NULL
+					  : "it is a link to something else than a source file";
+}
+
+static struct error *check_name(const char *path, const char *real_path)
+{
+	const char *doubt = source_name_doubt(path, real_path);
+
+	return doubt ? error_new("%s is not shown, as %s", path, doubt) : NULL;
+}
+
+static struct error *read_if_source(const struct source_files *files, struct source_file *file,
+				    struct buffer *contents)
+{
+	SCOPED(buffer_free) struct buffer real_path = { 0 };
+
+	TRY(check_name(file->path, file->path));
+	TRY(source_files_read(files, file->path, contents, &file->modified_unix_ns, &real_path));
+	return check_name(file->path, buffer_text(&real_path));
+}
+
 static struct error *load(const struct source_files *files, struct source_file *file)
 {
 	SCOPED(buffer_free) struct buffer contents = { 0 }, recoded = { 0 };
 
-	TRY(source_files_read(files, file->path, &contents, &file->modified_unix_ns, NULL));
+	if (files->checks_names)
+		TRY(read_if_source(files, file, &contents));
+	else
+		TRY(source_files_read(files, file->path, &contents, &file->modified_unix_ns, NULL));
 	if ((starts_with(&contents, "\xff\xfe") || starts_with(&contents, "\xfe\xff")) &&
 	    recode(&recoded, "UTF-16", contents.bytes, contents.size))
 		return split(file, &recoded);

@@ -28,6 +28,7 @@ struct source_files {
 	const struct profile *profile; /* NULL, or one whose packed sources come first */
 	const char *sysroot;	       /* or NULL */
 	bool is_sealed;		       /* there are none but those that are packed */
+	bool checks_names;	       /* a file with a source_name_doubt() has no text */
 	VECTOR(const char *) directories;
 	VECTOR(struct prefix_map) prefix_maps;
 
@@ -40,6 +41,9 @@ struct source_files {
 MUST_CHECK struct error *source_files_read(const struct source_files *files, const char *path,
 					   struct buffer *contents, uint64_t *modified_unix_ns,
 					   struct buffer *real_path);
+
+/* A profile may name any file, which must not travel with it. NULL, or why this is no source. */
+const char *source_name_doubt(const char *path, const char *real_path);
 
 /*
  * The line in UTF-8, with no tabs and no space around it, or NULL if it cannot be had. The path is

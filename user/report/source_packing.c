@@ -11,28 +11,6 @@
 #define INDENT 2
 #define MISSING_SHOWN 3
 
-bool has_source_name(const char *path)
-{
-	static const char *const extensions[] = {
-		"c",   "h",   "cc",   "cpp", "cxx",   "c++", "cp",    "hh",  "hpp", "hxx",  "h++",
-		"icc", "tcc", "txx",  "tpp", "ipp",   "inl", "inc",   "def", "i",   "ii",   "cppm",
-		"ixx", "cu",  "cuh",  "hip", "cl",    "m",   "mm",    "s",   "asm", "ispc", "f",
-		"for", "ftn", "fpp",  "f77", "f90",   "f95", "f03",   "f08", "f18", "fi",   "fh",
-		"cuf", "rs",  "go",   "zig", "d",     "nim", "swift", "ada", "adb", "ads",  "pas",
-		"ml",  "hs",  "jl",   "py",  "pyx",   "pxd", "pxi",   "r",   "lua", "rb",   "js",
-		"mjs", "ts",  "java", "kt",  "scala", "cs",  "y",     "yy",  "l",   "ll",   "rl",
-	};
-	const char *dot = strrchr(basename(path), '.');
-
-	/* The headers of the C++ library have no extension. */
-	if (!dot)
-		return strstr(path, "/include/");
-	for (size_t i = 0; i < ARRAY_SIZE(extensions); i++)
-		if (!strcasecmp(dot + 1, extensions[i]))
-			return true;
-	return false;
-}
-
 static bool is_text(const struct buffer *contents)
 {
 	const uint8_t *bytes = contents->bytes;
@@ -109,10 +87,8 @@ static struct error *pack(struct source_packing *packing, struct profile *profil
 	source->outcome = SOURCE_REFUSED;
 	if (problem)
 		TRY_ALLOC(source->refusal = strings_intern(&profile->strings, problem->message));
-	else if (!has_source_name(source->path))
-		source->refusal = "its name is not that of a source file";
-	else if (!has_source_name(buffer_text(&real_path)))
-		source->refusal = "it is a link to something else than a source file";
+	else if (source_name_doubt(source->path, buffer_text(&real_path)))
+		source->refusal = source_name_doubt(source->path, buffer_text(&real_path));
 	else if (!is_text(&contents))
 		source->refusal = "it is not text";
 	else if (packing->packed.size + contents.size + PATH_MAX > PACKED_SOURCES_MAX_SIZE)

@@ -25,9 +25,6 @@ struct source_packing {
 	struct buffer packed; /* as profile/packed_sources.h reads it */
 };
 
-/* By its extension. A profile may name any file, which must not travel with it. */
-bool has_source_name(const char *path);
-
 /* Those that the profile's frames and excerpts name, and those that it has already. */
 MUST_CHECK struct error *source_packing_collect(struct source_packing *packing,
 						struct profile *profile,

@@ -3,7 +3,6 @@
 
 #include "profile/sources.h"
 #include "report/annotate.h"
-#include "report/source_packing.h"
 
 #define MAX_FILES 8
 #define MAX_HOLDERS 50
@@ -179,16 +178,13 @@ static struct error *put_problem(struct json_stream *json, const struct function
 				 struct source_place last, const struct source_file **file)
 {
 	const struct served_choice *choice = listing->choice;
-	const char *problem = "its name is not that of a source file, so it is not read";
 
-	*file = NULL;
-	if (has_source_name(last.file)) {
-		source_files_text(choice->sources,
-				  profile_built_unix_ns(choice->profile, listing->function->image),
-				  last);
-		TRY_ALLOC(*file = source_files_get(choice->sources, last.file));
-		problem = (*file)->problem ? (*file)->problem->message : NULL;
-	}
+	source_files_text(choice->sources,
+			  profile_built_unix_ns(choice->profile, listing->function->image), last);
+	TRY_ALLOC(*file = source_files_get(choice->sources, last.file));
+
+	const char *problem = (*file)->problem ? (*file)->problem->message : NULL;
+
 	json_put(json, "problem", json_text(problem));
 	json_put(json, "newer", json_boolean(!problem && (*file)->is_newer));
 	*file = problem ? NULL : *file;

@@ -53,6 +53,7 @@ struct error *served_finish_side(struct served_side *side)
 {
 	side->sources.profile = &side->profile;
 	side->sources.sysroot = side->search.sysroot;
+	side->sources.checks_names = true;
 	TRY(profile_find_sources(&side->profile, &side->search, SOURCE_WITH_LOOPS));
 	return profile_warn_of_missing_lines(&side->profile);
 }
@@ -98,6 +99,7 @@ static struct error *load_excerpt(struct served_side *side, const char *time, co
 	excerpt->sources = (struct source_files){ .profile = profile,
 						  .sysroot = side->sources.sysroot,
 						  .is_sealed = side->sources.is_sealed,
+						  .checks_names = true,
 						  .directories = side->sources.directories,
 						  .prefix_maps = side->sources.prefix_maps };
 	excerpt->selection.with_idle = side->selection.with_idle;
