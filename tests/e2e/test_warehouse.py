@@ -13,6 +13,7 @@ import types
 import pytest
 
 import conversions
+import cube_files
 import databases
 import hpctoolkit_files
 import region_programs
@@ -100,6 +101,8 @@ def test_options_overrule_tags_and_another_commit_has_another_author(local, reco
     assert (same["author"], same["commit_time"]) == ("Ada <a@b>", "2026-03-01T11:00:00Z")
     assert (other["author"], other["branch"], other["commit_time"]) == (None, None, None)
     assert other["tags"] == {"site": "T2"} and other["time"] == other["added_time"]
+    local.hprof("add", "--commit", "ab", recorded.file)
+    assert local.json("show", 3)["commit_time"] is None, "a label is no abbreviation"
 
 
 def test_the_line_is_there_after_a_rebuild(local, tmp_path):
@@ -289,8 +292,12 @@ def test_mistakes_are_explained(local, tmp_path, monkeypatch, words, status, exp
 
 def test_a_bad_file_does_not_stop_the_others(database, tmp_path):
     good = conversions.saved(tmp_path, b"p;f 1\n")
-    result = database.hprof("add", "--workload", "w", tmp_path / "missing", good, status=1)
-    assert "missing" in result.stderr and ids(database) == [1]
+    (tmp_path / "libarchive.so.13").touch()
+    (tmp_path / "cube").write_bytes(cube_files.tar(cube_files.members()))
+    said = support.run("hprof", "warehouse", "add", "--db", database.location, "--no-raw",
+                       "--workload", "w", tmp_path / "missing", tmp_path / "cube", good, status=1,
+                       env={"LD_LIBRARY_PATH": str(tmp_path)}).stderr
+    assert "missing" in said and "libarchive" in said and ids(database) == [1]
 
 
 def test_a_removed_run_leaves_nothing_and_its_number_unused(database, tmp_path):

@@ -141,7 +141,8 @@ static struct error *add_all(void *context, struct warehouse_call *call)
 		struct error *error = warehouse_add(&call->warehouse, &adder->request, &result);
 
 		progress_end();
-		if (error && error->code != EBADMSG && error->code != EINVAL)
+		if (error && error->code != EBADMSG && error->code != EINVAL &&
+		    error->code != ENOTSUP)
 			return error;
 		vector_for_each(warning, &result.warnings)
 			message("warning: %s", *warning);

@@ -132,14 +132,14 @@ static void tell_of_commit(struct commit *commit)
 
 static bool is_of_pipeline(const struct pipeline *pipeline, const char *commit)
 {
-	return pipeline->commit && text_starts_with(pipeline->commit, commit);
+	return pipeline->commit && (!commit || commit_is_named(pipeline->commit, commit));
 }
 
 static void tell_of_pipeline(const struct provenance_request *request,
 			     const struct pipeline *pipeline)
 {
 	tell(PROJECT_TAG, pipeline->project);
-	if (!is_of_pipeline(pipeline, request->commit ?: ""))
+	if (!is_of_pipeline(pipeline, request->commit))
 		return;
 	tell(COMMIT_TAG, pipeline->commit);
 	tell(BRANCH_TAG, pipeline->branch);

@@ -205,7 +205,7 @@ struct error *run_key_complete(struct run_key *key, struct profile *profile)
 	*key = (struct run_key){ 0 };
 	TRY(read_runs(key, profile));
 	/* It was recorded in some other checkout than that of the commit. */
-	if (given.commit && key->commit && !text_starts_with(key->commit, given.commit))
+	if (given.commit && key->commit && !commit_is_named(key->commit, given.commit))
 		forget_commit(key);
 	TRY(run_key_merge(key, &given));
 	return set_defaults(key, profile);
