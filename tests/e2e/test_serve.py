@@ -324,6 +324,17 @@ def test_workers_are_confined_know_no_token_and_end_with_the_server(tmp_path):
         wait_until(lambda: has_ended(worker))
 
 
+def test_without_seccomp_no_profile_is_read_and_summaries_still_are(server, tmp_path):
+    run = upload(server, profile())
+    support.run("gcc", support.ROOT / "tests/programs/without_seccomp.c", "-o", tmp_path / "bare")
+    with servers.serve(tmp_path / "w.db", tmp_path, wrapper=[tmp_path / "bare"]) as bare:
+        for response in (bare.request("POST", "runs", profile(solve=1), workload="app"),
+                         bare.request("GET", f"runs/{run}/functions")):
+            assert response.status == 500 and "seccomp" in response.json["error"]
+        assert bare.get("runs") == server.get("runs") and len(bare.get("runs")["runs"]) == 1
+        assert bare.get(f"runs/{run}")["functions"][0]["name"] == "solve"
+
+
 def test_an_upload_shows_the_code_that_it_holds_and_none_of_the_servers(server, tmp_path):
     source = pathlib.Path(shutil.copy(support.PROGRAMS / "planted.cc", tmp_path))
     support.run("g++", "-O1", "-g", "-pthread", source, "-o", tmp_path / "planted", "-ldl")
