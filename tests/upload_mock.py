@@ -13,7 +13,8 @@ HANG, HANG_UP = "hang", "hang up"
 @dataclasses.dataclass
 class Upload:
     path: str
-    query: list
+    name: str
+    query: list  # without the name
     headers: dict
     body: bytes
 
@@ -29,7 +30,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         mock = self.server
         url = urllib.parse.urlsplit(self.path)
-        upload = Upload(url.path, urllib.parse.parse_qsl(url.query), dict(self.headers),
+        *query, (_, name) = urllib.parse.parse_qsl(url.query)
+        upload = Upload(url.path, name, query, dict(self.headers),
                         self.rfile.read(int(self.headers["Content-Length"])))
         with mock.changed:
             mock.tries.append(upload)

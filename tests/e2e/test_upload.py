@@ -13,6 +13,7 @@ import tempfile
 
 import pytest
 
+import cube_files
 import servers
 import support
 from upload_mock import HANG, HANG_UP, Mock, refusal
@@ -234,7 +235,7 @@ def test_a_file_travels_with_its_key_and_one_that_is_no_profile_stays(mock):
                     status=1)
     assert "cannot upload bad: " in result.stderr and "cannot open gone" in result.stderr
     (sent,) = mock.tries
-    assert sent.query == [("workload", "a&b=ü"), ("tag", "k=v w")]
+    assert (sent.name, sent.query) == ("good", [("workload", "a&b=ü"), ("tag", "k=v w")])
     assert support.folded(saved(sent)) == support.folded("good") and not spooled()
 
 
@@ -266,6 +267,23 @@ def test_a_run_that_the_server_chokes_on_holds_up_no_other(mock):
     mock.usual = lambda upload: refusal(500) if b"poison" in upload.body else None
     upload(mock.url, "--retries", "1", status=1)
     assert len(mock.stored) == 2 and [run["origin"][-6:] for run in spooled()] == ["poison"]
+
+
+def test_a_run_that_the_server_cannot_read_yet_waits_and_holds_up_no_other(tmp_path, monkeypatch):
+    monkeypatch.setenv("HPROF_TOKEN", servers.token_file(tmp_path / "token"))
+    (tmp_path / "libarchive.so.13").touch()
+    (tmp_path / "a.cubex").write_bytes(cube_files.tar(cube_files.members()))
+    (tmp_path / "b").write_text("main;f 1\n")
+    with servers.serve(tmp_path / "w.db", tmp_path,
+                       env={"LD_LIBRARY_PATH": str(tmp_path)}) as lacking:
+        said = upload(lacking.base, "--retries", 5, "--with", "names", "--workload", "w",
+                      "a.cubex", "b", status=1).stderr
+        assert said.count("HTTP 501") == 1 and "libarchive" in said
+        assert [run["name"] for run in lacking.get("runs")["runs"]] == ["b"]
+    assert [run["is_refused"] for run in spooled()] == [False]
+    with servers.serve(tmp_path / "w.db", tmp_path) as mended:
+        upload(mended.base, "--all")
+        assert [run["name"] for run in mended.get("runs")["runs"]] == ["b", "a.cubex"]
 
 
 def test_uploaders_that_share_a_spool_send_each_run_once(mock):
@@ -305,6 +323,17 @@ def test_a_job_is_one_run_that_its_last_rank_sends(mock):
                env={"HPROF_RANK": rank, "HPROF_RANKS": "3", "HPROF_JOB": "j"})
     (sent,) = mock.stored
     assert [run["tags"]["hprof.rank"] for run in support.info(saved(sent))["runs"]] == list("012")
+
+
+def test_a_job_that_no_rank_will_send_says_so(mock):
+    said = [record(mock.url, flags=(*PATIENT, "--no-mpi", "-o", f"node{rank}"),
+                   env={"HPROF_RANK": rank, "HPROF_RANKS": "2", "HPROF_JOB": "j"}).stderr
+            for rank in "01"]
+    assert "last rank to finish uploads node0" in said[0] and "only 1 of 2 ranks" in said[0]
+    assert "upload" not in said[1] and not mock.tries
+    shutil.copy("node1/rank-1.hprof", "node0")
+    upload(mock.url, "node0")
+    assert len(support.info(saved(*mock.stored))["runs"]) == 2
 
 
 def test_each_file_of_a_rotation_arrives_though_it_is_deleted_first(mock):

@@ -52,7 +52,8 @@ const char record_options_help[] =
 	"      --commit ID         repository that holds the program, its commit and its\n"
 	"      --branch NAME       branch, or else those of the CI job\n"
 	"      --workload NAME     and what was run: by default the program's name\n"
-	"      --auto-tags, --no-auto-tags  find those out, with the author, or do not\n"
+	"      --auto-tags, --no-auto-tags  find those out, and store the commit author's\n"
+	"                          name and e-mail address (the default), or do not\n"
 	"  -m, --mmap-pages SIZE   each ring's size, in pages or with K, M or G\n"
 	"  -o, --output FILE       default " DEFAULT_RECORDING
 	"; an earlier FILE moves to FILE.old\n"
@@ -71,7 +72,8 @@ const char record_options_help[] =
 	"      --mpi, --no-mpi     record MPI calls, or do not (default: under mpirun or srun)\n"
 	"      --upload URL        send the run, or each file, to hprof serve there; what does\n"
 	"                          not arrive waits in the spool for the next upload\n"
-	"      --upload-with WHAT  sources (default), lines, or only the recording's names\n"
+	"      --upload-with WHAT  sources (default) sends the text of sampled source files;\n"
+	"                          lines only their code and line numbers; names neither\n"
 	"      --upload-timeout SECONDS  the most that it adds to the job (default 30)\n" SPOOL_OPTIONS_HELP
 	"      --dry-run           print what would run and be recorded, and do neither\n"
 	"  -q, --quiet             say nothing unless something fails or is lost\n"

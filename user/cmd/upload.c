@@ -73,7 +73,7 @@ static int print_help(void)
 		"server. FILE is a recording, a job's directory or another tool's profile. A run that\n"
 		"does not arrive stays in the spool, and one that is sent twice is stored once.\n\n"
 		"      --to URL            the server (default: HPROF_UPLOAD)\n"
-		"      --with WHAT         sources, the default, packs them with the code and its\n"
+		"      --with WHAT         sources, the default, sends their text with the code and its\n"
 		"                          lines; lines leaves them out; names sends FILE as it is\n"
 		"      --project NAME, --workload NAME, --commit ID, --branch NAME, --tag KEY=VALUE\n"
 		"                          file each FILE under these, whatever its own tags say\n" SPOOL_OPTIONS_HELP

@@ -38,7 +38,7 @@ struct error *import_refused(const struct import *import, uint64_t offset, const
 	char text[MAX_TEXT];
 
 	FORMAT_INTO(text, why);
-	return error_coded(ENOTSUP, "cannot read the %s file %s: at %s %ju, %s", import->what,
+	return error_coded(EBADMSG, "cannot read the %s file %s: at %s %ju, %s", import->what,
 			   import->name, which_offset(import), (uintmax_t)offset, text);
 }
 

@@ -331,6 +331,7 @@ static struct error *record(struct session *session)
 
 	if (options->live_ns && session->source->note)
 		message("%s", session->source->note);
+	summary_announce_delivery(options, &session->experiment);
 	if (session->program)
 		launch_release(&session->launch);
 	else if (!options->duration_ns && !options->quiet && !options->live_ns &&

@@ -8,6 +8,7 @@
 #include "base/message.h"
 #include "base/text.h"
 #include "recorder/job_tally.h"
+#include "recording/job.h"
 #include "recording/stops.h"
 #include "source/heap_request.h"
 
@@ -156,6 +157,39 @@ void summary_say(const struct session_options *options, const struct source *sou
 	say(options, source, summary, moved_to, 0);
 }
 
+static bool speaks_of_delivery(const struct session_options *options)
+{
+	const struct job *job = &options->request.job;
+
+	return options->delivery.destination && options->experiment.wanted && job->size > 1 &&
+	       !job->rank;
+}
+
+void summary_announce_delivery(const struct session_options *options,
+			       const struct experiment *experiment)
+{
+	if (speaks_of_delivery(options) && !options->quiet)
+		message("the last rank to finish uploads %s; if the job is killed first, send it with hprof upload",
+			experiment->path);
+}
+
+/* Each rank makes its file as it starts. */
+static void warn_of_unseen_ranks(const struct session_options *options,
+				 const struct experiment *experiment)
+{
+	const uint32_t size = options->request.job.size;
+	uint32_t seen = 0;
+	char name[32];
+
+	for (uint32_t rank = 0; rank < size; rank++) {
+		snprintf(name, sizeof(name), EXPERIMENT_RANK_FORMAT, rank);
+		seen += !faccessat(experiment->fd, name, F_OK, 0);
+	}
+	if (seen < size)
+		message("warning: %s has the files of only %u of %u ranks, and is not uploaded without the others; if the nodes share no file system, gather them there for hprof upload",
+			experiment->path, seen, size);
+}
+
 bool summary_say_for_job(const struct session_options *options, const struct source *source,
 			 const struct recorder_summary *summary, struct experiment *experiment)
 {
@@ -170,8 +204,11 @@ bool summary_say_for_job(const struct session_options *options, const struct sou
 	snprintf(tally.note, sizeof(tally.note), "%s", source->note ?: "");
 	snprintf(tally.moved_to, sizeof(tally.moved_to), "%s",
 		 basename(experiment->moved_to ?: ""));
-	if (!job_tally_gather(experiment->fd, &options->request.job, &tally))
+	if (!job_tally_gather(experiment->fd, &options->request.job, &tally)) {
+		if (speaks_of_delivery(options))
+			warn_of_unseen_ranks(options, experiment);
 		return false;
+	}
 	experiment_follow(experiment, &options->request.job);
 	tally.summary.path = experiment->path;
 	buffer_printf(&note, "%s", tally.note);

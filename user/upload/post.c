@@ -7,6 +7,7 @@
 #include "base/child.h"
 #include "base/file.h"
 #include "recorder/resolver_sandbox.h"
+#include "upload/address.h"
 #include "upload/http.h"
 #include "upload/token.h"
 
@@ -46,6 +47,8 @@ static enum post_outcome outcome_of(long status)
 {
 	if (status == 400 || status == 413 || status == 415 || status == 422)
 		return POST_REFUSED;
+	if (status == 501)
+		return POST_UNSUPPORTED;
 	if (status == 408 || status == 425 || status == 429 || status >= 500)
 		return POST_FAILED;
 	return POST_MISDIRECTED;
@@ -60,7 +63,7 @@ static const char *meaning_of(long status, bool has_token)
 		return "it is larger than the server or its proxy allows";
 	if (status >= 300 && status < 400)
 		return "the URL redirects, which is never followed, so give the final one";
-	if (outcome_of(status) == POST_MISDIRECTED)
+	if (outcome_of(status) == POST_MISDIRECTED || outcome_of(status) == POST_UNSUPPORTED)
 		return "what answers is not hprof serve, so check the URL";
 	return outcome_of(status) == POST_FAILED ? "the server is busy or failing"
 						 : "the server gives no reason";
@@ -123,11 +126,13 @@ static int send_as_child(void *context)
 static struct error *try_to_post(const struct upload_options *options, struct parcel *parcel,
 				 uint64_t deadline_ns, struct post_result *result)
 {
-	SCOPED(buffer_free) struct buffer url = { 0 }, token = { 0 };
+	SCOPED(buffer_free) struct buffer url = { 0 }, query = { 0 }, token = { 0 };
 	SCOPED(child_free) struct child child = { 0 };
 
-	buffer_printf(&url, "%s" ROUTE "%s%s", options->url, parcel->query.size ? "?" : "",
-		      buffer_text(&parcel->query));
+	buffer_printf(&query, "%s", buffer_text(&parcel->query));
+	address_add_parameter(&query, "name", basename(buffer_text(&parcel->origin)));
+	buffer_printf(&url, "%s" ROUTE "?%s", options->url, buffer_text(&query));
+	TRY_ALLOC(!query.failed && !url.failed);
 	TRY(upload_token_read(options->token_file, &token));
 	TRY(child_start(
 		&child, (struct child_streams){ parcel->body_fd, CHILD_PIPE, CHILD_NOTHING },

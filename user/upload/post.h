@@ -9,6 +9,7 @@ enum post_outcome {
 	POST_STORED,
 	POST_KNOWN,	  /* the server had it already */
 	POST_REFUSED,	  /* and always will be */
+	POST_UNSUPPORTED, /* until the server is upgraded; it may take other runs */
 	POST_MISDIRECTED, /* the URL, the token or this machine needs mending */
 	POST_FAILED,	  /* for now */
 };

@@ -59,6 +59,13 @@ const char *spool_put_path(struct spool *spool, const struct spool_entry *entry,
 	return buffer_text(to);
 }
 
+uint64_t spool_number(const struct spool_entry *entry)
+{
+	const char *dash = strchr(entry->name, '-');
+
+	return dash ? strtoull(dash + 1, NULL, 16) : 0;
+}
+
 void parcel_free(struct parcel *parcel)
 {
 	buffer_free(&parcel->url);

@@ -43,6 +43,9 @@ struct parcel {
 
 #define NO_PARCEL ((struct parcel){ .body_fd = -1, .lock_fd = -1 })
 
+/* The random part of its name. */
+uint64_t spool_number(const struct spool_entry *entry);
+
 /* Lets go of it. It stays in the spool. */
 void parcel_free(struct parcel *parcel);
 

@@ -24,6 +24,7 @@ void uploader_init(struct uploader *uploader, const struct upload_options *optio
 
 void uploader_free(struct uploader *uploader)
 {
+	map_free(&uploader->passed_over);
 	spool_close(&uploader->spool);
 }
 
@@ -169,13 +170,16 @@ static void try_once(struct uploader *uploader, struct parcel *parcel, bool is_o
 	struct post_result *result = &uploader->last;
 
 	post_parcel(uploader->options, parcel, uploader->deadline_ns, result);
-	uploader->is_stopped = !post_has_arrived(result) && result->outcome != POST_REFUSED;
+	uploader->is_stopped =
+		result->outcome == POST_MISDIRECTED || result->outcome == POST_FAILED;
 	uploader->failures = uploader->is_stopped ? uploader->failures + 1 : 0;
 	if (post_has_arrived(result) || (result->outcome == POST_REFUSED && !is_only_copy))
 		spool_remove(&uploader->spool, parcel);
 	else
 		spool_note_failure(&uploader->spool, parcel, result->text,
 				   result->outcome == POST_REFUSED);
+	if (result->outcome == POST_UNSUPPORTED)
+		(void)!map_put(&uploader->passed_over, spool_number(&parcel->entry), 0, true);
 	if (!post_has_arrived(result))
 		return;
 	uploader->arrived++;
@@ -240,7 +244,8 @@ size_t uploader_drain(struct uploader *uploader, bool takes_all)
 		SCOPED(parcel_free) struct parcel parcel = NO_PARCEL;
 		const struct spool_entry entry = listing.entries.items[i];
 
-		if (entry.is_refused && !takes_all)
+		if ((entry.is_refused && !takes_all) ||
+		    map_get(&uploader->passed_over, spool_number(&entry), 0))
 			continue;
 
 		SCOPED(drop_error)

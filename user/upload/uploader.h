@@ -2,6 +2,7 @@
 /* Takes runs through the spool to a server, and tells the user what becomes of each. */
 #pragma once
 
+#include "base/map.h"
 #include "upload/post.h"
 
 struct uploader {
@@ -15,7 +16,8 @@ struct uploader {
 	unsigned int failures;	 /* in a row */
 	bool has_fallen_short;	 /* some run has not arrived */
 	size_t arrived;
-	bool says_only_news; /* a failure like the last one is not worth a line */
+	struct map passed_over; /* by spool_number(): what this server cannot read yet */
+	bool says_only_news;	/* a failure like the last one is not worth a line */
 };
 
 void uploader_init(struct uploader *uploader, const struct upload_options *options);

@@ -65,7 +65,7 @@ static struct error *open_runs(void *context, struct warehouse *warehouse)
 static struct error *as_unreadable(struct error *error)
 {
 	if (error && error->code != EAGAIN && error->code != E2BIG && error->code != ENOSYS &&
-	    error->code != ENOMEM)
+	    error->code != ENOTSUP && error->code != ENOMEM)
 		error->code = EBADMSG;
 	return error;
 }

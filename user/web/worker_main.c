@@ -78,13 +78,7 @@ static struct error *digest(const char *name, const char *text, struct buffer *r
 
 	TRY(query_parse(&query, text));
 	TRY(query_run_key(&query, &key));
-
-	struct error *error = upload_digest(WORKER_FIRST_INPUT_FD, name, &key, reply);
-
-	/* What an importer does not take, it will not take at another try either. */
-	if (error && error->code == ENOTSUP)
-		error->code = EBADMSG;
-	return error;
+	return upload_digest(WORKER_FIRST_INPUT_FD, name, &key, reply);
 }
 
 static struct error *obey(struct worker_state *state, enum worker_order order, const char *first,
