@@ -170,7 +170,8 @@ def test_regions_without_a_trace_are_placed_by_their_samples(files, tmp_path):
 def test_a_profile_of_sums_has_no_timeline_but_a_balance(tmp_path):
     (tmp_path / "sums.folded").write_text("prog;main;solve 30\nprog;main 10\n")
     with servers.view(tmp_path / "sums.folded") as server:
-        assert ask(server, "timeline")["rows"] == []
+        timeline = ask(server, "timeline")
+        assert timeline["rows"] == [] and not timeline["takes_time"]
         assert named(ask(server, "ranks")["paths"], "main")["self"]["sum"] == 10
 
 

@@ -319,6 +319,15 @@ static void put_labels(struct json_stream *json, const struct grid *grid)
 	json_put(json, "rest_seconds", seconds_json(rest_ns));
 }
 
+/* As one that was imported from a trace, whose events have times but whose costs are sums. */
+static bool has_sums(const struct profile *profile)
+{
+	interned_for_each(event, &profile->events)
+		if (event->summed)
+			return true;
+	return false;
+}
+
 static void put_overview(struct json_stream *json, const struct grid *grid)
 {
 	const struct tracks *tracks = grid->tracks;
@@ -368,6 +377,7 @@ static struct error *answer_timeline(const struct route_request *request, struct
 
 	json_begin_object(json, NULL);
 	put_overview(json, &grid);
+	json_put(json, "takes_time", json_boolean(!has_sums(choice->profile)));
 	put_labels(json, &grid);
 	json_begin_array(json, "rows");
 	for (size_t row = 0; row < grid.rows; row++)

@@ -38,6 +38,8 @@ export interface Timeline extends Span {
   readonly event: string | null;
   readonly has_ranks: boolean;
   readonly is_traced: boolean;
+  /** Whether the other routes can be narrowed to a range. */
+  readonly takes_time: boolean;
   readonly max_depth: number;
   readonly track_count: number;
   readonly columns: number;

@@ -29,7 +29,6 @@ const UNHEEDED = ["event", "region", "cpu", "dsos", "focus", "ignore"];
 
 // A saved page has one answer for each layer and kind of row, and cannot narrow its other views.
 const isLive = () => server.mode !== "page";
-const selectionKey = () => (isLive() ? "time" : "range");
 
 function queryOf(parameters: Parameters): Changes {
   const always = { ...pick({}, ["time", ...UNHEEDED]), ...pick(parameters, ["layer", "by"]) };
@@ -174,7 +173,9 @@ function Loaded({ timeline }: { timeline: Timeline }) {
   const { parameters } = useAddress();
   const { duration, rows } = timeline;
   const span = within(parseSpan(parameters.zoom, duration) ?? { from: 0, to: duration }, duration);
-  const selected = parseSpan(parameters[selectionKey()], duration);
+  const narrows = isLive() && timeline.takes_time;
+  const selectionKey = narrows ? "time" : "range";
+  const selected = parseSpan(parameters[selectionKey], duration);
   const colours = useRef(new Map<string, number>());
   const painter = useMemo(() => {
     colours.current = shareOutColours(timeline.labels, COLOURS, colours.current);
@@ -186,7 +187,7 @@ function Loaded({ timeline }: { timeline: Timeline }) {
     change({ zoom: fitted ? formatSpan(fitted) : undefined }, how);
   };
   const onSelect = (range?: Span, how?: "push" | "replace") => {
-    change({ [selectionKey()]: range && formatSpan(range) }, how);
+    change({ [selectionKey]: range && formatSpan(range) }, how);
   };
   const zoomBy = (factor: number) => () => {
     onZoom(zoomed(span, factor, (span.from + span.to) / 2));
@@ -217,12 +218,13 @@ function Loaded({ timeline }: { timeline: Timeline }) {
         </strong>
         <button onClick={() => { onZoom(selected); }}>Zoom to the range</button>
         <button onClick={() => { onSelect(); }}>Drop it</button>
-        {isLive() ? <>
+        {narrows ? <>
           <span class="muted">The other views now show only this range:</span>
           <a href={linkTo("flame")}>its flame graph</a>
           <a href={linkTo("functions")}>its functions</a>
         </> : <span class="muted">
-          <Prose text="With `hprof view`, a range also narrows the other views." />
+          <Prose text={timeline.takes_time ? "With `hprof view`, a range narrows the other views." :
+            "The other views have only this profile's sums, which no range can narrow."} />
         </span>}
       </div>}
       {(shown > rows.length || shown < timeline.track_count) && <p>
