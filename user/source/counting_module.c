@@ -1,16 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Counts in a session of the module that takes no samples. Its rings are read only for threads. */
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 
-#include <hprof/abi.h>
-
 #include "source/counting_parts.h"
-
-#define READ_BYTES (2 * (size_t)HPROF_MIN_READ)
+#include "source/module_device.h"
 
 struct module_counting {
 	int device;
@@ -19,25 +15,8 @@ struct module_counting {
 	size_t events[HPROF_MAX_EVENTS]; /* the request's, by the session's */
 	VECTOR(int) rings;
 	bool running;
-	uint64_t bytes[READ_BYTES / sizeof(uint64_t)];
+	uint64_t bytes[MODULE_READ_BYTES / sizeof(uint64_t)];
 };
-
-static struct error *open_device(struct module_counting *module)
-{
-	module->info.size = sizeof(module->info);
-	module->device = open(HPROF_DEVICE, O_RDWR | O_CLOEXEC);
-	if (module->device < 0 && (errno == EACCES || errno == EPERM))
-		return error_coded(EACCES, "no permission to open " HPROF_DEVICE
-					   "; run as root, or count with --source perf");
-	if (module->device < 0)
-		return error_coded(ENOENT, "cannot open " HPROF_DEVICE ": %m; load the module with "
-					   "`insmod hprof.ko`, or count with --source perf");
-	if (ioctl(module->device, HPROF_IOC_INFO, &module->info) ||
-	    module->info.abi_version != HPROF_ABI_VERSION)
-		return error_new("the loaded module is of another version; run `rmmod hprof`, and "
-				 "load the hprof.ko that was built with this program");
-	return NULL;
-}
 
 /*
  * The kernel counts its own events as well as the module could, but for a command's threads. It
@@ -82,13 +61,7 @@ static void fill_config(struct counting *counting)
 		if (counting->counters[i].refusal || !is_for_module(counting, event))
 			continue;
 		module->events[config->event_count] = i;
-		config->events[config->event_count++] = (struct hprof_event){
-			.type = event->type,
-			.flags = (event->exclude_user ? HPROF_EVENT_EXCLUDE_USER : 0) |
-				 (event->exclude_kernel ? HPROF_EVENT_EXCLUDE_KERNEL : 0),
-			.config = event->config,
-			.config1 = event->config1,
-		};
+		config->events[config->event_count++] = module_device_event(event);
 	}
 }
 
@@ -98,14 +71,10 @@ static struct error *configure(struct counting *counting)
 	struct hprof_config *config = &module->config;
 
 	for (fill_config(counting); config->event_count; fill_config(counting)) {
-		if (!ioctl(module->device, HPROF_IOC_CONFIGURE, config))
-			break;
-		if (!config->reason[0])
-			return error_os(errno, "the module refused to count");
+		struct error *error = module_device_configure(module->device, config);
 
-		struct error *error = error_coded(errno, "%.*s", HPROF_TEXT_SIZE, config->reason);
-
-		if (error->code != EOPNOTSUPP || config->refused_event >= config->event_count)
+		if (!error || !config->reason[0] || error->code != EOPNOTSUPP ||
+		    config->refused_event >= config->event_count)
 			return error;
 		counter_refuse(&counting->counters[module->events[config->refused_event]], error);
 	}
@@ -159,11 +128,9 @@ static struct error *open_rings(struct counting *counting)
 	struct module_counting *module = counting->module;
 
 	for (unsigned int cpu = 0; cpu < module->info.cpu_count; cpu++) {
-		struct hprof_open_ring request = { sizeof(request), HPROF_RING_NONBLOCK, cpu, 0 };
-		SCOPED(drop_fd) int fd = ioctl(module->device, HPROF_IOC_OPEN_RING, &request);
+		SCOPED(drop_fd) int fd = -1;
 
-		if (fd < 0)
-			return error_os(errno, "cannot open the module's ring of CPU %u", cpu);
+		TRY(module_device_open_ring(module->device, cpu, HPROF_RING_NONBLOCK, &fd));
 		TRY(counting_watch(counting, fd, EPOLLIN));
 		TRY_ALLOC(vector_push(&module->rings, fd));
 		take_fd(&fd);
@@ -177,7 +144,7 @@ struct error *module_counting_open(struct counting *counting)
 	struct module_counting *module = counting->module = calloc(1, sizeof(*module));
 
 	TRY_ALLOC(module);
-	TRY(open_device(module));
+	TRY(module_device_open(&module->device, &module->info, "count with --source perf"));
 	TRY(configure(counting));
 	if (!module->config.event_count) {
 		module_counting_close(counting);
@@ -216,11 +183,12 @@ struct error *module_counting_drain(struct counting *counting)
 
 		/* While the session runs, an empty ring still reads as a watermark. */
 		do {
-			got = read(*ring, module->bytes, READ_BYTES);
+			got = read(*ring, module->bytes, MODULE_READ_BYTES);
 			if (got < 0 && errno != EAGAIN)
 				return error_os(errno, "cannot read the module's rings");
 			TRY(take_records(counting, MAX(got, 0)));
-		} while (got > (module->running ? (ssize_t)(READ_BYTES - HPROF_MIN_READ) : 0));
+		} while (got >
+			 (module->running ? (ssize_t)(MODULE_READ_BYTES - HPROF_MIN_READ) : 0));
 	}
 	return NULL;
 }
@@ -229,7 +197,7 @@ struct error *module_counting_stop(struct counting *counting)
 {
 	struct module_counting *module = counting->module;
 	struct hprof_read_threads threads = { .size = sizeof(threads),
-					      .capacity = READ_BYTES,
+					      .capacity = MODULE_READ_BYTES,
 					      .buffer = (uintptr_t)module->bytes };
 
 	if (ioctl(module->device, HPROF_IOC_STOP))
@@ -245,20 +213,17 @@ struct error *module_counting_stop(struct counting *counting)
 
 static struct error *read_ledger(struct counting *counting, unsigned int cpu, unsigned int index)
 {
-	struct hprof_read_ledger request = { .size = sizeof(request), .cpu = cpu, .event = index };
-	const struct hprof_ledger *ledger = &request.ledger;
 	size_t event = counting->module->events[index];
-	bool is_online = false;
+	bool is_online = false, disturbed = false;
+	struct hprof_ledger ledger = { 0 };
 
-	if (ioctl(counting->module->device, HPROF_IOC_LEDGER, &request))
-		return error_os(errno, "cannot read the module's ledger");
-	if (request.flags & HPROF_LEDGER_DISTURBED)
+	TRY(module_device_read_ledger(counting->module->device, cpu, index, &ledger, &disturbed));
+	if (disturbed)
 		return error_new(
 			"another program took or changed the counters of CPU %u; stop it, or load the module with backend=shared",
 			cpu);
 
-	struct count_reading reading = { ledger->count, ledger->enabled_ns, ledger->running_ns,
-					 true };
+	struct count_reading reading = { ledger.count, ledger.enabled_ns, ledger.running_ns, true };
 
 	if (!counting_has_cpu(counting, (int)cpu) ||
 	    !event_runs_on(&counting->request.events[event], (int)cpu))

@@ -1,16 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The kernel module as a source: a read is in flight on every CPU's ring. */
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include <hprof/abi.h>
-
 #include "base/clock.h"
+#include "source/module_device.h"
 #include "source/request.h"
-
-#define READ_BYTES (2 * (size_t)HPROF_MIN_READ)
 
 struct module_ring {
 	struct module_source *module;
@@ -39,40 +35,10 @@ static struct module_source *module_of(struct source *source)
 	return container_of(source, struct module_source, source);
 }
 
-static struct error *cannot_open(int code)
-{
-	if (code == ENOENT && !access("/sys/module/hprof", F_OK))
-		return error_coded(ENODEV, "the module is loaded but " HPROF_DEVICE
-					   " does not exist; in a container, pass the device in");
-	if (code == ENOENT || code == ENODEV || code == ENXIO)
-		return error_coded(
-			ENOENT,
-			"the hprof module is not loaded; load it with `insmod hprof.ko`, or do without it: hprof record -- COMMAND");
-	if (code == EACCES || code == EPERM)
-		return error_coded(
-			EACCES,
-			"no permission to open " HPROF_DEVICE
-			", which takes root's capabilities and a kernel that is not locked down; run as root, or do without it: hprof record -- COMMAND");
-	return error_os(code, "cannot open " HPROF_DEVICE);
-}
-
 static struct error *open_device(struct module_source *module)
 {
-	module->device = open(HPROF_DEVICE, O_RDWR | O_CLOEXEC);
-	if (module->device < 0)
-		return cannot_open(errno);
-
-	module->info = (struct hprof_info){ .size = sizeof(module->info) };
-	if (ioctl(module->device, HPROF_IOC_INFO, &module->info))
-		return error_coded(errno, HPROF_DEVICE
-				   " does not answer as the hprof module does: %m; "
-				   "load the hprof.ko that was built with this program");
-	if (module->info.abi_version != HPROF_ABI_VERSION)
-		return error_new(
-			"the loaded module has ABI version %u and this program needs %u; run `rmmod hprof`, and load the hprof.ko that was built with this program",
-			module->info.abi_version, HPROF_ABI_VERSION);
-	module->info.backend[sizeof(module->info.backend) - 1] = '\0';
-	return NULL;
+	return module_device_open(&module->device, &module->info,
+				  "do without it: hprof record -- COMMAND");
 }
 
 static struct hprof_event event_for_module(const struct source_request *request,
@@ -80,17 +46,14 @@ static struct hprof_event event_for_module(const struct source_request *request,
 {
 	if (event->kind == EVENT_OFF_CPU)
 		return (struct hprof_event){ .type = HPROF_TYPE_OFF_CPU };
-	return (struct hprof_event){
-		.type = event->type,
-		.config = event->config,
-		.config1 = event->config1,
-		.flags = (event->exclude_user ? HPROF_EVENT_EXCLUDE_USER : 0) |
-			 (event->exclude_kernel ? HPROF_EVENT_EXCLUDE_KERNEL : 0) |
-			 (event->period ? 0 : HPROF_EVENT_FREQUENCY) |
+
+	struct hprof_event sampled = module_device_event(event);
+
+	sampled.flags |= (event->period ? 0 : HPROF_EVENT_FREQUENCY) |
 			 (request_wants_addresses(request, event) ? HPROF_EVENT_ADDRESS : 0) |
-			 event->precise << HPROF_EVENT_PRECISE_SHIFT,
-		.rate = event->period ? event->period : event->frequency_hz,
-	};
+			 event->precise << HPROF_EVENT_PRECISE_SHIFT;
+	sampled.rate = event->period ? event->period : event->frequency_hz;
+	return sampled;
 }
 
 static struct hprof_config config_for(const struct source_request *request, int cgroup_fd)
@@ -119,18 +82,6 @@ static struct hprof_config config_for(const struct source_request *request, int 
 		config.pid = getpid();
 	}
 	return config;
-}
-
-static struct error *configure(struct module_source *module)
-{
-	struct hprof_config *config = &module->config;
-
-	config->refused_event = 0;
-	if (!ioctl(module->device, HPROF_IOC_CONFIGURE, config))
-		return NULL;
-	if (!config->reason[0])
-		return error_os(errno, "the module refused to record");
-	return error_coded(errno, "%.*s", HPROF_TEXT_SIZE, config->reason);
 }
 
 static bool is_shared(const struct module_source *module)
@@ -187,7 +138,7 @@ static struct error *configure_events(struct module_source *module, struct sourc
 	for (;;) {
 		module->config = config_for(request, cgroup_fd);
 
-		struct error *error = configure(module);
+		struct error *error = module_device_configure(module->device, &module->config);
 		unsigned int refused = module->config.refused_event;
 
 		if (!error || refused >= request->event_count || !module->config.reason[0])
@@ -212,7 +163,7 @@ static struct error *read_ring(struct module_ring *ring)
 
 	if (ring->ended || ring->request.in_flight || (module->sink->congested && !module->stopped))
 		return NULL;
-	return loop_read(module->loop, &ring->request, ring->fd, ring->bytes, READ_BYTES);
+	return loop_read(module->loop, &ring->request, ring->fd, ring->bytes, MODULE_READ_BYTES);
 }
 
 static struct error *ring_read(struct loop_request *request, long result)
@@ -234,16 +185,14 @@ static struct error *open_rings(struct module_source *module)
 {
 	TRY_ALLOC(module->rings = calloc(module->info.cpu_count, sizeof(*module->rings)));
 	for (unsigned int cpu = 0; cpu < module->info.cpu_count; cpu++) {
-		struct hprof_open_ring request = { .size = sizeof(request), .cpu = cpu };
-		int fd = ioctl(module->device, HPROF_IOC_OPEN_RING, &request);
+		int fd;
 
-		if (fd < 0)
-			return error_os(errno, "cannot open the module's ring of CPU %u", cpu);
+		TRY(module_device_open_ring(module->device, cpu, 0, &fd));
 		module->rings[module->ring_count++] = (struct module_ring){
 			.module = module,
 			.request.done = ring_read,
 			.fd = fd,
-			.bytes = malloc(READ_BYTES),
+			.bytes = malloc(MODULE_READ_BYTES),
 		};
 		TRY_ALLOC(module->rings[cpu].bytes);
 	}
@@ -253,12 +202,12 @@ static struct error *open_rings(struct module_source *module)
 static struct error *module_rescan(struct source *source, pid_t pid)
 {
 	struct module_source *module = module_of(source);
-	SCOPED(drop_memory) void *records = malloc(READ_BYTES);
+	SCOPED(drop_memory) void *records = malloc(MODULE_READ_BYTES);
 	struct hprof_scan scan = {
 		.size = sizeof(scan),
 		.pid = pid,
 		.buffer = (uintptr_t)records,
-		.capacity = READ_BYTES,
+		.capacity = MODULE_READ_BYTES,
 	};
 
 	TRY_ALLOC(records);
@@ -290,7 +239,7 @@ static struct error *module_attach(struct source *source, struct loop *loop,
 	if (command) {
 		module->config.pid = command;
 		TRY(open_device(module));
-		TRY(configure(module));
+		TRY(module_device_configure(module->device, &module->config));
 	}
 	TRY(open_rings(module));
 	if (!command || module->config.flags & HPROF_CONFIG_STACKS)
@@ -356,24 +305,22 @@ static struct error *module_upload_table(struct source *source, uint32_t file, c
 static struct error *module_read_ledger(struct source *source, unsigned int cpu, unsigned int event,
 					struct hprof_ledger *ledger)
 {
-	struct hprof_read_ledger request = { .size = sizeof(request), .cpu = cpu, .event = event };
+	bool disturbed = false;
 
-	if (ioctl(module_of(source)->device, HPROF_IOC_LEDGER, &request))
-		return error_os(errno, "cannot read the module's ledger");
-	if (request.flags & HPROF_LEDGER_DISTURBED)
+	TRY(module_device_read_ledger(module_of(source)->device, cpu, event, ledger, &disturbed));
+	if (disturbed)
 		source->note =
 			"another program took or changed the counters, so their figures are wrong; stop it, or load the module with backend=shared";
-	*ledger = request.ledger;
 	return NULL;
 }
 
 static struct error *module_collect_threads(struct source *source)
 {
 	struct module_source *module = module_of(source);
-	SCOPED(drop_memory) void *records = malloc(READ_BYTES);
+	SCOPED(drop_memory) void *records = malloc(MODULE_READ_BYTES);
 	struct hprof_read_threads threads = {
 		.size = sizeof(threads),
-		.capacity = READ_BYTES,
+		.capacity = MODULE_READ_BYTES,
 		.buffer = (uintptr_t)records,
 	};
 
