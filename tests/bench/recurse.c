@@ -24,7 +24,7 @@ int main(void)
 {
 	int64_t start_ns = start_after_pause();
 
-	for (int descent = 0; descent < DESCENTS; descent++)
+	for (volatile long left = rounds(DESCENTS); left; left--) /* one call site */
 		descend(RECURSIVE_FRAMES);
 	print_elapsed(start_ns);
 	return 0;

@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 
 static inline int64_t now_ns(void)
@@ -20,6 +21,14 @@ static inline int64_t start_after_pause(void)
 {
 	nanosleep(&(struct timespec){ .tv_nsec = 200000000 }, NULL);
 	return now_ns();
+}
+
+/* $WORK_PERCENT shortens a run. */
+static inline long rounds(long in_full)
+{
+	const char *percent = getenv("WORK_PERCENT");
+
+	return percent ? in_full * strtol(percent, NULL, 10) / 100 : in_full;
 }
 
 static inline void print_elapsed(int64_t start_ns)
