@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Preprocessed for optional.mk, this names the libraries whose headers the sources will not find. */
+/* Preprocessed for optional.mk, this names the libraries whose headers are not there. */
 /* clang-format off */
 
 #if !__has_include(<archive.h>)

@@ -172,8 +172,8 @@ def parse(name: str, summary: str, text: str) -> Command:
 
 def _ask(directory: Path, name: str, summary: str) -> Command:
     program, *words = name.split()
-    text = subprocess.run([directory / program, *words, "--help"], env={}, check=True, text=True,
-                          stdout=subprocess.PIPE).stdout
+    text = subprocess.run([directory / program, *words, "--help"], check=True, text=True,
+                          env={"LC_ALL": "C"}, stdout=subprocess.PIPE).stdout
     command = parse(name, summary, text)
     if re.match(rf"{name} (SUB)?COMMAND\b", command.usages[0]):
         command.subcommands = [_ask(directory, f"{name} {row.term}", row.text)

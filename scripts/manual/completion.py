@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .commands import Command, Option
 
-FILE_VALUES = ("FILE", "OUT", "PATH", "DB")
+FILE_VALUES = ("FILE", "OUT", "PATH", "LOCATION")
 
 
 def _kind(option: Option) -> str:

@@ -79,5 +79,5 @@ def page(command: Command, commands: list[Command], version: str, date: str) -> 
             lines += [f".SH {title}", *body[body[0] == ".PP":]]
     related = [rf"\fB{_escape(page_name(other))}\fR(1)" for other in _related(command, commands)]
     lines += [".SH EXIT STATUS", _escape(EXIT_STATUS), ".SH SEE ALSO", ",\n".join(related), ".PP",
-              r"The manual is in \fIshare/doc/hprof\fR, under the prefix that hprof is installed in."]
+              r"The manual is in \fIshare/doc/hprof\fR, under the prefix of the installation."]
     return "\n".join(lines) + "\n"
