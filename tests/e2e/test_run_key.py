@@ -229,3 +229,11 @@ def test_root_asks_as_the_owner_and_runs_nothing_of_theirs(tree, witness):
         support.run("chown", "-R", "65534:65534", theirs)
         found = tags(theirs / "build/app", SUDO_UID=65534)
     assert found["commit"] == tree.first and "dirty" not in found and not witness.exists()
+
+
+def test_a_found_tag_that_is_overruled_leaves_a_full_list_intact(tmp_path):
+    """Making room for it moves the list."""
+    given = {"workload": "mine", **{f"tag{number}": "x" for number in range(7)}}
+    support.run("hprof", "record", *(f"--tag={name}={value}" for name, value in given.items()),
+                "--", "true", cwd=tmp_path)
+    assert given.items() <= support.info(tmp_path / "hprof.data")["tags"].items()

@@ -69,7 +69,7 @@ def recorded(tmp_path_factory):
     support.run("gcc", "-O2", "-g", "solver.c", "-o", "solver", cwd=work)
     tags = {"project": "atlas", "commit": "ab12" * 10, "branch": "main", "author": "Ada <a@b>",
             "commit_time": "2026-03-01T12:00:00+01:00", "dirty": "no", "site": "T2"}
-    support.run("hprof", "record", "-g", "-e", "cpu-clock:u", "--no-auto-tags", "-o", "run.data",
+    support.run("hprof", "record", "-g", "-e", "cpu-clock:u", "-o", "run.data",
                 *(f"--tag={name}={value}" for name, value in tags.items()), "--", "./solver",
                 cwd=work)
     return types.SimpleNamespace(work=work, file=work / "run.data", tags=tags)

@@ -21,6 +21,7 @@ static struct recording_tag *find_tag(const struct record_options *options, cons
 struct error *record_key_set(struct record_options *options, const char *text, bool overrules)
 {
 	TRY_ALLOC(vector_reserve(&options->tags, options->tags.count + 1));
+	options->session.labels.tags = options->tags.items;
 
 	SCOPED(drop_memory) char *key = strdup(text);
 	char *value = key;
@@ -37,7 +38,6 @@ struct error *record_key_set(struct record_options *options, const char *text, b
 	else
 		tag = &options->tags.items[options->tags.count++];
 	*tag = (struct recording_tag){ take(key), value ?: "" };
-	options->session.labels.tags = options->tags.items;
 	options->session.labels.tag_count = options->tags.count;
 	return NULL;
 }
