@@ -16,9 +16,12 @@ double transport(long particles, unsigned long *seed)
 	double deposited = 0;
 
 	for (long i = 0; i < particles; i++) {
-		for (double energy = 1; energy > 0.01; deposited += energy) {
+		double energy = 1;
+
+		while (energy > 0.01) {
 			state = state * 6364136223846793005UL + 1442695040888963407UL;
 			energy *= (double)(state >> 40) / (1 << 24);
+			deposited += energy;
 		}
 	}
 	*seed = state;
