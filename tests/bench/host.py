@@ -59,7 +59,8 @@ def race(profilers, workload):
     """All at once on one CPU, so that whatever else slows the machine slows each alike."""
     for old in OUT.glob("*.data*"):
         old.unlink()
-    environment = {**os.environ, "PATH": f"{support.BUILD / 'bin'}:{os.environ['PATH']}"}
+    environment = {**os.environ, "PYTHONHASHSEED": "0",
+                   "PATH": f"{support.BUILD / 'bin'}:{os.environ['PATH']}"}
     shell = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0))), "sh", "-c"]
     jobs = [subprocess.Popen([*shell, command(profiler, workload, WORKLOADS[workload][1])],
                              cwd=OUT, env=environment) for profiler in profilers]
@@ -83,8 +84,9 @@ def on_host(profilers, workload, rounds):
 def in_guest(workload, files):
     """There a millisecond is a million instructions."""
     profilers = ["alone", *SOURCES, "samply"]
-    script = ["echo 1 > /proc/sys/kernel/perf_event_paranoid", "sleep 3",
-              *(command(profiler, workload, 1) for profiler in profilers)]
+    script = ["echo 1 > /proc/sys/kernel/perf_event_paranoid", "export PYTHONHASHSEED=0",
+              # The first run fills caches, such as Python's of byte code.
+              *(command(profiler, workload, 1) for profiler in ["alone", *profilers])]
     run = support.run_in_guest(support.Machine("x86_64", "6.12"), "\n".join(script), OUT / "guest",
                                add=files, packages=real_programs.PACKAGES, icount=0, cpus=1,
                                timeout=3600, **{"no-module": True, "cpu-model": GUEST_CPU})
