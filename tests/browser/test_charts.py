@@ -84,7 +84,7 @@ def legend(page):
 
 def swatch(page, name):
     return dict(page.evaluate("""[...document.querySelectorAll(".timeline-legend .swatch")].map(
-        (one) => [one.parentNode.innerText.trim(), getComputedStyle(one).backgroundColor])"""))[name]
+        (at) => [at.parentNode.innerText.trim(), getComputedStyle(at).backgroundColor])"""))[name]
 
 
 def pixel(page, part):

@@ -194,7 +194,8 @@ def test_a_functions_lines_have_their_costs_and_the_edits(pair):
     first = lines[0]["line"]
     assert [line["text"] for line in lines] == (
         nightly.NEW.expandtabs().splitlines()[first - 1:first - 1 + len(lines)])
-    assert [(line["edit"], line["text_in_a"].strip()) for line in file["lines"] if line["edit"]] == [
+    assert [(line["edit"], line["text_in_a"].strip())
+            for line in file["lines"] if line["edit"]] == [
         ("edited", "const size_t candidates = 200;"),
         ("removed", "/* Few candidates are enough. */")]
     assert [(line["line_in_a"], line["line"]) for line in lines
@@ -216,7 +217,8 @@ def test_a_wide_tree_is_pruned_until_it_is_zoomed(tmp_path):
     for name, extra in (("a", 0), ("b", 100_000)):
         (tmp_path / name).write_text(
             "".join(f"prog;main;wide;f{i} 100\n" for i in range(3000))
-            + f"prog;main;grown {100_000 + extra}\nprog;main;small;inside 50\nprog;main;small 200\n")
+            + f"prog;main;grown {100_000 + extra}\n"
+            + "prog;main;small;inside 50\nprog;main;small 200\n")
     with servers.view(tmp_path / "a", tmp_path / "b") as server:
         rows = ask(server, "diff/tree")["rows"]
         assert len(rows) == 1500 and "inside" not in [row["function"] for row in rows]

@@ -209,7 +209,7 @@ static struct error *on_sample(void *context, const struct profile_cost *cost, u
 	struct listener *listener = context;
 	const struct profile_event *event = &listener->profile.events.items[cost->event];
 	const int64_t ns = as_time(time_ns);
-	uint32_t region;
+	uint32_t region = PATH_NONE;
 
 	if (listener->profile.threads.items[cost->thread].idle ||
 	    (!event->off_cpu && (event->sum ?: cost->event) != listener->event))

@@ -134,7 +134,10 @@ function Options({ trend }: { trend: Trend }) {
   const select = (label: string, key: string, value: string, options: readonly string[]) => (
     <label>
       <span class="muted">{label} </span>
-      <select value={value} onChange={(event) => { change({ [key]: event.currentTarget.value }); }}>
+      <select value={value} onChange={({ currentTarget: { value: chosen } }) => {
+        const isOfRegions = key === "event" && chosen === REGION_TIME;
+        change({ [key]: chosen, ...(isOfRegions ? { regions: 1, children: "", name: "" } : {}) });
+      }}>
         {options.map((one) => <option key={one} value={one}>{one || "all"}</option>)}
       </select>
     </label>
