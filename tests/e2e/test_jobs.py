@@ -83,9 +83,9 @@ def test_jobs_that_start_together_keep_apart(tmp_path):
     (tmp_path / "hprof.data").write_text("earlier")
     results = at_once(lambda n: record_rank(tmp_path, n // 3, 7, job=str(n % 3)), 21)
 
-    assert (tmp_path / "hprof.data.old").read_text() == "earlier"
-    (tmp_path / "hprof.data.old").unlink()
-    assert names(tmp_path) == ["hprof.data", "hprof.data.old.2", "hprof.data.old.3"]
+    assert (tmp_path / "hprof.data.old.2").read_text() == "earlier"
+    (tmp_path / "hprof.data.old.2").unlink()
+    assert names(tmp_path) == ["hprof.data", "hprof.data.old", "hprof.data.old.3"]
     for folder in tmp_path.iterdir():
         assert names(folder) == whole(7) and len(set(tag_values(folder, "hprof.job"))) == 1
     assert sum("7 ranks:" in result.stderr for result in results) == 3
@@ -95,7 +95,7 @@ def test_a_rank_may_record_again_before_another_has_begun(tmp_path):
     for rank in (0, 1):
         for step in "abc":
             record_rank(tmp_path, rank, 2, "--tag", f"step={step}", "--", "true")
-    for name, step in zip(("hprof.data.old", "hprof.data.old.2", "hprof.data"), "abc"):
+    for name, step in zip(("hprof.data.old.2", "hprof.data.old", "hprof.data"), "abc"):
         assert tag_values(tmp_path / name, "step") == [step, step]
 
 

@@ -130,9 +130,12 @@ START_TEST(creating_a_file_destroys_none)
 	create(scratch_path("run"), "first");
 	create(scratch_path("run"), "second");
 	create(scratch_path("run"), "third");
-	expect_contents("run.old", "first");
-	expect_contents("run.old.2", "second");
-	expect_contents("run", "third");
+	expect_contents("run.old", "second");
+	create(scratch_path("run"), "fourth");
+	expect_contents("run.old.2", "first");
+	expect_contents("run.old.3", "second");
+	expect_contents("run.old", "third");
+	expect_contents("run", "fourth");
 }
 END_TEST
 

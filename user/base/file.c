@@ -115,27 +115,44 @@ int file_rename(const char *from, const char *to)
 	return rename(from, to) ? errno : 0;
 }
 
+const char *file_put_old_name(struct buffer *to, const char *path, int copy)
+{
+	to->size = 0;
+	buffer_printf(to, "%s%s", path, copy ? ".old" : "");
+	if (copy > 1)
+		buffer_printf(to, ".%d", copy);
+	return buffer_text(to);
+}
+
 struct error *file_move_aside(const char *path, char **moved_to)
 {
-	for (int copy = 1; copy <= MAX_OLD_COPIES; copy++) {
-		SCOPED(buffer_free) struct buffer name = { 0 };
+	SCOPED(buffer_free) struct buffer previous = { 0 };
+	SCOPED(buffer_free) struct buffer older = { 0 };
 
-		buffer_printf(&name, "%s.old", path);
-		if (copy > 1)
-			buffer_printf(&name, ".%d", copy);
-		TRY_ALLOC(!name.failed);
+	file_put_old_name(&previous, path, 1);
+	for (int copy = 2;; copy++) {
+		file_put_old_name(&older, path, copy);
+		TRY_ALLOC(!previous.failed && !older.failed);
 
-		int code = file_rename(path, buffer_text(&name));
+		int code = file_rename(path, buffer_text(&previous));
 
 		if (!code) {
-			*moved_to = (char *)take(name.bytes);
+			*moved_to = (char *)take(previous.bytes);
 			return NULL;
 		}
 		if (code != EEXIST)
 			return error_os(code, "%s exists, and cannot be moved aside", path);
+		if (copy > MAX_OLD_COPIES)
+			return error_new(
+				"%s has %d old copies; delete some, or choose another name with -o",
+				path, MAX_OLD_COPIES);
+
+		/* Another process may have made the room. */
+		code = file_rename(buffer_text(&previous), buffer_text(&older));
+		if (code && code != EEXIST && code != ENOENT)
+			return error_os(code, "%s exists, and cannot be moved aside",
+					buffer_text(&previous));
 	}
-	return error_new("%s has %d old copies; delete some, or choose another name with -o", path,
-			 MAX_OLD_COPIES);
 }
 
 bool file_names_descriptor(const char *path)

@@ -27,7 +27,10 @@ MUST_CHECK struct error *file_write_scratch(int fd, const char *what, const void
 /* Returns 0 or an errno value: EEXIST instead of replacing anything. */
 MUST_CHECK int file_rename(const char *from, const char *to);
 
-/* To PATH.old, or PATH.old.2 and so on. The caller frees that name. */
+/* Replaces the buffer's text with PATH for copy 0, then PATH.old, PATH.old.2 and so on. */
+const char *file_put_old_name(struct buffer *to, const char *path, int copy);
+
+/* To PATH.old, a name that the caller frees. What was there takes the first free number. */
 MUST_CHECK struct error *file_move_aside(const char *path, char **moved_to);
 
 /* Such as /dev/stdout, which must stay where it is even if it leads to a regular file. */
@@ -35,7 +38,7 @@ bool file_names_descriptor(const char *path);
 
 /*
  * Opens `path` for output without destroying anything: a regular file that is there and not empty
- * first moves to PATH.old, or PATH.old.2 and so on. `moved_to`, which the caller frees, is then
- * that name, and otherwise NULL. A device or a pipe is opened as it is.
+ * is first moved aside. `moved_to`, which the caller frees, is then its name, and otherwise NULL.
+ * A device or a pipe is opened as it is.
  */
 MUST_CHECK struct error *file_create(const char *path, unsigned int mode, int *fd, char **moved_to);

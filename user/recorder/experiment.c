@@ -121,16 +121,6 @@ static struct error *join_at_once(const struct joiner *joiner)
 	return turn_of(fd, joiner->job) == 1 ? claim(joiner, &fd) : NULL;
 }
 
-/* As file_move_aside() names them; 0 is the experiment itself. */
-static const char *put_copy_name(struct buffer *to, const char *path, int copy)
-{
-	to->size = 0;
-	buffer_printf(to, "%s%s", path, copy ? ".old" : "");
-	if (copy > 1)
-		buffer_printf(to, ".%d", copy);
-	return buffer_text(to);
-}
-
 /*
  * This job's directory may have been moved aside: by another job, or by a rank that has gone on to
  * its next recording. Finds the earliest that lacks this rank, and returns the job's latest turn.
@@ -142,7 +132,7 @@ static uint32_t find_own(const struct joiner *joiner, int *found)
 	struct stat status;
 
 	for (int copy = 0;
-	     !lstat(put_copy_name(&name, joiner->experiment->path, copy), &status) || !copy;
+	     !lstat(file_put_old_name(&name, joiner->experiment->path, copy), &status) || copy < 2;
 	     copy++) {
 		SCOPED(drop_fd) int fd = open_directory(buffer_text(&name));
 		const uint32_t turn = turn_of(fd, joiner->job);
