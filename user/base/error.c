@@ -6,6 +6,8 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "base/formatted.h"
+
 static struct error no_memory = { ENOMEM, "out of memory" };
 
 struct error *error_no_memory(void)
@@ -16,12 +18,10 @@ struct error *error_no_memory(void)
 PRINTF_LIKE(3, 0)
 static struct error *compose(int code, const char *cause, const char *format, va_list arguments)
 {
-	SCOPED(drop_memory) char *what = NULL;
+	SCOPED(drop_memory) char *what = formatted_list(format, arguments);
 
-	if (vasprintf(&what, format, arguments) < 0) {
-		what = NULL;
+	if (!what)
 		return &no_memory;
-	}
 
 	size_t size = strlen(what) + (cause ? strlen(": ") + strlen(cause) : 0) + 1;
 	struct error *error = malloc(sizeof(*error) + size);

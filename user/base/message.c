@@ -5,16 +5,15 @@
 #include <errno.h>
 #include <stdarg.h>
 
+#include "base/formatted.h"
 #include "base/progress.h"
 #include "base/text.h"
 
 PRINTF_LIKE(1, 0) static void say(const char *format, va_list arguments)
 {
 	SCOPED(buffer_free) struct buffer line = { 0 };
-	char *text;
+	char *text = formatted_list(format, arguments);
 
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
 	text_put_printable(&line, text ? text : "");
 	progress_end();
 	fprintf(stderr, "%s: %s\n", program_invocation_short_name,

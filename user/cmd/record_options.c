@@ -6,13 +6,13 @@
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <strings.h>
 #include <sys/stat.h>
 
 #include <hprof/abi.h>
 
 #include "base/file.h"
+#include "base/formatted.h"
 #include "base/message.h"
 #include "base/text.h"
 #include "cmd/commands.h"
@@ -213,13 +213,8 @@ static struct error *parse_call_graph(const char *mode, bool *stacks)
 static PRINTF_LIKE(3, 4) struct error *add_tag(struct record_options *options, bool overrules,
 					       const char *format, ...)
 {
-	SCOPED(drop_memory) char *text = NULL;
-	va_list arguments;
+	SCOPED(drop_memory) char *text = FORMATTED(format);
 
-	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
-	va_end(arguments);
 	TRY_ALLOC(text);
 	if (strlen(text) > MAX_TAG_BYTES)
 		return error_new("a run's tags can have %d bytes each; use shorter ones",

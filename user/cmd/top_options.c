@@ -3,10 +3,10 @@
 #include "cmd/top_options.h"
 
 #include <limits.h>
-#include <stdarg.h>
 #include <strings.h>
 
 #include "base/clock.h"
+#include "base/formatted.h"
 #include "cmd/option_errors.h"
 #include "cmd/option_values.h"
 #include "cmd/reading.h"
@@ -89,16 +89,11 @@ static const struct option long_options[] = {
 
 PRINTF_LIKE(2, 3) static struct error *pass_on(struct top_options *options, const char *format, ...)
 {
-	va_list arguments;
-	char *word;
-
 	TRY_ALLOC(vector_reserve(&options->record_arguments, options->record_arguments.count + 2));
-	va_start(arguments, format);
 
-	int length = vasprintf(&word, format, arguments);
+	char *word = FORMATTED(format);
 
-	va_end(arguments);
-	TRY_ALLOC(length >= 0);
+	TRY_ALLOC(word);
 	options->record_arguments.items[options->record_arguments.count++] = word;
 	options->record_arguments.items[options->record_arguments.count] = NULL;
 	return NULL;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The course of a comparison, the order of its rows, and what follows from them. */
 #include <math.h>
-#include <stdarg.h>
 
+#include "base/formatted.h"
 #include "profile/diff_steps.h"
 
 #define MAX_LINES 3	   /* below a flagged function */
@@ -11,14 +11,7 @@
 
 struct error *diff_note(struct diff *diff, const char *format, ...)
 {
-	SCOPED(drop_memory) char *text = NULL;
-	va_list arguments;
-
-	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
-	va_end(arguments);
-
+	SCOPED(drop_memory) char *text = FORMATTED(format);
 	const char *kept = text ? strings_intern(&diff->strings, text) : NULL;
 
 	TRY_ALLOC(kept && vector_push(&diff->notes, kept));

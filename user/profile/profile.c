@@ -2,10 +2,10 @@
 /* Building, querying and releasing the model. */
 #include "profile/profile.h"
 
-#include <stdarg.h>
 #include <strings.h>
 
 #include "base/buffer.h"
+#include "base/formatted.h"
 #include "events/event.h"
 #include "image/image.h"
 
@@ -152,15 +152,9 @@ struct profile_tally *profile_tally(struct profile *profile, uint32_t thread, ui
 
 struct error *profile_warn(struct profile *profile, const char *format, ...)
 {
-	va_list arguments;
-	char *text;
+	char *text = FORMATTED(format);
 
-	va_start(arguments, format);
-
-	int length = vasprintf(&text, format, arguments);
-
-	va_end(arguments);
-	TRY_ALLOC(length >= 0);
+	TRY_ALLOC(text);
 
 	const char *kept = strings_intern(&profile->strings, text);
 

@@ -3,21 +3,16 @@
 #include "recorder/dry_run.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 
 #include "base/file.h"
+#include "base/formatted.h"
 #include "base/text.h"
 
 static PRINTF_LIKE(3, 4) void put_line(struct buffer *to, const char *label, const char *format,
 				       ...)
 {
-	SCOPED(drop_memory) char *text = NULL;
-	va_list arguments;
+	SCOPED(drop_memory) char *text = FORMATTED(format);
 
-	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
-	va_end(arguments);
 	to->failed |= !text;
 	buffer_printf(to, "%-13s", label);
 	text_put_printable(to, text ?: "");

@@ -5,13 +5,13 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/formatted.h"
 #include "base/message.h"
 #include "base/text.h"
 #include "recording/reader.h"
@@ -23,15 +23,9 @@
 
 static PRINTF_LIKE(2, 3) struct error *set_text(char **slot, const char *format, ...)
 {
-	va_list arguments;
-	char *text;
+	char *text = FORMATTED(format);
 
-	va_start(arguments, format);
-
-	int length = vasprintf(&text, format, arguments);
-
-	va_end(arguments);
-	TRY_ALLOC(length >= 0);
+	TRY_ALLOC(text);
 	free(*slot);
 	*slot = text;
 	return NULL;

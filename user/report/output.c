@@ -16,6 +16,7 @@
 #include <wchar.h>
 
 #include "base/file.h"
+#include "base/formatted.h"
 #include "base/message.h"
 #include "base/progress.h"
 #include "base/text.h"
@@ -236,12 +237,11 @@ void output_text(struct output *output, enum style style, const char *text)
 PRINTF_LIKE(2, 0)
 static char *format_text(struct output *output, const char *format, va_list arguments)
 {
-	char *text;
+	char *text = formatted_list(format, arguments);
 
-	if (vasprintf(&text, format, arguments) >= 0)
-		return text;
-	output->failure = ENOMEM;
-	return NULL;
+	if (!text)
+		output->failure = ENOMEM;
+	return text;
 }
 
 void output_printf(struct output *output, enum style style, const char *format, ...)

@@ -3,8 +3,8 @@
 #include "report/table.h"
 
 #include <assert.h>
-#include <stdarg.h>
 
+#include "base/formatted.h"
 #include "profile/profile.h"
 #include "report/figures.h"
 
@@ -21,13 +21,8 @@ void table_add_column(struct table *table, const char *heading, enum alignment a
 void table_add(struct table *table, enum style style, const char *format, ...)
 {
 	struct table_cell cell = { .text_at = table->texts.size, .style = style };
-	va_list arguments;
-	char *text;
+	char *text = FORMATTED(format);
 
-	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
-	va_end(arguments);
 	cell.width = output_width(text ?: "");
 	buffer_put_string(&table->texts, text);
 	table->texts.failed |= !text || !vector_push(&table->cells, cell);

@@ -3,9 +3,9 @@
 #include "report/top_view.h"
 
 #include <math.h>
-#include <stdarg.h>
 
 #include "base/clock.h"
+#include "base/formatted.h"
 #include "base/text.h"
 #include "profile/ledger.h"
 #include "report/figures.h"
@@ -74,13 +74,8 @@ static void put_text(struct page *page, enum style style, const char *text, size
 
 PRINTF_LIKE(3, 4) static void put(struct page *page, enum style style, const char *format, ...)
 {
-	va_list arguments;
-	char *text;
+	char *text = FORMATTED(format);
 
-	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
-	va_end(arguments);
 	put_text(page, style, text ?: "", SIZE_MAX);
 	free(text);
 }

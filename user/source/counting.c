@@ -4,11 +4,11 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/perf_event.h>
-#include <stdarg.h>
 #include <sys/epoll.h>
 
 #include "base/cpu_list.h"
 #include "base/file.h"
+#include "base/formatted.h"
 #include "source/counting_parts.h"
 #include "source/procfs.h"
 
@@ -16,13 +16,8 @@
 
 void counting_note(struct counting *counting, const char *format, ...)
 {
-	va_list arguments;
-	char *text;
+	char *text = FORMATTED(format);
 
-	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
-	va_end(arguments);
 	buffer_put_string(&counting->notes, text ?: "out of memory");
 	free(text);
 }
