@@ -5,21 +5,9 @@
 #include <errno.h>
 
 #include "base/text.h"
+#include "source/perf_registers_x86.h"
 
 enum {
-	AX,
-	BX,
-	CX,
-	DX,
-	SI,
-	DI,
-	BP,
-	SP,
-	IP,
-	FLAGS,
-	R8 = 16,
-	R11 = R8 + 3,
-
 	ARM64_CALL_NUMBER = 8,
 	ARM64_SP = 31,
 	ARM64_PC,
@@ -41,10 +29,6 @@ enum {
 /* The file does not say which bits hold signatures, but programs have 48-bit addresses. */
 #define ARM64_POINTER_AUTH (UINT64_MAX << 48)
 
-static const uint8_t dwarf_64[] = { AX, DX,	CX,	BX,	SI,	DI,	BP,	SP,
-				    R8, R8 + 1, R8 + 2, R8 + 3, R8 + 4, R8 + 5, R8 + 6, R8 + 7 };
-static const uint8_t dwarf_32[] = { AX, CX, DX, BX, SP, BP, SI, DI };
-
 bool perf_event_machine(const struct perf_header *header, const struct perf_data_event *event,
 			enum hprof_unwind_arch *machine)
 {
@@ -56,24 +40,6 @@ bool perf_event_machine(const struct perf_header *header, const struct perf_data
 
 	*machine = is_arm64 ? HPROF_UNWIND_ARM64 : HPROF_UNWIND_X86_64;
 	return is_x86 || is_arm64;
-}
-
-static void convert_x86(const uint64_t *sampled, uint64_t present, bool in_kernel,
-			struct hprof_stack_copy *copy)
-{
-	const bool is_32bit = copy->flags & HPROF_COPY_32BIT;
-	const uint64_t width = is_32bit ? UINT32_MAX : UINT64_MAX;
-	const uint8_t *order = is_32bit ? dwarf_32 : dwarf_64;
-
-	for (unsigned int i = 0; i < (is_32bit ? sizeof(dwarf_32) : sizeof(dwarf_64)); i++) {
-		copy->registers[i] = sampled[order[i]] & width;
-		copy->known_registers |= (present >> order[i] & 1) << i;
-	}
-	copy->pc = sampled[IP] & width;
-	copy->address = sampled[SP] & width;
-	/* SYSCALL leaves rip in rcx, and the flags in r11. */
-	if (in_kernel && !is_32bit && sampled[CX] == sampled[IP] && sampled[R11] == sampled[FLAGS])
-		copy->flags |= HPROF_COPY_CALLER;
 }
 
 static void convert_arm64(const uint64_t *sampled, uint64_t present, struct hprof_stack_copy *copy)
@@ -92,7 +58,7 @@ static bool is_left_behind(const uint64_t *sampled, enum hprof_unwind_arch machi
 
 	/* x86 does not show which call it is, but ax holds -ENOSYS for as long as any runs. */
 	if (machine != HPROF_UNWIND_ARM64)
-		return (int32_t)sampled[AX] == -ENOSYS;
+		return (int32_t)sampled[X86_AX] == -ENOSYS;
 	return call == ARM64_EXIT || call == ARM64_EXIT_GROUP || call == ARM64_EXECVE ||
 	       call == ARM64_EXECVEAT;
 }
@@ -116,7 +82,7 @@ bool perf_sample_copy_stack(const struct perf_sample *sample, enum hprof_unwind_
 	if (machine == HPROF_UNWIND_ARM64)
 		convert_arm64(sampled, present, copy);
 	else
-		convert_x86(sampled, present, in_kernel, copy);
+		perf_registers_from_x86(sampled, present, in_kernel, copy);
 	if (copy->size)
 		memcpy(copy->bytes, sample->stack.cursor.at, copy->size);
 	return copy->pc && (copy->size || !in_kernel || !is_left_behind(sampled, machine));

@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
+#include "source/perf_registers_x86.h"
+
 #ifdef __aarch64__
 
 #define SYSTEM_CALL_NUMBER 8
@@ -42,44 +44,15 @@ bool perf_registers_left_behind(const struct hprof_stack_copy *copy)
 
 #else
 
-enum {
-	AX,
-	BX,
-	CX,
-	DX,
-	SI,
-	DI,
-	BP,
-	SP,
-	IP,
-	FLAGS,
-	R8,
-	R11 = R8 + 3,
-	SAMPLED = R8 + 8
-};
-
-static const uint8_t dwarf_64[] = { AX, DX,	CX,	BX,	SI,	DI,	BP,	SP,
-				    R8, R8 + 1, R8 + 2, R8 + 3, R8 + 4, R8 + 5, R8 + 6, R8 + 7 };
-static const uint8_t dwarf_32[] = { AX, CX, DX, BX, SP, BP, SI, DI };
-
 void perf_registers_read(struct cursor *sample, bool is_32bit, bool in_kernel,
 			 struct hprof_stack_copy *copy)
 {
-	const uint8_t *order = is_32bit ? dwarf_32 : dwarf_64;
-	unsigned int count = is_32bit ? sizeof(dwarf_32) : sizeof(dwarf_64);
-	uint64_t sampled[SAMPLED];
+	uint64_t sampled[X86_SAMPLED] = { 0 };
 
-	for (unsigned int i = 0; i < SAMPLED; i++)
-		sampled[i] = cursor_u64(sample) & (is_32bit ? UINT32_MAX : UINT64_MAX);
-	for (unsigned int i = 0; i < count; i++)
-		copy->registers[i] = sampled[order[i]];
-	copy->pc = sampled[IP];
-	copy->address = sampled[SP];
-	copy->known_registers = (1U << count) - 1;
+	for (uint64_t left = PERF_USER_REGISTERS; left; left &= left - 1)
+		sampled[__builtin_ctzll(left)] = cursor_u64(sample);
 	copy->flags = is_32bit ? HPROF_COPY_32BIT : 0;
-	/* SYSCALL leaves rip in rcx, as a jump through rcx does, and the flags in r11. */
-	if (in_kernel && !is_32bit && sampled[CX] == sampled[IP] && sampled[R11] == sampled[FLAGS])
-		copy->flags |= HPROF_COPY_CALLER;
+	perf_registers_from_x86(sampled, PERF_USER_REGISTERS, in_kernel, copy);
 }
 
 /* The call's number is not sampled, but ax holds -ENOSYS for as long as any call runs. */
