@@ -182,5 +182,5 @@ struct error *score_read_sums(struct score *score, const char *path,
 	static const struct input_taker taker = { read_file, count_runs, warn };
 	SCOPED(sum_reader_free) struct sum_reader reader = { .score = score, .profile = profile };
 
-	return inputs_for_each(path, formats, &taker, &reader);
+	return inputs_for_each(&path, 1, formats, &taker, &reader);
 }

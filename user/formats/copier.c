@@ -24,9 +24,7 @@ struct copier {
 	VECTOR(struct extent) extents; /* the output so far, but for what is past `listed_size` */
 	bool makes_pieces;
 	struct buffer bytes;
-	struct map inputs;   /* by device and inode */
 	struct map embedded; /* the files that an earlier run has brought whole */
-	size_t repeats;	     /* of inputs */
 
 	/* Of the input in hand. */
 	const char *name;
@@ -55,7 +53,6 @@ static void copier_free(struct copier *copier)
 	forget_run(copier);
 	drop_fd(&copier->fd);
 	buffer_free(&copier->bytes);
-	map_free(&copier->inputs);
 	map_free(&copier->embedded);
 	interned_free(&copier->embeddings);
 	vector_free(&copier->extents);
@@ -316,14 +313,6 @@ static struct error *warn(void *context, const char *text)
 	return job->warn(job->context, text);
 }
 
-static struct error *warn_of_repeat(struct copier *copier, const char *name)
-{
-	SCOPED(drop_error)
-	struct error *warning = error_new("%s is named more than once, and counts once", name);
-
-	return warn(copier, warning->message);
-}
-
 static struct error *copy_runs(struct copier *copier, const struct input_formats *formats, int fd,
 			       const char *name)
 {
@@ -445,25 +434,17 @@ static struct error *copy_input(void *context, const struct input_formats *forma
 	const struct copy_job *job = copier->job;
 	const struct copy_piece *piece =
 		job->find_piece ? job->find_piece(job, formats, name) : NULL;
-	struct stat status;
 
-	if (fstat(fd, &status))
-		return error_os(errno, "cannot read %s", name);
-	if (map_get(&copier->inputs, status.st_dev, status.st_ino)) {
-		copier->repeats++;
-		return warn_of_repeat(copier, name);
-	}
-	TRY(piece && piece_fits(copier, piece) ? take_piece(copier, piece)
-					       : copy_runs(copier, formats, fd, name));
-	TRY_ALLOC(map_put(&copier->inputs, status.st_dev, status.st_ino, true));
-	return NULL;
+	if (piece && piece_fits(copier, piece))
+		return take_piece(copier, piece);
+	return copy_runs(copier, formats, fd, name);
 }
 
 static size_t count_runs(void *context)
 {
 	const struct copier *copier = context;
 
-	return copier->runs + copier->repeats;
+	return copier->runs;
 }
 
 static struct error *deliver(struct copier *copier, const char *out, struct copy_result *result)
@@ -487,8 +468,7 @@ static struct error *read_inputs(struct copier *copier)
 	copier->fd = file_open_scratch();
 	if (copier->fd < 0)
 		return error_os(errno, "cannot create a temporary file");
-	for (size_t i = 0; i < job->path_count; i++)
-		TRY(inputs_for_each(job->paths[i], job->formats, &taker, copier));
+	TRY(inputs_for_each(job->paths, job->path_count, job->formats, &taker, copier));
 	return list_own_runs(copier);
 }
 

@@ -105,7 +105,7 @@ static void deal_all(struct sharing *sharing)
 	for (const char *const *path = job->paths; path < job->paths + job->path_count; path++)
 		if (strcmp(*path, "-") && !file_names_descriptor(*path) && !stat(*path, &status) &&
 		    (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
-			error_free(inputs_for_each(*path, job->formats, &dealer, sharing));
+			error_free(inputs_for_each(path, 1, job->formats, &dealer, sharing));
 }
 
 static struct error *exchange(struct sharing *sharing)

@@ -350,7 +350,7 @@ static struct error *read_all(struct pass *pass)
 				  (uint64_t)process->pid << 32 | profile->threads.items[i].tid,
 				  true));
 	}
-	return inputs_for_each(options->path, options->formats, &taker, pass);
+	return inputs_for_each(&options->path, 1, options->formats, &taker, pass);
 }
 
 static struct error *find_origin(struct timeline *timeline)

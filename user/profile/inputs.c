@@ -7,17 +7,30 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/map.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "base/vector.h"
 #include "recording/job.h"
 
-struct listing {
+/* One call of inputs_for_each(). */
+struct tour {
 	const struct input_taker *taker;
 	void *context;
+	struct map taken; /* by device and inode */
+	size_t repeats;
+};
+
+struct listing {
+	struct tour *tour;
 	VECTOR(char *) paths;
 	VECTOR(struct error *) refusals;
 };
+
+static void tour_free(struct tour *tour)
+{
+	map_free(&tour->taken);
+}
 
 static void forget_refusals(struct listing *listing)
 {
@@ -45,6 +58,32 @@ struct error *inputs_read(const struct input_formats *formats, int fd, const cha
 	if (formats)
 		return formats->read(formats, fd, name, visitor, context, summary);
 	return recording_read(fd, name, visitor, context, summary);
+}
+
+/* A repeat counts, so that a directory of nothing else is not taken for empty. */
+static size_t count_runs(const struct tour *tour)
+{
+	return tour->taker->count_runs(tour->context) + tour->repeats;
+}
+
+static struct error *take_once(struct tour *tour, const struct input_formats *formats, int fd,
+			       const char *name)
+{
+	struct stat status;
+
+	if (fstat(fd, &status))
+		return error_os(errno, "cannot read %s", name);
+	if (map_get(&tour->taken, status.st_dev, status.st_ino)) {
+		SCOPED(drop_error)
+		struct error *warning =
+			error_new("%s is named more than once, and counts once", name);
+
+		tour->repeats++;
+		return tour->taker->warn(tour->context, warning->message);
+	}
+	TRY(tour->taker->read(tour->context, formats, fd, name));
+	TRY_ALLOC(map_put(&tour->taken, status.st_dev, status.st_ino, true));
+	return NULL;
 }
 
 /* NAME.old and NAME.old.2 are earlier runs, which a recorder moved out of its way. */
@@ -84,7 +123,7 @@ static struct error *list(struct listing *listing, const char *directory)
 static struct error *take_entry(struct listing *listing, const struct input_formats *formats,
 				const char *path)
 {
-	size_t runs = listing->taker->count_runs(listing->context);
+	size_t runs = count_runs(listing->tour);
 	struct stat status;
 
 	if (!stat(path, &status) && !S_ISREG(status.st_mode))
@@ -93,24 +132,24 @@ static struct error *take_entry(struct listing *listing, const struct input_form
 	SCOPED(drop_fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	SCOPED(drop_error)
 	struct error *error = fd < 0 ? error_os(errno, "cannot open %s", path)
-				     : listing->taker->read(listing->context, formats, fd, path);
+				     : take_once(listing->tour, formats, fd, path);
 
-	if (!error || listing->taker->count_runs(listing->context) > runs)
+	if (!error || count_runs(listing->tour) > runs)
 		return take(error);
 	TRY_ALLOC(vector_push(&listing->refusals, take(error)));
 	return NULL;
 }
 
-static struct error *take_directory(const char *directory, const struct input_formats *formats,
-				    const struct input_taker *taker, void *context)
+static struct error *take_directory(struct tour *tour, const struct input_formats *formats,
+				    const char *directory)
 {
-	SCOPED(listing_free) struct listing listing = { .taker = taker, .context = context };
-	size_t runs = taker->count_runs(context);
+	SCOPED(listing_free) struct listing listing = { .tour = tour };
+	size_t runs = count_runs(tour);
 
 	TRY(list(&listing, directory));
 	vector_for_each(path, &listing.paths)
 		TRY(take_entry(&listing, NULL, *path));
-	if (formats && taker->count_runs(context) == runs) {
+	if (formats && count_runs(tour) == runs) {
 		struct input_formats wary = *formats;
 
 		wary.among_others = true;
@@ -120,9 +159,9 @@ static struct error *take_directory(const char *directory, const struct input_fo
 	}
 	vector_for_each(refusal, &listing.refusals) {
 		*refusal = error_wrap(*refusal, "left out");
-		TRY(taker->warn(context, (*refusal)->message));
+		TRY(tour->taker->warn(tour->context, (*refusal)->message));
 	}
-	if (taker->count_runs(context) == runs)
+	if (count_runs(tour) == runs)
 		return error_new("%s has no readable recording; name a file that hprof record or "
 				 "hprofd wrote, or a directory of them",
 				 directory);
@@ -131,7 +170,7 @@ static struct error *take_directory(const char *directory, const struct input_fo
 	struct error *missing =
 		experiment_check_ranks(directory, listing.paths.items, listing.paths.count);
 
-	return missing ? taker->warn(context, missing->message) : NULL;
+	return missing ? tour->taker->warn(tour->context, missing->message) : NULL;
 }
 
 static struct error *cannot_open(const char *path)
@@ -156,8 +195,8 @@ static int open_input(const struct input_formats *formats, const char *path)
 	return strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
 }
 
-struct error *inputs_for_each(const char *path, const struct input_formats *formats,
-			      const struct input_taker *taker, void *context)
+static struct error *take_path(struct tour *tour, const struct input_formats *formats,
+			       const char *path)
 {
 	bool from_input = !strcmp(path, "-");
 	SCOPED(drop_fd) int fd = open_input(formats, path);
@@ -168,6 +207,17 @@ struct error *inputs_for_each(const char *path, const struct input_formats *form
 	if (isatty(fd))
 		return error_new("%s is a terminal; name a recording, or pipe one in", path);
 	if (S_ISDIR(status.st_mode) && !(formats && formats->is_database(fd)))
-		return take_directory(path, formats, taker, context);
-	return taker->read(context, formats, fd, from_input ? "standard input" : path);
+		return take_directory(tour, formats, path);
+	return take_once(tour, formats, fd, from_input ? "standard input" : path);
+}
+
+struct error *inputs_for_each(const char *const *paths, size_t count,
+			      const struct input_formats *formats, const struct input_taker *taker,
+			      void *context)
+{
+	SCOPED(tour_free) struct tour tour = { .taker = taker, .context = context };
+
+	for (size_t i = 0; i < count; i++)
+		TRY(take_path(&tour, formats, paths[i]));
+	return NULL;
 }

@@ -39,8 +39,10 @@ struct input_taker {
 };
 
 /*
- * Takes a file, the files of a directory, or for "-" standard input. Of a directory that has
- * recordings it takes nothing else, as exports often lie beside them.
+ * Takes for each path a file, the files of a directory, or for "-" standard input. Of a directory
+ * that has recordings it takes nothing else, as exports often lie beside them. A file that comes
+ * again, under any name, costs a warning.
  */
-MUST_CHECK struct error *inputs_for_each(const char *path, const struct input_formats *formats,
+MUST_CHECK struct error *inputs_for_each(const char *const *paths, size_t count,
+					 const struct input_formats *formats,
 					 const struct input_taker *taker, void *context);

@@ -18,39 +18,22 @@
 struct load {
 	struct profile *profile;
 	struct load_options options;
-	struct map inputs; /* by device and inode */
-	size_t repeats;	   /* of inputs */
 };
-
-static void load_free(struct load *load)
-{
-	map_free(&load->inputs);
-}
 
 static struct error *read_input(void *context, const struct input_formats *formats, int fd,
 				const char *name)
 {
 	struct load *load = context;
-	struct stat status;
 
-	if (fstat(fd, &status))
-		return error_os(errno, "cannot read %s", name);
-	if (map_get(&load->inputs, status.st_dev, status.st_ino)) {
-		load->repeats++;
-		return profile_warn(load->profile, "%s is named more than once, and counts once",
-				    name);
-	}
 	load->options.formats = formats;
-	TRY(profile_read_recording(load->profile, fd, name, &load->options));
-	TRY_ALLOC(map_put(&load->inputs, status.st_dev, status.st_ino, true));
-	return NULL;
+	return profile_read_recording(load->profile, fd, name, &load->options);
 }
 
 static size_t count_runs(void *context)
 {
 	const struct load *load = context;
 
-	return load->profile->runs.count + load->repeats;
+	return load->profile->runs.count;
 }
 
 static struct error *warn(void *context, const char *text)
@@ -89,14 +72,12 @@ static struct error *read_all(struct profile *profile, const char *const *paths,
 			      const struct load_options *options)
 {
 	static const struct input_taker taker = { read_input, count_runs, warn };
-	SCOPED(load_free) struct load load = { .profile = profile, .options = *options };
+	struct load load = { .profile = profile, .options = *options };
 
 	TRY_ALLOC(profile->path = strings_intern(&profile->strings, paths[0]));
 	if (options->fd)
 		return read_input(&load, options->formats, *options->fd, paths[0]);
-	for (size_t i = 0; i < count; i++)
-		TRY(inputs_for_each(paths[i], options->formats, &taker, &load));
-	return NULL;
+	return inputs_for_each(paths, count, options->formats, &taker, &load);
 }
 
 static struct error *read_times(struct profile *times, const char *const *paths, size_t count,

@@ -212,9 +212,7 @@ struct error *mpi_tallies_read(struct mpi_tallies *tallies, struct mpi_summary *
 	static const struct input_taker taker = { read_file, count_runs, warn };
 	SCOPED(reader_free) struct reader reader = { .tallies = tallies, .summary = summary };
 
-	for (size_t i = 0; i < count; i++)
-		TRY(inputs_for_each(paths[i], formats, &taker, &reader));
-	return NULL;
+	return inputs_for_each(paths, count, formats, &taker, &reader);
 }
 
 void mpi_tallies_free(struct mpi_tallies *tallies)

@@ -459,8 +459,7 @@ struct error *trace_read(struct trace *trace, const struct trace_input *input,
 	struct profile *profile = &trace->profile;
 
 	TRY_ALLOC(profile->path = strings_intern(&profile->strings, input->paths[0]));
-	for (size_t i = 0; i < input->path_count; i++)
-		TRY(inputs_for_each(input->paths[i], input->formats, &taker, &reader));
+	TRY(inputs_for_each(input->paths, input->path_count, input->formats, &taker, &reader));
 	interned_drop_index(&profile->nodes);
 	TRY(profile_name_frames(profile));
 	TRY(profile_apply_places(profile, false));
