@@ -7,6 +7,7 @@
 #include "base/message.h"
 #include "base/text.h"
 #include "cmd/commands.h"
+#include "cmd/option_errors.h"
 #include "cmd/option_values.h"
 #include "cmd/reading.h"
 #include "recorder/control_socket.h"
@@ -56,11 +57,8 @@ int command_control(int argc, char **argv)
 	for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
 		if (option == 'h')
 			return print_and_finish("%s", help);
-		if (option == ':')
-			return message_usage("--wait needs a value; see hprof control --help");
 		if (option != 'w')
-			return message_usage("unknown option %s; see hprof control --help",
-					     argv[optind - 1]);
+			return option_reject(option, argv, options, "hprof control");
 		if (!strcmp(optarg, "0"))
 			wait_ns = 0;
 		else if (message_outcome(option_duration("--wait", optarg, &wait_ns)))

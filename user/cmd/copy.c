@@ -27,7 +27,7 @@ struct copy_request {
 	const char *out;
 	struct image_search search;
 	VECTOR(const char *) paths, debug_directories;
-	int stopped_at; /* 0, 'h' or getopt_long()'s complaint */
+	bool wants_help;
 };
 
 static void copy_request_free(struct copy_request *request)
@@ -68,10 +68,11 @@ static struct error *parse(const struct copy_command *command, struct copy_reque
 			TRY_ALLOC(vector_push(&request->debug_directories, optarg));
 			break;
 		case 'h':
+			request->wants_help = true;
+			return NULL;
 		case '?':
 		case ':':
-			request->stopped_at = option;
-			return NULL;
+			return option_misuse(option, argv, options);
 		default:
 			TRY(command->option(request->context, option, optarg));
 		}
@@ -155,7 +156,7 @@ int copy_run(const struct copy_command *command, void *context, int argc, char *
 
 	if (misuse)
 		return message_usage("%s; see %s --help", misuse->message, command->name);
-	if (!request.stopped_at) {
+	if (!request.wants_help) {
 		struct error *error = copy(command, &request);
 
 		progress_end();
@@ -164,8 +165,6 @@ int copy_run(const struct copy_command *command, void *context, int argc, char *
 		error_free(error);
 		return EXIT_FAILURE;
 	}
-	if (request.stopped_at != 'h')
-		return option_refuse(request.stopped_at, argv[optind - 1], command->name);
 	return print_and_finish(
 		"Usage: %s %s\n\n%s\n%s"
 		"  -o, --output OUT     write to OUT, by default %s; a file that is there\n"

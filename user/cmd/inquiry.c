@@ -3,6 +3,7 @@
 #include "cmd/inquiry.h"
 
 #include "base/message.h"
+#include "cmd/option_errors.h"
 #include "cmd/reading.h"
 
 enum {
@@ -36,12 +37,8 @@ int inquiry_run(const struct inquiry_command *command, int argc, char **argv)
 	for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
 		if (option == 'h')
 			return print_help(command);
-		if (option == '?' && optopt && optopt < FIRST_LONG_OPTION)
-			return message_usage("unknown option -%c; see %s --help", optopt,
-					     command->name);
 		if (option == '?')
-			return message_usage("unknown option %s; see %s --help", argv[optind - 1],
-					     command->name);
+			return option_reject(option, argv, options, command->name);
 		inquiry.json |= option == OPTION_JSON;
 		inquiry.flagged |= option == OPTION_OWN;
 		where.no_pager |= option != OPTION_OWN;

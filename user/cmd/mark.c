@@ -5,6 +5,7 @@
 #include "base/message.h"
 #include "base/text.h"
 #include "cmd/commands.h"
+#include "cmd/option_errors.h"
 #include "cmd/reading.h"
 #include "recorder/board_client.h"
 #include "recorder/launch.h"
@@ -94,12 +95,10 @@ int command_mark(int argc, char **argv)
 	for (int option; (option = getopt_long(own, argv, ":hi:", options, NULL)) != -1;) {
 		if (option == 'h')
 			return print_and_finish("%s", help);
-		if (option == '?')
-			return message_usage("unknown option %s; see hprof mark --help",
-					     argv[optind - 1]);
-		if (option == ':' || !text_to_count(optarg, &mark.iteration))
-			return message_usage(
-				"--iteration takes a whole number; see hprof mark --help");
+		if (option != 'i')
+			return option_reject(option, argv, options, "hprof mark");
+		if (!text_to_count(optarg, &mark.iteration))
+			return message_usage("--iteration takes a whole number, not '%s'", optarg);
 		mark.flags |= BOARD_HAS_ITERATION;
 	}
 	if (own == argc)

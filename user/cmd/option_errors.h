@@ -1,8 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Complaints about a command line. Each says its line, and returns the exit status. */
+/* Complaints about a command line. An int is the exit status, after the line is said. */
 #pragma once
 
+#include <getopt.h>
+
 #include "base/error.h"
+
+/* What getopt_long()'s ':' or '?' stands for. It repeats no value, as that may hold a password. */
+MUST_CHECK struct error *option_misuse(int problem, char *const *argv,
+				       const struct option *options);
+
+/* Says that, and where the help is. */
+int option_reject(int problem, char *const *argv, const struct option *options,
+		  const char *program);
 
 /* For getopt_long()'s ':' or '?', where `word` is the argument that it was reading. */
 int option_refuse(int problem, const char *word, const char *program);

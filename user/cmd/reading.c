@@ -11,6 +11,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "cmd/commands.h"
+#include "cmd/option_errors.h"
 #include "formats/import.h"
 #include "profile/ranks.h"
 #include "profile/regions.h"
@@ -321,17 +322,6 @@ static void keep_choice(struct reading *reading, int option, const char *value)
 	}
 }
 
-static struct error *bad_option(int complaint, const char *word)
-{
-	if (complaint == ':')
-		return error_new("%s needs a value", word);
-	if (!optopt)
-		return error_new("unknown option %s", word);
-	if (optopt >= FIRST_LONG_OPTION || (text_starts_with(word, "--") && strchr(word, '=')))
-		return error_new("%.*s takes no value", (int)strcspn(word, "="), word);
-	return error_new("unknown option -%c", optopt);
-}
-
 static struct error *parse(struct invocation *call, int argc, char **argv)
 {
 	const struct reading_command *command = call->command;
@@ -350,7 +340,7 @@ static struct error *parse(struct invocation *call, int argc, char **argv)
 	optind = 0;
 	for (int option; (option = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
 		if (option == '?' || option == ':')
-			return bad_option(option, argv[optind - 1]);
+			return option_misuse(option, argv, options);
 		reading->next_word = optind < argc ? argv[optind] : NULL;
 		keep_choice(reading, option, optarg);
 		TRY(take_option(call, option, optarg));

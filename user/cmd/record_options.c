@@ -16,6 +16,7 @@
 #include "base/message.h"
 #include "base/text.h"
 #include "cmd/commands.h"
+#include "cmd/option_errors.h"
 #include "cmd/option_values.h"
 #include "cmd/record_key.h"
 #include "cmd/record_rotation.h"
@@ -566,22 +567,6 @@ static void advise(const struct record_options *options)
 		message("%s", buffer_text(&explanation));
 }
 
-static int complain(struct error *error)
-{
-	message_outcome(error);
-	return EXIT_USAGE;
-}
-
-static int complain_of_option(int problem, const char *word, const char *program)
-{
-	const char letter[] = { '-', (char)optopt, '\0' };
-	const char *name = text_starts_with(word, "--") || !optopt ? word : letter;
-
-	if (problem == ':')
-		return message_usage("%s needs a value; see %s --help", name, program);
-	return message_usage("unknown option %s; see %s --help", name, program);
-}
-
 static bool is_size(const char *word)
 {
 	SCOPED(drop_error) struct error *error = option_size("", word, &(uint64_t){ 0 });
@@ -603,14 +588,13 @@ int record_options_parse(int argc, char **argv, const char *program, void (*prin
 						   .is_unattended = true };
 	optind = 0;
 	while (!error) {
-		int word = MAX(optind, 1);
 		int option =
 			getopt_long(argc, argv, "+:ac:C:d:e:F:gG:hm:o:p:q", long_options, NULL);
 
 		if (option == -1)
 			break;
 		if (option == ':' || option == '?')
-			return complain_of_option(option, argv[word], program);
+			return option_reject(option, argv, long_options, program);
 		if (option == 'h')
 			print_help();
 		else if (option == OPTION_VERSION)
@@ -629,7 +613,7 @@ int record_options_parse(int argc, char **argv, const char *program, void (*prin
 	if (!error)
 		error = complete(&parser, argv + optind);
 	if (error)
-		return complain(error);
+		return option_complain(error);
 	advise(options);
 	return RECORD_GO_ON;
 }

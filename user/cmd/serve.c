@@ -186,7 +186,7 @@ int command_serve(int argc, char **argv)
 		if (option == 'h')
 			return print_and_finish("%s", help);
 		if (option == '?' || option == ':')
-			return option_refuse(option, argv[optind - 1], "hprof serve");
+			return option_reject(option, argv, options, "hprof serve");
 
 		struct error *error = take_option(&job, option, optarg);
 

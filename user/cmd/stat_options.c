@@ -209,14 +209,13 @@ int stat_options_parse(int argc, char **argv, struct stat_options *options)
 	options->runs = 1;
 	optind = 0;
 	while (!error) {
-		int word = MAX(optind, 1);
 		int option =
 			getopt_long(argc, argv, "+:AaC:d:e:G:hI:jo:p:r:x:", long_options, NULL);
 
 		if (option == -1)
 			break;
 		if (option == ':' || option == '?')
-			return option_refuse(option, argv[word], PROGRAM);
+			return option_reject(option, argv, long_options, PROGRAM);
 		if (option == 'h')
 			return print_and_finish("%s", help);
 		error = take_option(options, option, optarg);

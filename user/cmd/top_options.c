@@ -210,14 +210,14 @@ int top_options_parse(int argc, char **argv, struct top_options *options)
 	options->delay_ns = DEFAULT_DELAY_NS;
 	optind = 0;
 	while (!error) {
-		int word = MAX(optind, 1), index = 0;
+		int index = 0;
 		int option = getopt_long(argc, argv, "+:aC:c:d:E:e:F:G:ghKm:n:p:s:Uz", long_options,
 					 &index);
 
 		if (option == -1)
 			break;
 		if (option == ':' || option == '?')
-			return option_refuse(option, argv[word], PROGRAM);
+			return option_reject(option, argv, long_options, PROGRAM);
 		if (option == 'h')
 			return print_and_finish("%s%s", help, top_keys_help);
 		error = take_option(options, option, long_options[index].name, optarg);

@@ -256,7 +256,7 @@ int command_upload(int argc, char **argv)
 		if (option == 'h')
 			return print_help();
 		if (option == ':' || option == '?')
-			return option_refuse(option, argv[optind - 1], PROGRAM);
+			return option_reject(option, argv, long_options, PROGRAM);
 		error = take_option(&request, option, long_options[index].name, optarg);
 	}
 	error = error ?: check(&request, argc - optind);
