@@ -55,8 +55,8 @@ static inline bool score_has_functions(const struct score *score)
 }
 
 /* Adds the sums of a file or a directory. Damage goes among the warnings of `profile`. */
-MUST_CHECK struct error *score_read_sums(struct score *score, const char *path,
-					 const struct input_formats *formats,
+MUST_CHECK struct error *score_read_sums(struct score *score, const char *const *paths,
+					 size_t count, const struct input_formats *formats,
 					 struct profile *profile);
 
 /* Adds the functions of a run that was not instrumented. */

@@ -176,11 +176,11 @@ static size_t count_runs(void *context)
 	return ((struct sum_reader *)context)->runs;
 }
 
-struct error *score_read_sums(struct score *score, const char *path,
+struct error *score_read_sums(struct score *score, const char *const *paths, size_t count,
 			      const struct input_formats *formats, struct profile *profile)
 {
 	static const struct input_taker taker = { read_file, count_runs, warn };
 	SCOPED(sum_reader_free) struct sum_reader reader = { .score = score, .profile = profile };
 
-	return inputs_for_each(&path, 1, formats, &taker, &reader);
+	return inputs_for_each(paths, count, formats, &taker, &reader);
 }

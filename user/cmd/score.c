@@ -80,8 +80,7 @@ static struct error *read_input(struct scoring *scoring, struct reading *reading
 	struct score *score = &scoring->score;
 
 	scoring->view.path = *paths;
-	for (size_t i = 0; i < count; i++)
-		TRY(score_read_sums(score, paths[i], &reading->formats, &warnings));
+	TRY(score_read_sums(score, paths, count, &reading->formats, &warnings));
 	if (!score_has_functions(score) &&
 	    (scoring->proposal || !interned_count(&score->regions))) {
 		if (!strcmp(*paths, "-"))
