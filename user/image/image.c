@@ -302,33 +302,6 @@ bool image_address(struct image *image, uint64_t offset, const struct symbol *re
 	return true;
 }
 
-static bool offset_in_files(struct image *image, uint64_t address, uint64_t *offset)
-{
-	if (has_file_offsets(image))
-		return elf_file_offset(image->files.code, address, offset);
-
-	const struct named_symbol *start =
-		image->kind == IMAGE_KERNEL ? next_named(image, "_stext", NULL) : NULL;
-
-	if (!start || address < start->address)
-		return false;
-	*offset = address - start->address;
-	return true;
-}
-
-bool image_offset(struct image *image, uint64_t address, uint64_t *offset)
-{
-	const struct address_range *packed = excerpt_find(&image->packed, EXCERPT_OFFSETS, address);
-
-	if (packed)
-		*offset = address + packed->value;
-	else if (!offset_in_files(image, address, offset))
-		return false;
-	if (image->answers)
-		excerpt_add(image->answers, EXCERPT_OFFSETS, address, 1, *offset - address);
-	return true;
-}
-
 static struct error *read_symbols(struct image *image)
 {
 	struct buffer *block = &image->symbol_block;

@@ -65,9 +65,6 @@ unsigned int image_machine(const struct image *image);
 MUST_CHECK bool image_address(struct image *image, uint64_t offset, const struct symbol *recorded,
 			      uint64_t *address);
 
-/* The way back. False where that takes a symbol: use the distance from the function's start. */
-MUST_CHECK bool image_offset(struct image *image, uint64_t address, uint64_t *offset);
-
 /* The function or stub at an address. `symbol->offset` is its address too. */
 MUST_CHECK bool image_symbol(struct image *image, uint64_t address, struct symbol *symbol);
 

@@ -5,7 +5,6 @@
 #include "events/event.h"
 #include "recorder/board_protocol.h"
 
-#define TRACE_DEFAULT_RING_BYTES BOARD_DEFAULT_RING_BYTES
 #define TRACE_MIN_RING_BYTES BOARD_MIN_RING_BYTES
 #define TRACE_MAX_RING_BYTES BOARD_MAX_RING_BYTES
 
