@@ -6,6 +6,7 @@ import dataclasses
 import json
 import os
 import pathlib
+import re
 import subprocess
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
@@ -37,6 +38,19 @@ def run(*command, status=0, **options):
         f"{result.stdout}\n{result.stderr}"
     )
     return result
+
+
+def all_helps():
+    """Each command's help. It finds the commands in another way than scripts/manual does."""
+    found, pending = {}, ["hprof", "hprofd", "hprof-annotate"]
+    while pending:
+        name = pending.pop()
+        found[name] = run(*name.split(), "--help").stdout
+        if name in ("hprof", "hprof warehouse"):
+            words = re.findall(r"^  ([a-z]+)  ", found[name], re.MULTILINE)
+            pending += [f"{name} {word}" for word in words]
+    assert "hprof record" in found
+    return found
 
 
 def info(recording):

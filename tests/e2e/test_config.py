@@ -68,7 +68,7 @@ def test_no_to_a_variable_is_its_negative_flag():
 @pytest.mark.parametrize("variable, value, words", [
     ("HPROF_FREQ", "fast", "HPROF_FREQ: -F"),
     ("HPROF_TRACE", "perhaps", "HPROF_TRACE: give yes or no, not 'perhaps'"),
-    ("HPROF_TAG", "a=1,b", "HPROF_TAG: --tag takes KEY=VALUE, not 'b'"),
+    ("HPROF_TAG", "a=1,b", "HPROF_TAG: --tag takes NAME=VALUE, not 'b'"),
     ("HPROF_RANKS", "many", "HPROF_RANKS=many is no number of ranks"),
     ("HPROF_RANKS", "4", "HPROF_RANK= is no rank below HPROF_RANKS=4"),
 ])

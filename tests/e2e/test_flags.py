@@ -234,7 +234,7 @@ def test_a_trend_is_drawn(stepped):
     [axis] = [line.strip() for line in lines if "^" in line]
     assert axis.index("^") == 8 * len(axis) // 18
     assert stepped.hprof("trend", "solve", env={"LC_ALL": "C"}).stdout.isascii()
-    assert " c18 " in stepped.hprof("trend", "--table", "--no-flags").stdout.splitlines()[-1]
+    assert " c18 " in stepped.hprof("trend", "--per-run", "--no-flags").stdout.splitlines()[-1]
 
 
 def test_summaries_compare_as_raw_files_do(stepped):

@@ -14,16 +14,7 @@ from installing import VERSION
 
 @pytest.fixture(scope="module")
 def helps():
-    """Each command's help. This finds the commands in its own way, not in the generator's."""
-    found, pending = {}, ["hprof", "hprofd", "hprof-annotate"]
-    while pending:
-        name = pending.pop()
-        found[name] = support.run(*name.split(), "--help").stdout
-        if name in ("hprof", "hprof warehouse"):
-            words = re.findall(r"^  ([a-z]+)  ", found[name], re.MULTILINE)
-            pending += [f"{name} {word}" for word in words]
-    assert "hprof record" in found
-    return found
+    return support.all_helps()
 
 
 @pytest.fixture(scope="module")

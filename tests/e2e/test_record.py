@@ -46,7 +46,7 @@ def start(*arguments, **options):
     ("-d -1 true", "such as 10"),
     ("-m 2G true", "up to 1G"),
     ("-m 8x true", "up to 1G"),
-    ("--tag lonely true", "KEY=VALUE"),
+    ("--tag lonely true", "NAME=VALUE"),
     ("--source pmu true", "auto, module, perf or signal"),
     ("--call-graph deep true", "-g needs no mode"),
     ("-o - true", "name a file"),

@@ -12,9 +12,9 @@
 
 static const char help[] =
 	"Usage: hprof mark [-i N] begin NAME\n"
-	"       hprof mark end NAME\n"
-	"       hprof mark [-i N] NAME -- COMMAND [ARGUMENT]...\n"
-	"       hprof mark pause | resume\n"
+	"   or: hprof mark end NAME\n"
+	"   or: hprof mark [-i N] NAME -- COMMAND [ARGUMENT]...\n"
+	"   or: hprof mark pause | resume\n"
 	"Names a phase of a script that is being recorded. The region is that of the shell which\n"
 	"runs hprof mark, and of every command that it starts meanwhile. Without a recorder it\n"
 	"does nothing, and COMMAND runs as usual.\n\n"

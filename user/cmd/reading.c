@@ -187,7 +187,8 @@ struct error *reading_parse_percent(const char *text, double *percent)
 
 	*percent = strtod(text, &end);
 	if (end == text || (*end && strcmp(end, "%")) || !(*percent >= 0 && *percent <= 100))
-		return error_new("'%s' is no percentage from 0 to 100", text);
+		return error_new("--percent-limit takes a percentage from 0 to 100, not '%s'",
+				 text);
 	return NULL;
 }
 
@@ -203,12 +204,12 @@ static struct error *parse_colour(const char *text, enum colour_choice *choice)
 	return error_new("--color takes auto, always or never, not '%s'", text);
 }
 
-static struct error *parse_ids(const char *text, const char **list)
+static struct error *parse_ids(const char *flag, const char *text, const char **list)
 {
 	*list = text;
 	if (*text && !text[strspn(text, "0123456789,")])
 		return NULL;
-	return error_new("'%s' is no list of numbers, such as 12,34", text);
+	return error_new("%s takes a list of numbers such as 12,34, not '%s'", flag, text);
 }
 
 static struct error *parse_ranks(const char *text, const char **list)
@@ -243,9 +244,9 @@ static struct error *take_option(struct invocation *call, int option, const char
 		reading->filter.commands = value;
 		return NULL;
 	case OPTION_PID:
-		return parse_ids(value, &reading->filter.pids);
+		return parse_ids("--pid", value, &reading->filter.pids);
 	case OPTION_TID:
-		return parse_ids(value, &reading->filter.tids);
+		return parse_ids("--tid", value, &reading->filter.tids);
 	case OPTION_RANK:
 		return parse_ranks(value, &reading->filter.ranks);
 	case OPTION_RUN:
@@ -264,7 +265,7 @@ static struct error *take_option(struct invocation *call, int option, const char
 		reading->load.cpus = call->cpus;
 		if (cpu_list_parse(value, call->cpus, sizeof(call->cpus)))
 			return NULL;
-		return error_new("'%s' is no list of CPUs, such as 0-3,8", value);
+		return error_new("-C takes a list of CPUs such as 0,2-5, not '%s'", value);
 	case OPTION_DSOS:
 		reading->stacks.images = value;
 		return NULL;

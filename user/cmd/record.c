@@ -11,7 +11,7 @@
 static void print_help(void)
 {
 	printf("Usage: hprof record [OPTION]... -- COMMAND\n"
-	       "       hprof record [OPTION]... -p PID | -a [-- COMMAND]\n"
+	       "   or: hprof record [OPTION]... -p PID | -a [-- COMMAND]\n"
 	       "Samples a command or a process, with its threads and descendants. It needs no root.\n"
 	       "Read the file with hprof report or hprof-annotate. Under mpirun or srun, the ranks\n"
 	       "share one directory. Each option has a variable too: see hprof config.\n\n"

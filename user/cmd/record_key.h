@@ -6,7 +6,7 @@
 
 #define GIT_TIMEOUT_VARIABLE "HPROF_GIT_TIMEOUT"
 
-/* `text` is KEY=VALUE. It takes the place of an earlier value only if it `overrules`. */
+/* `text` is NAME=VALUE. It takes the place of an earlier value only if it `overrules`. */
 MUST_CHECK struct error *record_key_set(struct record_options *options, const char *text,
 					bool overrules);
 

@@ -33,7 +33,7 @@
 
 const char record_options_help[] =
 	"  -a, --system-wide       every process and the kernel, on every CPU\n"
-	"  -C, --cpu LIST          only these CPUs, such as 0,2-5; without -p it implies -a\n"
+	"  -C, --cpu CPUS          only these CPUs, such as 0,2-5; without -p it implies -a\n"
 	"  -G, --cgroup NAME       only this cgroup and those below it; it implies -a\n"
 	"  -e, --event EVENT,...   cycles, cpu-clock, PAPI_L2_DCM, rNNN, or any in `hprof\n"
 	"                          list`, with :u or :k (default: cycles, else cpu-clock)\n"
@@ -46,9 +46,9 @@ const char record_options_help[] =
 	"      --heap[=SIZE]       the heap instead of time: allocated, peak, live and leaked\n"
 	"                          bytes by stack; exact, or one sample in each SIZE, as 512K\n"
 	"      --data              also the address of the data, where the event has one\n"
-	"  -d, --duration SECONDS  stop recording after that long\n"
+	"  -d, --duration TIME     stop recording after that long\n"
 	"      --embed             put the sampled binaries and their debug files in FILE\n"
-	"      --tag KEY=VALUE     store a label with the run\n"
+	"      --tag NAME=VALUE    store a label with the run\n"
 	"      --project NAME      what a warehouse files the run under: by default the git\n"
 	"      --commit ID         repository that holds the program, its commit and its\n"
 	"      --branch NAME       branch, or else those of the CI job\n"
@@ -75,7 +75,7 @@ const char record_options_help[] =
 	"                          not arrive waits in the spool for the next upload\n"
 	"      --upload-with WHAT  sources (default) sends the text of sampled source files;\n"
 	"                          lines only their code and line numbers; names neither\n"
-	"      --upload-timeout SECONDS  the most that it adds to the job (default 30)\n" SPOOL_OPTIONS_HELP
+	"      --upload-timeout TIME  the most that it adds to the job (default 30s)\n" SPOOL_OPTIONS_HELP
 	"      --dry-run           print what would run and be recorded, and do neither\n"
 	"  -q, --quiet             say nothing unless something fails or is lost\n"
 	"  -h, --help, --version\n";
@@ -228,7 +228,7 @@ static struct error *parse_tag(struct parser *parser, const char *text)
 	size_t length = strcspn(text, "=");
 
 	if (!length || !text[length])
-		return error_new("--tag takes KEY=VALUE, not '%s'", text);
+		return error_new("--tag takes NAME=VALUE, not '%s'", text);
 	if (parser->options->tags.count >= MAX_TAGS || strlen(text) > MAX_TAG_BYTES)
 		return error_new(
 			"a run can have %d tags of %d bytes each; use fewer or shorter ones",

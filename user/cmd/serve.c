@@ -29,7 +29,7 @@ enum {
 	OPTION_MAX_UPLOAD,
 	OPTION_WORKERS,
 	OPTION_WORKER_MEMORY,
-	OPTION_WORKER_TIME,
+	OPTION_WORKER_TIMEOUT,
 };
 
 struct serving {
@@ -55,7 +55,7 @@ static const char help[] =
 	"      --max-upload SIZE  refuse a larger upload; by default 1G\n"
 	"      --workers N      profiles kept loaded, and uploads read at once; by default 4\n"
 	"      --worker-memory SIZE  for each of those; by default 4G\n"
-	"      --worker-time TIME  for each load, upload or answer; by default 5m\n"
+	"      --worker-timeout TIME  for each load, upload or answer; by default 5m\n"
 	"  -h, --help           show this\n";
 
 static void serving_free(struct serving *job)
@@ -92,8 +92,8 @@ static struct error *take_option(struct serving *job, int option, const char *va
 		return NULL;
 	case OPTION_WORKER_MEMORY:
 		return option_size("--worker-memory", value, &options->limits.memory_bytes);
-	case OPTION_WORKER_TIME:
-		return option_duration("--worker-time", value, &options->limits.time_ns);
+	case OPTION_WORKER_TIMEOUT:
+		return option_duration("--worker-timeout", value, &options->limits.time_ns);
 	default:
 		return server_take_option(&job->server, option, value);
 	}
@@ -164,7 +164,7 @@ int command_serve(int argc, char **argv)
 		{ "max-upload", required_argument, NULL, OPTION_MAX_UPLOAD },
 		{ "workers", required_argument, NULL, OPTION_WORKERS },
 		{ "worker-memory", required_argument, NULL, OPTION_WORKER_MEMORY },
-		{ "worker-time", required_argument, NULL, OPTION_WORKER_TIME },
+		{ "worker-timeout", required_argument, NULL, OPTION_WORKER_TIMEOUT },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};

@@ -21,7 +21,7 @@
 
 static const char help[] =
 	"Usage: hprof stat [OPTION]... -- COMMAND\n"
-	"       hprof stat [OPTION]... -p PID | -a [-- COMMAND]\n"
+	"   or: hprof stat [OPTION]... -p PID | -a [-- COMMAND]\n"
 	"Counts events, and derives IPC, miss rates and the like. The counts go to standard error.\n\n"
 	"  -e, --event EVENT,...   any in hprof list, with :u or :k (default: the clock, context\n"
 	"                          switches, migrations, page faults, cycles, instructions,\n"
@@ -29,7 +29,7 @@ static const char help[] =
 	"      --detailed          also loads and misses of the first and last cache\n"
 	"  -a, --system-wide       every process and the kernel, on every CPU\n"
 	"  -p, --pid PID           a running process, with its threads and descendants\n"
-	"  -C, --cpu LIST          only these CPUs, such as 0,2-5; without -p it implies -a\n"
+	"  -C, --cpu CPUS          only these CPUs, such as 0,2-5; without -p it implies -a\n"
 	"  -G, --cgroup NAME       only this cgroup and those below it; it implies -a\n"
 	"  -d, --duration TIME     stop counting after that long\n"
 	"  -r, --repeat N          the mean of N runs, and its standard error\n"

@@ -25,7 +25,7 @@ static const char help[] =
 	"What to sample, as for hprof record:\n"
 	"  -a, --system-wide       every process and the kernel\n"
 	"  -p, --pid PID           a process, with its threads and descendants\n"
-	"  -C, --cpu LIST          only these CPUs, such as 0,2-5\n"
+	"  -C, --cpu CPUS          only these CPUs, such as 0,2-5\n"
 	"  -G, --cgroup NAME       only this cgroup and those below it\n"
 	"  -e, --event EVENT,...   any in hprof list (default: cycles, else cpu-clock)\n"
 	"  -F, --freq HZ           samples a second on a busy CPU (default 4000)\n"
@@ -39,7 +39,7 @@ static const char help[] =
 	"  -z, --zero              a window of one delay\n"
 	"  -s, --sort KEY          group by function (the default), image, process or thread\n"
 	"      --children          sort by total, with callees; it implies -g\n"
-	"      --filter TEXT       only rows with TEXT in a name, or with that ID\n"
+	"      --match TEXT        only rows with TEXT in a name, or with that ID\n"
 	"  -K, -U                  hide the kernel's code, or the user's\n"
 	"  -E, --entries N         rows on a page, or all (default: what fits, or as text 20)\n"
 	"  -n, --iterations N      end after N pages\n"
@@ -50,7 +50,7 @@ static const char help[] =
 enum {
 	OPTION_PASSED_ON = UCHAR_MAX + 1,
 	OPTION_CHILDREN,
-	OPTION_FILTER,
+	OPTION_MATCH,
 	OPTION_HALF_LIFE,
 	OPTION_STDIO,
 	OPTION_WINDOW,
@@ -67,7 +67,7 @@ static const struct option long_options[] = {
 	{ "duration", required_argument, NULL, OPTION_PASSED_ON },
 	{ "entries", required_argument, NULL, 'E' },
 	{ "event", required_argument, NULL, 'e' },
-	{ "filter", required_argument, NULL, OPTION_FILTER },
+	{ "match", required_argument, NULL, OPTION_MATCH },
 	{ "fixed-period", no_argument, NULL, OPTION_PASSED_ON },
 	{ "freq", required_argument, NULL, 'F' },
 	{ "half-life", required_argument, NULL, OPTION_HALF_LIFE },
@@ -132,11 +132,11 @@ static struct error *take_option(struct top_options *options, int option, const 
 		return option_duration("--half-life", value, &options->half_life_ns);
 	case OPTION_WINDOW:
 		return option_duration("--window", value, &options->window_ns);
-	case OPTION_FILTER:
+	case OPTION_MATCH:
 		options->query.filter = value;
 		return strlen(value) < TOP_FILTER_SIZE
 			       ? NULL
-			       : error_new("--filter takes up to %d bytes; give a part of the name",
+			       : error_new("--match takes up to %d bytes; give a part of the name",
 					   TOP_FILTER_SIZE - 1);
 	case OPTION_CHILDREN:
 		options->query.by_total = true;

@@ -75,10 +75,10 @@ static int print_help(void)
 		"      --to URL            the server (default: HPROF_UPLOAD)\n"
 		"      --with WHAT         sources, the default, sends their text with the code and its\n"
 		"                          lines; lines leaves them out; names sends FILE as it is\n"
-		"      --project NAME, --workload NAME, --commit ID, --branch NAME, --tag KEY=VALUE\n"
+		"      --project NAME, --workload NAME, --commit ID, --branch NAME, --tag NAME=VALUE\n"
 		"                          file each FILE under these, whatever its own tags say\n" SPOOL_OPTIONS_HELP
 		"      --retries N         tries after one that fails (default 7, about a minute)\n"
-		"      --timeout SECONDS   give up after that long in all\n"
+		"      --timeout TIME      give up after that long in all\n"
 		"      --all               also send what was refused, or meant for another URL\n"
 		"      --list              show what is in the spool and why, and send nothing\n"
 		"      --json              that list as JSON\n"
@@ -107,7 +107,7 @@ static struct error *take_option(struct request *request, int option, const char
 	if (option == OPTION_RETRIES)
 		return take_retries(value, &request->options.retries);
 	if (option == OPTION_TAG && (*value == '=' || !strchr(value, '=')))
-		return error_new("--tag takes KEY=VALUE, not '%s'", value);
+		return error_new("--tag takes NAME=VALUE, not '%s'", value);
 	if (option == OPTION_KEY || option == OPTION_TAG)
 		address_add_parameter(&request->query, name, value);
 	request->takes_all |= option == OPTION_ALL;

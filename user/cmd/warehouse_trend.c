@@ -8,7 +8,7 @@ enum {
 	OPTION_REGIONS = 2 * FIRST_LONG_OPTION,
 	OPTION_CHILDREN,
 	OPTION_TOP,
-	OPTION_TABLE,
+	OPTION_PER_RUN,
 	OPTION_NO_FLAGS,
 	OPTION_URL,
 };
@@ -37,7 +37,7 @@ static struct error *take_option(void *context, UNUSED struct warehouse_call *ca
 	case OPTION_CHILDREN:
 		job->request.with_callees = true;
 		return NULL;
-	case OPTION_TABLE:
+	case OPTION_PER_RUN:
 		job->in_rows = true;
 		return NULL;
 	case OPTION_NO_FLAGS:
@@ -82,7 +82,7 @@ int warehouse_command_trend(int argc, char **argv)
 		{ "regions", no_argument, NULL, OPTION_REGIONS },
 		{ "children", no_argument, NULL, OPTION_CHILDREN },
 		{ "top", required_argument, NULL, OPTION_TOP },
-		{ "table", no_argument, NULL, OPTION_TABLE },
+		{ "per-run", no_argument, NULL, OPTION_PER_RUN },
 		{ "no-flags", no_argument, NULL, OPTION_NO_FLAGS },
 		{ "url", required_argument, NULL, OPTION_URL },
 		{ 0 },
@@ -96,7 +96,7 @@ int warehouse_command_trend(int argc, char **argv)
 			"      --regions           regions in place of functions\n"
 			"      --children          costs with callees\n"
 			"      --top N             how many of the heaviest; by default 8\n"
-			"      --table             a line of figures for each run\n"
+			"      --per-run           a line of figures for each run\n"
 			"      --no-flags          do not look for flags, which is quicker\n" VIEWER_URL_HELP,
 		.shared = CHOOSES_SERIES | CHOOSES_RUNS | CHOOSES_LAST | CHOOSES_EVENT,
 		.options = options,

@@ -203,7 +203,7 @@ static struct error *explain_end(struct worker *worker, const struct worker_limi
 	if (code == ETIMEDOUT)
 		return error_coded(
 			E2BIG,
-			"this takes more than %s to work out; raise the server's --worker-time",
+			"this takes more than %s to work out; raise the server's --worker-timeout",
 			as_duration(limits->time_ns).text);
 	if (signal == SIGSEGV || signal == SIGABRT || signal == SIGILL || signal == SIGFPE ||
 	    signal == SIGTRAP)
