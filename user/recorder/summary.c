@@ -130,7 +130,7 @@ static void say(const struct session_options *options, const struct source *sour
 
 	if (options->quiet && !summary->ledger.lost && !summary->gaps && !source->note_is_urgent)
 		return;
-	if (source->note && !(source->note_is_routine && request_is_of_heap(&options->request)))
+	if (source->note)
 		message("%s", source->note);
 	explain_cuts(source, summary);
 	if (ranks && ranks < size)
