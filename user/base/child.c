@@ -18,7 +18,7 @@
 #define LONGEST_PAUSE_NS (20 * NS_PER_MS)
 #define DYING_NS (100 * NS_PER_MS) /* one that takes longer is stuck in the kernel */
 
-static void close_from(int first)
+void child_close_from(int first)
 {
 	if (!syscall(SYS_close_range, first, ~0U, 0))
 		return;
@@ -40,7 +40,7 @@ static bool take_streams(struct child_streams streams, int pipe)
 	for (int i = 0; i < STREAMS; i++)
 		if (dup2(fds[i], i) < 0)
 			return false;
-	close_from(STREAMS);
+	child_close_from(STREAMS);
 	return true;
 }
 

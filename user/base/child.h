@@ -41,3 +41,6 @@ bool child_listen(struct child *child, uint64_t deadline_ns, int interrupt_fd);
 
 /* Kills it unless it has ended. Also serves as SCOPED(child_free). */
 void child_free(struct child *child);
+
+/* For a process just forked: closes this descriptor, and all above it. */
+void child_close_from(int first);

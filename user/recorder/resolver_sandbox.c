@@ -13,6 +13,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "base/child.h"
 #include "base/file.h"
 #include "recorder/resolver_block.h"
 
@@ -22,10 +23,7 @@
 
 void sandbox_close_from(int first)
 {
-	if (!syscall(SYS_close_range, first, ~0U, 0))
-		return;
-	for (long fd = first, end = sysconf(_SC_OPEN_MAX); fd < MIN(end, 1 << 20); fd++)
-		close((int)fd);
+	child_close_from(first);
 }
 
 static void set_limit(int resource, rlim_t most)
