@@ -228,3 +228,9 @@ def test_profile_without_ranks_is_refused(tmp_path):
 @pytest.mark.parametrize("words", [("--table", "ranks"), ("--csv", "--table", "x"), ("--pid", "1")])
 def test_wrong_usage(words):
     assert "see hprof waits --help" in support.run("hprof", "waits", *words, status=2).stderr
+
+
+def test_a_job_that_is_named_twice_counts_once(job):
+    twice = waits(job.path, job.path)
+    assert twice["waits"] == job.report["waits"] and twice["messages"] == job.report["messages"]
+    assert len(twice["warnings"]) == RANKS and "counts once" in twice["warnings"][0]
