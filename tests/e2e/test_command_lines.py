@@ -9,13 +9,14 @@ import pytest
 import support
 
 # A flag that begins a row of the help, with its letter and the name of its value.
-ROW = re.compile(r"^  (?:(-\w), | {4})(--[a-z-]+)(?: ([A-Z][A-Z=]*)(?=[ ,\n]))?", re.MULTILINE)
+ROW = re.compile(r"^  (?:(-\w), | {4})(--[a-z-]+)(?: ([A-Z][A-Z_=]*)(?=[ ,\n]))?", re.MULTILINE)
 DISPATCHERS = {"hprof", "hprof warehouse"}
 
-# Letters of several meanings, most of which are those of perf and scorep-score.
+# Letters of several meanings, as users know them from perf, scorep-score, top and git log.
 SHARED_LETTERS = {
     "-d": {"--duration", "--delay", "--dsos"},
     "-g": {"--call-graph", "--top-down", "--generate"},
+    "-n": {"--iterations", "--last"},
     "-r": {"--repeat", "--regions"},
 }
 
@@ -63,7 +64,7 @@ def test_a_flag_takes_a_value_where_the_help_says_so(parsers):
     ("hprof record", "--quiet=yes", "--quiet takes no value"),
     ("hprof merge", "--output=x -Zh", "unknown option -Z"),
     ("hprof report", "--sotr x", "unknown option --sotr (did you mean --sort?)"),
-    ("hprof stat", "--per", "--per could be --per-thread or --per-cpu"),
+    ("hprof stat", "--per", "--per could be --per-cpu or --per-thread"),
     ("hprof mark", "-i", "-i needs a value"),
 ])
 def test_a_slip_is_explained(name, words, said):
@@ -84,5 +85,5 @@ def test_a_flag_takes_a_value_everywhere_or_nowhere(helps):
     for text in helps.values():
         for _, flag, value in ROW.findall(text):
             takes[flag].add(bool(value))
-    # As in perf, record's names a way to unwind, and a reader's needs nothing.
-    assert {flag for flag, ways in takes.items() if len(ways) > 1} == {"--call-graph"}
+    # These ask record to keep something and a reader to show it, and one of the two says how.
+    assert {flag for flag, ways in takes.items() if len(ways) > 1} == {"--call-graph", "--data"}

@@ -68,7 +68,7 @@ static int print_help(void)
 {
 	return print_and_finish(
 		"Usage: " PROGRAM " --to URL [OPTION]... [FILE]...\n"
-		"       " PROGRAM " --list [--json] [--spool DIR]\n\n"
+		"   or: " PROGRAM " --list [--json] [--spool DIR]\n\n"
 		"Sends each FILE to hprof serve as one run, and then what waits in the spool for that\n"
 		"server. FILE is a recording, a job's directory or another tool's profile. A run that\n"
 		"does not arrive stays in the spool, and one that is sent twice is stored once.\n\n"
