@@ -40,7 +40,8 @@ struct error *option_misuse(int problem, char *const *argv, const struct option 
 	if (is_long && !optopt)
 		return unknown(name, options);
 	for (const struct option *option = options; is_long && option->name; option++)
-		if (option->val == optopt && !option->has_arg && text_starts_with(option->name, name))
+		if (option->val == optopt && !option->has_arg &&
+		    text_starts_with(option->name, name))
 			return error_new("--%s takes no value", option->name);
 	return error_new("unknown option -%c", optopt);
 }
