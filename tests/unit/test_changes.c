@@ -334,6 +334,16 @@ START_TEST(sparse_functions_without_counts_are_quiet)
 }
 END_TEST
 
+START_TEST(a_short_history_without_counts_is_judged_as_with_them)
+{
+	rig_begin(&rig, _i, 15, 300, 500);
+	rig_multiply(&rig, 0, 8, 0, 4);
+	rig_measure(&rig, RIG_POISSON);
+	rig.history.quanta = NULL;
+	expect("f0+@8");
+}
+END_TEST
+
 START_TEST(a_dozen_runs_of_a_small_program)
 {
 	rig_begin(&rig, _i, 12, _i, 20000);
@@ -470,6 +480,7 @@ Suite *test_suite(void)
 		functions_appear_and_vanish,
 		a_drift_blames_no_commit,
 		sparse_functions_without_counts_are_quiet,
+		a_short_history_without_counts_is_judged_as_with_them,
 		one_of_few_functions_does_not_sway_the_others,
 		builds_differ_more_than_their_runs,
 		a_noisier_machine_is_no_change,

@@ -10,6 +10,7 @@
 
 #define NOISIER 1.5 /* a ratio of variances that is more than luck */
 #define ABSENT 0.01 /* of the other side's cost */
+#define MANY_FLICKERING 8
 
 struct survey {
 	const struct history *history;
@@ -24,7 +25,8 @@ struct survey {
 	double *scales;
 	double *steady_scales; /* without their noise */
 	double *unrest;
-	double *rest; /* of the total, without the functions that changed */
+	double *run_quanta; /* the history's, or guessed */
+	double *rest;	    /* of the total, without the functions that changed */
 	double *costs, *quanta, *scratch;
 };
 
@@ -37,9 +39,9 @@ static void survey_free(struct survey *survey)
 
 static bool allocate(struct survey *survey)
 {
-	double **const arrays[] = { &survey->scales, &survey->steady_scales, &survey->unrest,
-				    &survey->rest,   &survey->costs,	     &survey->quanta,
-				    &survey->scratch };
+	double **const arrays[] = { &survey->scales,  &survey->steady_scales, &survey->unrest,
+				    &survey->rest,    &survey->costs,	      &survey->quanta,
+				    &survey->scratch, &survey->run_quanta };
 	const size_t runs = survey->history->run_count;
 	double *memory = calloc(runs * ARRAY_SIZE(arrays), sizeof(*memory));
 
@@ -93,7 +95,7 @@ static struct error *search_beyond_scales(struct survey *survey, const double *c
 		scales = survey->steady_scales;
 	for (size_t run = 0; run < history->run_count; run++) {
 		survey->costs[run] = costs[run] / scales[run];
-		survey->quanta[run] = history->quanta ? history->quanta[run] / scales[run] : 0;
+		survey->quanta[run] = history->quanta[run] / scales[run];
 	}
 	return change_points_find(&(struct cost_series){ history->run_count, survey->costs,
 							 survey->quanta, history->begins_commit,
@@ -317,12 +319,46 @@ static void finish(struct survey *survey)
 	changes->items.count = kept;
 }
 
+/*
+ * Sums without counts are still of samples if many functions come and go, and the least cost then
+ * tells one sample's. A short history cannot tell that from any one function. 0 if it is unknown.
+ */
+static double guess_quantum(const struct history *history)
+{
+	double least = INFINITY;
+	size_t flickering = 0;
+
+	for (size_t row = 0; row < history->row_count; row++) {
+		const double *costs = history->rows[row].costs;
+
+		if (history->rows[row].scope != SCOPE_FUNCTION)
+			continue;
+		flickering += flickering_cost(costs, history->run_count) > 0;
+		for (size_t run = 0; run < history->run_count; run++)
+			least = costs[run] && costs[run] < least ? costs[run] : least;
+	}
+	return flickering >= MANY_FLICKERING ? least : 0;
+}
+
+static void complete_quanta(const struct history *history, double *quanta)
+{
+	double guess = NAN;
+
+	for (size_t run = 0; run < history->run_count; run++) {
+		quanta[run] = history->quanta ? history->quanta[run] : 0;
+		if (!quanta[run] && isnan(guess))
+			guess = guess_quantum(history);
+		quanta[run] = quanta[run] ?: guess;
+	}
+}
+
 struct error *changes_find(const struct history *history, const struct change_limits *limits,
 			   struct changes *changes)
 {
+	struct history counted = *history;
 	SCOPED(survey_free)
 	struct survey survey = {
-		.history = history,
+		.history = &counted,
 		.limits = limits,
 		.changes = changes,
 	};
@@ -331,6 +367,8 @@ struct error *changes_find(const struct history *history, const struct change_li
 		return NULL;
 	survey.chance = (1 - limits->confidence) / (double)MIN(history->run_count, CHANGES_SPAN);
 	TRY_ALLOC(allocate(&survey));
+	complete_quanta(history, survey.run_quanta);
+	counted.quanta = survey.run_quanta;
 	measure_shares(&survey);
 	TRY(survey_run_wide(&survey));
 	TRY(survey_rows(&survey, SCOPE_FUNCTION,
