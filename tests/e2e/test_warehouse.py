@@ -461,6 +461,19 @@ def test_a_password_that_works_is_not_shown_either(postgres, tmp_path):
     assert "postgresql://hprof@/" in shown and "hunter2" not in shown
 
 
+def test_a_database_that_cannot_hold_every_name_is_refused_at_once(postgres, tmp_path):
+    database = postgres.new_database()
+    for encoding in "LATIN1", "SQL_ASCII":
+        postgres.query("postgres",
+                       f"CREATE DATABASE \"{encoding}\" ENCODING '{encoding}' TEMPLATE template0")
+    database.location = postgres.url("LATIN1")
+    assert "encoding LATIN1" in refusal(database, "add", "--workload", "w",
+                                        conversions.saved(tmp_path, b"p;f 1\n"))
+    database.location = postgres.url("SQL_ASCII")
+    add_folded(database, tmp_path, {"p;f": 1}, "--author", "Łucja")
+    assert database.json("show")["author"] == "Łucja"
+
+
 def test_an_untrusted_file_opens_nothing_that_it_names(local, recorded, tmp_path):
     trace = tmp_path / "trace"
     if not shutil.which("strace") or support.run("strace", "-o", trace, "true",

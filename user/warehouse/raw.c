@@ -119,7 +119,7 @@ struct error *raw_check_directory(struct warehouse *warehouse)
 		return NULL;
 	return error_coded(
 		errno,
-		"cannot find the raw files of %s at %s: %m; give --raw-dir the directory that holds %s",
+		"cannot find the raw files of %s at %s: %m; give --raw-dir the directory that holds %s, or make it anew if they are lost",
 		warehouse->name, warehouse->raw_directory, basename(warehouse->raw_directory));
 }
 

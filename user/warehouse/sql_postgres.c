@@ -38,7 +38,7 @@ enum {
 	each(errorMessage) each(serverVersion) each(setNoticeProcessor) each(execParams) \
 	each(resultStatus) each(resultErrorField) each(clear) each(ntuples) each(nfields) \
 	each(ftype) each(getisnull) each(getvalue) each(cmdTuples) each(putCopyData) \
-	each(putCopyEnd) each(getResult)
+	each(putCopyEnd) each(getResult) each(parameterStatus)
 /* clang-format on */
 
 #define DECLARE(name) LIBRARY_MEMBER(PQ, name)
@@ -232,6 +232,19 @@ static struct error *check_url(const struct sql *sql, const char *url)
 		sql_name(sql));
 }
 
+/* Another would serve until the first name that it cannot spell, and then refuse that run. */
+static struct error *check_encoding(const struct sql *sql)
+{
+	const char *encoding = pq.parameterStatus(sql->connection, "server_encoding");
+
+	if (!encoding || !strcmp(encoding, "UTF8") || !strcmp(encoding, "SQL_ASCII"))
+		return NULL;
+	return error_coded(
+		ENOTSUP,
+		"%s has the encoding %s, which cannot hold every name; make one with createdb -E UTF8 --locale C -T template0",
+		sql_name(sql), encoding);
+}
+
 struct error *postgres_connect(struct sql *sql, const char *url)
 {
 	static const struct sql_driver driver = { query, load, begin, is_broken, disconnect };
@@ -257,6 +270,7 @@ struct error *postgres_connect(struct sql *sql, const char *url)
 		return error_coded(ENOTSUP,
 				   "%s is too old for a warehouse; use PostgreSQL 11 or later",
 				   sql_name(sql));
+	TRY(check_encoding(sql));
 	/* Until a table is analyzed, the planner would gather and sort all runs to find the last.
 	 */
 	return sql_query(sql, NULL, "SET enable_bitmapscan = off", NULL);
