@@ -48,7 +48,7 @@ def test_it_records_and_annotates(debian):
     ("hprof export -o out.cubex", "libarchive-dev"),
     ("hprof export -o out.otf2", "libopen-trace-format2-dev"),
     ("hprof view", "libmicrohttpd-dev"),
-    ("hprof report --html -o out.html", "npm"),
+    ("hprof view --html out.html", "npm"),
     ("hprof warehouse add hprof.data", "libsqlite3-dev"),
     ("hprof warehouse list --db postgresql:///none?host=/work", "libpq-dev"),
     ("HPROF_TOKEN=0123456789abcdef hprof upload --to http://127.0.0.1:0 hprof.data", "libcurl4"),
