@@ -15,6 +15,9 @@ import support
 
 TIMEOUT_MS = 120_000  # only ends a hang
 
+# The shell is the same engine without a window's toolbars, which cost more than most tests do.
+PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")
+
 # Effects run after a frame, and may ask for more.
 SETTLE = """(async () => {
     const frame = () => new Promise((go) => requestAnimationFrame(() => setTimeout(go)));
@@ -117,7 +120,7 @@ def node_modules():
 
 @contextlib.contextmanager
 def launch():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    program = next(filter(None, map(shutil.which, PROGRAMS)), None)
     if not program:
         raise Unavailable("there is no chromium on PATH")
     env = {**os.environ, "NODE_PATH": node_modules()}
