@@ -112,6 +112,17 @@ def test_grouped_ranks_part_and_lead_to_their_flame_graphs(open_view, job_server
     assert page.fragment() == "#/flame?rank=5"
 
 
+def test_the_menu_of_ranks_narrows_the_views(open_view, job_server):
+    page = open_view(job_server, "#/functions")
+    assert "3,000 samples" in page.text(".selection .amount")
+    page.getByLabel("Rank", exact=True).selectOption("149")
+    page.settle()
+    assert page.fragment() == "#/functions?rank=149"
+    assert "20 samples, 0.7% of the whole" in page.text(".selection .amount")
+    page.click(page.getByRole("link", name="Timeline"))
+    assert page.texts(".names a") == ["rank 149"]
+
+
 def test_a_dragged_range_narrows_the_other_views(open_view, job_server):
     page = open_view(job_server, "#/timeline?zoom=0,0.00002")
     drag(page, 0.275, 0.775)

@@ -183,7 +183,58 @@ def test_what_was_pruned_is_searched_and_comes_on_demand(open_page, tmp_path):
         page.press("ArrowDown")
         assert page.text(CURSOR) == "369 more…"
         page.press("Enter", "End", "Enter")
-        assert sum(row[0].startswith("leaf_") for row in rows(page)) == 400
+        assert not any(name.endswith("more…") for name in page.texts("td.name")[-3:])
+        others = len(["the heading", PROCESS, "wide", "main"]) + 30  # main's callees
+        assert page.getByRole("treegrid").getAttribute("aria-rowcount") == str(others + 400)
+
+
+def test_long_tables_draw_only_the_rows_near_those_in_sight(open_page, tmp_path):
+    def in_sight():
+        """The names in the middle of the window, and of the chosen row if that can be seen."""
+        assert page.locator("td.name").count() <= 200
+        return page.evaluate("""[innerHeight / 2, document.querySelector("tr[aria-selected=true]")
+            ?.getBoundingClientRect().top + 9 || 0].map((y) =>
+            document.elementFromPoint(30, y)?.closest("tr")?.querySelector(".name")?.title)""")
+
+    def scroll_to(part):
+        page.evaluate(f"(box => box.scrollTop = {part} * box.scrollHeight)("
+                      "document.querySelector('.fills'))")
+        page.settle()
+
+    depth = 3000
+    stacks = {(PROCESS, *(f"level_{level}" for level in range(depth))): 9}
+    with shown(call_trees.record(tmp_path / "deep.hprof", stacks), "view") as show:
+        page = show(open_page, "#/top-down")
+        page.press("h")
+        assert in_sight()[1] == f"level_{depth - 1}"
+        scroll_to(0.5)
+        assert int(in_sight()[0].removeprefix("level_")) == pytest.approx(depth / 2, abs=30)
+        page.press("ArrowUp")
+        assert in_sight()[1] == f"level_{depth - 2}"
+        page.reload()
+        page.settle()
+        assert in_sight()[1] == f"level_{depth - 2}"
+        page.press("Home")
+        assert in_sight()[1] == PROCESS
+
+        page.press("5")
+        page.click(page.getByRole("button", name="Show more"))
+        page.getByRole("grid").focus()
+        page.press("End")
+        assert in_sight()[1] and page.locator("#row-499[aria-selected=true]").count()
+
+
+def test_an_empty_profile_says_so_in_every_view(open_page, perf_events, tmp_path):
+    path = tmp_path / "empty.hprof"
+    support.run("hprof", "record", "-e", "page-faults:u", "-c", "1000000", "--fixed-period",
+                "-o", path, "--", "true")
+    with shown(path, "view") as show:
+        page = show(open_page, "#/")
+        assert page.texts(".card h2")[0].startswith("No samples")
+        assert "stands out from the noise" not in page.text()
+        for key in "234567":
+            page.press(key)
+            assert re.search("no samples|no function|nothing to draw", page.text()), key
 
 
 @pytest.mark.parametrize("mode", MODES[:2])
@@ -196,8 +247,9 @@ def test_every_view_keeps_to_the_selection(open_page, program, perf_events, tmp_
         page.getByLabel(menu, exact=True).selectOption(option.getAttribute("value"))
         page.settle()
 
+    # Without stacks, whose copies might not fit in the ring.
     path = tmp_path / "phases.hprof"
-    support.run("hprof", "record", *region_programs.FAULTS, "-e", "major-faults:u", "-g",
+    support.run("hprof", "record", *region_programs.FAULTS, "-e", "major-faults:u",
                 "-o", path, "--", region_programs.phases(program), "phases")
     with shown(path, mode) as show:
         page = show(open_page, "#/flame")
@@ -215,6 +267,9 @@ def test_every_view_keeps_to_the_selection(open_page, program, perf_events, tmp_
         choose("Thread", worker)
         assert touchers(".name") and not touchers(".name") & {"fit", "outside"}
         choose("Thread", "All")
+        if mode == "view":
+            page.visit("#/functions?event=page-faults:u")
+            assert not page.texts(".chip"), "a flag's link names even the default event"
         choose("Event", "major-faults")
         assert "major-faults" in page.text(".selection .amount") and "fit" not in touchers(".name")
 
@@ -222,13 +277,19 @@ def test_every_view_keeps_to_the_selection(open_page, program, perf_events, tmp_
 def test_a_range_of_time_narrows_the_views(open_page, annotated_recording):
     def samples(*options):
         report = support.run("hprof", "report", annotated_recording, *options).stdout
-        return re.search(r": ([\d,]+ samples)", report)[1]
+        return re.search(r": ([\d,]+ samples),", report)[1]
 
     with shown(annotated_recording, "view") as show:
         page = show(open_page, "#/flame?time=10%25-90%25")
         assert f', {samples("--time", "10%-90%")}' in page.text(".details")
         page.click(page.getByRole("button", name="Time: 10%-90%"))
         assert f", {samples()}" in page.text(".details")
+
+
+def test_the_timeline_names_an_inlined_function_as_the_tables_do(annotated_recording):
+    with servers.view(annotated_recording) as server:
+        labels = server.get("profile/timeline", layer="functions")["labels"]
+    assert {"inner", "light"} <= {label["name"] for label in labels}
 
 
 def test_losses_and_warnings_are_over_every_view(open_page, annotated_recording, tmp_path):

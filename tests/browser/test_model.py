@@ -78,12 +78,14 @@ def test_every_kind_of_loss_becomes_a_caution(evaluate):
                   "ledger": {"stored": 900, "backoffs": 2},
                   "stacks": {"walked": 900, "cuts": [{"samples": 90, "image": "a.so", **cause}]}},
         "losses": [{"samples": 100, **cause}, {"samples": None, **cause}],
-        "warnings": ["cut short"], "notes": ["no kernel"],
+        "warnings": ["cut short"],
+        "notes": ["83% held; wait", "no kernel", "7% held; wait", "86.5% held; wait"],
     }
     cautions = evaluate("return model.cautionsOf(value)", summary)
     assert [(one["title"], one["isGrave"]) for one in cautions] == [
         ("100 samples lost (10.0%)", True), ("Estimates: counted 50.0% of the time", True),
         ("10.0% of stacks are cut", True), ("The rate was lowered 2 times", False),
-        ("cut short", True), ("no kernel", False)]
+        ("cut short", True), ("83% held (and 2 more like it); wait", False), ("no kernel", False)]
+    assert cautions[5]["details"] == ["7% held; wait", "86.5% held; wait"]
     assert cautions[0]["details"] == [f"{count}: the ring was full; raise -m"
                                       for count in (100, "Unknown")]

@@ -297,6 +297,16 @@ static uint32_t call_label(struct listener *listener, const char *name, bool is_
 	return label_of(listener, name, is_mpi ? LABEL_MPI : LABEL_FUNCTION);
 }
 
+/* As the other views name it: it may be inlined, but not from a system header. */
+static const char *own_function(const struct profile *profile,
+				const struct attribution *attribution, uint32_t frame)
+{
+	const struct profile_scope *scopes =
+		profile_scopes_of(profile, &profile->frames.items[frame]);
+
+	return scope_function(profile, &scopes[attribution->frames[frame].scope])->name;
+}
+
 static struct error *add_call_paths(struct listener *listener, struct profile *profile)
 {
 	__auto_type paths = &listener->tracks->paths[LAYER_FUNCTIONS];
@@ -314,7 +324,7 @@ static struct error *add_call_paths(struct listener *listener, struct profile *p
 				   attribution->frames[node->frame].owner == OWNER_RUNTIME);
 		const bool is_mpi = traits->activity == ACTIVITY_MPI;
 		const char *gist = traits->activity && traits->doer ? traits->doer
-				   : traits->place ? frame_function(profile, traits->place)->name
+				   : traits->place ? own_function(profile, attribution, traits->place)
 						   : name;
 		const struct track_path path = { PATH_ROOT + node->parent,
 						 call_label(listener, name, is_mpi),

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // What a profile is, and how far to trust it.
 
-import { formatShare, formatWeight, plural } from "./format";
+import { formatCount, formatShare, formatWeight, plural } from "./format";
 
 export interface ProfileEvent {
   readonly name: string;
@@ -75,6 +75,23 @@ function sum(parts: readonly { samples: number | null }[]): number {
   return parts.reduce((total, part) => total + (part.samples ?? 0), 0);
 }
 
+/** Each rank of a job may say the same with figures of its own. */
+function groupAlike(texts: readonly string[]): Iterable<string[]> {
+  const groups = new Map<string, string[]>();
+  for (const text of texts) {
+    const key = text.replace(/\d[\d,.]*/g, "0");
+    const group = groups.get(key) ?? [];
+    group.push(text);
+    groups.set(key, group);
+  }
+  return groups.values();
+}
+
+/** Before the remedy, which the closed list leaves out. */
+function withCountOfAlike(text: string, count: number): string {
+  return text.replace(/;|$/, ` (and ${formatCount(count)} more like it)$&`);
+}
+
 export function cautionsOf({ event, losses, notes, warnings }: Summary): Caution[] {
   const cautions: Caution[] = [];
   const add = (isGrave: boolean, title: string, details: string[] = []) =>
@@ -104,7 +121,9 @@ export function cautionsOf({ event, losses, notes, warnings }: Summary): Caution
     add(false, `The rate was lowered ${plural(event.ledger.backoffs, "time")}`,
       ["That kept the machine running, and the figures allow for it."]);
   }
-  for (const warning of warnings) add(true, warning);
-  for (const note of notes) add(false, note);
+  for (const [isGrave, texts] of [[true, warnings], [false, notes]] as const) {
+    for (const [text = "", ...alike] of groupAlike(texts))
+      add(isGrave, alike.length ? withCountOfAlike(text, alike.length) : text, alike);
+  }
   return cautions;
 }

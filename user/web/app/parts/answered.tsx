@@ -4,9 +4,16 @@
 import type { ComponentChildren } from "preact";
 import type { Answer } from "../state/api";
 
+/** A line must not end inside an option such as --off-cpu. */
+function withWholeOptions(text: string): ComponentChildren {
+  return text.split(/(?<=^|\s)(--?[a-zA-Z][\w=-]{0,30})/).map((part, index) =>
+    (index % 2 ? <code class="option">{part}</code> : part));
+}
+
 /** hprof's messages put commands between backticks. */
 export function Prose({ text }: { text: string }) {
-  return <>{text.split("`").map((part, index) => (index % 2 ? <code>{part}</code> : part))}</>;
+  const parts = text.split("`");
+  return <>{parts.map((part, at) => (at % 2 ? <code>{part}</code> : withWholeOptions(part)))}</>;
 }
 
 export function Problem({ text }: { text: string }) {

@@ -30,8 +30,9 @@ export function Chip({ text, onRemove }: { text: string; onRemove: () => void })
 type Choices = readonly (readonly [value: string, text: string])[];
 
 /** The first choice is the default, and is left out of the URL. */
-function Menu({ name, choices }: { name: keyof typeof NAMES; choices: Choices }) {
-  const value = useAddress().parameters[name] ?? "";
+function Menu({ name, value, choices }: {
+  name: keyof typeof NAMES; value: string; choices: Choices;
+}) {
   return (
     <select aria-label={NAMES[name]} title={NAMES[name]} value={value}
       class={value ? "narrowed" : undefined}
@@ -128,11 +129,12 @@ export function SelectionBar({ summary, isComparison }: Props) {
         {summary && !isComparison && <Amount summary={summary} />}
         {summary?.choices && <span class="muted">with <code>{summary.choices}</code></span>}
         {SELECTION_KEYS.map((key) => {
-          const value = address.parameters[key] ?? "";
+          const given = address.parameters[key] ?? "";
+          const value = key === "event" && given === summary?.default_event ? "" : given;
           const choices = menus[key];
           if (isComparison && key === "side") return null;
           if (choices?.some(([choice]) => choice === value))
-            return <Menu key={key} name={key} choices={choices} />;
+            return <Menu key={key} name={key} value={value} choices={choices} />;
           return value && <Chip key={key} text={chipText(key, value)}
             onRemove={() => { change({ [key]: "" }); }} />;
         })}

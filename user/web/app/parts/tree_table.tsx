@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-import { useLayoutEffect } from "preact/hooks";
 import { formatCount } from "../model/format";
 import { matcher } from "../model/search";
+import { clamp } from "../model/ticks";
 import { functionOf } from "../model/tree";
 import type { Row, TreeNode } from "../model/tree";
 import { hasModifier } from "../state/keys";
@@ -14,9 +14,11 @@ import type { TreeRows } from "../state/tree_rows";
 import { Problem } from "./answered";
 import { movedBy } from "./cursor";
 import { Cost, RowLink, SELF_MEANS, Tag, TOTAL_MEANS } from "./figures";
+import { LongBody } from "./long_body";
 
 const INDENT = "min(12px, 0.95vw)";
-const MAX_INDENTS = 22;
+const MAX_CURSOR_INDENTS = 22;
+const MAX_INDENTS = 36;
 
 export const TREE_KEYS = [
   ["↑ ↓", "move between the rows"],
@@ -48,21 +50,17 @@ export function TreeTable({ live: { tree, search }, rows: state }: Props) {
   const event = useSummary()?.event;
   const isMatch = matcher(search);
   const whole = tree.root.total;
-  const cursorId = cursor && idOf(cursor);
+  const index = cursor ? rows.indexOf(cursor) : 0;
   const columns = tree.order === "self" ? ["self", "total"] as const : ["total", "self"] as const;
 
   // Deep rows would be pushed out of sight, so the outer levels give up their indentation.
-  const flattened = Math.max(10 * Math.ceil(((cursor?.node.depth ?? 0) - MAX_INDENTS) / 10), 0);
-
-  useLayoutEffect(() => {
-    document.getElementById(cursorId ?? "")?.scrollIntoView({ block: "nearest" });
-  }, [cursorId]);
+  const flattened =
+    Math.max(10 * Math.ceil(((cursor?.node.depth ?? 0) - MAX_CURSOR_INDENTS) / 10), 0);
 
   function onKeyDown(keyEvent: KeyboardEvent) {
     if (!cursor || hasModifier(keyEvent)) return;
     const { key } = keyEvent;
     const { node, more } = cursor;
-    const index = rows.indexOf(cursor);
     const isClosed = !!more || !isOpen(node);
     const next = rows[movedBy(key, index, rows.length) ?? -1];
     const link = key === "s" ? nodeSourceLink(node) :
@@ -86,15 +84,16 @@ export function TreeTable({ live: { tree, search }, rows: state }: Props) {
     toggle(row);
   }
 
-  function draw(row: Row) {
+  function draw(row: Row, at: number) {
     const { node, more } = row;
     const level = node.depth + (more ? 1 : 0);
-    const indent = { paddingLeft: `calc(4px + ${INDENT} * ${Math.max(level - 1 - flattened, 0)})` };
+    const indents = clamp(level - 1 - flattened, 0, MAX_INDENTS);
+    const indent = { paddingLeft: `calc(4px + ${INDENT} * ${indents})` };
     const source = nodeSourceLink(node);
     const isUnsaved = server.mode === "page" && node.childCount - node.children.length >= more;
     return (
       <tr key={idOf(row)} id={idOf(row)} aria-level={level} aria-selected={row === cursor}
-        aria-expanded={node.childCount && !more ? isOpen(node) : undefined}
+        aria-rowindex={at + 2} aria-expanded={node.childCount && !more ? isOpen(node) : undefined}
         class={!more && state.isHot(node) ? "hot" : undefined}
         onClick={(clickEvent) => { onClick(row, clickEvent); }}>
         {columns.map((column) => (
@@ -124,7 +123,8 @@ export function TreeTable({ live: { tree, search }, rows: state }: Props) {
     <>
       {state.problem && <Problem text={state.problem} />}
       <table class="sheet" role="treegrid" aria-label="Calls" tabIndex={0} data-main
-        aria-activedescendant={cursorId} aria-busy={state.isBusy} onKeyDown={onKeyDown}>
+        aria-activedescendant={cursor && idOf(cursor)} aria-rowcount={rows.length + 1}
+        aria-busy={state.isBusy} onKeyDown={onKeyDown}>
         <thead>
           <tr>
             {columns.map((column) => (
@@ -138,7 +138,7 @@ export function TreeTable({ live: { tree, search }, rows: state }: Props) {
             <th class="links" aria-label="Links" />
           </tr>
         </thead>
-        <tbody>{rows.map(draw)}</tbody>
+        <LongBody rows={rows} cursor={index} draw={draw} />
       </table>
     </>
   );

@@ -12,7 +12,7 @@ const FIRST_CHILDREN = 30;
 const MORE_CHILDREN = 200;
 const MAX_CHILDREN = 100_000;
 
-// Start-up code that only passes the cost on is opened at once.
+// Start-up code that only passes the cost on is opened at once, in a process that has most of it.
 const MAX_LEAD_IN = 12;
 const LEAD_IN_SHARE = 0.95;
 
@@ -71,8 +71,10 @@ export function useTreeRows(live: LiveTree | undefined, isTopDown: boolean): Tre
     const root = live?.tree.root;
     let node = root?.children[0];
     if (!isTopDown && node && root?.childCount === 1) keepOpen(node);
-    for (; isTopDown && root && node && node.depth <= MAX_LEAD_IN; node = node.children[0]) {
-      if (node.total < LEAD_IN_SHARE * (root.total - root.self)) break;
+    const all = root ? root.total - root.self : 0;
+    const whole = node?.kind === "process" && 2 * node.total > all ? node.total : all;
+    for (; isTopDown && node && node.depth <= MAX_LEAD_IN; node = node.children[0]) {
+      if (node.total < LEAD_IN_SHARE * whole) break;
       keepOpen(node);
     }
     // eslint-disable-next-line react-hooks/exhaustive-deps -- likewise

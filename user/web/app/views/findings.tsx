@@ -109,19 +109,22 @@ function Facts({ summary }: { summary: Summary }) {
 function Findings() {
   const answer = useProfileAnswer<{ findings: readonly Finding[] }>("findings");
   const summary = useSummary();
+  const isEmpty = summary?.event.weight === 0;
   return (
     <div class="overview">
       <Answered answer={answer}>
         {({ findings }) => (
           <div class="findings" tabIndex={-1} data-main>
-            {findings.every(({ kind }) => kind === "doubt") && (
+            {!isEmpty && findings.every(({ kind }) => kind === "doubt") && (
               <p class="card">Nothing stands out from the noise. Try the other tabs.</p>
             )}
             {findings.map((finding, index) => <FindingCard key={index} finding={finding} />)}
           </div>
         )}
       </Answered>
-      {answer.error === undefined && <div><Hottest />{summary && <Facts summary={summary} />}</div>}
+      {answer.error === undefined && (
+        <div>{!isEmpty && <Hottest />}{summary && <Facts summary={summary} />}</div>
+      )}
     </div>
   );
 }

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // The flat table.
 
-import { useLayoutEffect, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { formatCount, formatShare, plural } from "../model/format";
 import { searchRows } from "../model/functions";
 import type { FlatAnswer, FlatRow } from "../model/functions";
 import { Answered } from "../parts/answered";
 import { movedBy } from "../parts/cursor";
 import { Cost, RowLink, SELF_MEANS, Tag, TOTAL_MEANS } from "../parts/figures";
+import { LongBody } from "../parts/long_body";
 import { SearchBox } from "../parts/search_box";
 import { useProfileAnswer } from "../state/api";
 import { hasModifier } from "../state/keys";
@@ -41,15 +42,11 @@ function SortHeading({ sort, text, title }: { sort: string; text: string; title:
 }
 
 function Table({ rows }: { rows: readonly FlatRow[] }) {
-  const { by = "" } = useAddress().parameters;
+  const { by = "", search } = useAddress().parameters;
   const event = useSummary()?.event;
   const [moved, setCursor] = useState(0);
   const cursor = Math.min(moved, rows.length - 1);
   const whole = event?.weight ?? 0;
-
-  useLayoutEffect(() => {
-    document.getElementById(`row-${moved}`)?.scrollIntoView({ block: "nearest" });
-  }, [moved]);
 
   function onKeyDown(keyEvent: KeyboardEvent) {
     const row = rows[cursor];
@@ -64,9 +61,28 @@ function Table({ rows }: { rows: readonly FlatRow[] }) {
     keyEvent.preventDefault();
   }
 
+  const draw = (row: FlatRow, index: number) => (
+    <tr key={index} id={`row-${index}`} aria-selected={index === cursor} aria-rowindex={index + 2}
+      onClick={() => { setCursor(index); }}>
+      <Cost weight={row.weight} whole={whole} event={event} />
+      <Cost weight={row.total_weight} whole={whole} event={event} />
+      <td class="name" title={row.file ?? row.name}>
+        <RowLink href={linkOf(row)}>{row.name}</RowLink>
+        {by && row.function && <span class="muted"> in {row.function}</span>}
+        {row.inlined && <Tag text="inlined" />}
+      </td>
+      <td class="image muted">{by !== "image" && row.image}</td>
+      <td class="links">
+        {row.function && <RowLink href={callersLink(row.function)}>Callers</RowLink>}
+      </td>
+    </tr>
+  );
+
+  if (!rows.length)
+    return <p class="notice">{search ? "Nothing matches." : "There are no samples."}</p>;
   return (
     <table class="sheet" role="grid" aria-label="Costs" tabIndex={0} data-main
-      aria-activedescendant={`row-${cursor}`} onKeyDown={onKeyDown}>
+      aria-activedescendant={`row-${cursor}`} aria-rowcount={rows.length + 1} onKeyDown={onKeyDown}>
       <thead>
         <tr>
           <SortHeading sort="" text="Self" title={SELF_MEANS} />
@@ -76,24 +92,7 @@ function Table({ rows }: { rows: readonly FlatRow[] }) {
           <th class="links" aria-label="Links" />
         </tr>
       </thead>
-      <tbody>
-        {rows.map((row, index) => (
-          <tr key={index} id={`row-${index}`} aria-selected={index === cursor}
-            onClick={() => { setCursor(index); }}>
-            <Cost weight={row.weight} whole={whole} event={event} />
-            <Cost weight={row.total_weight} whole={whole} event={event} />
-            <td class="name" title={row.file ?? row.name}>
-              <RowLink href={linkOf(row)}>{row.name}</RowLink>
-              {by && row.function && <span class="muted"> in {row.function}</span>}
-              {row.inlined && <Tag text="inlined" />}
-            </td>
-            <td class="image muted">{by !== "image" && row.image}</td>
-            <td class="links">
-              {row.function && <RowLink href={callersLink(row.function)}>Callers</RowLink>}
-            </td>
-          </tr>
-        ))}
-      </tbody>
+      <LongBody rows={rows} cursor={cursor} draw={draw} />
     </table>
   );
 }

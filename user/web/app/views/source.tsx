@@ -15,9 +15,22 @@ import type { View } from "./view";
 
 const MENU_FUNCTIONS = 100;
 const MAX_BARS = 8;
+const TAB_COLUMNS = 8;
 
-const lineCells = ({ line, text }: SourceLine) => (
-  <><td class="number muted line">{line}</td><td class="text">{text}</td></>
+const indentOf = ({ text }: SourceLine) => Math.max(text?.search(/[^ ]/) ?? 0, 0);
+
+/** The hot line is often the most indented one, so such files get half of their indentation. */
+function isIndentedByTabs(lines: readonly SourceLine[]): boolean {
+  return lines.map(indentOf).every((indent) => indent < 2 || indent >= TAB_COLUMNS);
+}
+
+const lineCells = (row: SourceLine) => (
+  <>
+    <td class="number muted line">{row.line}</td>
+    <td class="text">
+      <span class="indent">{" ".repeat(indentOf(row))}</span>{row.text?.slice(indentOf(row))}
+    </td>
+  </>
 );
 
 const instructionCells = (row: Instruction) => (
@@ -59,7 +72,7 @@ function SourcePane({ listing, file, line }: {
 }) {
   const others = listing.file_count - listing.files.length;
   return (
-    <section>
+    <section class={isIndentedByTabs(file.lines) ? "by-tabs" : undefined}>
       <h2>
         Source: <Choice label="File" value={file.file} values={listing.files.map((one) => one.file)}
           textOf={baseName}
