@@ -197,6 +197,7 @@ def check_comparison(page):
     assert page.text("#current-line").split() == [
         "200", "600", "▲", "200%", "more", str(nightly.line_of(nightly.SLOW_TEXT, nightly.OLD)),
         str(SLOW_LINE), *nightly.SLOW_TEXT.split()]
+    assert page.locator("nav [aria-current]").getAttribute("href") == page.fragment()
     page.press("p")
     assert "edited" in page.text("#current-line") and "= 600;" in page.text("#current-line")
 

@@ -129,6 +129,7 @@ def test_runs_are_listed_compared_and_pinned(open_warehouse, database):
     assert page.text(".diff-summary h2").startswith("No change") and not page.texts(".is-worse")
 
     page.click(page.locator(".diff-summary").getByRole("link", name="3"))
+    page.click(page.getByRole("link", name="Summary", exact=True))
     assert commit(3) in page.text(".facts") and "site\n<b>" in page.text(".facts")
     page.click(page.getByRole("button", name="Pin"))
     assert database.json("show", "3")["is_pinned"] and page.texts(".tag") == ["pinned"]

@@ -34,6 +34,9 @@ function viewAt(address: Address): View | undefined {
 }
 
 function tabLink(tab: View, from: View | undefined, address: Address): string {
+  // A tab that is only there while it is shown has nothing to show without its parameters.
+  if (tab.hasTab?.({ ...address, view: "" }) === false)
+    return formatAddress(tab.name, address.parameters);
   if (tab.subject === "warehouse") return formatAddress(tab.name, {});
   const shared = tab.shares?.filter((key) => from?.shares?.includes(key)) ?? [];
   return linkTo(tab.name, pick(address.parameters, shared));

@@ -7,7 +7,7 @@ import type { Answer } from "../state/api";
 /** A line must not end inside an option such as --off-cpu. */
 function withWholeOptions(text: string): ComponentChildren {
   return text.split(/(?<=^|\s)(--?[a-zA-Z][\w=-]{0,30})/).map((part, index) =>
-    (index % 2 ? <code class="option">{part}</code> : part));
+    (index % 2 ? <span class="option">{part}</span> : part));
 }
 
 /** hprof's messages put commands between backticks. */
