@@ -324,8 +324,9 @@ static struct error *add_call_paths(struct listener *listener, struct profile *p
 				   attribution->frames[node->frame].owner == OWNER_RUNTIME);
 		const bool is_mpi = traits->activity == ACTIVITY_MPI;
 		const char *gist = traits->activity && traits->doer ? traits->doer
-				   : traits->place ? own_function(profile, attribution, traits->place)
-						   : name;
+				   : traits->place
+					   ? own_function(profile, attribution, traits->place)
+					   : name;
 		const struct track_path path = { PATH_ROOT + node->parent,
 						 call_label(listener, name, is_mpi),
 						 starts ? 0 : above + 1,
