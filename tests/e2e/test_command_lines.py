@@ -65,6 +65,7 @@ def test_a_flag_takes_a_value_where_the_help_says_so(parsers):
     ("hprof merge", "--output=x -Zh", "unknown option -Z"),
     ("hprof report", "--sotr x", "unknown option --sotr (did you mean --sort?)"),
     ("hprof stat", "--per", "--per could be --per-cpu or --per-thread"),
+    ("hprof warehouse list", "--pinned=1", "--pinned takes no value"),
     ("hprof mark", "-i", "-i needs a value"),
 ])
 def test_a_slip_is_explained(name, words, said):

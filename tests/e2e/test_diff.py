@@ -379,7 +379,7 @@ def test_csv_has_the_rows_and_names_stay_text(tmp_path):
     ("- -", 2, "only once"),
     ("a b -g -s line", 2, "give only one"),
     ("a b -s run", 2, "no key"),
-    ("a b --fail-above nan", 2, "no percentage"),
+    ("a b --fail-above nan", 2, "--fail-above takes a percentage"),
     ("a b --confidence 0.95", 2, "from 50"),
     ("a b --annotate absent", 1, "neither side has samples"),
     ("a b --annotate swe", 1, "choose from sweep"),

@@ -84,19 +84,19 @@ static struct error *choose_view(struct comparison *job, enum diff_view view, co
 	return NULL;
 }
 
-struct error *diff_parse_growth(const char *text, double *part)
+struct error *diff_parse_growth(const char *flag, const char *text, double *part)
 {
 	char *end;
 
 	*part = strtod(text, &end) / 100;
 	if (end == text || (*end && strcmp(end, "%") != 0) || !isfinite(*part) || *part < 0)
-		return error_new("'%s' is no percentage, such as 2.5", text);
+		return error_new("%s takes a percentage such as 2.5, not '%s'", flag, text);
 	return NULL;
 }
 
 struct error *diff_parse_confidence(const char *text, double *confidence)
 {
-	TRY(diff_parse_growth(text, confidence));
+	TRY(diff_parse_growth("--confidence", text, confidence));
 	if (*confidence < 0.5 || *confidence >= 1)
 		return error_new("--confidence takes a percentage from 50 to below 100, not '%s'",
 				 text);
@@ -167,12 +167,13 @@ static struct error *take_option(void *context, struct reading *reading, int opt
 	case OPTION_CONFIDENCE:
 		return diff_parse_confidence(value, &request->confidence);
 	case OPTION_MIN_CHANGE:
-		return diff_parse_growth(value, &request->min_change);
+		return diff_parse_growth("--min-change", value, &request->min_change);
 	case OPTION_FAIL_ABOVE:
 	case OPTION_FAIL_FUNCTION_ABOVE:
 		job->display.gate = &job->gate;
-		return diff_parse_growth(value, option == OPTION_FAIL_ABOVE ? &job->limit
-									    : &job->function_limit);
+		if (option == OPTION_FAIL_ABOVE)
+			return diff_parse_growth("--fail-above", value, &job->limit);
+		return diff_parse_growth("--fail-function-above", value, &job->function_limit);
 	case OPTION_SOURCE_DIR_A:
 	case OPTION_SOURCE_DIR_B:
 		job->reader.is_named[option - OPTION_SOURCE_DIR_A] = true;

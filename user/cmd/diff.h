@@ -8,7 +8,7 @@
 int command_diff_named(int argc, char **argv, const char *name_of_a, const char *name_of_b);
 
 /* Percentages, as parts. A growth may be more than 100%. */
-MUST_CHECK struct error *diff_parse_growth(const char *text, double *part);
+MUST_CHECK struct error *diff_parse_growth(const char *flag, const char *text, double *part);
 MUST_CHECK struct error *diff_parse_confidence(const char *text, double *confidence);
 
 /* For a gate, since a part of a run looks like a faster program. */

@@ -53,16 +53,6 @@ int option_reject(int problem, char *const *argv, const struct option *options, 
 	return message_usage("%s; see %s --help", misuse->message, program);
 }
 
-int option_refuse(int problem, const char *word, const char *program)
-{
-	const char letter[] = { '-', (char)optopt, '\0' };
-	const char *name = text_starts_with(word, "--") || !optopt ? word : letter;
-
-	if (problem == ':')
-		return message_usage("%s needs a value; see %s --help", name, program);
-	return message_usage("unknown option %s; see %s --help", name, program);
-}
-
 int option_complain(struct error *error)
 {
 	message_outcome(error);

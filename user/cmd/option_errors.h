@@ -14,8 +14,5 @@ MUST_CHECK struct error *option_misuse(int problem, char *const *argv,
 int option_reject(int problem, char *const *argv, const struct option *options,
 		  const char *program);
 
-/* For getopt_long()'s ':' or '?', where `word` is the argument that it was reading. */
-int option_refuse(int problem, const char *word, const char *program);
-
 /* Consumes the error. */
 int option_complain(struct error *error);

@@ -156,9 +156,8 @@ static struct error *check_operands(const struct warehouse_command *command,
 	return NULL;
 }
 
-/* `stopped_at` is 0, 'h' or getopt_long()'s complaint. */
 static struct error *parse(const struct warehouse_command *command, void *context,
-			   struct warehouse_call *call, int argc, char **argv, int *stopped_at)
+			   struct warehouse_call *call, int argc, char **argv, bool *wants_help)
 {
 	SCOPED(drop_vector) VECTOR(struct option) options = { 0 };
 	SCOPED(buffer_free) struct buffer letters = { 0 };
@@ -177,8 +176,10 @@ static struct error *parse(const struct warehouse_command *command, void *contex
 	optind = 0;
 	for (int option; (option = getopt_long(argc, argv, buffer_text(&letters), options.items,
 					       NULL)) != -1;) {
-		if (option == 'h' || option == '?' || option == ':') {
-			*stopped_at = option;
+		if (option == '?' || option == ':')
+			return option_misuse(option, argv, options.items);
+		if (option == 'h') {
+			*wants_help = true;
 			return NULL;
 		}
 		TRY(take_option(command, context, call, option, optarg));
@@ -217,18 +218,14 @@ int warehouse_command_run(const struct warehouse_command *command, void *context
 	struct warehouse_call call = { .options.location = warehouse_default_location(),
 				       .options.creates = command->creates,
 				       .filter.last = command->default_last };
-	int stopped_at = 0;
+	bool wants_help = false;
 	SCOPED(drop_error)
-	struct error *misuse = parse(command, context, &call, argc, argv, &stopped_at);
+	struct error *misuse = parse(command, context, &call, argc, argv, &wants_help);
 
 	if (misuse)
 		return message_usage("%s; see %s --help", misuse->message, command->name);
-	if (stopped_at == 'h')
+	if (wants_help)
 		return print_help(command);
-	if (stopped_at) {
-		*strchrnul(argv[optind - 1], '=') = '\0';
-		return option_refuse(stopped_at, argv[optind - 1], command->name);
-	}
 
 	struct error *error = perform(command, context, &call);
 

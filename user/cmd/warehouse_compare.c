@@ -101,14 +101,15 @@ static struct error *take_option(void *context, UNUSED struct warehouse_call *ca
 	case OPTION_CONFIDENCE:
 		return diff_parse_confidence(value, &job->request.confidence);
 	case OPTION_MIN_CHANGE:
-		TRY(diff_parse_growth(value, &job->request.min_change));
+		TRY(diff_parse_growth("--min-change", value, &job->request.min_change));
 		job->request.min_change = job->request.min_change ?: nextafter(0, 1);
 		return NULL;
 	case OPTION_FAIL_ABOVE:
 	case OPTION_FAIL_FUNCTION_ABOVE:
 		job->comparison.display.gate = &job->gate;
-		return diff_parse_growth(value, option == OPTION_FAIL_ABOVE ? &job->limit
-									    : &job->function_limit);
+		if (option == OPTION_FAIL_ABOVE)
+			return diff_parse_growth("--fail-above", value, &job->limit);
+		return diff_parse_growth("--fail-function-above", value, &job->function_limit);
 	default:
 		job->needs_raw = known->name;
 		return NULL;

@@ -53,7 +53,7 @@ static struct error *take_option(void *context, UNUSED struct warehouse_call *ca
 		job->limit = isfinite(job->limit) ? job->limit : 0;
 		return NULL;
 	case OPTION_FAIL_ABOVE:
-		return diff_parse_growth(value, &job->limit);
+		return diff_parse_growth("--fail-above", value, &job->limit);
 	case OPTION_BY:
 	case OPTION_NOTE:
 		*(option == OPTION_BY ? &job->by : &job->note) = value;
@@ -61,9 +61,9 @@ static struct error *take_option(void *context, UNUSED struct warehouse_call *ca
 	case OPTION_CONFIDENCE:
 		return diff_parse_confidence(value, &request->limits.confidence);
 	case OPTION_MIN_CHANGE:
-		return diff_parse_growth(value, &request->limits.min_change);
+		return diff_parse_growth("--min-change", value, &request->limits.min_change);
 	case OPTION_MIN_GROWTH:
-		return diff_parse_growth(value, &request->limits.min_growth);
+		return diff_parse_growth("--min-growth", value, &request->limits.min_growth);
 	case OPTION_URL:
 		request->viewer_url = value;
 		return NULL;

@@ -13,18 +13,12 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-#include "base/child.h"
 #include "base/file.h"
 #include "recorder/resolver_block.h"
 
 #define NOBODY 65534
 #define MAX_DESCRIPTORS 32
 #define STATM_DATA_FIELD 5
-
-void sandbox_close_from(int first)
-{
-	child_close_from(first);
-}
 
 static void set_limit(int resource, rlim_t most)
 {

@@ -9,9 +9,6 @@
 
 #define SANDBOX_MEMORY_LIMIT_MIB 2048
 
-/* Closes this descriptor, and all above it. */
-void sandbox_close_from(int first);
-
 /*
  * Gives up the calling process's identity, capabilities and system calls, and ties its life to its
  * parent's. Each step is taken even if the host refuses another.

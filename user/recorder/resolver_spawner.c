@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/child.h"
 #include "recorder/resolver_child.h"
 #include "recorder/resolver_sandbox.h"
 #include "recorder/resolver_vdso.h"
@@ -34,7 +35,7 @@ static void keep_only(int fd)
 {
 	if (dup2(fd, KEPT_FD) < 0)
 		_exit(EXIT_FAILURE);
-	sandbox_close_from(KEPT_FD + 1);
+	child_close_from(KEPT_FD + 1);
 	for (int stream = 0; stream < KEPT_FD; stream++) {
 		close(stream);
 		if (open("/dev/null", O_RDWR) < 0)

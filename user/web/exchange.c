@@ -2,21 +2,15 @@
 /* What every server does alike: the guard's verdict, the viewer's files, and errors. */
 #include "web/exchange.h"
 
-#include <stdarg.h>
-
+#include "base/formatted.h"
 #include "base/text.h"
 #include "web/assets.h"
 #include "web/route.h"
 
 void exchange_refuse(struct exchange *exchange, unsigned int status, const char *format, ...)
 {
-	SCOPED(drop_memory) char *text = NULL;
-	va_list arguments;
+	SCOPED(drop_memory) char *text = FORMATTED(format);
 
-	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
-	va_end(arguments);
 	exchange->status = status;
 	exchange->type = NULL;
 	buffer_free(&exchange->body);

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
+#include "base/child.h"
 #include "base/file.h"
 #include "formats/cube_tar.h"
 #include "formats/import.h"
@@ -153,7 +154,7 @@ static void yield_to_server(void)
 
 static struct error *confine(uint64_t memory_bytes, unsigned int input_count)
 {
-	sandbox_close_from(WORKER_FIRST_INPUT_FD + (int)input_count);
+	child_close_from(WORKER_FIRST_INPUT_FD + (int)input_count);
 	load_what_readers_need();
 	yield_to_server();
 	if (fcntl(WORKER_LEASH_FD, F_SETOWN, getpid()) ||
