@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""What a sample costs with hprof and with perf, in guest instructions. See docs/costs.md."""
+"""What a sample costs with hprof and with perf, in guest instructions. See docs/lab.md."""
 
 import argparse
 import dataclasses
@@ -141,7 +141,8 @@ def record(runs, out, kernel):
     [native] = {run.native for run in runs}
     has_hprof = any(run.is_hprof for run in runs)
     script = [f"insmod hprof.ko backend={'native' if native else 'shared'}"] * has_hprof
-    script += [f"sleep {SETTLE_SECONDS}",
+    # Or else a few long interrupts would lower the kernel's highest rate for every later run.
+    script += ["echo 0 > /proc/sys/kernel/perf_cpu_time_max_percent", f"sleep {SETTLE_SECONDS}",
                *map(commands, [*dict.fromkeys(run.alone for run in runs), *runs])]
     shutil.rmtree(out, ignore_errors=True)
     out.mkdir(parents=True)
