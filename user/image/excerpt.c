@@ -134,7 +134,6 @@ struct error *excerpt_seal(struct excerpt *excerpt)
 	join_code(excerpt);
 	TRY_ALLOC(!excerpt->code.failed);
 	cover_instructions(excerpt, EXCERPT_ADDRESSES);
-	cover_instructions(excerpt, EXCERPT_OFFSETS);
 	cover_instructions(excerpt, EXCERPT_LINES);
 	TRY_ALLOC(!excerpt->failed);
 	return NULL;

@@ -14,7 +14,6 @@
 enum excerpt_table {
 	EXCERPT_ADDRESSES,     /* what to add to get the address */
 	EXCERPT_UNPLACED,      /* 0: these have no address */
-	EXCERPT_OFFSETS,       /* what to add to get the offset */
 	EXCERPT_SYMBOL_STARTS, /* an address */
 	EXCERPT_SYMBOL_NAMES,  /* a string */
 	EXCERPT_BOUNDS,	       /* the function's start */
