@@ -2,6 +2,7 @@
 /* A tag's key owns the one copy of KEY and VALUE. */
 #include "cmd/record_key.h"
 
+#include "base/formatted.h"
 #include "base/message.h"
 #include "base/text.h"
 #include "cmd/option_values.h"
@@ -18,7 +19,7 @@ static struct recording_tag *find_tag(const struct record_options *options, cons
 	return NULL;
 }
 
-struct error *record_key_set(struct record_options *options, const char *text, bool overrules)
+static struct error *set_tag(struct record_options *options, const char *text, bool overrules)
 {
 	TRY_ALLOC(vector_reserve(&options->tags, options->tags.count + 1));
 	options->session.labels.tags = options->tags.items;
@@ -40,6 +41,18 @@ struct error *record_key_set(struct record_options *options, const char *text, b
 	*tag = (struct recording_tag){ take(key), value ?: "" };
 	options->session.labels.tag_count = options->tags.count;
 	return NULL;
+}
+
+struct error *record_key_add_tag(struct record_options *options, bool overrules, const char *format,
+				 ...)
+{
+	SCOPED(drop_memory) char *text = FORMATTED(format);
+
+	TRY_ALLOC(text);
+	if (strlen(text) > MAX_TAG_BYTES)
+		return error_new("a run's tags can have %d bytes each; use shorter ones",
+				 MAX_TAG_BYTES);
+	return set_tag(options, text, overrules);
 }
 
 struct error *record_key_complete(struct record_options *options)
@@ -70,7 +83,7 @@ struct error *record_key_complete(struct record_options *options)
 		if (text_starts_with(text, PROVENANCE_DOUBT "="))
 			doubt = doubt ?: strchr(text, '=') + 1;
 		else
-			TRY(record_key_set(options, text, false));
+			TRY(set_tag(options, text, false));
 	}
 	if (doubt && !find_tag(options, COMMIT_TAG) && (options->upload.url || session->dry_run))
 		message("warning: this run has no commit, as %s; give --commit if you know it",

@@ -3,32 +3,25 @@
 #include "cmd/record_options.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <getopt.h>
 #include <limits.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 #include <hprof/abi.h>
 
-#include "base/file.h"
-#include "base/formatted.h"
-#include "base/message.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/option_errors.h"
 #include "cmd/option_values.h"
+#include "cmd/record_complete.h"
 #include "cmd/record_key.h"
 #include "cmd/record_rotation.h"
 #include "cmd/region_options.h"
 #include "cmd/upload_options.h"
 #include "recorder/filter_file.h"
-#include "recording/job.h"
-#include "source/heap_request.h"
 #include "source/request.h"
 
 #define MAX_TAGS 256
-#define MAX_TAG_BYTES 4096
 #define UPLOAD_RETRIES 3
 
 const char record_options_help[] =
@@ -163,9 +156,7 @@ static const struct option long_options[] = {
 struct parser {
 	struct record_options *options;
 	struct source_request *request;
-	uint64_t frequency_hz, period;
-	uint64_t heap_period;
-	bool off_cpu, heap;
+	struct event_choices events;
 	bool is_at_variables;
 };
 
@@ -211,18 +202,6 @@ static struct error *parse_call_graph(const char *mode, bool *stacks)
 			 mode);
 }
 
-static PRINTF_LIKE(3, 4) struct error *add_tag(struct record_options *options, bool overrules,
-					       const char *format, ...)
-{
-	SCOPED(drop_memory) char *text = FORMATTED(format);
-
-	TRY_ALLOC(text);
-	if (strlen(text) > MAX_TAG_BYTES)
-		return error_new("a run's tags can have %d bytes each; use shorter ones",
-				 MAX_TAG_BYTES);
-	return record_key_set(options, text, overrules);
-}
-
 static struct error *parse_tag(struct parser *parser, const char *text)
 {
 	size_t length = strcspn(text, "=");
@@ -233,7 +212,7 @@ static struct error *parse_tag(struct parser *parser, const char *text)
 		return error_new(
 			"a run can have %d tags of %d bytes each; use fewer or shorter ones",
 			MAX_TAGS, MAX_TAG_BYTES);
-	return add_tag(parser->options, !parser->is_at_variables, "%s", text);
+	return record_key_add_tag(parser->options, !parser->is_at_variables, "%s", text);
 }
 
 static const char *name_of(int option)
@@ -248,8 +227,8 @@ static const char *name_of(int option)
 /* The option is named as its tag is. An empty value is a variable that a script has not set. */
 static struct error *take_key(struct parser *parser, int option, const char *value)
 {
-	return *value ? add_tag(parser->options, !parser->is_at_variables, "%s=%s", name_of(option),
-				value)
+	return *value ? record_key_add_tag(parser->options, !parser->is_at_variables, "%s=%s",
+					   name_of(option), value)
 		      : NULL;
 }
 
@@ -287,7 +266,7 @@ static struct error *take_option(struct parser *parser, int option, const char *
 		return take_upload_option(parser, option, value);
 	switch (option) {
 	case 'c':
-		return option_count("-c", value, HPROF_MAX_PERIOD, &parser->period);
+		return option_count("-c", value, HPROF_MAX_PERIOD, &parser->events.period);
 	case 'C':
 		return option_cpus(value, &parser->options->cpus, &request->cpus_size);
 	case 'G':
@@ -297,7 +276,7 @@ static struct error *take_option(struct parser *parser, int option, const char *
 	case 'e':
 		return request_add_names(request, value);
 	case 'F':
-		return parse_frequency(value, &parser->frequency_hz);
+		return parse_frequency(value, &parser->events.frequency_hz);
 	case 'm':
 		return parse_ring_size(value, &request->ring_bytes);
 	case 'p':
@@ -341,10 +320,10 @@ static struct error *take_option(struct parser *parser, int option, const char *
 		session->mpi = option == OPTION_MPI ? WRAP_ALWAYS : WRAP_NEVER;
 		return NULL;
 	case OPTION_HEAP:
-		parser->heap = true;
-		parser->heap_period = 0;
+		parser->events.heap = true;
+		parser->events.heap_period = 0;
 		return value && strcasecmp(value, "exact")
-			       ? option_size("--heap", value, &parser->heap_period)
+			       ? option_size("--heap", value, &parser->events.heap_period)
 			       : NULL;
 	case OPTION_SOURCE:
 		parser->options->source = value;
@@ -359,151 +338,9 @@ static struct error *take_option(struct parser *parser, int option, const char *
 		session->trace.keeps_events |= option == OPTION_TRACE;
 		session->dry_run |= option == OPTION_DRY_RUN;
 		session->embed |= option == OPTION_EMBED;
-		parser->off_cpu |= option == OPTION_OFF_CPU;
+		parser->events.off_cpu |= option == OPTION_OFF_CPU;
 		return NULL;
 	}
-}
-
-/* Time on the CPU is sampled as well, so that each thread's wall time adds up. */
-static struct error *add_off_cpu(struct parser *parser)
-{
-	struct source_request *request = parser->request;
-	struct event clock = { .kind = EVENT_COUNTER }, off_cpu = event_off_cpu();
-	bool has_clock = false;
-
-	for (unsigned int i = 0; i < request->event_count; i++)
-		has_clock |= event_is_cpu_clock(&request->events[i]);
-	event_become_clock(&clock);
-
-	/* A period that is meant for other events would be no sensible time. */
-	if (parser->period && request->event_count)
-		clock.frequency_hz = EVENT_DEFAULT_HZ;
-	if (!has_clock)
-		TRY(request_add_event(request, &clock));
-	request->stacks = true;
-	return request_add_event(request, &off_cpu);
-}
-
-static struct error *complete_events(struct parser *parser)
-{
-	struct source_request *request = parser->request;
-
-	if (parser->heap && (parser->period || parser->frequency_hz || parser->off_cpu))
-		return error_new(
-			"--heap records only the heap; leave out -F, -c and --off-cpu, and set its rate as in --heap=512K");
-	if (parser->heap && !parser->options->reads_variables)
-		return error_new("--heap works inside a command; use hprof record");
-	if (parser->heap)
-		return heap_request(request, parser->heap_period);
-	if (parser->period && parser->frequency_hz)
-		return error_new("-F and -c both set the rate; give one of them");
-	if (!parser->period && !parser->frequency_hz)
-		parser->frequency_hz = EVENT_DEFAULT_HZ;
-	if (parser->off_cpu)
-		TRY(add_off_cpu(parser));
-	if (!request->event_count)
-		request->events[request->event_count++] = event_default();
-	for (unsigned int i = 0; i < request->event_count; i++) {
-		if (request->events[i].kind == EVENT_OFF_CPU || request->events[i].frequency_hz)
-			continue;
-		request->events[i].frequency_hz = parser->frequency_hz;
-		request->events[i].period = parser->period;
-	}
-	return NULL;
-}
-
-static struct error *complete_target(const struct record_options *options,
-				     struct source_request *request)
-{
-	request->cpus = options->cpus;
-	request->cgroup = options->cgroup;
-	if (request->pid && (request->system_wide || request->cgroup))
-		return error_new("%s and -p both say what to profile; give one of them",
-				 request->cgroup ? "-G" : "-a");
-	request->system_wide |= request->cgroup || (request->cpus && !request->pid);
-	return NULL;
-}
-
-/* Several files are best kept in a folder of their own, which readers take as a whole. */
-static struct error *complete_files(struct record_options *options)
-{
-	struct session_options *session = &options->session;
-	const bool has_slash = text_ends_with(session->output, "/");
-	struct stat status;
-
-	/* A program that is recorded alone may call hprof_resume(). */
-	if (session->request.paused && !session->control && session->request.system_wide)
-		return error_new("nothing could end --paused; give --control PATH too");
-	TRY(rotation_complete(&session->rotation));
-	if (!(session->rotation.enabled || session->control) ||
-	    !(has_slash || (!stat(session->output, &status) && S_ISDIR(status.st_mode))))
-		return NULL;
-	if (access(session->output, F_OK) && errno == ENOENT)
-		return error_new("there is no directory %s; make it with mkdir -p",
-				 session->output);
-	buffer_printf(&options->output, "%s%s" DEFAULT_RECORDING, session->output,
-		      has_slash ? "" : "/");
-	session->output = buffer_text(&options->output);
-	TRY_ALLOC(!options->output.failed);
-	return NULL;
-}
-
-/* A recorder that rotates or is controlled names its own files, also under a launcher. */
-static struct error *complete_job(struct record_options *options)
-{
-	struct session_options *session = &options->session;
-	struct job *job = &session->request.job;
-	struct stat status;
-
-	TRY(launcher_find_job(job));
-	session->experiment.wanted = (job->size > 1 || text_ends_with(session->output, "/")) &&
-				     !session->rotation.enabled && !session->control &&
-				     !file_names_descriptor(session->output) &&
-				     (stat(session->output, &status) || S_ISDIR(status.st_mode) ||
-				      S_ISREG(status.st_mode));
-	if (session->experiment.wanted && !job->size)
-		*job = (struct job){ .size = 1, .ranks_here = 1, .is_anonymous = true };
-	if (job->size < 2)
-		return NULL;
-	TRY(add_tag(options, true, RANK_TAG "=%u", job->rank));
-	TRY(add_tag(options, true, RANKS_TAG "=%u", job->size));
-	return add_tag(options, true, JOB_TAG "=" JOB_FORMAT, job->identity);
-}
-
-static struct error *complete_upload(struct record_options *options)
-{
-	const struct session_options *session = &options->session;
-	struct upload_options *upload = &options->upload;
-	struct stat status;
-
-	upload->quiet = session->quiet;
-	upload->distrusts_paths =
-		!geteuid() && (session->request.system_wide || session->request.pid);
-	if (upload->url && (file_names_descriptor(session->output) ||
-			    (!stat(session->output, &status) && !S_ISREG(status.st_mode) &&
-			     !S_ISDIR(status.st_mode))))
-		return error_new(
-			"%s is no file, so it cannot be uploaded; name one with -o, or give --upload no",
-			session->output);
-	return NULL;
-}
-
-static struct error *describe_configuration(struct record_options *options, char **command)
-{
-	SCOPED(buffer_free) struct buffer words = { 0 };
-	struct buffer *text = &options->configuration;
-
-	for (; *command; command++) {
-		buffer_put_u8(&words, ' ');
-		text_put_shell_word(&words, *command);
-	}
-	buffer_printf(text, "# hprof " HPROF_VERSION " recorded:");
-	text_put_printable(text, buffer_text(&words));
-	buffer_printf(text, "\n# To record alike, read this into a shell with the . command.\n");
-	settings_put_script(&options->settings, text);
-	options->session.experiment.configuration = buffer_text(text);
-	TRY_ALLOC(!text->failed && !words.failed);
-	return NULL;
 }
 
 static struct error *take_variable(void *parser, int option, const char *value)
@@ -524,47 +361,6 @@ static void note_flag(struct settings *settings, int option, const char *value)
 	for (const struct option *known = long_options; known->name; known++)
 		if (known->val == option)
 			settings_note_flag(settings, known->name, value);
-}
-
-static struct error *complete(struct parser *parser, char **command)
-{
-	struct session_options *session = &parser->options->session;
-
-	parser->is_at_variables = true;
-	TRY(settings_take_variables(&parser->options->settings, take_variable, parser));
-	TRY(describe_configuration(parser->options, command));
-	TRY(complete_target(parser->options, parser->request));
-	if (session->experiment.filter && !*command &&
-	    (parser->request->pid || parser->request->system_wide))
-		return error_new(
-			"a filter applies from a program's start; give a command after --");
-	if (!strcmp(session->output, "-")) {
-		if (*command)
-			return error_new("standard output is the command's; name a file with -o");
-		session->output = "/dev/stdout";
-	}
-	TRY(complete_files(parser->options));
-	TRY(complete_job(parser->options));
-	TRY(complete_upload(parser->options));
-	session->labels.command = *command ? command : NULL;
-	return complete_events(parser);
-}
-
-/* One rank says it for all. */
-static void advise(const struct record_options *options)
-{
-	const struct session_options *session = &options->session;
-	SCOPED(buffer_free) struct buffer explanation = { 0 };
-
-	if (session->request.job.rank)
-		return;
-	if (options->reads_variables)
-		settings_warn_of_strangers(&options->settings);
-	if (!session->quiet)
-		region_options_warn_of_costs(&session->trace);
-	request_explain(&session->request, &explanation);
-	if (explanation.size && !session->quiet)
-		message("%s", buffer_text(&explanation));
 }
 
 static bool is_size(const char *word)
@@ -610,11 +406,14 @@ int record_options_parse(int argc, char **argv, const char *program, void (*prin
 		note_flag(&options->settings, option, optarg);
 		error = take_option(&parser, option, optarg);
 	}
+	parser.is_at_variables = true;
 	if (!error)
-		error = complete(&parser, argv + optind);
+		error = settings_take_variables(&options->settings, take_variable, &parser);
+	if (!error)
+		error = record_complete(options, parser.events, argv + optind);
 	if (error)
 		return option_complain(error);
-	advise(options);
+	record_advise(options);
 	return RECORD_GO_ON;
 }
 
