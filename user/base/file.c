@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
@@ -183,4 +184,12 @@ struct error *file_create(const char *path, unsigned int mode, int *fd, char **m
 	if (*fd >= 0)
 		return NULL;
 	return error_coded(errno, "cannot create %s: %m; choose another output with -o", path);
+}
+
+void file_allow_many(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }

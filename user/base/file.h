@@ -42,3 +42,6 @@ bool file_names_descriptor(const char *path);
  * A device or a pipe is opened as it is.
  */
 MUST_CHECK struct error *file_create(const char *path, unsigned int mode, int *fd, char **moved_to);
+
+/* Raises the limit on open files as far as this process may. */
+void file_allow_many(void);

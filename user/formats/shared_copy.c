@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
@@ -178,14 +177,6 @@ static const struct copy_piece *find_piece(const struct copy_job *job,
 	return number ? &sharing->pieces.items[number - 1] : NULL;
 }
 
-static void allow_a_file_for_each_peer(void)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_NOFILE, &limit))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-}
-
 struct error *copy_inputs_together(const struct copy_job *job, struct peers *peers, const char *out,
 				   struct copy_result *result)
 {
@@ -203,7 +194,7 @@ struct error *copy_inputs_together(const struct copy_job *job, struct peers *pee
 	TRY(exchange(&sharing));
 	if (peers_index(peers))
 		return NULL;
-	allow_a_file_for_each_peer();
+	file_allow_many(); /* one for each peer */
 	for (uint32_t peer = 0; peer < sharing.count; peer++)
 		TRY(gather_pieces(&sharing, peer));
 	sharing.job.find_piece = find_piece;

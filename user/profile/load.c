@@ -3,9 +3,9 @@
 #include "profile/load.h"
 
 #include <errno.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/progress.h"
 #include "profile/ledger.h"
 #include "profile/names.h"
@@ -39,17 +39,6 @@ static size_t count_runs(void *context)
 static struct error *warn(void *context, const char *text)
 {
 	return profile_warn(((struct load *)context)->profile, "%s", text);
-}
-
-/* Each image that is embedded or found holds descriptors, and a machine has hundreds of images. */
-static void allow_many_files(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit))
-		return;
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 static struct error *check_ledgers(struct profile *profile)
@@ -121,7 +110,8 @@ struct error *profile_load_all(struct profile *profile, const char *const *paths
 	SCOPED(profile_free) struct profile times = { 0 };
 	struct load_options with_times = *options;
 
-	allow_many_files();
+	/* Each image that is embedded or found holds descriptors, and a machine has hundreds. */
+	file_allow_many();
 	if (options->times && time_spans_need_duration(options->times))
 		TRY(read_times(&times, paths, count, options));
 	with_times.first_reading = &times;

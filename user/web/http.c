@@ -12,7 +12,6 @@
 #include <microhttpd.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
@@ -331,16 +330,6 @@ static void catch_signals(void)
 	signal(SIGXFSZ, SIG_IGN);
 }
 
-static void allow_many_files(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit))
-		return;
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 struct error *http_start(int listener, const struct guard *guard, const struct api *api,
 			 uint64_t patience_ns, struct http_server **started)
 {
@@ -354,7 +343,7 @@ struct error *http_start(int listener, const struct guard *guard, const struct a
 		.clients = { .lock = PTHREAD_MUTEX_INITIALIZER, .patience_ns = patience_ns },
 		.quiesced_fd = -1,
 	};
-	allow_many_files();
+	file_allow_many();
 	catch_signals();
 	/* Its own limit leaves room for connections that were cut off, and have yet to end. */
 	/* clang-format off */
