@@ -371,6 +371,48 @@ START_TEST(the_trail_notices_other_callers_above_the_same_frames)
 	ck_assert_uint_eq(stream.trail.count, 4);
 }
 
+static const struct hprof_unwind_cached *cache_slot_of(uint64_t address)
+{
+	return hprof_unwind_slot(walker.cache, walker.cache_mask, walker.generation, address);
+}
+
+/* Of a leaf or a caller. The stack stays as it is, and the old rule lies where a new one would. */
+START_TEST(the_trail_forgets_code_that_is_unmapped)
+{
+	const uint64_t leaf = _i ? PENDING : PLAIN, gone = _i ? PENDING : PENDING - 1;
+	const struct hprof_unwind_cached *stale = cache_slot_of(gone);
+
+	hprof_trail_forget(&stream.trail);
+	put_stack(0, WORDS(0, PLAIN, 0, _i ? PLAIN : PENDING, 0, ROOT));
+	pending_has_come = true;
+	assert_trail_agrees(leaf, STACK, 0, 0);
+	ck_assert_uint_eq(stream.trail.sound, 3);
+
+	pending_has_come = false;
+	do
+		walker.generation++;
+	while (cache_slot_of(gone) != stale);
+	ck_assert_uint_eq(stale->address, gone);
+	assert_trail_agrees(leaf, STACK, 0, 0);
+	ck_assert_uint_eq(stream.frames[0], gone);
+}
+
+START_TEST(the_trail_joins_at_signed_addresses)
+{
+	const uint64_t signature = 0x55ULL << 48, other = 0x2aULL << 48;
+
+	build_table(HPROF_UNWIND_ARM64);
+	walker.pointer_auth_mask = signature | other;
+	hprof_trail_forget(&stream.trail);
+	put_stack(0, WORDS(0, SAVES_RBX | signature, 0, ROOT | signature));
+	assert_trail_agrees(LEAF, STACK, 0, PLAIN | signature);
+	assert_trail_agrees(LEAF, STACK, 0, PLAIN | other);
+	stack[1] = SAVES_RBX | other;
+	assert_trail_agrees(LEAF, STACK, 0, PLAIN | other);
+	ck_assert_uint_eq(stream.joins, 2);
+	ck_assert_uint_eq(stream.frames[1], SAVES_RBX - 1);
+}
+
 static uint64_t draw(uint64_t limit)
 {
 	static uint64_t state = 1;
@@ -510,6 +552,8 @@ Suite *test_suite(void)
 	tcase_add_test(cases, reads_stay_inside_a_copy);
 	tcase_add_test(cases, arm64_link_register_and_signed_addresses);
 	tcase_add_test(cases, the_trail_notices_other_callers_above_the_same_frames);
+	tcase_add_loop_test(cases, the_trail_forgets_code_that_is_unmapped, 0, 2);
+	tcase_add_test(cases, the_trail_joins_at_signed_addresses);
 	tcase_add_loop_test(cases, the_trail_gives_what_a_plain_walk_does, 0, 8);
 	tcase_add_test(cases, a_span_has_one_rule);
 	tcase_add_test(cases, validation_refuses_each_flaw);
