@@ -21,7 +21,7 @@ static json_t *names_of(const struct series *series)
 			    { "hardware", json_text(series->hardware) });
 }
 
-json_t *json_of_series(const struct series *series)
+static json_t *json_of_series(const struct series *series)
 {
 	return json_with_members(JSON_MEMBERS({ "id", json_integer(series->id) }),
 				 names_of(series));

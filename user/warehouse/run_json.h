@@ -6,7 +6,6 @@
 #include "warehouse/add.h"
 
 json_t *json_of_time(int64_t seconds); /* ISO 8601 in UTC; null for 0 */
-json_t *json_of_series(const struct series *series);
 json_t *json_of_stored_run(const struct stored_run *run);
 
 /* { "runs": [...], "has_earlier": BOOL } */
