@@ -29,7 +29,9 @@ def record(program, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def phases(record, perf_events):
-    return record([*region_programs.FAULTS, "-g", "--region-counters", "page-faults:u"], "phases")
+    # Each fault takes 64 KiB of the ring, and a busy machine may not read it in time.
+    return record([*region_programs.FAULTS, "-g", "-m", "256M", "--region-counters",
+                   "page-faults:u"], "phases")
 
 
 def rows(*words):
