@@ -12,7 +12,7 @@ import nightly
 import servers
 
 BEFORE, AFTER = 8, 4
-AUTHOR = "<img src=x> <eve@example.org>"
+AUTHOR = "<img src=x> <x@example.org>"
 WORKLOAD = "reco <i>&amp;"
 SLOW_LINE = nightly.line_of(nightly.SLOW_TEXT, nightly.NEW)
 
@@ -109,9 +109,9 @@ def test_a_flag_is_acknowledged_and_reopened(open_warehouse, database):
     page = open_warehouse("#/trend")
     page.click(slow_flag(page).getByRole("button", name="Acknowledge"))
     page.keyboard.type("more <tracks> & fine")
-    page.getByLabel("Your name").fill("Lise")
+    page.getByLabel("Your name").fill("Shifter")
     page.press("Enter")
-    assert re.search("by Lise on .*: more <tracks> & fine", slow_flag(page).innerText())
+    assert re.search("by Shifter on .*: more <tracks> & fine", slow_flag(page).innerText())
     assert stored_flag()["acknowledgement"]["note"] == "more <tracks> & fine"
     page.visit("#/workloads")
     assert slow_flag(page).count() == 0

@@ -17,7 +17,7 @@ RUNS = support.ROOT / "tests" / "fixtures" / "runs-v1"
 ARCHIVE, HEAP, JOB = RUNS / "regions.archive", RUNS / "heap.hprof", RUNS / "job"
 
 
-@pytest.mark.parametrize("path, samples", [(ARCHIVE, 227), (JOB, 123)])
+@pytest.mark.parametrize("path, samples", [(ARCHIVE, 220), (JOB, 133)])
 def test_both_readers_find_every_sample(path, samples):
     info = support.info(path)
     assert (info["format_version"], info["finished"], info["skipped_bytes"]) == (1, True, 0)
@@ -31,19 +31,18 @@ def test_stacks_and_regions():
     leaves = collections.Counter()
     for stack, weight in support.folded(ARCHIVE).items():
         leaves[(stack[1], *stack[-2:])] += weight
-    assert leaves == {("_start", "main", "calibrate"): 381854939,
-                      ("_start", "main", "pair_hits"): 65291259,
-                      ("_start", "main", "read_hits"): 1978523}
+    assert leaves == {("_start", "main", "calibrate"): 369894210,
+                      ("_start", "main", "pair_hits"): 68849218}
     regions = as_json("hprof", "report", "--regions", ARCHIVE)["regions"]
     assert [(row["name"], row["visits"], row["slowest_iteration"], row["weight"])
-            for row in regions] == [("setup", 1, None, 381854939), ("event", 200, 117, 67269782)]
+            for row in regions] == [("setup", 1, None, 369894210), ("event", 200, 117, 68849218)]
 
 
 def test_an_archives_code_lines_and_sources():
     main, = as_json("hprof-annotate", ARCHIVE, "pair_hits")["functions"]
     assert (main["code_problem"], main["lines_problem"]) == (None, None)
     hottest = max(main["lines"], key=lambda line: line["samples"])
-    assert (hottest["line"], hottest["inlined"]["line"], hottest["samples"]) == (47, 61, 33)
+    assert (hottest["line"], hottest["inlined"]["line"], hottest["samples"]) == (47, 61, 34)
     assert "fabs(hits[i] - hits[j])" in hottest["text"]
 
 

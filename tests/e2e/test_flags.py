@@ -39,7 +39,7 @@ class History:
             self.day += day is None
             self.database.hprof("add", "--workload", self.workload, "--commit",
                                 f"c{day or self.day}", "--commit-time",
-                                1_700_000_000 + DAY * (day or self.day), "--author", "Ada",
+                                1_700_000_000 + DAY * (day or self.day), "--author", "CI",
                                 *options, *(self.write(changes) for _ in range(runs)))
         return self
 
@@ -74,7 +74,7 @@ def test_a_flag_names_the_commits_the_function_and_the_size(stepped):
                                    "&event=samples&function=solve")
     text = stepped.hprof("flags", "--url", "https://example.org/perf").stdout
     assert text.index("Regression: solve takes") < text.index("Improvement: norm takes")
-    assert "In c8..c9 (2023-11-23, Ada)" in text and "https://example.org/perf/#/diff?" in text
+    assert "In c8..c9 (2023-11-23, CI)" in text and "https://example.org/perf/#/diff?" in text
 
 
 def test_the_exit_status_is_for_ci(stepped):
@@ -259,7 +259,7 @@ def evolved(tmp_path_factory, perf_events):
     database, source, commits = databases.sqlite(folder / "runs.db"), folder / "evolving.c", []
 
     def git(*words):
-        return support.run("git", "-c", "user.name=Ada", "-c", "user.email=ada@example.org", *words,
+        return support.run("git", "-c", "user.name=CI", "-c", "user.email=ci@example.org", *words,
                            cwd=folder, env={"GIT_CONFIG_GLOBAL": "/dev/null"}).stdout.strip()
 
     git("init", "-q")
@@ -293,7 +293,7 @@ def test_a_committed_slowdown_is_flagged(evolved):
         flag = regression_of(database, "page-faults", name)
         assert (flag["last_before"]["commit"], flag["commit"]) == (commits[5], commits[6])
         assert flag["change"] == pytest.approx(150, abs=5) and flag["state"] == "open"
-        assert flag["first_after"]["author"] == "Ada <ada@example.org>"
+        assert flag["first_after"]["author"] == "CI <ci@example.org>"
         assert name in support.run(*shlex.split(flag["diff"]["command"])).stdout.splitlines()[0]
     flag = regression_of(database, "cpu-clock", "solve")
     assert commits[6] in (flag["commit"], flag["range"]["to"]["commit"])

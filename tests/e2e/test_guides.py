@@ -14,8 +14,8 @@ STEPS = [step for guide in guides.GUIDES if not guides.needs_guest(guide)
 
 # Git as a user has set it up, without this user's hooks or signing key.
 GIT = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1",
-       **{f"GIT_{who}_NAME": "Ada" for who in ("AUTHOR", "COMMITTER")},
-       **{f"GIT_{who}_EMAIL": "ada@example.org" for who in ("AUTHOR", "COMMITTER")}}
+       **{f"GIT_{who}_NAME": "CI" for who in ("AUTHOR", "COMMITTER")},
+       **{f"GIT_{who}_EMAIL": "ci@example.org" for who in ("AUTHOR", "COMMITTER")}}
 
 
 @pytest.fixture(scope="module")

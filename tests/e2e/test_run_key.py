@@ -10,8 +10,8 @@ import pytest
 
 import support
 
-AUTHOR = "Lise Meitner <lise@example.org>"
-GIT = {"GIT_AUTHOR_NAME": "Lise Meitner", "GIT_AUTHOR_EMAIL": "lise@example.org",
+AUTHOR = "Nightly Build <nightly@example.org>"
+GIT = {"GIT_AUTHOR_NAME": "Nightly Build", "GIT_AUTHOR_EMAIL": "nightly@example.org",
        "GIT_COMMITTER_NAME": "x", "GIT_COMMITTER_EMAIL": "x@example.org",
        "GIT_CONFIG_GLOBAL": "/dev/null"}
 PATIENT = {"HPROF_GIT_TIMEOUT": "600"}

@@ -67,7 +67,7 @@ def recorded(tmp_path_factory):
     work = tmp_path_factory.mktemp("recorded")
     (work / "solver.c").write_text(SOURCE)
     support.run("gcc", "-O2", "-g", "solver.c", "-o", "solver", cwd=work)
-    tags = {"project": "atlas", "commit": "ab12" * 10, "branch": "main", "author": "Ada <a@b>",
+    tags = {"project": "atlas", "commit": "ab12" * 10, "branch": "main", "author": "CI <a@b>",
             "commit_time": "2026-03-01T12:00:00+01:00", "dirty": "no", "site": "T2"}
     support.run("hprof", "record", "-g", "-e", "cpu-clock:u", "-o", "run.data",
                 *(f"--tag={name}={value}" for name, value in tags.items()), "--", "./solver",
@@ -98,7 +98,7 @@ def test_options_overrule_tags_and_another_commit_has_another_author(local, reco
     local.hprof("add", "--commit", "other", recorded.file)
     same, other = local.json("show", 1), local.json("show", 2)
     assert (same["workload"], same["hardware"], same["tags"]["site"]) == ("fit", "zen4", "T3")
-    assert (same["author"], same["commit_time"]) == ("Ada <a@b>", "2026-03-01T11:00:00Z")
+    assert (same["author"], same["commit_time"]) == ("CI <a@b>", "2026-03-01T11:00:00Z")
     assert (other["author"], other["branch"], other["commit_time"]) == (None, None, None)
     assert other["tags"] == {"site": "T2"} and other["time"] == other["added_time"]
     local.hprof("add", "--commit", "ab", recorded.file)
@@ -230,14 +230,14 @@ def test_runs_come_by_commit_time_and_then_as_added(database, tmp_path):
 
 
 def test_runs_are_chosen_and_named(database, tmp_path):
-    for options in ("--commit c1 --branch main --tag a=1 --tag b=2 --author Ada_L",
+    for options in ("--commit c1 --branch main --tag a=1 --tag b=2 --author Bot_1",
                     "--commit c10 --project p --host h --compiler GCC-12 --tag a=1",
                     "--commit c11 --workload v --cpu-model m --pin", "--commit c11",
                     "--commit 1234567"):
         add_folded(database, tmp_path, {"p;f": 1}, *options.split())
     for options, expected in {"--branch main": [1], "--tag a=1": [1, 2], "--tag a=1 --tag b=2": [1],
                               "--tag a=2": [], "--project p": [2], "--host h": [2],
-                              "--author ada": [1], "--author %": [], "--compiler gcc": [2],
+                              "--author bot": [1], "--author %": [], "--compiler gcc": [2],
                               "--workload v": [3], "--hardware m": [3], "--pinned": [3],
                               "--commit c11": [3, 4], "--commit c": [1, 2, 3, 4]}.items():
         assert ids(database, *options.split()) == expected, options
@@ -470,8 +470,8 @@ def test_a_database_that_cannot_hold_every_name_is_refused_at_once(postgres, tmp
     assert "encoding LATIN1" in refusal(database, "add", "--workload", "w",
                                         conversions.saved(tmp_path, b"p;f 1\n"))
     database.location = postgres.url("SQL_ASCII")
-    add_folded(database, tmp_path, {"p;f": 1}, "--author", "Łucja")
-    assert database.json("show")["author"] == "Łucja"
+    add_folded(database, tmp_path, {"p;f": 1}, "--author", "Zespół")
+    assert database.json("show")["author"] == "Zespół"
 
 
 def test_an_untrusted_file_opens_nothing_that_it_names(local, recorded, tmp_path):
