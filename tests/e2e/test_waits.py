@@ -183,8 +183,8 @@ def test_missing_rank_is_named(job, tmp_path):
     assert after == before > 0
 
 
-def test_second_file_of_a_rank_is_left_out(job):
-    report = waits(job.path, job.path / "rank-1.hprof")
+def test_second_file_of_a_rank_is_left_out(job, tmp_path):
+    report = waits(job.path, shutil.copy(job.path / "rank-1.hprof", tmp_path))
     assert [text for text in report["warnings"] if "left out: rank 1" in text]
     assert report["waits"] == job.report["waits"]
 
