@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""What a sample costs with hprof and with perf, in guest instructions. See docs/lab.md."""
+"""What a sample costs with hprof and with perf, in guest instructions. See docs/costs.md."""
 
 import argparse
 import dataclasses

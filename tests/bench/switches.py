@@ -13,8 +13,8 @@ OPERATIONS = {"switch": "Context switch", "fork": "Fork and exit", "exec": "Fork
 EVENT = "-e cycles -c 1000000000 -g"
 # perf's name for it, and hprof's command.
 SCOPES = {"-a": "hprofd --system-wide", "": "hprof record --source module"}
-# The guest's clock has steps of 16 ns, over a batch of 200 switches.
-IDLE_RESOLUTION = 0.5
+# With no tool at all, runs differ by up to 14. The module's hook, when attached, adds about 100.
+IDLE_RESOLUTION = 15
 
 
 def boot(workload, backend):
@@ -26,7 +26,6 @@ def boot(workload, backend):
     script = ["echo 0 > /proc/sys/kernel/randomize_va_space", "sleep 3"]
     if backend == "shared":
         script += [run(f"perf{scope}", f"perf record {scope}") for scope in SCOPES]
-    # Only now, as a switch is 14 instructions longer until perf has first been used.
     script += ["sleep 3", run("alone")]
     script += [f"insmod hprof.ko backend={backend}", "sleep 3", run("idle")]
     script += [run(f"hprof{scope}", command) for scope, command in SCOPES.items()]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Catches a sample that has become a tenth dearer, by the method of docs/lab.md.
+"""Catches a sample that has become a tenth dearer, by the method of docs/costs.md.
 
 Under --icount a nanosecond is an instruction, so the host's load has no part in these figures.
 Half of a flat sample is the kernel's interrupt, which would have to grow by a fifth to fail this.
