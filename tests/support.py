@@ -8,6 +8,7 @@ import os
 import pathlib
 import re
 import subprocess
+import warnings
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 BUILD = pathlib.Path(os.environ.get("HPROF_BUILD", ROOT / "build"))
@@ -108,5 +109,12 @@ def run_in_guest(machine, script, out, *, status=0, add=(), packages=(), modules
     for name, value in options.items():
         if value is not None and value is not False:
             flags += [f"--{name}"] if value is True else [f"--{name}", value]
-    result = run(*policy, VM, *flags, "--", f"set -e\n{script}", status=status, timeout=None)
+    command = ["--", f"set -e\n{script}"]
+    try:
+        result = run(*policy, VM, *flags, *command, status=status, timeout=None)
+    except AssertionError as failure:
+        if "QEMU ran a stale breakpoint" not in str(failure):
+            raise
+        warnings.warn("QEMU ran a stale breakpoint, so the guest is booted again, on one thread")
+        result = run(*policy, VM, *flags, "--one-thread", *command, status=status, timeout=None)
     return GuestRun(result.returncode, result.stdout, result.stderr, out)

@@ -44,6 +44,12 @@ KERNEL_TROUBLE = re.compile(
     r"|Initramfs unpacking failed|Out of memory"
 )
 
+# With x86 CPUs in parallel, QEMU 7.2 can go on running the breakpoint that the kernel puts into its
+# scheduler for a moment, to patch it. The guest then dies of it, or loops there for good.
+STALE_BREAKPOINT = re.compile(r"int3: \d+ (.*\n){1,6}?.*RIP: 0010:__schedule\+"
+                              r"|asm_exc_int3\+.*\n.*__schedule\+")
+STALE_BREAKPOINT_VERDICT = "QEMU ran a stale breakpoint in the scheduler; try --one-thread"
+
 
 def _uefi() -> Path:
     return host.cached(UEFI_PACKAGE, None, lambda root: debian.Archive(host.ARCH).unpack(
@@ -98,6 +104,8 @@ def _emulate(words: list[str], scratch: Path, timeout: int) -> str | None:
                 status = qemu.poll()
                 _relay(stdout, sys.stdout.buffer)
                 _relay(stderr, sys.stderr.buffer)
+                if STALE_BREAKPOINT.search((scratch / "console").read_text(errors="replace")):
+                    raise host.LabError(STALE_BREAKPOINT_VERDICT)
                 if status is not None:
                     return f"QEMU exited with status {status}" if status else None
                 if time.monotonic() > deadline:
