@@ -78,3 +78,14 @@ def test_a_hang_fails(guest):
 def test_a_fault_fails_a_command_that_succeeds(guest, where, script, complaint):
     run = guest(where, script, modules=["misbehave"], status=LAB_FAILURE, **BARE)
     assert re.search(complaint, run.stderr), run.stderr
+
+
+@pytest.mark.parametrize("log, is_stale", [
+    ("Oops: int3: 0000 [#1]\nCPU: 0\nHardware name\nRIP: 0010:__schedule+0x1bd/0xa00", True),
+    (" ? asm_exc_int3+0x2a/0x40\n ? __schedule+0x1bd/0xa00\n", True),
+    (" asm_exc_int3+0x2a/0x40\nRIP: 0010:perf_event_mmap+0x1/0x590\n __schedule+0x1/0xa00", False),
+    ("Oops: int3: 0000 [#1]\nCPU: 0\nRIP: 0010:on_switch+0x1/0x90\n __schedule+0x1", False)])
+def test_only_a_breakpoint_in_the_scheduler_is_blamed_on_qemu(monkeypatch, log, is_stale):
+    monkeypatch.syspath_prepend(support.ROOT / "scripts")
+    from lab import qemu
+    assert bool(qemu.STALE_BREAKPOINT.search(log)) == is_stale
