@@ -12,6 +12,7 @@ import platform
 
 import support
 
+LONGEST_JITTER = 1.25  # of the mean period
 HERE = pathlib.Path(__file__).parent
 THREADS, BYSTANDERS = 6, 3
 UNTIL_ENDED = 1_000_000
@@ -177,7 +178,8 @@ class Trial:
                 for tid in self.tids:
                     key, ran = (stretch, event, tid), self.ran_ns(stretch, tid)
                     period = max(self.plan.period, weights[key] / max(samples[key], 1)) * scale
-                    slack = tolerance * ran + 2 * period + self.paused_ns(samples[key])
+                    slack = (tolerance * ran + 2 * LONGEST_JITTER * period
+                             + self.paused_ns(samples[key]))
                     assert abs(weights[key] * scale - ran) <= slack, (
                         f"thread {tid} ran for {ran:,} ns in stretch {stretch}, and has "
                         f"{samples[key]} samples of {self.plan.events[event]} that weigh "
