@@ -2,7 +2,7 @@
 /* elfutils' client is loaded on demand: it brings some thirty libraries that few runs need. */
 #include "image/debuginfod.h"
 
-#include <dlfcn.h>
+#include "base/library.h"
 
 #define CLIENT_LIBRARY "libdebuginfod.so.1"
 
@@ -13,25 +13,38 @@ static bool is_set_up(void)
 	return servers && servers[strspn(servers, " ")];
 }
 
-/* It stays loaded. */
-static void *client_function(const char *name)
-{
-	void *library = dlopen(CLIENT_LIBRARY, RTLD_NOW);
+typedef int finder(void *client, const unsigned char *id, int id_size, char **path);
 
-	return library ? dlsym(library, name) : NULL;
+static struct {
+	void *(*begin)(void);
+	void (*end)(void *client);
+	finder *find_debuginfo, *find_executable;
+} debuginfod;
+
+#define BIND(name) LIBRARY_FUNCTION(debuginfod, debuginfod_, name)
+
+static bool load(void)
+{
+	static const char *const files[] = { CLIENT_LIBRARY, NULL };
+	static const struct library_function functions[] = { BIND(begin) BIND(end) BIND(
+		find_debuginfo) BIND(find_executable){ 0 } };
+	static struct library library = { .feature = "DEBUGINFOD_URLS",
+					  .package = "libdebuginfod1",
+					  .files = files,
+					  .functions = functions };
+	SCOPED(drop_error) struct error *missing = library_load(&library);
+
+	return !missing;
 }
 
 struct elf_file *debuginfod_fetch(const struct image_id *id, enum image_cache_part part)
 {
-	if (id->kind != IMAGE_ID_BUILD || !is_set_up())
+	if (id->kind != IMAGE_ID_BUILD || !is_set_up() || !load())
 		return NULL;
 
-	void *(*begin)(void) = client_function("debuginfod_begin");
-	void (*end)(void *) = client_function("debuginfod_end");
-	int (*find)(void *, const unsigned char *, int, char **) =
-		client_function(part == IMAGE_CACHE_DEBUG ? "debuginfod_find_debuginfo"
-							  : "debuginfod_find_executable");
-	void *client = begin && end && find ? begin() : NULL;
+	finder *find =
+		part == IMAGE_CACHE_DEBUG ? debuginfod.find_debuginfo : debuginfod.find_executable;
+	void *client = debuginfod.begin();
 
 	if (!client)
 		return NULL;
@@ -40,7 +53,7 @@ struct elf_file *debuginfod_fetch(const struct image_id *id, enum image_cache_pa
 	SCOPED(drop_fd) int fd = find(client, id->bytes, id->size, &path);
 	struct elf_file *file = NULL;
 
-	end(client);
+	debuginfod.end(client);
 	if (fd >= 0)
 		error_free(elf_file_open(fd, path, &file));
 	return file;
@@ -48,7 +61,7 @@ struct elf_file *debuginfod_fetch(const struct image_id *id, enum image_cache_pa
 
 const char *debuginfod_hint(void)
 {
-	if (!is_set_up() || client_function("debuginfod_begin"))
+	if (!is_set_up() || load())
 		return "";
 	return " (DEBUGINFOD_URLS has no effect until " CLIENT_LIBRARY " is installed)";
 }
