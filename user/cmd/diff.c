@@ -34,8 +34,6 @@ enum {
 	OPTION_MIN_CHANGE,
 	OPTION_FAIL_ABOVE,
 	OPTION_FAIL_FUNCTION_ABOVE,
-	OPTION_SOURCE_DIR_A,
-	OPTION_SOURCE_DIR_B,
 };
 
 struct side {
@@ -347,9 +345,7 @@ int command_diff_named(int argc, char **argv, const char *name_of_a, const char 
 		{ "min-change", required_argument, NULL, OPTION_MIN_CHANGE },
 		{ "fail-above", required_argument, NULL, OPTION_FAIL_ABOVE },
 		{ "fail-function-above", required_argument, NULL, OPTION_FAIL_FUNCTION_ABOVE },
-		SOURCE_OPTIONS,
-		{ "source-dir-a", required_argument, NULL, OPTION_SOURCE_DIR_A },
-		{ "source-dir-b", required_argument, NULL, OPTION_SOURCE_DIR_B },
+		PAIR_SOURCE_OPTIONS,
 		{ 0 },
 	};
 	static const struct reading_command command = {
@@ -377,9 +373,7 @@ int command_diff_named(int argc, char **argv, const char *name_of_a, const char 
 			"      --min-change PERCENT\n"
 			"                       mark no change that is less of the total; by default 0.1\n"
 			"      --ranks          each path is one run, whose files add up, as for MPI\n"
-			"      --event-b NAME   B's event, where it is not the one of -e\n"
-			"      --source-dir-a DIR, --source-dir-b DIR\n"
-			"                       the sources that one side was built from\n" SOURCE_OPTIONS_HELP,
+			"      --event-b NAME   B's event, where it is not the one of -e\n" PAIR_SOURCE_OPTIONS_HELP,
 		.shared = READS_IMAGES | PRINTS_VIEW | PRINTS_CSV,
 		.short_options = "s:gG",
 		.options = options,

@@ -7,7 +7,9 @@
 
 enum {
 	OPTION_SOURCE_DIR = 3 * FIRST_LONG_OPTION,
-	OPTION_PREFIX_MAP
+	OPTION_PREFIX_MAP,
+	OPTION_SOURCE_DIR_A,
+	OPTION_SOURCE_DIR_B,
 };
 
 /* Two entries for a command's `options`, and their lines for its `help`. */
@@ -19,6 +21,17 @@ enum {
 #define SOURCE_OPTIONS_HELP                                                         \
 	"      --source-dir DIR look for source files under DIR; may be repeated\n" \
 	"      --prefix-map OLD=NEW  sources that were under OLD are now under NEW; likewise\n"
+
+/* The same for a command that compares A with B. */
+/* clang-format off */
+#define PAIR_SOURCE_OPTIONS							\
+	SOURCE_OPTIONS,								\
+	{ "source-dir-a", required_argument, NULL, OPTION_SOURCE_DIR_A },	\
+	{ "source-dir-b", required_argument, NULL, OPTION_SOURCE_DIR_B }
+/* clang-format on */
+#define PAIR_SOURCE_OPTIONS_HELP                         \
+	"      --source-dir-a DIR, --source-dir-b DIR\n" \
+	"                       the sources that one side was built from\n" SOURCE_OPTIONS_HELP
 
 static inline bool is_source_option(int option)
 {

@@ -17,8 +17,6 @@ enum {
 	OPTION_HTML = FIRST_LONG_OPTION,
 	OPTION_MAX_SIZE,
 	OPTION_NO_SOURCES,
-	OPTION_SOURCE_DIR_A,
-	OPTION_SOURCE_DIR_B,
 };
 
 struct viewing {
@@ -192,9 +190,7 @@ int command_view(int argc, char **argv)
 		{ "max-size", required_argument, NULL, OPTION_MAX_SIZE },
 		{ "no-sources", no_argument, NULL, OPTION_NO_SOURCES },
 		SERVER_OPTIONS,
-		SOURCE_OPTIONS,
-		{ "source-dir-a", required_argument, NULL, OPTION_SOURCE_DIR_A },
-		{ "source-dir-b", required_argument, NULL, OPTION_SOURCE_DIR_B },
+		PAIR_SOURCE_OPTIONS,
 		{ 0 },
 	};
 	static const struct reading_command command = {
@@ -207,8 +203,7 @@ int command_view(int argc, char **argv)
 			"      --max-size SIZE  prune that page to this size; by default 16M\n"
 			"      --no-sources     leave the text of source files out of it\n"
 			"      --port PORT      listen on this port; by default any that is free\n" SERVER_OPTIONS_HELP
-			"      --source-dir-a DIR, --source-dir-b DIR\n"
-			"                       the sources that one side was built from\n" SOURCE_OPTIONS_HELP,
+				PAIR_SOURCE_OPTIONS_HELP,
 		.shared = READS_IMAGES,
 		.options = options,
 		.takes_paths = true,
