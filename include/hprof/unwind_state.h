@@ -102,7 +102,8 @@ static inline void hprof_unwind_from_copy(struct hprof_unwind *walk, enum hprof_
 
 /* For a hprof_unwind_read() over a copy, whose HPROF_STOP_UNREADABLE means COPY_ENDED. */
 static __always_inline bool hprof_unwind_read_copy(const struct hprof_stack_copy *copy,
-						   __u64 address, unsigned int size, __u64 *word)
+						   const __u8 *bytes, __u64 address,
+						   unsigned int size, __u64 *word)
 {
 	__u64 at = address - copy->address;
 	__u32 half;
@@ -110,9 +111,9 @@ static __always_inline bool hprof_unwind_read_copy(const struct hprof_stack_copy
 	if (at >= copy->size || copy->size - at < size)
 		return false;
 	if (size == sizeof(*word)) {
-		__builtin_memcpy(word, copy->bytes + at, sizeof(*word));
+		__builtin_memcpy(word, bytes + at, sizeof(*word));
 	} else {
-		__builtin_memcpy(&half, copy->bytes + at, sizeof(half));
+		__builtin_memcpy(&half, bytes + at, sizeof(half));
 		*word = half;
 	}
 	return true;

@@ -26,10 +26,24 @@ static void check_records(const struct buffer *records)
 	}
 }
 
+/* A copy's own words stand for its frames, so that the input decides which are kept. */
+static struct error *walk(UNUSED struct source_sink *sink, const struct hprof_sample *sample,
+			  const struct hprof_stack_copy *copy, const uint8_t *bytes,
+			  struct source_walk *found)
+{
+	static __u64 frames[RING_BYTES / sizeof(__u64)];
+
+	if (sample->tid % 2 || !copy->size)
+		return NULL;
+	memcpy(frames, bytes, copy->size);
+	*found = (struct source_walk){ frames, copy->size / sizeof(*frames), HPROF_STOP_ROOT };
+	return NULL;
+}
+
 static void decode(struct perf_decoder *decoder, struct perf_ring *ring, uint64_t head)
 {
 	static uint8_t spare[PERF_MAX_RECORD];
-	struct perf_stream stream = { .side_band = true };
+	SCOPED(perf_stream_free) struct perf_stream stream = { .side_band = true };
 
 	while (ring->tail != head) {
 		struct cursor record = perf_ring_peek(ring, head, spare);
@@ -53,6 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
 	SCOPED(perf_decoder_free) struct perf_decoder decoder = { .twins = input[0] % 2 };
 	struct perf_ring ring = { .data = data, .size = RING_BYTES };
 
+	decoder.walker = &(struct source_sink){ .walk = walk };
 	ring.tail = RING_BYTES - (size_t)input[0] / 2 * 8;
 	for (size_t i = 1; i < size; i++) {
 		/* No path begins with a slash, so none of this machine's files is looked at. */

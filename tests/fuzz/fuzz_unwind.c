@@ -19,7 +19,7 @@ static const struct hprof_stack_copy *copy;
 static __always_inline bool hprof_unwind_read(UNUSED struct hprof_unwind *walk, __u64 address,
 					      unsigned int size, __u64 *word)
 {
-	return hprof_unwind_read_copy(copy, address, size, word);
+	return hprof_unwind_read_copy(copy, copy->bytes, address, size, word);
 }
 
 static inline enum hprof_unwind_found hprof_unwind_find(UNUSED struct hprof_unwind *walk,

@@ -27,6 +27,7 @@ static void set_up(void)
 
 static void tear_down(void)
 {
+	perf_stream_free(&stream);
 	perf_decoder_free(&decoder);
 }
 
@@ -86,6 +87,59 @@ START_TEST(a_copy_has_only_the_bytes_that_were_filled)
 	ck_assert_uint_eq(copy->size, 12);
 	ck_assert_uint_eq(copy->bytes[8], 2);
 	ck_assert_ptr_eq(copy->bytes + 16, (const uint8_t *)sample + sample->record.size);
+}
+END_TEST
+
+static struct source_walk next_walk;
+
+static struct error *walk_as_told(UNUSED struct source_sink *sink,
+				  const struct hprof_sample *sample,
+				  const struct hprof_stack_copy *copy, const uint8_t *bytes,
+				  struct source_walk *walk)
+{
+	ck_assert(sample->tid == 7 && copy->size == 12 && bytes[8] == 2);
+	*walk = next_walk;
+	return NULL;
+}
+
+#define WALKED(kept, ...)                                   \
+	expect_walked(kept, (const __u64[]){ __VA_ARGS__ }, \
+		      ARRAY_SIZE(((const __u64[]){ __VA_ARGS__ })))
+
+static void expect_walked(size_t kept, const __u64 *frames, size_t count)
+{
+	next_walk = (struct source_walk){ frames, count, HPROF_STOP_NO_RULE };
+
+	const struct hprof_sample *sample = with_stack(0x7000, 12);
+
+	ck_assert(!sample->record.flags && sample->stop == HPROF_STOP_NO_RULE);
+	ck_assert(sample->kernel_frames == 2 && sample->frames[0] == KERNEL_TEXT);
+	ck_assert_uint_eq(sample->kept_frames, kept);
+	ck_assert_uint_eq(sample->user_frames, count - kept);
+	ck_assert_mem_eq(sample->frames + 2, frames, (count - kept) * sizeof(*frames));
+	next_walk.frames = NULL;
+}
+
+START_TEST(a_stack_that_is_walked_in_place_gives_the_frames_that_changed)
+{
+	decoder.walker = &(struct source_sink){ .walk = walk_as_told };
+	WALKED(0, 3, 2, 1);
+	WALKED(3, 3, 2, 1);
+	WALKED(1, 5, 3, 4, 1);
+	WALKED(2, 4, 1);
+	WALKED(2, 5, 3, 4, 1);
+
+	/* One that must wait takes its copy along, and is not what frames are kept from. */
+	ck_assert_uint_eq(sample_copy(with_stack(0x7000, 12))->bytes[8], 2);
+	WALKED(3, 6, 3, 4, 1);
+
+	/* One with no registers has a user frame all the same. */
+	const struct hprof_sample *bare =
+		DECODE(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, FIRST_ID, 0x1000, TASK(7, 7), 1,
+		       0, PERF_SAMPLE_REGS_ABI_NONE);
+
+	ck_assert(bare->user_frames == 1 && bare->frames[0] == 0x1000);
+	WALKED(0, 6, 3, 4, 1);
 }
 END_TEST
 
@@ -205,6 +259,7 @@ Suite *test_suite(void)
 
 	tcase_add_checked_fixture(tests, set_up, tear_down);
 	tcase_add_test(tests, a_copy_has_only_the_bytes_that_were_filled);
+	tcase_add_test(tests, a_stack_that_is_walked_in_place_gives_the_frames_that_changed);
 	tcase_add_test(tests, an_unreadable_stack_is_whole_only_without_a_user_side);
 #ifdef __x86_64__
 	tcase_add_test(tests, a_fault_after_a_jump_through_rcx_is_no_system_call);

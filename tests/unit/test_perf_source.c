@@ -26,6 +26,7 @@ static struct {
 	uint64_t *times_ns;
 	uint64_t counts[HPROF_RECORD_THREAD_LEDGER + 1], copies, weight, gap_ns;
 	uint64_t on_page, off_page; /* samples, by their data addresses */
+	uint64_t walked_ns;	    /* the latest sample that was offered for a walk */
 	cpu_set_t cpus;
 	pid_t child;
 } run;
@@ -56,6 +57,8 @@ static struct error *deliver(UNUSED struct source_sink *sink, unsigned int strea
 		run.counts[record->type]++;
 		if (record->type == HPROF_RECORD_SAMPLE)
 			count_sample((const void *)record);
+		if (record->type == HPROF_RECORD_MAP)
+			ck_assert_uint_ge(record->time_ns, run.walked_ns);
 		if (record->type == HPROF_RECORD_GAP && !run.gap_ns)
 			run.gap_ns = record->time_ns;
 		at += record->size;
@@ -66,6 +69,15 @@ static struct error *deliver(UNUSED struct source_sink *sink, unsigned int strea
 static struct error *deliver_scan(UNUSED struct source_sink *sink, UNUSED const void *records,
 				  UNUSED size_t size)
 {
+	return NULL;
+}
+
+static struct error *decline_walk(UNUSED struct source_sink *sink,
+				  const struct hprof_sample *sample,
+				  UNUSED const struct hprof_stack_copy *copy,
+				  UNUSED const uint8_t *bytes, UNUSED struct source_walk *walk)
+{
+	run.walked_ns = MAX(run.walked_ns, sample->record.time_ns);
 	return NULL;
 }
 
@@ -115,6 +127,20 @@ static void map_code(void)
 {
 	for (int i = 0; i < PAGES; i++)
 		munmap(mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
+}
+
+static void map_and_touch_on_two_cpus(void)
+{
+	const int cpus[] = { nth_cpu(0), MAX(nth_cpu(0), nth_cpu(1)) };
+
+	for (int i = 0; i < 1000; i++) {
+		cpu_set_t one = { 0 };
+
+		CPU_SET(cpus[i / 100 % 2], &one);
+		sched_setaffinity(0, sizeof(one), &one);
+		*(volatile char *)mmap(NULL, 1, PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS,
+				       -1, 0) = 1;
+	}
 }
 
 static void do_nothing(void)
@@ -207,6 +233,18 @@ START_TEST(a_command_gives_its_exec_its_mappings_and_its_stacks)
 	ck_assert_uint_ge(run.counts[HPROF_RECORD_MAP], 3);
 	ck_assert_uint_eq(run.counts[HPROF_RECORD_GAP], 0);
 	ck_assert_uint_gt(run.copies, run.counts[HPROF_RECORD_SAMPLE] / 2);
+}
+END_TEST
+
+START_TEST(no_walk_is_offered_before_the_mappings_that_precede_it)
+{
+	begin((struct source_request){ .stacks = true, .events[0].period = 1 }, "page-faults",
+	      false, map_and_touch_on_two_cpus);
+	run.sink.walk = decline_walk;
+	read_while_it_runs();
+	finish();
+	ck_assert_uint_ge(run.counts[HPROF_RECORD_MAP], 1000);
+	ck_assert_uint_gt(run.walked_ns, 0);
 }
 END_TEST
 
@@ -425,6 +463,7 @@ Suite *test_suite(void)
 	suite_add_tcase(suite, opening);
 	tcase_add_checked_fixture(running, NULL, tear_down);
 	add_test_unless(obstacle, running, a_command_gives_its_exec_its_mappings_and_its_stacks);
+	add_test_unless(obstacle, running, no_walk_is_offered_before_the_mappings_that_precede_it);
 	add_test_unless(obstacle, running, weights_add_up_to_a_known_count);
 	add_test_unless(obstacle, running,
 			what_a_congested_sink_misses_is_counted_and_loses_no_mapping);

@@ -194,6 +194,76 @@ START_TEST(one_slow_table_does_not_delay_the_asking_for_others)
 }
 END_TEST
 
+/* The rig's files have no tables, so it is the frame pointer that leads from `pc` to A. */
+static bool walks_early(uint32_t pid, uint64_t pc)
+{
+	const uint64_t stack[] = { 0, A + 1 };
+	struct hprof_stack_copy copy = {
+		.pc = pc, .address = 0x7000, .known_registers = UINT32_MAX, .size = sizeof(stack)
+	};
+	struct source_walk walk = { 0 };
+
+	for (int i = 0; i < HPROF_REGISTERS; i++)
+		copy.registers[i] = copy.address;
+	expect_success(rig.sink->walk(rig.sink, &(struct hprof_sample){ .pid = pid, .tid = pid },
+				      &copy, (const uint8_t *)stack, &walk));
+	if (!walk.frames)
+		return false;
+	ck_assert_uint_eq(walk.frames[0], pc);
+	if (walk.stop != HPROF_STOP_NO_MAPPING) {
+		ck_assert_uint_eq(walk.count, 2);
+		ck_assert_uint_eq(walk.frames[1], A | HPROF_FRAME_GUESSED);
+	}
+	return true;
+}
+
+static void replay_to(uint64_t time)
+{
+	watermark(0, time);
+	watermark(1, time);
+	rig_step();
+}
+
+/* Each change comes once at the very time that has been replayed, and once after it. */
+START_TEST(no_walk_overtakes_a_change_of_mappings)
+{
+	const uint64_t time = _i % 2 ? 20 : 25;
+	const struct hprof_task gap = { HEADER(gap, GAP, time), _i / 2 == 3 ? 5 : 0, 0 };
+
+	fork_as(0, 4, 6, 5);
+	ck_assert(!walks_early(5, B) && !walks_early(6, B));
+	replay_to(20);
+	ck_assert(walks_early(5, B) && walks_early(6, B) && !walks_early(7, B));
+
+	if (_i / 2 == 0)
+		map(1, time, 5, B, "new");
+	else if (_i / 2 == 1)
+		exec_as(1, time, 5, "next");
+	else if (_i / 2 == 2)
+		fork_as(1, time, 5, 6);
+	else
+		emit(1, &gap.record);
+	ck_assert(!walks_early(5, B));
+	ck_assert(walks_early(6, B) == (_i / 2 < 4));
+	watermark(1, 30);
+	rig_step();
+	ck_assert(!walks_early(5, B));
+	replay_to(30);
+	ck_assert(walks_early(5, B));
+}
+END_TEST
+
+START_TEST(no_walk_is_early_without_its_table)
+{
+	map(0, 4, 5, C, "slow");
+	replay_to(20);
+	ck_assert(walks_early(5, B) && !walks_early(5, C));
+	rig_answer(take(rig.withheld));
+	rig_step();
+	ck_assert(walks_early(5, C));
+}
+END_TEST
+
 static void task_record(uint16_t type, uint64_t time, uint32_t pid, uint32_t tid)
 {
 	struct hprof_fork record = { { sizeof(record), type, 0, time }, pid, tid, 5, 5 };
@@ -336,6 +406,8 @@ Suite *test_suite(void)
 	tcase_add_test(tests, a_module_never_takes_its_predecessors_name);
 	tcase_add_test(tests, the_end_waits_for_no_image_without_samples);
 	tcase_add_test(tests, one_slow_table_does_not_delay_the_asking_for_others);
+	tcase_add_loop_test(tests, no_walk_overtakes_a_change_of_mappings, 0, 10);
+	tcase_add_test(tests, no_walk_is_early_without_its_table);
 	tcase_add_loop_test(tests, a_late_ledger_goes_to_the_earlier_owner_of_its_id, 0, 2);
 	tcase_add_test(tests, a_malformed_record_is_refused);
 	tcase_add_test(tests, a_flaw_after_sound_samples_is_refused);

@@ -280,10 +280,10 @@ START_TEST(reads_stay_inside_a_copy)
 
 	copy->address = STACK;
 	copy->size = 12;
-	ck_assert(hprof_unwind_read_copy(copy, STACK + 4, 8, &word));
-	ck_assert(hprof_unwind_read_copy(copy, STACK + 8, 4, &word));
-	ck_assert(!hprof_unwind_read_copy(copy, STACK + 5, 8, &word));
-	ck_assert(!hprof_unwind_read_copy(copy, STACK - 1, 4, &word));
+	ck_assert(hprof_unwind_read_copy(copy, copy->bytes, STACK + 4, 8, &word));
+	ck_assert(hprof_unwind_read_copy(copy, copy->bytes, STACK + 8, 4, &word));
+	ck_assert(!hprof_unwind_read_copy(copy, copy->bytes, STACK + 5, 8, &word));
+	ck_assert(!hprof_unwind_read_copy(copy, copy->bytes, STACK - 1, 4, &word));
 }
 
 START_TEST(arm64_link_register_and_signed_addresses)

@@ -35,7 +35,8 @@ static bool read_word(UNUSED Dwfl *unused, Dwarf_Addr address, Dwarf_Word *word,
 
 	if (tracee.copy->address - address - 1 < RED_ZONE)
 		return pread(tracee.memory, word, sizeof(*word), (off_t)address) > 0;
-	if (!hprof_unwind_read_copy(tracee.copy, address, sizeof(value), &value))
+	if (!hprof_unwind_read_copy(tracee.copy, tracee.copy->bytes, address, sizeof(value),
+				    &value))
 		return false;
 	*word = value;
 	return true;

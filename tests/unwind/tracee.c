@@ -203,8 +203,9 @@ void tracee_copy_stack(struct tracee *tracee)
 static __always_inline bool hprof_unwind_read(struct hprof_unwind *walk, __u64 address,
 					      unsigned int size, __u64 *word)
 {
-	return hprof_unwind_read_copy(container_of(walk, struct tracee, walk)->copy, address, size,
-				      word);
+	const struct hprof_stack_copy *copy = container_of(walk, struct tracee, walk)->copy;
+
+	return hprof_unwind_read_copy(copy, copy->bytes, address, size, word);
 }
 
 static const struct tracee_mapping *mapping_at(const struct tracee *tracee, uint64_t address)

@@ -138,7 +138,7 @@ static struct error *add_walk(struct perf_stacks *stacks, const struct perf_samp
 		return NULL;
 	}
 	for (;;) {
-		TRY(late_walk_for(walker, machine, space, stacks->copy, 0));
+		TRY(late_walk_over(walker, machine, space, stacks->copy, stacks->copy->bytes, 0));
 		if (!walker->awaited)
 			break;
 		TRY(perf_images_compile(images,

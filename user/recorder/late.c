@@ -9,6 +9,7 @@
 struct copy_walk {
 	struct hprof_unwind walk;
 	const struct hprof_stack_copy *copy;
+	const uint8_t *bytes;
 	const struct space *space;
 	struct recorded_image *awaited;
 };
@@ -16,8 +17,9 @@ struct copy_walk {
 static __always_inline bool hprof_unwind_read(struct hprof_unwind *walk, __u64 address,
 					      unsigned int size, __u64 *word)
 {
-	return hprof_unwind_read_copy(container_of(walk, struct copy_walk, walk)->copy, address,
-				      size, word);
+	const struct copy_walk *state = container_of(walk, struct copy_walk, walk);
+
+	return hprof_unwind_read_copy(state->copy, state->bytes, address, size, word);
 }
 
 static inline enum hprof_unwind_found hprof_unwind_find(struct hprof_unwind *walk, __u64 address,
@@ -40,9 +42,9 @@ static inline enum hprof_unwind_found hprof_unwind_find(struct hprof_unwind *wal
 	return *table ? HPROF_UNWIND_TABLE : HPROF_UNWIND_FAILED;
 }
 
-struct error *late_walk_for(struct late_walker *walker, enum hprof_unwind_arch machine,
-			    const struct space *space, const struct hprof_stack_copy *copy,
-			    size_t depth)
+struct error *late_walk_over(struct late_walker *walker, enum hprof_unwind_arch machine,
+			     const struct space *space, const struct hprof_stack_copy *copy,
+			     const uint8_t *bytes, size_t depth)
 {
 	if (!walker->cache)
 		TRY_ALLOC(walker->cache = calloc(CACHED_RULES, sizeof(*walker->cache)));
@@ -56,6 +58,7 @@ struct error *late_walk_for(struct late_walker *walker, enum hprof_unwind_arch m
 			.max_frames = HPROF_MAX_USER_FRAMES - depth,
 		},
 		.copy = copy,
+		.bytes = bytes,
 		.space = space,
 	};
 

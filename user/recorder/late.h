@@ -15,16 +15,20 @@ struct late_walker {
 	struct recorded_image *awaited; /* if not NULL, its table would take the walk further */
 };
 
-/* `depth` is the number of user frames that the source found before it made the copy. */
-MUST_CHECK struct error *late_walk_for(struct late_walker *walker, enum hprof_unwind_arch machine,
-				       const struct space *space,
-				       const struct hprof_stack_copy *copy, size_t depth);
+/*
+ * `bytes` are the copy's, wherever they lie. `depth` is the number of user frames that the source
+ * found before it made the copy.
+ */
+MUST_CHECK struct error *late_walk_over(struct late_walker *walker, enum hprof_unwind_arch machine,
+					const struct space *space,
+					const struct hprof_stack_copy *copy, const uint8_t *bytes,
+					size_t depth);
 
 MUST_CHECK static inline struct error *late_walk(struct late_walker *walker,
 						 const struct space *space,
 						 const struct hprof_stack_copy *copy, size_t depth)
 {
-	return late_walk_for(walker, HPROF_UNWIND_NATIVE, space, copy, depth);
+	return late_walk_over(walker, HPROF_UNWIND_NATIVE, space, copy, copy->bytes, depth);
 }
 
 void late_walker_free(struct late_walker *walker);

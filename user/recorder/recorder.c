@@ -48,6 +48,7 @@ static struct error *preload(struct recorder *recorder, const struct hprof_map *
 /* Does what cannot wait for a record's turn. */
 static struct error *announce(struct recorder *recorder, const struct hprof_record *record)
 {
+	unsettled_note(&recorder->unsettled, record, recorder->replayed_ns);
 	if (record->type == HPROF_RECORD_KERNEL_CODE)
 		recorder->replay.kernel.announced++;
 	if (record->type != HPROF_RECORD_MAP)
@@ -111,6 +112,23 @@ static struct error *deliver_scan(struct source_sink *sink, const void *records,
 	return deliver(sink, recorder->setup.source->stream_count, records, size);
 }
 
+/* With no change of its mappings in the queue, a process's space is now as at the sample's turn. */
+static struct error *walk_early(struct source_sink *sink, const struct hprof_sample *sample,
+				const struct hprof_stack_copy *copy, const uint8_t *bytes,
+				struct source_walk *walk)
+{
+	struct recorder *recorder = container_of(sink, struct recorder, sink);
+	const struct thread *thread = tasks_find(&recorder->replay.tasks, sample->pid, sample->tid);
+	struct late_walker *late = &recorder->replay.late;
+
+	if (!thread || unsettled_has(&recorder->unsettled, sample->pid, recorder->replayed_ns))
+		return NULL;
+	TRY(late_walk_over(late, HPROF_UNWIND_NATIVE, thread->process->space, copy, bytes, 0));
+	if (!late->awaited)
+		*walk = (struct source_walk){ late->frames, late->count, late->stop };
+	return NULL;
+}
+
 static struct error *take_result(struct recorder *recorder, struct resolver_result *result)
 {
 	if (result->kind == RESOLVER_LOAD_KERNEL)
@@ -153,7 +171,9 @@ static struct error *set_up(struct recorder *recorder)
 	const struct recorder_setup *setup = &recorder->setup;
 	struct source *source = setup->source;
 
-	recorder->sink = (struct source_sink){ .deliver = deliver, .deliver_scan = deliver_scan };
+	recorder->sink = (struct source_sink){ .deliver = deliver,
+					       .deliver_scan = deliver_scan,
+					       .walk = walk_early };
 	recorder->embedder.enabled = setup->embed;
 	recorder->results.done = take_results;
 	TRY(images_init(&recorder->images, source, setup->resolver, &recorder->embedder));

@@ -6,6 +6,7 @@
 #include "recorder/recorder.h"
 #include "recorder/region_inbox.h"
 #include "recorder/replay.h"
+#include "recorder/unsettled.h"
 
 /* A file ends in these steps. Meanwhile later records queue up, and sampling goes on. */
 enum closing {
@@ -21,6 +22,7 @@ struct recorder {
 	struct recorder_setup setup;
 	struct source_sink sink;
 	struct order order; /* the source's streams, and then one for scans */
+	struct unsettled unsettled;
 	struct replay replay;
 	struct images images;
 	struct embedder embedder;

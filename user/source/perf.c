@@ -68,6 +68,7 @@ static struct error *read_to(struct perf_channel *channel, uint64_t head, bool *
 	while (ring->tail != head && !must_wait(channel)) {
 		struct cursor record = perf_ring_peek(ring, head, perf->spare);
 
+		perf->decoder.walker = ring->tail < channel->mapped_to ? perf->sink : NULL;
 		TRY(perf_decode(&perf->decoder, &channel->stream, record));
 		ring->tail += cursor_left(&record);
 		if (perf->decoder.records.size >= BATCH_BYTES) {
@@ -109,16 +110,47 @@ static struct error *drain(struct perf_channel *channel, uint64_t complete_ns)
 	return deliver(channel);
 }
 
+/*
+ * Code cannot run before the record of its mapping is in a ring. So the samples that were written
+ * before every side band was read have had their mappings delivered, and may be walked at once.
+ */
+static void mark_samples(struct perf_channel *samples)
+{
+	const struct perf_source *perf = samples->perf;
+
+	if (perf->request.stacks && perf->sink->walk)
+		samples->mapped_to = perf_ring_head(&samples->ring);
+}
+
+static struct error *drain_side_bands(struct perf_source *perf)
+{
+	vector_for_each(cpu, &perf->cpus)
+		if (perf_ring_head(&cpu->side_band.ring) != cpu->side_band.ring.tail)
+			TRY(drain(&cpu->side_band, 0));
+	return NULL;
+}
+
+static struct error *drain_alone(struct perf_channel *channel)
+{
+	if (!channel->stream.side_band) {
+		mark_samples(channel);
+		TRY(drain_side_bands(channel->perf));
+	}
+	return drain(channel, 0);
+}
+
 static struct error *sweep(struct perf_source *perf)
 {
 	perf->swept_ns = monotonic_ns();
 
 	uint64_t complete_ns = perf->swept_ns - (perf->stopped ? 0 : WRITE_NS);
 
-	vector_for_each(cpu, &perf->cpus) {
+	vector_for_each(cpu, &perf->cpus)
+		mark_samples(&cpu->samples);
+	vector_for_each(cpu, &perf->cpus)
 		TRY(drain(&cpu->side_band, complete_ns));
+	vector_for_each(cpu, &perf->cpus)
 		TRY(drain(&cpu->samples, complete_ns));
-	}
 	return NULL;
 }
 
@@ -129,7 +161,7 @@ static struct error *woken(struct loop_request *request, long result)
 
 	if (result < 0)
 		return error_os((int)-result, "cannot wait for a perf ring");
-	TRY(monotonic_ns() - perf->swept_ns >= SWEEP_NS ? sweep(perf) : drain(channel, 0));
+	TRY(monotonic_ns() - perf->swept_ns >= SWEEP_NS ? sweep(perf) : drain_alone(channel));
 	return loop_await(perf->loop, request, channel->ring.fd);
 }
 
@@ -259,6 +291,7 @@ static void destroy(struct perf_source *perf)
 		vector_for_each(counter, &cpu->counters)
 			drop_fd(&counter->fd);
 		vector_free(&cpu->counters);
+		perf_stream_free(&cpu->samples.stream);
 		perf_ring_close(&cpu->samples.ring);
 		perf_ring_close(&cpu->side_band.ring);
 	}

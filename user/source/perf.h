@@ -32,6 +32,7 @@ struct perf_channel {
 	struct perf_stream stream;
 	struct loop_request wakeup;
 	bool has_been_full;
+	uint64_t mapped_to; /* the mappings of the samples before here have been delivered */
 };
 
 /* An event of one thread and its heirs, or of every task, on one CPU. */

@@ -60,8 +60,9 @@ static struct error *choose_twin(struct perf_decoder *decoder, const struct hpro
 
 struct sample {
 	struct hprof_sample *head;
-	uint64_t frames[HPROF_MAX_KERNEL_FRAMES];
-	bool in_kernel, has_user_side;
+	__u64 ip, *kernel_frames;
+	const __u64 *user_frames;
+	bool in_kernel, has_copy;
 	struct hprof_stack_copy *copy;
 	const uint8_t *stack;
 	uint64_t data_address; /* or 0 */
@@ -74,7 +75,8 @@ static void read_kernel_frames(struct cursor *record, struct sample *sample)
 		unsigned int count = sample->head->kernel_frames;
 
 		if (address < PERF_CONTEXT_MAX && count < HPROF_MAX_KERNEL_FRAMES)
-			sample->frames[sample->head->kernel_frames++] = address - (count > 0);
+			sample->kernel_frames[sample->head->kernel_frames++] =
+				address - (count > 0);
 	}
 }
 
@@ -96,11 +98,11 @@ static void read_user_side(struct cursor *record, struct sample *sample)
 
 	sample->copy->size = MIN(filled, room);
 	/* A worker that the kernel runs within a process has registers, all zero. */
-	sample->has_user_side = !sample->in_kernel || sample->copy->size ||
-				(sample->copy->pc && !perf_registers_left_behind(sample->copy));
+	sample->has_copy = !sample->in_kernel || sample->copy->size ||
+			   (sample->copy->pc && !perf_registers_left_behind(sample->copy));
 }
 
-static void read_frames(struct cursor *record, uint64_t type, uint64_t ip, struct sample *sample)
+static void read_frames(struct cursor *record, uint64_t type, struct sample *sample)
 {
 	struct hprof_sample *head = sample->head;
 
@@ -108,15 +110,49 @@ static void read_frames(struct cursor *record, uint64_t type, uint64_t ip, struc
 		read_kernel_frames(record, sample);
 	if (type & PERF_SAMPLE_REGS_USER) {
 		read_user_side(record, sample);
-		head->stop = sample->has_user_side ? HPROF_STOP_NO_TABLE
-			     : sample->in_kernel   ? HPROF_STOP_ROOT
-						   : HPROF_STOP_UNREADABLE;
+		head->stop = sample->has_copy	 ? HPROF_STOP_NO_TABLE
+			     : sample->in_kernel ? HPROF_STOP_ROOT
+						 : HPROF_STOP_UNREADABLE;
 	}
-	if (head->kernel_frames || (sample->has_user_side && !sample->in_kernel))
+	if (head->kernel_frames || (sample->has_copy && !sample->in_kernel))
 		return;
-	sample->frames[0] = ip;
+	sample->kernel_frames[0] = sample->ip;
+	sample->user_frames = &sample->ip;
 	head->kernel_frames = sample->in_kernel;
 	head->user_frames = !sample->in_kernel;
+}
+
+/* Leaves out the outermost frames that the stream's last stack had too. */
+static struct error *keep_frames(struct perf_stream *stream, const struct source_walk *walk,
+				 struct hprof_sample *head)
+{
+	const size_t count = walk->count, most = MIN(count, stream->last_path.count);
+	size_t kept = 0;
+
+	TRY_ALLOC(vector_reserve(&stream->last_path, count));
+	while (kept < most && stream->last_path.items[kept] == walk->frames[count - 1 - kept])
+		kept++;
+	for (size_t i = kept; i < count; i++)
+		stream->last_path.items[i] = walk->frames[count - 1 - i];
+	stream->last_path.count = count;
+	head->kept_frames = kept;
+	head->user_frames = count - kept;
+	return NULL;
+}
+
+/* A walk reads a few lines of the stack, where a sample that waits would copy all of it. */
+static struct error *walk_in_place(struct source_sink *walker, struct perf_stream *stream,
+				   struct sample *sample)
+{
+	struct source_walk walk = { 0 };
+
+	TRY(walker->walk(walker, sample->head, sample->copy, sample->stack, &walk));
+	if (!walk.frames)
+		return NULL;
+	sample->has_copy = false;
+	sample->user_frames = walk.frames;
+	sample->head->stop = walk.stop;
+	return keep_frames(stream, &walk, sample->head);
 }
 
 static void put_sample(struct buffer *records, struct sample *sample)
@@ -126,7 +162,7 @@ static void put_sample(struct buffer *records, struct sample *sample)
 
 	head->record.type = HPROF_RECORD_SAMPLE;
 	head->record.size = sizeof(*head) + frame_bytes;
-	if (sample->has_user_side) {
+	if (sample->has_copy) {
 		head->record.flags |= HPROF_SAMPLE_COPY;
 		head->record.size += sizeof(*sample->copy) + ALIGN_UP(sample->copy->size, 8);
 	}
@@ -135,8 +171,9 @@ static void put_sample(struct buffer *records, struct sample *sample)
 		head->record.size += sizeof(sample->data_address);
 	}
 	buffer_put(records, head, sizeof(*head));
-	buffer_put(records, sample->frames, frame_bytes);
-	if (sample->has_user_side) {
+	buffer_put(records, sample->kernel_frames, head->kernel_frames * sizeof(uint64_t));
+	buffer_put(records, sample->user_frames, head->user_frames * sizeof(uint64_t));
+	if (sample->has_copy) {
 		buffer_put(records, sample->copy, sizeof(*sample->copy));
 		buffer_put(records, sample->stack, sample->copy->size);
 		buffer_put(records, &(uint64_t){ 0 }, -sample->copy->size % 8);
@@ -152,7 +189,10 @@ static struct error *decode_sample(struct perf_decoder *decoder, struct perf_str
 	uint64_t event = map_get(&decoder->events, id, 0) - 1;
 	struct hprof_sample head = { .cpu = stream->cpu, .event = event };
 	struct hprof_stack_copy copy;
-	struct sample sample = { .head = &head, .copy = &copy };
+	__u64 kernel_frames[HPROF_MAX_KERNEL_FRAMES];
+	struct sample sample = {
+		.head = &head, .ip = ip, .kernel_frames = kernel_frames, .copy = &copy
+	};
 	bool wanted = true;
 
 	if (event >= HPROF_MAX_EVENTS) {
@@ -169,19 +209,23 @@ static struct error *decode_sample(struct perf_decoder *decoder, struct perf_str
 	sample.data_address = type & PERF_SAMPLE_ADDR ? cursor_u64(record) : 0;
 	head.weight = type & PERF_SAMPLE_PERIOD ? cursor_u64(record) : tally->period;
 	sample.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
-	read_frames(record, type, ip, &sample);
+	read_frames(record, type, &sample);
 	if (decoder->twins)
 		TRY(choose_twin(decoder, &head, id, &wanted));
 	if (record->failed || !wanted)
 		return NULL;
 
 	/* Tasks outside our PID namespace share the idle task's ID. */
-	if (!head.pid && (!sample.in_kernel || sample.has_user_side))
+	if (!head.pid && (!sample.in_kernel || sample.has_copy))
 		head.pid = head.tid = NO_TASK;
 	if (!head.pid)
 		head.record.flags = HPROF_SAMPLE_IDLE;
 	else if (head.pid != NO_TASK)
 		TRY_ALLOC(remember(&decoder->sampled, head.pid, 0, true));
+	if (head.user_frames)
+		stream->last_path.count = 0;
+	if (sample.has_copy && decoder->walker)
+		TRY(walk_in_place(decoder->walker, stream, &sample));
 	put_sample(&decoder->records, &sample);
 	tally->stored++;
 	tally->weight += head.weight;
@@ -332,6 +376,11 @@ uint64_t perf_sample_time(struct cursor record)
 		return 0;
 	cursor_bytes(&record, 3 * sizeof(uint64_t)); /* ID, address, process and thread */
 	return cursor_u64(&record);
+}
+
+void perf_stream_free(struct perf_stream *stream)
+{
+	vector_free(&stream->last_path);
 }
 
 void perf_decoder_free(struct perf_decoder *decoder)

@@ -6,7 +6,9 @@
 
 #include "base/cursor.h"
 #include "base/map.h"
+#include "base/vector.h"
 #include "source/files.h"
+#include "source/source.h"
 
 /* Every sample has these. It may have ADDR, PERIOD, CALLCHAIN, and REGS_USER with STACK_USER. */
 #define PERF_SAMPLE_BASICS \
@@ -27,6 +29,7 @@ struct perf_stream {
 	uint64_t lost;		 /* as far as the kernel has announced it */
 	bool overran;		 /* the ring has been full, and no record has come since */
 	struct perf_tally tallies[HPROF_MAX_EVENTS];
+	VECTOR(uint64_t) last_path; /* outermost first: what `kept_frames` may refer to */
 };
 
 struct perf_decoder {
@@ -38,6 +41,8 @@ struct perf_decoder {
 	bool twins;
 	struct map chosen; /* which of its twins is listened to */
 	struct map births; /* tells apart the threads that have had one ID */
+
+	struct source_sink *walker; /* if not NULL, it is offered each stack where that lies */
 
 	struct map sampled; /* processes that were sampled lately */
 	bool has_seen_exec;
@@ -57,4 +62,5 @@ void perf_decode_watermark(struct perf_decoder *decoder, struct perf_stream *str
 /* The time of a sample, or 0 for any other record. */
 uint64_t perf_sample_time(struct cursor record);
 
+void perf_stream_free(struct perf_stream *stream);
 void perf_decoder_free(struct perf_decoder *decoder);

@@ -33,6 +33,13 @@ struct source_request {
 	bool data_addresses; /* samples carry them, where their event has any */
 };
 
+/* A user stack, leaf first. The frames last until the next call to the sink. */
+struct source_walk {
+	const __u64 *frames;
+	size_t count;
+	enum hprof_stop stop;
+};
+
 struct source_sink {
 	/*
 	 * Takes a copy of whole records, which nobody changes meanwhile. Streams are numbered from
@@ -44,6 +51,16 @@ struct source_sink {
 
 	/* Takes the records of a scan, which need no stream: they are stamped with the present. */
 	struct error *(*deliver_scan)(struct source_sink *sink, const void *records, size_t size);
+
+	/*
+	 * Optional: walks the stack of a sample that has yet to be delivered, over `bytes` in place
+	 * of the copy's own. Every record that changed a mapping before the sample must have been
+	 * delivered. Unless `frames` is set, the walk must wait, and the sample takes its copy
+	 * along.
+	 */
+	struct error *(*walk)(struct source_sink *sink, const struct hprof_sample *sample,
+			      const struct hprof_stack_copy *copy, const uint8_t *bytes,
+			      struct source_walk *walk);
 
 	/* While set, a source leaves records in its rings, which count what they must drop. */
 	bool congested;
