@@ -16,6 +16,7 @@ import tty
 import support
 
 SOURCE = support.PROGRAMS / "annotated.c"
+ATTEMPTS = 5
 
 
 def line_of(mark):
@@ -31,13 +32,27 @@ class Run:
     recording: pathlib.Path
 
 
+def run_without_loss(*command, **options):
+    """Runs a recorder that has `-o FILE`, and again while its rings overflow.
+
+    With stacks they hold some 60 ms. A busy machine may keep the recorder away for longer, and a
+    whole phase of the program is then missing. The last attempt stands, whatever it lost.
+    """
+    output = pathlib.Path(options.get("cwd", "."), command[command.index("-o") + 1])
+    for attempts_left in reversed(range(ATTEMPTS)):
+        result = support.run(*command, **options)
+        if not attempts_left or "the rings overflowed" not in result.stderr:
+            return result
+        output.unlink()
+
+
 def record(folder, *, flags=("-g",), options=("-g",), name="annotated"):
     """Builds a copy of annotated.c in `folder`, and records it."""
     run = Run(folder / f"{name}.c", folder / name, folder / "run.data")
     shutil.copy(SOURCE, run.source)
     support.run("gcc", "-O2", *flags, run.source, "-o", run.program)
-    support.run("hprof", "record", "-e", "cpu-clock:u", *options, "-o", run.recording, "--",
-                run.program)
+    run_without_loss("hprof", "record", "-e", "cpu-clock:u", *options, "-o", run.recording, "--",
+                     run.program)
     return run
 
 

@@ -12,6 +12,7 @@ import region_programs
 import servers
 import support
 from call_trees import MARKUP, PROCESS, weight_of
+from readers import run_without_loss
 
 STACKS = {
     (PROCESS, "main", "solve", "multiply"): 500,
@@ -53,7 +54,7 @@ def known(request, tmp_path_factory):
 @pytest.fixture(scope="module")
 def annotated_recording(program, tmp_path_factory):
     path = tmp_path_factory.mktemp("annotated") / "annotated.hprof"
-    support.run("hprof", "record", "-g", "-o", path, "--", program("annotated.c"))
+    run_without_loss("hprof", "record", "-g", "-o", path, "--", program("annotated.c"))
     return path
 
 

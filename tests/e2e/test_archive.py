@@ -52,8 +52,8 @@ def packed(tmp_path_factory):
     source = shutil.copy(support.PROGRAMS / "planted.cc", work)
     support.run("g++", "-O3", "-g", "-pthread", source, "-o", work / "planted", "-ldl")
     for name, options, modes in (("run", [], MODES), ("embedded", ["--embed"], ["scalar"])):
-        support.run("hprof", "record", "-g", "-e", "cpu-clock:u", *options, "-o",
-                    top / f"{name}.data", "--", work / "planted", *modes, env=env)
+        readers.run_without_loss("hprof", "record", "-g", "-e", "cpu-clock:u", *options, "-o",
+                                 top / f"{name}.data", "--", work / "planted", *modes, env=env)
     result = types.SimpleNamespace(top=top, source=source, before=views(top / "run.data", env=env))
     result.file, result.listing = archive(top / "run.data", top / "whole", env=env)
     result.bare, _ = archive(top / "run.data", top / "bare", "--no-sources", env=env)

@@ -326,8 +326,8 @@ def test_a_real_edit_and_other_inlining_match(tmp_path, perf_events):
     for name, text in (("a", original), ("b", edited)):
         source.write_text(text)
         support.run("gcc", "-O2", "-g", source, "-o", tmp_path / f"prog-{name}")
-        support.run("hprof", "record", "-e", "cpu-clock:u", "-g", "-o", tmp_path / name, "--",
-                    tmp_path / f"prog-{name}")
+        readers.run_without_loss("hprof", "record", "-e", "cpu-clock:u", "-g", "-o",
+                                 tmp_path / name, "--", tmp_path / f"prog-{name}")
         os.utime(tmp_path / f"prog-{name}", (1, 1))
     sides = tmp_path / "a", tmp_path / "b"
     assert min(costs(diff(*sides), "image", "function")["prog-b", "inner"]) > 0

@@ -28,7 +28,8 @@ def program(tmp_path_factory):
 
 def record(folder, program, *modes, options=("-g", "-e", "cpu-clock:u"), **rest):
     recording = folder / "run.data"
-    support.run("hprof", "record", *options, "-o", recording, "--", program, *modes, **rest)
+    readers.run_without_loss("hprof", "record", *options, "-o", recording, "--", program, *modes,
+                             **rest)
     return recording
 
 

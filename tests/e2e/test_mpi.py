@@ -19,7 +19,8 @@ from region_programs import LINK
 from second_reader import ENTER, SEND, Recording
 
 SEND_DONE, RECEIVE_POSTED, RECEIVE, CANCELLED, COLLECTIVE_POSTED, COLLECTIVE = range(4, 10)
-RECORD = ("hprof", "record", "-q", "-F", "200")
+# Too few samples for the note that they fall short of the clock, which a busy machine may earn.
+RECORD = ("hprof", "record", "-q", "-F", "1")
 COUNTS = ("visits", "sent_bytes", "received_bytes")
 LIBRARIES = support.BUILD / "lib/hprof"
 

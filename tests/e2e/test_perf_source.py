@@ -14,6 +14,7 @@ import pytest
 
 import stack_kinds
 import support
+from readers import run_without_loss
 
 pytestmark = pytest.mark.usefixtures("perf_events")
 
@@ -99,8 +100,8 @@ def test_a_job_is_followed_onto_a_cpu_that_its_affinity_left_out(program, tmp_pa
     first, *others = sorted(os.sched_getaffinity(0))
     if not others:
         pytest.skip("there is one CPU")
-    support.run("taskset", "-c", first, *RECORD, "-g", "-F", "1000", "-o", tmp_path / "run", "--",
-                "taskset", "-c", others[0], program("stacks/calls.c", name="ordinary"))
+    run_without_loss("taskset", "-c", first, *RECORD, "-g", "-F", "1000", "-o", tmp_path / "run",
+                     "--", "taskset", "-c", others[0], program("stacks/calls.c", name="ordinary"))
     KINDS["ordinary"].check(support.folded(tmp_path / "run"))
 
 
@@ -154,9 +155,9 @@ class Unprivileged:
 
         user = {} if os.geteuid() else {"user": NOBODY, "group": NOBODY, "extra_groups": []}
         support.run("chmod", "-R", "a+rwX", self.folder)
-        return support.run(self.folder / "hprof", *RECORD[1:], "-o", self.recording, *arguments,
-                           cwd=cwd or self.folder, preexec_fn=limit, status=status,
-                           env={"XDG_CACHE_HOME": str(self.folder / "cache")}, **user)
+        return run_without_loss(self.folder / "hprof", *RECORD[1:], "-o", self.recording,
+                                *arguments, cwd=cwd or self.folder, preexec_fn=limit, status=status,
+                                env={"XDG_CACHE_HOME": str(self.folder / "cache")}, **user)
 
     def check(self, name, **options):
         kind = KINDS[name]

@@ -148,7 +148,7 @@ def test_copies_of_a_build_are_embedded_once_and_the_fullest_serves(program, tmp
 @pytest.mark.parametrize("reader", ["hprof report", "hprof export --format folded",
                                     "hprof-annotate"])
 def test_every_reader_says_why_hot_code_has_no_names(reader, program):
-    record(program("raw_code.c"))
+    record("-F", 400, program("raw_code.c"))  # too few for a note on time that no sample holds
     [warning] = support.run(*reader.split(), "hprof.data").stderr.splitlines()
     assert "names are missing in code.bin" in warning and "ELF" in warning
 

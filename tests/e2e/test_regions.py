@@ -23,6 +23,12 @@ def phases(program):
     return region_programs.phases(program)
 
 
+@pytest.fixture(autouse=True)
+def few_clock_samples(monkeypatch):
+    """Too few for the note that they fall short of the clock, which a busy machine may earn."""
+    monkeypatch.setenv("HPROF_FREQ", "10")
+
+
 @pytest.fixture
 def record(tmp_path):
     def run(*words, **options):

@@ -28,10 +28,10 @@ def run(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def long_recording(run, tmp_path_factory):
-    """Long enough to have been flushed several times."""
+    """It has been flushed at least once before its end."""
     path = tmp_path_factory.mktemp("long") / "long.data"
-    support.run("hprof", "record", "-g", "-o", path, "--", "sh", "-c",
-                '"$0"; sleep 2.2; "$0"', run.program)
+    script = '"$0"; until hprof report "$1" 2>&1 | grep -q heavy; do sleep 0.2; done; "$0"'
+    support.run("hprof", "record", "-g", "-o", path, "--", "sh", "-c", script, run.program, path)
     return path
 
 

@@ -15,7 +15,6 @@ from signal_jobs import MAIN, THREAD, weight
 
 DRIVERS = {"events": "user time by perf events", "timers": "CPU time by timers",
            "wall": "wall time by timers"}
-TURN_NS = 50_000_000
 
 
 @pytest.fixture(scope="module")
@@ -85,11 +84,12 @@ def test_samples_do_not_lock_onto_a_rhythm(record):
 
 @only("timers")
 def test_weights_are_true_and_the_rate_is_what_was_achieved(record):
-    said = record("processes stays-alone", "-F", "20000", "--fixed-period",
-                  env={"STACKS_TURN_MS": "400"}).stderr
-    achieved = int(re.search(r"at (\d+) Hz of the 20000 asked for", said)[1])
+    result = record(["sh", "-c", "./processes stays-alone; times"], "-F", "20000", "--fixed-period",
+                    env={"STACKS_TURN_MS": "400"})
+    used_ns = 1e9 * sum(map(float, re.findall(r"0m([\d.]+)s", result.stdout)))
+    achieved = int(re.search(r"at (\d+) Hz of the 20000 asked for", result.stderr)[1])
     info, total = support.info(record.output), sum(record.stacks().values())
-    assert total == pytest.approx(8 * TURN_NS, rel=0.1)
+    assert total == pytest.approx(used_ns, rel=0.1)
     assert achieved == pytest.approx(info["samples"] / total * 1e9, abs=1)
     assert achieved < 2000, "without jitter, samples come only with the scheduler's tick"
     assert info["ledger"]["coalesced"] > info["samples"]

@@ -5,6 +5,7 @@ import pytest
 
 import stack_kinds
 import support
+from readers import run_without_loss
 
 CASES = [pytest.param(kind, source, id=f"{kind}-{source}")
          for source in ("perf", "signal")
@@ -31,8 +32,8 @@ def test_stack(kind, source, built, tmp_path, request):
     if source == "perf":
         request.getfixturevalue("perf_events")
     folder, recording = built(kind), tmp_path / "run.hprof"
-    result = support.run("hprof", "record", "--source", source, "-g", "-F", "2000", "-o", recording,
-                         "--", "sh", "-c", kind.command, cwd=folder, status=None)
+    result = run_without_loss("hprof", "record", "--source", source, "-g", "-F", "2000", "-o",
+                              recording, "--", "sh", "-c", kind.command, cwd=folder, status=None)
     stack_kinds.clean_up(folder)
     if result.returncode == stack_kinds.EXIT_SKIPPED:
         pytest.skip(result.stderr)

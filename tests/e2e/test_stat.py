@@ -125,9 +125,13 @@ def test_repeats_give_the_mean_and_its_spread(faults, tmp_path):
 
 
 def test_intervals_add_up(faults):
-    said = support.run(*STAT, "--json", "-I", 10, "-e", "faults", "sh", "-c",
-                       f"sleep 0.1; exec {faults} 5000").stderr
-    intervals = [json.loads(line) for line in said.splitlines()]
+    with subprocess.Popen([HPROF, *STAT[1:], "--json", "-I", "10", "-e", "faults", "sh", "-c",
+                           f"read line; exec {faults} 5000"],
+                          stdin=subprocess.PIPE, stderr=subprocess.PIPE) as counter:
+        first = counter.stderr.readline()
+        counter.stdin.close()
+        intervals = [json.loads(line) for line in (first, *counter.stderr)]
+    assert counter.returncode == 0
     assert len(intervals) > 1 and is_about(sum(map(value, intervals)), 5000)
     assert sum(each["elapsed_ns"] for each in intervals) == intervals[-1]["interval_end_ns"]
 

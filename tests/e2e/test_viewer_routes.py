@@ -12,6 +12,7 @@ import call_trees
 import servers
 import support
 from call_trees import PROCESS, weight_of
+from readers import run_without_loss
 
 STACKS = call_trees.random_stacks(seed=7, count=3000)
 WHOLE = sum(STACKS.values())
@@ -27,7 +28,7 @@ def server(tmp_path_factory):
 @pytest.fixture(scope="module")
 def annotated(program, tmp_path_factory):
     path = tmp_path_factory.mktemp("annotated") / "a.hprof"
-    support.run("hprof", "record", "-g", "-o", path, "--", program("annotated.c"))
+    run_without_loss("hprof", "record", "-g", "-o", path, "--", program("annotated.c"))
     with servers.view(path) as one:
         yield path, one
 

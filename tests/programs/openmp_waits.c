@@ -12,9 +12,13 @@ static double cpu_seconds(clockid_t clock)
 	return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+/* Until both threads have had a CPU for a while, however a busy machine shares them out. */
 __attribute__((noinline)) static void work(void)
 {
-	for (double own = 0; own < 20 && cpu_seconds(CLOCK_PROCESS_CPUTIME_ID) - own < 0.1;
+	const double enough = cpu_seconds(CLOCK_THREAD_CPUTIME_ID) + 0.05;
+
+	for (double own = 0;
+	     own < enough || (own < 20 && cpu_seconds(CLOCK_PROCESS_CPUTIME_ID) - own < 0.1);
 	     own = cpu_seconds(CLOCK_THREAD_CPUTIME_ID))
 		for (volatile int i = 0; i < 100000; i++)
 			;
