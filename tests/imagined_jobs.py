@@ -6,6 +6,8 @@ import functools
 import support
 import symbolizer
 
+STEP = 'step "<&>\\'  # the name of its region
+
 
 @functools.cache
 def writer():

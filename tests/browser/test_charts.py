@@ -9,8 +9,10 @@ import imagined_jobs
 import nightly
 import servers
 import support
+from imagined_jobs import STEP
 
-STEP = 'step "<&>\\'
+pytest_plugins = ["chart_fixtures"]
+
 SLOW_LINE = nightly.line_of(nightly.SLOW_TEXT, nightly.NEW)
 
 # The colour near the top of the plot, at a part of its width.
@@ -31,17 +33,6 @@ def job(tmp_path_factory):
 @pytest.fixture(scope="module")
 def job_server(job):
     with servers.view(job) as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def files(perf_events, tmp_path_factory):
-    return nightly.pair(tmp_path_factory.mktemp("nightly"))
-
-
-@pytest.fixture(scope="module")
-def pair_server(files):
-    with servers.view(*files) as server:
         yield server
 
 
@@ -211,8 +202,8 @@ def test_a_pair_opens_on_its_changes_which_lead_to_their_lines(open_view, pair_s
     check_comparison(open_view(pair_server, ""))
 
 
-def test_a_saved_comparison_leads_to_its_lines(open_saved, files):
-    check_comparison(open_saved(files, ""))
+def test_a_saved_comparison_leads_to_its_lines(open_saved, pair_files):
+    check_comparison(open_saved(pair_files, ""))
 
 
 def test_a_saved_page_zooms_and_has_the_balance(open_saved, job):

@@ -11,8 +11,10 @@ import mpi_jobs
 import nightly
 import servers
 import support
+from imagined_jobs import STEP
 
-STEP = 'step "<&>\\'
+pytest_plugins = ["chart_fixtures"]
+
 RANKS, STEPS, SAMPLES = 150, 4, 20
 
 
@@ -20,17 +22,6 @@ RANKS, STEPS, SAMPLES = 150, 4, 20
 def job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("charts") / "job"
     with servers.view(imagined_jobs.imagine(folder, RANKS, STEPS, SAMPLES)) as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def files(perf_events, tmp_path_factory):
-    return nightly.pair(tmp_path_factory.mktemp("nightly"))
-
-
-@pytest.fixture(scope="module")
-def pair(files):
-    with servers.view(*files) as server:
         yield server
 
 
@@ -146,19 +137,19 @@ def test_a_real_jobs_waits_and_times_are_those_of_the_commands(program, tmp_path
         assert dawdled[1] >= 0.95 * dawdled[0] > 0
 
 
-def test_threads_stand_in_for_ranks(pair, files):
+def test_threads_stand_in_for_ranks(pair_server, pair_files):
     by_function = collections.Counter()
-    for stack, count in support.folded(files[1], "--samples").items():
+    for stack, count in support.folded(pair_files[1], "--samples").items():
         by_function.update({name: count for name in stack})
-    ranks = ask(pair, "ranks")
+    ranks = ask(pair_server, "ranks")
     jets = named(ranks["paths"], "find_jets")["total"]
     assert (ranks["by"], ranks["place_count"]) == ("thread", 2)
     assert jets["bins"] == [0, by_function["find_jets"]]
-    assert jets["most_at"]["tid"] == ask(pair, "timeline")["rows"][1]["tid"]
+    assert jets["most_at"]["tid"] == ask(pair_server, "timeline")["rows"][1]["tid"]
 
 
-def test_regions_without_a_trace_are_placed_by_their_samples(files, tmp_path):
-    recording = nightly.record(files[0].parent / "old" / "nightly", tmp_path / "plain.data")
+def test_regions_without_a_trace_are_placed_by_their_samples(pair_files, tmp_path):
+    recording = nightly.record(pair_files[0].parent / "old" / "nightly", tmp_path / "plain.data")
     with servers.view(recording) as server:
         timeline = ask(server, "timeline", columns=8192)
     last = {name: at for at, cell in enumerate(columns(timeline, timeline["rows"][0]))
@@ -175,21 +166,21 @@ def test_a_profile_of_sums_has_no_timeline_but_a_balance(tmp_path):
         assert named(ask(server, "ranks")["paths"], "main")["self"]["sum"] == 10
 
 
-def test_the_comparison_is_that_of_hprof_diff(pair, files):
+def test_the_comparison_is_that_of_hprof_diff(pair_server, pair_files):
     def by_command(*options):
-        return json.loads(support.run("hprof", "diff", "--json", *options, *files).stdout)
+        return json.loads(support.run("hprof", "diff", "--json", *options, *pair_files).stdout)
 
     def flagged(answer):
         return [(row["function"], row["a"], row["b"]) for row in answer["rows"] if row["flagged"]]
 
-    served, printed = ask(pair, "diff/functions"), by_command()
+    served, printed = ask(pair_server, "diff/functions"), by_command()
     assert served["verdict"] == printed["verdict"] and served["rows"][:2] == printed["rows"][:2]
     assert [name for name, _, _ in flagged(served)] == ["fit_tracks", "calibrate"]
-    assert flagged(ask(pair, "diff/tree")) == flagged(by_command("-g"))
+    assert flagged(ask(pair_server, "diff/tree")) == flagged(by_command("-g"))
 
 
-def test_a_functions_lines_have_their_costs_and_the_edits(pair):
-    (file,) = ask(pair, "diff/source", function="fit_tracks")["files"]
+def test_a_functions_lines_have_their_costs_and_the_edits(pair_server):
+    (file,) = ask(pair_server, "diff/source", function="fit_tracks")["files"]
     lines = [line for line in file["lines"] if line["line"]]
     first = lines[0]["line"]
     assert [line["text"] for line in lines] == (
@@ -201,7 +192,7 @@ def test_a_functions_lines_have_their_costs_and_the_edits(pair):
     assert [(line["line_in_a"], line["line"]) for line in lines
             if line["cost"] and line["cost"]["flagged"]] == [
         tuple(nightly.line_of(nightly.SLOW_TEXT, source) for source in (nightly.OLD, nightly.NEW))]
-    (with_callees,) = ask(pair, "diff/source", function="fit_tracks", children=1)["files"]
+    (with_callees,) = ask(pair_server, "diff/source", function="fit_tracks", children=1)["files"]
     assert [(line["text"].strip(), line["cost"]["b"]) for line in with_callees["lines"]
             if line["cost"] and line["cost"]["b"] > 5] == [(nightly.SLOW_TEXT, 600)]
 

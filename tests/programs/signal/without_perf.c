@@ -1,13 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Runs a command as a container would, with perf_event_open and process_vm_readv forbidden. */
-#include <err.h>
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <stddef.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "../run_filtered.h"
 
 int main(int argc, char **argv)
 {
@@ -18,11 +11,6 @@ int main(int argc, char **argv)
 		BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
 		BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
 	};
-	struct sock_fprog filter = { sizeof(steps) / sizeof(*steps), steps };
 
-	if (argc < 2 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
-		err(1, "seccomp");
-	execvp(argv[1], argv + 1);
-	err(1, "%s", argv[1]);
+	run_filtered(steps, sizeof(steps), argv + 1);
 }
