@@ -4,6 +4,7 @@
 
 #include "profile_rig.h"
 #include "recording/stops.h"
+#include "report/job_notes.h"
 
 #define MS UINT64_C(1000000)
 
@@ -359,6 +360,31 @@ START_TEST(a_directory_is_the_sum_of_its_recordings)
 }
 END_TEST
 
+START_TEST(each_kind_of_note_of_a_job_is_said_once)
+{
+	SCOPED(buffer_free) struct buffer line = { 0 };
+	struct job_notes notes = { 0 };
+	char texts[12][2][40];
+
+	for (int rank = 0; rank < 12; rank++) {
+		sprintf(texts[rank][0], "%d,000 were lost; do less", 5 + rank);
+		sprintf(texts[rank][1], "rank %d died%s", rank, rank == 3 ? " twice" : "");
+		job_notes_add(&notes, texts[rank][0]);
+		job_notes_add(&notes, texts[rank][1]);
+	}
+	ck_assert_str_eq(job_notes_line(&notes, 0, &line),
+			 "5,000 were lost (and 11 more like it); do less");
+	ck_assert_str_eq(job_notes_line(&notes, 1, &line),
+			 "rank 0 died (likewise ranks 1, 2, 4, 5, 6, 7, 8, 9 and 2 more)");
+	ck_assert_str_eq(job_notes_line(&notes, 2, &line), "rank 3 died twice");
+	ck_assert_ptr_null(job_notes_line(&notes, 3, &line));
+
+	for (const char *text = "abcdefghi"; *text; text++)
+		job_notes_add(&notes, text);
+	expect_text(job_notes_line(&notes, JOB_NOTES_MAX_KINDS, &line), "left 2 more notes");
+}
+END_TEST
+
 START_TEST(namesakes_are_told_apart)
 {
 	begin();
@@ -442,6 +468,7 @@ Suite *test_suite(void)
 	tcase_add_test(tests, a_generated_function_is_one_however_often_it_was_compiled);
 	tcase_add_test(tests, wall_time_adds_up_across_a_rename);
 	tcase_add_test(tests, a_directory_is_the_sum_of_its_recordings);
+	tcase_add_test(tests, each_kind_of_note_of_a_job_is_said_once);
 	tcase_add_test(tests, namesakes_are_told_apart);
 	tcase_add_test(tests, no_name_reaches_the_output_raw);
 	tcase_add_test(tests, wide_characters_keep_the_columns);

@@ -11,6 +11,7 @@
 #include "formats/timeline.h"
 #include "profile/ledger.h"
 #include "report/figures.h"
+#include "report/job_notes.h"
 
 enum {
 	OPTION_FORMAT = FIRST_LONG_OPTION,
@@ -197,6 +198,21 @@ static struct error *warn_of_turns(struct profile *profile, const struct export_
 						   : "so its values are scaled, and are estimates");
 }
 
+static struct error *warn_of_notes(struct profile *profile)
+{
+	SCOPED(buffer_free) struct buffer line = { 0 };
+	struct job_notes of_job = { 0 };
+
+	interned_for_each(note, &profile->notes)
+		if (profile->rank_count > 1)
+			job_notes_add(&of_job, note->text);
+		else
+			TRY(profile_warn(profile, "%s", note->text));
+	for (size_t i = 0; job_notes_line(&of_job, i, &line); i++)
+		TRY(profile_warn(profile, "%s", buffer_text(&line)));
+	return NULL;
+}
+
 /* An exported file has no place for these. */
 static struct error *warn_of_omissions(struct reading *reading)
 {
@@ -209,8 +225,7 @@ static struct error *warn_of_omissions(struct reading *reading)
 		TRY(profile_warn(profile, "the recording lost %s (%s); hprof info says why",
 				 as_count_of(lost, "sample").text,
 				 as_percent(lost, lost + ledger.stored).text));
-	interned_for_each(note, &profile->notes)
-		TRY(profile_warn(profile, "%s", note->text));
+	TRY(warn_of_notes(profile));
 	return profile_warn_of_missing_lines(profile);
 }
 
@@ -220,8 +235,7 @@ static struct error *prepare_trace(struct export_request *request, struct readin
 	if (request->archive && reading->selection.threads)
 		return error_new(
 			"an OTF2 archive holds all threads, as its messages need both ends; choose none, or use --format chrome");
-	interned_for_each(note, &reading->profile.notes)
-		TRY(profile_warn(&reading->profile, "%s", note->text));
+	TRY(warn_of_notes(&reading->profile));
 	return timeline_survey(&request->timeline, &reading->profile, &request->options);
 }
 

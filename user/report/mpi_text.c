@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The tables of MPI calls and of ranks. */
 #include "report/figures.h"
+#include "report/job_notes.h"
 #include "report/mpi_view.h"
 #include "report/table.h"
 
 #define INDENT 2
-#define MAX_NOTES 8
 #define MAX_CALLS 20
 #define MAX_RANKS 16
 #define RANKS_AT_EACH_END 5
@@ -46,12 +46,12 @@ static void print_title(struct output *output, const struct mpi_summary *summary
 		output_paragraph(
 			output, STYLE_PLAIN, INDENT,
 			"Several threads of a rank call MPI. Their times add up, so shares can pass 100%%");
-	for (size_t i = 0; i < MIN(summary->notes.count, MAX_NOTES); i++)
-		output_paragraph(output, STYLE_WARNING, INDENT, "Note: %s",
-				 summary->notes.items[i]);
-	if (summary->notes.count > MAX_NOTES)
-		output_paragraph(output, STYLE_FAINT, INDENT, "--json has %s more",
-				 as_count_of(summary->notes.count - MAX_NOTES, "note").text);
+
+	struct job_notes notes = { 0 };
+
+	vector_for_each(note, &summary->notes)
+		job_notes_add(&notes, *note);
+	job_notes_print(output, &notes, INDENT);
 }
 
 static void add_size(struct table *table, uint64_t bytes)

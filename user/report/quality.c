@@ -4,10 +4,10 @@
 
 #include "profile/ledger.h"
 #include "report/figures.h"
+#include "report/job_notes.h"
 
 #define INDENT 2
 #define MAX_CUTS_SHOWN 5
-#define MAX_NOTES_OF_JOB 10
 
 static void print_unknown_losses(struct output *output, const struct hprof_ledger *ledger)
 {
@@ -184,15 +184,14 @@ static void print_stacks(struct output *output, const struct profile *profile,
 
 void quality_print_notes(struct output *output, const struct profile *profile)
 {
-	const size_t count = interned_count(&profile->notes);
-	const size_t shown = profile->rank_count > 1 ? MIN(count, MAX_NOTES_OF_JOB) : count;
+	struct job_notes of_job = { 0 };
 
-	for (size_t i = 1; i <= shown; i++)
-		output_paragraph(output, STYLE_WARNING, 0, "Note: %s",
-				 profile->notes.items[i].text);
-	if (shown < count)
-		output_paragraph(output, STYLE_WARNING, 0, "The ranks left %s; --json has them all",
-				 as_count_of(count - shown, "more note").text);
+	interned_for_each(note, &profile->notes)
+		if (profile->rank_count > 1)
+			job_notes_add(&of_job, note->text);
+		else
+			output_paragraph(output, STYLE_WARNING, 0, "Note: %s", note->text);
+	job_notes_print(output, &of_job, 0);
 }
 
 struct error *quality_print_event(struct output *output, const struct profile *profile,
