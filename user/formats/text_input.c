@@ -1,41 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "formats/text_input.h"
 
-#include <iconv.h>
 #include <stdarg.h>
 
+#include "base/encoding.h"
 #include "base/progress.h"
 
 #define MAX_CAUSE 512
 
 /* Returns the offset of what could not be recoded, which is `size` if all is well. */
-static size_t recode_utf16(struct buffer *to, const uint8_t *bytes, size_t size)
-{
-	iconv_t converter = iconv_open("UTF-8", "UTF-16");
-	size_t in_left = size, out_left = size / 2 * 3;
-	char *in = (char *)bytes, *out = (char *)buffer_room(to, out_left);
-
-	if ((intptr_t)converter == -1)
-		return 0;
-	if (out) {
-		iconv(converter, &in, &in_left, &out, &out_left);
-		to->size = out - (char *)to->bytes;
-	}
-	iconv_close(converter);
-	return size - in_left;
-}
-
 static size_t decode(struct text_input *input, const uint8_t *bytes, size_t size)
 {
 	struct cursor text = cursor_over(bytes, size);
 	size_t good = size;
 
-	if (take_prefix(&text, "\xff\xfe") || take_prefix(&text, "\xfe\xff")) {
-		input->mark_size = cursor_offset(&text);
-		good = recode_utf16(&input->recoded, bytes, size);
+	input->mark_size = utf16_mark_size(bytes, size);
+	if (input->mark_size) {
+		good = put_recoded(&input->recoded, "UTF-16", bytes, size);
 		text = cursor_over(input->recoded.bytes, input->recoded.size);
-	} else if (take_prefix(&text, "\xef\xbb\xbf")) {
-		input->mark_size = cursor_offset(&text);
+	} else {
+		input->mark_size = utf8_mark_size(bytes, size);
+		cursor_bytes(&text, input->mark_size);
 	}
 	input->rest = cursor_over(text.at, cursor_left(&text));
 	input->line_start = text.at;

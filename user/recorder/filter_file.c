@@ -4,17 +4,16 @@
 #include "recorder/filter_file.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <strings.h>
 #include <sys/mman.h>
 
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/spelling.h"
 #include "base/text.h"
 #include "base/vector.h"
 #include "image/demangle.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 
@@ -61,26 +60,13 @@ static void parser_free(struct parser *parser)
 
 static bool decode(struct buffer *to, const char *bytes, size_t size)
 {
-	if (size < 2 || (memcmp(bytes, "\xff\xfe", 2) != 0 && memcmp(bytes, "\xfe\xff", 2) != 0)) {
-		const size_t mark = size >= 3 && !memcmp(bytes, BYTE_ORDER_MARK, 3) ? 3 : 0;
+	const size_t mark = utf8_mark_size(bytes, size);
 
-		if (size)
-			buffer_put(to, bytes + mark, size - mark);
-		return true;
-	}
-
-	iconv_t converter = iconv_open("UTF-8", "UTF-16");
-	size_t room = size / 2 * 3;
-	char *in = (char *)bytes, *out = (char *)buffer_room(to, room);
-
-	if ((intptr_t)converter == -1)
-		return false;
-	if (out) {
-		iconv(converter, &in, &size, &out, &room);
-		to->size = out - (char *)to->bytes;
-	}
-	iconv_close(converter);
-	return !size;
+	if (utf16_mark_size(bytes, size))
+		return put_recoded(to, "UTF-16", bytes, size) == size;
+	if (size)
+		buffer_put(to, bytes + mark, size - mark);
+	return true;
 }
 
 static size_t blank_size(const char *at)

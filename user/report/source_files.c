@@ -4,39 +4,25 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <iconv.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/encoding.h"
 #include "base/file.h"
 
 #define MAX_SOURCE_SIZE (256 * MIB)
 #define NOT_REGULAR ENODEV
-#define MAX_UTF8_BYTES 4
 #define TAB_STOP 8
-#define UTF8_BOM "\xef\xbb\xbf"
 #define CLOCK_SLACK_NS (2 * NS_PER_S) /* between a file server's clock and another machine's */
 
 /* Appends the text as UTF-8, or appends nothing if it is not valid in that encoding. */
 static bool recode(struct buffer *to, const char *encoding, const uint8_t *bytes, size_t size)
 {
-	size_t room = size * MAX_UTF8_BYTES, left = room;
-	char *from = (char *)bytes, *out = (char *)buffer_room(to, room);
-	iconv_t converter = iconv_open("UTF-8", encoding);
+	const size_t start = to->size;
+	const bool is_valid = put_recoded(to, encoding, bytes, size) == size;
 
-	if ((intptr_t)converter == -1)
-		return false;
-
-	bool valid = out && iconv(converter, &from, &size, &out, &left) != (size_t)-1;
-
-	iconv_close(converter);
-	to->size += valid ? room - left : 0;
-	return valid;
-}
-
-static bool starts_with(const struct buffer *bytes, const char *mark)
-{
-	return bytes->size >= strlen(mark) && !memcmp(bytes->bytes, mark, strlen(mark));
+	to->size = is_valid ? to->size : start;
+	return is_valid;
 }
 
 static bool is_ascii(const uint8_t *bytes, size_t size)
@@ -83,7 +69,7 @@ static struct error *split(struct source_file *file, const struct buffer *conten
 {
 	SCOPED(buffer_free) struct buffer line = { 0 };
 	const uint8_t *bytes = contents->bytes;
-	size_t at = starts_with(contents, UTF8_BOM) ? strlen(UTF8_BOM) : 0;
+	size_t at = utf8_mark_size(bytes, contents->size);
 
 	while (at < contents->size) {
 		size_t end = at;
@@ -245,7 +231,7 @@ static struct error *load(const struct source_files *files, struct source_file *
 		TRY(read_if_source(files, file, &contents));
 	else
 		TRY(source_files_read(files, file->path, &contents, &file->modified_unix_ns, NULL));
-	if ((starts_with(&contents, "\xff\xfe") || starts_with(&contents, "\xfe\xff")) &&
+	if (utf16_mark_size(contents.bytes, contents.size) &&
 	    recode(&recoded, "UTF-16", contents.bytes, contents.size))
 		return split(file, &recoded);
 	return split(file, &contents);

@@ -4,6 +4,7 @@
 
 #include <strings.h>
 
+#include "base/encoding.h"
 #include "base/progress.h"
 #include "image/excerpt.h"
 #include "report/figures.h"
@@ -14,10 +15,8 @@
 static bool is_text(const struct buffer *contents)
 {
 	const uint8_t *bytes = contents->bytes;
-	bool is_utf16 = contents->size >= 2 &&
-			(!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2));
 
-	if (!is_utf16)
+	if (!utf16_mark_size(bytes, contents->size))
 		return !contents->size || !memchr(bytes, 0, contents->size);
 	for (size_t i = 0; i + 1 < contents->size; i += 2)
 		if (!bytes[i] && !bytes[i + 1])

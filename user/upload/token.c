@@ -4,26 +4,18 @@
 
 #include <string.h>
 
+#include "base/encoding.h"
 #include "base/file.h"
 
 #define MAX_FILE_BYTES (16 * KIB)
 
-static size_t mark_size(const struct buffer *text)
-{
-	static const char *const marks[] = { "\xef\xbb\xbf", "\xff\xfe", "\xfe\xff" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
-		if (text->size >= strlen(marks[i]) &&
-		    !memcmp(text->bytes, marks[i], strlen(marks[i])))
-			return strlen(marks[i]);
-	return 0;
-}
-
 static struct error *pick_word(const char *name, const struct buffer *text, struct buffer *token)
 {
+	const size_t mark =
+		utf8_mark_size(text->bytes, text->size) ?: utf16_mark_size(text->bytes, text->size);
 	bool has_ended = false;
 
-	for (size_t at = mark_size(text); at < text->size; at++) {
+	for (size_t at = mark; at < text->size; at++) {
 		const uint8_t byte = text->bytes[at];
 
 		if (!byte)
