@@ -3,17 +3,15 @@
 #include "events/pmu.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <fnmatch.h>
 #include <limits.h>
 
+#include "base/directory.h"
 #include "base/file.h"
 #include "base/text.h"
 
 #define MAX_FILE_BYTES (64 * KIB)
 #define UNCORE_PREFIX "uncore_"
-
-DEFINE_DROP(directory, DIR, closedir)
 
 static VECTOR(struct pmu) pmus;
 

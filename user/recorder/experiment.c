@@ -5,13 +5,13 @@
  */
 #include "recorder/experiment.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/directory.h"
 #include "base/file.h"
 #include "recording/job.h"
 
@@ -25,8 +25,6 @@
 
 /* Ranks of a job that has no identity are taken to start within this time. */
 #define ANONYMOUS_START_S 300
-
-DEFINE_DROP(directory, DIR, closedir)
 
 struct joiner {
 	struct experiment *experiment;

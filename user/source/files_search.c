@@ -2,7 +2,6 @@
 /* Finds the file behind another process's mapping, and checks that it is the one. */
 #include "source/files_search.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -16,6 +15,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
+#include "base/directory.h"
 #include "base/text.h"
 
 #define PIN (O_PATH | O_CLOEXEC)
@@ -31,8 +31,6 @@ struct file_search {
 	struct mapping mapping;
 	char path[];
 };
-
-DEFINE_DROP(folder, DIR, closedir)
 
 static uint64_t stamp_ns(struct statx_timestamp stamp)
 {
@@ -181,7 +179,7 @@ static int find_among_descriptors(const struct mapping *mapping)
 
 	snprintf(path, sizeof(path), "/proc/%d/fd", mapping->pid);
 
-	SCOPED(drop_folder) DIR *folder = opendir(path);
+	SCOPED(drop_directory) DIR *folder = opendir(path);
 	int fd = -1;
 
 	for (struct dirent *entry; fd < 0 && folder && (entry = readdir(folder));)

@@ -3,17 +3,15 @@
 #include "source/procfs.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
+#include "base/directory.h"
 #include "base/file.h"
 #include "base/map.h"
 
 #define MAX_PROC_FILE GIB
-
-DEFINE_DROP(listing, DIR, closedir)
 
 /* Reads a number that ends with `separator`, and steps over both. */
 static bool parse_field(char **at, int base, char separator, uint64_t *value)
@@ -77,7 +75,7 @@ static char *read_task_file(pid_t task, const char *name, struct buffer *content
 
 static struct error *list_tasks(const char *path, pid_vector *tasks)
 {
-	SCOPED(drop_listing) DIR *listing = opendir(path);
+	SCOPED(drop_directory) DIR *listing = opendir(path);
 
 	if (!listing && errno != ENOENT && errno != ESRCH && errno != EACCES && errno != EPERM)
 		return error_os(errno, "cannot list %s", path);

@@ -2,7 +2,6 @@
 /* A run enters by one rename, after its note, and leaves by one unlink, before its note. */
 #include "upload/spool.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -12,6 +11,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/directory.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -28,8 +28,6 @@
 #define ABANDONED_NS (600 * NS_PER_S)
 #define ROOTS_SPOOL "/var/spool/hprof"
 #define OPEN_FLAGS (O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
-
-DEFINE_DROP(listing, DIR, closedir)
 
 struct file_name {
 	char text[SPOOL_NAME_SIZE + sizeof(REFUSED)];
@@ -220,7 +218,7 @@ struct error *spool_list(const struct spool *spool, struct spool_listing *listin
 		return NULL;
 
 	SCOPED(drop_fd) int fd = openat(spool->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	SCOPED(drop_listing) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	SCOPED(drop_directory) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
 
 	if (!folder)
 		return error_os(errno, "cannot list the spool %s", path_of(spool));

@@ -6,13 +6,12 @@
  */
 #include "warehouse/identity.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
-DEFINE_DROP(directory, DIR, closedir)
+#include "base/directory.h"
 
 static void add_text(XXH128_hash_t *sum, const char *text, uint64_t seed, uint64_t times)
 {

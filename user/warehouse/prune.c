@@ -6,7 +6,6 @@
  */
 #include "warehouse/prune.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -14,13 +13,12 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/directory.h"
 #include "base/text.h"
 #include "warehouse/raw.h"
 
 #define FOLDERS 256
 #define ABANDONED_AFTER_S DAY_S /* where a file system has no locks */
-
-DEFINE_DROP(directory, DIR, closedir)
 
 static const struct {
 	const char *name;
