@@ -66,7 +66,7 @@ def test_a_trends_flag_leads_to_the_diff_and_on_to_the_changed_line(open_warehou
     assert f"First seen in {commit(BEFORE + 1)[:8]} by <img src=x> on 2026-03-09" in (
         slow_flag(page).innerText())
     page.click(slow_flag(page).getByRole("link", name="Show the trend"))
-    assert WORKLOAD in page.text("main .toolbar h2")
+    assert page.text("main .toolbar h2") == WORKLOAD
     assert marks(page, "calibrate").textContent() == "▼ −66.7%"
     assert marks(page, "The whole run").textContent().startswith("▲ +")
     assert marks(page, "find_jets").count() == 0
@@ -88,6 +88,21 @@ def test_a_trends_flag_leads_to_the_diff_and_on_to_the_changed_line(open_warehou
     # A stored run's timeline comes from a confined process, which reads the file again.
     page.visit("#/timeline?run=12")
     assert "<b>event</b>" in page.text(".timeline-legend")
+
+
+def test_the_printed_link_of_a_regions_flag_leads_to_the_region(open_warehouse, database):
+    (flag,) = [flag for flag in database.json("flags")["flags"] if flag["name"] == "<b>event</b>"]
+    page = open_warehouse(flag["diff"]["url"].partition("#")[2])
+    assert "<b>event</b>" in page.text(".diff-table .wanted")
+
+
+def test_fractional_counts_are_shown_as_they_were_written(open_warehouse, database, tmp_path):
+    for run in range(BEFORE + AFTER):
+        path = tmp_path / f"{run}.folded"
+        path.write_text(f"p;solve {400 if run < BEFORE else 800.25}\np;run{run} 1\n")
+        database.hprof("add", "--workload", "fractions", path)
+    card = open_warehouse("").locator(".flag", hasText="solve").innerText()
+    assert "From 400 to 800 a run" in card and "unknown" not in card
 
 
 def test_the_way_to_the_line_needs_only_the_keyboard(open_warehouse):

@@ -5,6 +5,7 @@ import json
 import random
 import shlex
 import shutil
+from urllib.parse import quote
 
 import databases
 import pytest
@@ -75,6 +76,19 @@ def test_a_flag_names_the_commits_the_function_and_the_size(stepped):
     text = stepped.hprof("flags", "--url", "https://example.org/perf").stdout
     assert text.index("Regression: solve takes") < text.index("Improvement: norm takes")
     assert "In c8..c9 (2023-11-23, CI)" in text and "https://example.org/perf/#/diff?" in text
+
+
+def test_counts_with_more_decimals_are_not_larger(history, tmp_path):
+    for day in range(12):
+        path = tmp_path / f"{day}.folded"
+        path.write_text(f"fem;solve {40_000 + day % 2}\nfem;log {'4000.25' if day > 5 else 4000}\n"
+                        f"fem;day{day} 1\n")
+        history.database.hprof("add", "--workload", "fem", path)
+    assert history.database.json("flags")["flags"] == []
+    trend = history.database.json("trend", "solve", "log")
+    assert trend["unit"] == "1e-2 samples"
+    solve, log = (row["values"] for row in trend["rows"])
+    assert solve == [4_000_000, 4_000_100] * 6 and log == [400_000] * 6 + [400_025] * 6
 
 
 def test_the_exit_status_is_for_ci(stepped):
@@ -295,6 +309,9 @@ def test_a_committed_slowdown_is_flagged(evolved):
         assert flag["change"] == pytest.approx(150, abs=5) and flag["state"] == "open"
         assert flag["first_after"]["author"] == "CI <ci@example.org>"
         assert name in support.run(*shlex.split(flag["diff"]["command"])).stdout.splitlines()[0]
+    a, b = (",".join(map(str, flag["diff"][side])) for side in "ab")
+    assert flag["diff"]["url"].endswith(
+        f"#/compare?a={a}&b={b}&event={quote(flag['event'])}&regions=1&function=solving")
     flag = regression_of(database, "cpu-clock", "solve")
     assert commits[6] in (flag["commit"], flag["range"]["to"]["commit"])
     assert flag["change_percent"] > 100

@@ -95,6 +95,10 @@ def test_the_api_answers_as_the_commands_do(database, tmp_path):
         assert server.get("trend", function="solve") == command("trend", "--no-flags", "solve")
         assert server.get("compare", a=ids[0], b=ids[-1]) == \
             command("compare", "--summaries", ids[0], ids[-1])
+        assert server.get("compare", a=ids[0], b=ids[1], min_change=0) == \
+            command("compare", "--summaries", "--min-change", 0, ids[0], ids[1])
+        assert len(server.get("runs", until="2023-11-14")["runs"]) == 20, "the day's end is meant"
+        assert server.get("runs", since="2w")["runs"] == []
         flags = without_commands(server.get("flags"))
         assert flags == without_commands(command("flags"))
 
@@ -233,6 +237,9 @@ def test_it_refuses_to_start_unsafely(tmp_path):
         result = support.run("hprof", "serve", "--db", "w.db", "--port", "0", *options,
                              cwd=tmp_path, status=1)
         assert words in result.stderr and "secret" not in result.stderr
+    for flag in "--raw-dir", "--token-file", "--read-token-file":
+        result = support.run("hprof", "serve", "--db", "w.db", flag, "", cwd=tmp_path, status=2)
+        assert f"{flag} needs a path" in result.stderr
     assert not (tmp_path / "w.db").exists()
 
 

@@ -63,6 +63,7 @@ def test_files_expire_by_age_unless_pinned_and_summaries_stay(database, tmp_path
 
     add_runs(database, tmp_path, 2)
     assert with_raw(database) == [1, 2, 3, 4] and database.json("prune")["expired"] == []
+    assert database.json("prune", "--max-age", 0, "--max-age", "none")["expired"] == []
     assert "expire at once" in database.hprof("prune", "--max-age", 0).stdout
     assert raw_files(database) == [raw_path(database, 1)]
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Lines as a request's path, query and headers: through the guard and every parser behind it. */
+#include "base/text.h"
 #include "web/exchange.h"
 #include "web/warehouse_routes.h"
 
@@ -11,7 +12,7 @@ static void check_round_trip(const struct query *query)
 	SCOPED(query_free) struct query again = { 0 };
 
 	for (size_t i = 0; i < query->count; i++)
-		query_put(&text, query->parameters[i].name, query->parameters[i].value);
+		text_put_parameter(&text, query->parameters[i].name, query->parameters[i].value);
 	if (text.size > QUERY_MAX_BYTES)
 		return;
 	if (query_parse(&again, buffer_text(&text)) || again.count != query->count)

@@ -136,3 +136,23 @@ bool text_ends_with(const char *text, const char *suffix)
 
 	return length >= tail && !strcmp(text + length - tail, suffix);
 }
+
+static void put_url_encoded(struct buffer *to, const char *text)
+{
+	for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+		if (*at < 0x80 && (isalnum(*at) || strchr("-._~", *at)))
+			buffer_put_u8(to, *at);
+		else
+			buffer_printf(to, "%%%02X", *at);
+}
+
+void text_put_parameter(struct buffer *query, const char *name, const char *value)
+{
+	if (!value)
+		return;
+	if (query->size)
+		buffer_put_u8(query, '&');
+	put_url_encoded(query, name);
+	buffer_put_u8(query, '=');
+	put_url_encoded(query, value);
+}

@@ -22,5 +22,8 @@ const char *text_put_shell_word(struct buffer *to, const char *text);
 /* Appends 1234567 as 1,234,567. Returns the buffer's text. */
 const char *text_put_count(struct buffer *to, uint64_t count);
 
+/* Appends NAME=VALUE for a URL, after an ampersand unless it is the first. NULL adds nothing. */
+void text_put_parameter(struct buffer *query, const char *name, const char *value);
+
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);

@@ -166,3 +166,17 @@ struct error *option_cgroup(const char *name, char **directory)
 		"there is no cgroup %s; give -G one name, as it follows 0:: in /proc/PID/cgroup",
 		buffer_text(&path));
 }
+
+struct error *option_path(const char *flag, const char *text, const char **path)
+{
+	*path = text;
+	return *text ? NULL : error_new("%s needs a path", flag);
+}
+
+struct error *option_tag(const char *text, size_t *name_length)
+{
+	*name_length = strcspn(text, "=");
+	if (!*name_length || !text[*name_length])
+		return error_new("--tag takes NAME=VALUE, not '%s'", text);
+	return NULL;
+}

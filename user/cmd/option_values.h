@@ -26,3 +26,9 @@ MUST_CHECK struct error *option_cpus(const char *text, cpu_set_t **set, size_t *
 
 /* For -G: the absolute path of a cgroup2 directory, which starts as NULL and is to be freed. */
 MUST_CHECK struct error *option_cgroup(const char *name, char **directory);
+
+/* It refuses an empty one, which an unset variable of a script would leave. */
+MUST_CHECK struct error *option_path(const char *flag, const char *text, const char **path);
+
+/* For --tag NAME=VALUE. The value follows the name and one more byte. */
+MUST_CHECK struct error *option_tag(const char *text, size_t *name_length);

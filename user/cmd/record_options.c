@@ -204,10 +204,9 @@ static struct error *parse_call_graph(const char *mode, bool *stacks)
 
 static struct error *parse_tag(struct parser *parser, const char *text)
 {
-	size_t length = strcspn(text, "=");
+	size_t length;
 
-	if (!length || !text[length])
-		return error_new("--tag takes NAME=VALUE, not '%s'", text);
+	TRY(option_tag(text, &length));
 	if (parser->options->tags.count >= MAX_TAGS || strlen(text) > MAX_TAG_BYTES)
 		return error_new(
 			"a run can have %d tags of %d bytes each; use fewer or shorter ones",

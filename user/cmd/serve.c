@@ -76,14 +76,11 @@ static struct error *take_option(struct serving *job, int option, const char *va
 		options->warehouse.location = value;
 		return NULL;
 	case OPTION_RAW_DIR:
-		options->warehouse.raw_directory = value;
-		return NULL;
+		return option_path("--raw-dir", value, &options->warehouse.raw_directory);
 	case OPTION_TOKEN_FILE:
-		job->token_file = value;
-		return NULL;
+		return option_path("--token-file", value, &job->token_file);
 	case OPTION_READ_TOKEN_FILE:
-		job->read_token_file = value;
-		return NULL;
+		return option_path("--read-token-file", value, &job->read_token_file);
 	case OPTION_MAX_UPLOAD:
 		return option_size("--max-upload", value, &options->max_upload_bytes);
 	case OPTION_WORKERS:

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/message.h"
+#include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/option_errors.h"
 #include "cmd/option_values.h"
@@ -106,10 +107,10 @@ static struct error *take_option(struct request *request, int option, const char
 		return upload_options_take(&request->options, option, flag, value);
 	if (option == OPTION_RETRIES)
 		return take_retries(value, &request->options.retries);
-	if (option == OPTION_TAG && (*value == '=' || !strchr(value, '=')))
-		return error_new("--tag takes NAME=VALUE, not '%s'", value);
+	if (option == OPTION_TAG)
+		TRY(option_tag(value, &(size_t){ 0 }));
 	if (option == OPTION_KEY || option == OPTION_TAG)
-		address_add_parameter(&request->query, name, value);
+		text_put_parameter(&request->query, name, value);
 	request->takes_all |= option == OPTION_ALL;
 	request->lists |= option == OPTION_LIST;
 	request->json |= option == OPTION_JSON;

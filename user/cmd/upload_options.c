@@ -28,8 +28,7 @@ static struct error *parse_contents(const char *flag, const char *text,
 
 static struct error *take_path(const char *flag, const char *text, char **path)
 {
-	if (!*text)
-		return error_new("%s needs a path", flag);
+	TRY(option_path(flag, text, &text));
 	free(*path);
 	TRY_ALLOC(*path = strdup(text));
 	return NULL;

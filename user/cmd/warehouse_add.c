@@ -6,6 +6,7 @@
 #include "base/message.h"
 #include "base/progress.h"
 #include "cmd/commands.h"
+#include "cmd/option_values.h"
 #include "cmd/source_options.h"
 #include "cmd/warehouse.h"
 #include "report/figures.h"
@@ -44,15 +45,14 @@ static void adder_free(struct adder *adder)
 
 static struct error *take_tag(struct run_key *key, const char *text)
 {
-	const char *equals = strchr(text, '=');
+	size_t length;
 
-	if (!equals || equals == text)
-		return error_new("--tag takes NAME=VALUE, not '%s'", text);
+	TRY(option_tag(text, &length));
 
-	SCOPED(drop_memory) char *name = strndup(text, equals - text);
+	SCOPED(drop_memory) char *name = strndup(text, length);
 
 	TRY_ALLOC(name);
-	return run_key_set(key, name, equals + 1);
+	return run_key_set(key, name, text + length + 1);
 }
 
 static struct error *take_option(void *context, UNUSED struct warehouse_call *call, int option,

@@ -6,6 +6,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "cmd/option_errors.h"
+#include "cmd/option_values.h"
 #include "cmd/warehouse.h"
 
 #define EVERY_COMMAND 0
@@ -83,13 +84,12 @@ static int print_help(const struct warehouse_command *command)
 
 static struct error *take_tag(struct warehouse_call *call, const char *text)
 {
-	const char *equals = strchr(text, '=');
+	size_t length;
 
-	if (!equals || equals == text)
-		return error_new("--tag takes NAME=VALUE, not '%s'", text);
+	TRY(option_tag(text, &length));
 
-	struct recording_tag tag = { strings_intern_bytes(&call->strings, text, equals - text),
-				     equals + 1 };
+	struct recording_tag tag = { strings_intern_bytes(&call->strings, text, length),
+				     text + length + 1 };
 
 	TRY_ALLOC(tag.key && vector_push(&call->tags, tag));
 	call->filter.tags = call->tags.items;
@@ -116,8 +116,8 @@ static struct error *take_option(const struct warehouse_command *command, void *
 		&call->filter.host,	 &call->filter.author,	       &call->filter.compiler,
 	};
 
-	if (option == OPTION_RAW_DIR && !*value)
-		return error_new("--raw-dir needs a directory");
+	if (option == OPTION_RAW_DIR)
+		return option_path("--raw-dir", value, texts[option - OPTION_DB]);
 	if (option >= OPTION_DB && option <= OPTION_COMPILER)
 		*texts[option - OPTION_DB] = value;
 	else if (option == OPTION_TAG)

@@ -101,9 +101,7 @@ static struct error *take_option(void *context, UNUSED struct warehouse_call *ca
 	case OPTION_CONFIDENCE:
 		return diff_parse_confidence(value, &job->request.confidence);
 	case OPTION_MIN_CHANGE:
-		TRY(diff_parse_growth("--min-change", value, &job->request.min_change));
-		job->request.min_change = job->request.min_change ?: nextafter(0, 1);
-		return NULL;
+		return diff_parse_growth("--min-change", value, &job->request.min_change);
 	case OPTION_FAIL_ABOVE:
 	case OPTION_FAIL_FUNCTION_ABOVE:
 		job->comparison.display.gate = &job->gate;
@@ -240,7 +238,9 @@ int warehouse_command_compare(int argc, char **argv)
 		.print = print,
 	};
 	SCOPED(comparing_free)
-	struct comparing job = { .limit = INFINITY, .function_limit = INFINITY };
+	struct comparing job = { .request = COMPARE_DEFAULT_REQUEST,
+				 .limit = INFINITY,
+				 .function_limit = INFINITY };
 	struct buffer *names = job.comparison.names;
 	const int status = warehouse_command_run(&command, &job, argc, argv);
 

@@ -53,6 +53,24 @@ static struct error *parse_age(const char *text, uint64_t *seconds)
 	return error_new("--max-age takes a time such as 12h, 90d, 8w or 2y, not '%s'", text);
 }
 
+static struct error *take_limit(struct prune_policy *policy, int option, const char *value)
+{
+	uint64_t *limit = option == OPTION_MAX_AGE    ? &policy->max_age_s
+			  : option == OPTION_MAX_RUNS ? &policy->max_runs
+						      : &policy->max_bytes;
+
+	*limit = NO_LIMIT;
+	if (!strcmp(value, "none"))
+		return NULL;
+	if (option == OPTION_MAX_AGE)
+		return parse_age(value, limit);
+	if (option == OPTION_MAX_SIZE)
+		return option_size("--max-size", value, limit);
+	if (text_to_count(value, limit))
+		return NULL;
+	return error_new("--max-runs takes a number of runs, not '%s'", value);
+}
+
 static struct error *take_option(void *context, UNUSED struct warehouse_call *call, int option,
 				 const char *value)
 {
@@ -60,16 +78,10 @@ static struct error *take_option(void *context, UNUSED struct warehouse_call *ca
 
 	request->saves |= option == OPTION_SAVE;
 	request->is_dry_run |= option == OPTION_DRY_RUN;
-	request->has_policy |= option <= OPTION_MAX_SIZE;
-	if (option > OPTION_MAX_SIZE || !strcmp(value, "none"))
+	if (option > OPTION_MAX_SIZE)
 		return NULL;
-	if (option == OPTION_MAX_AGE)
-		return parse_age(value, &request->policy.max_age_s);
-	if (option == OPTION_MAX_SIZE)
-		return option_size("--max-size", value, &request->policy.max_bytes);
-	if (text_to_count(value, &request->policy.max_runs))
-		return NULL;
-	return error_new("--max-runs takes a number of runs, not '%s'", value);
+	request->has_policy = true;
+	return take_limit(&request->policy, option, value);
 }
 
 static struct error *check(void *context, struct warehouse_call *call)

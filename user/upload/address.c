@@ -3,6 +3,7 @@
 #include "upload/address.h"
 
 #include <ctype.h>
+#include <stdbool.h>
 #include <string.h>
 #include <strings.h>
 
@@ -39,14 +40,4 @@ struct error *address_parse(const char *flag, const char *text, char **url)
 	free(*url);
 	TRY_ALLOC(*url = strndup(text, length));
 	return NULL;
-}
-
-void address_add_parameter(struct buffer *query, const char *name, const char *value)
-{
-	buffer_printf(query, "%s%s=", query->size ? "&" : "", name);
-	for (const unsigned char *at = (const unsigned char *)value; *at; at++)
-		if (isalnum(*at) && *at < 0x80)
-			buffer_put_u8(query, *at);
-		else
-			buffer_printf(query, "%%%02X", *at);
 }

@@ -16,6 +16,7 @@
 #include <sys/stat.h>
 
 #include "base/message.h"
+#include "base/text.h"
 #include "recorder/resolver_channel.h"
 #include "upload/address.h"
 #include "upload/uploader.h"
@@ -87,7 +88,7 @@ static bool take_run(struct uploader *uploader, int bell)
 		return false;
 	snprintf(tag, sizeof(tag), "exit_status=%u", request.number);
 	if (request.number)
-		address_add_parameter(&query, "tag", tag);
+		text_put_parameter(&query, "tag", tag);
 	start_clock(uploader);
 
 	SCOPED(drop_error)

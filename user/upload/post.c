@@ -6,6 +6,7 @@
 
 #include "base/child.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "recorder/resolver_sandbox.h"
 #include "upload/address.h"
 #include "upload/http.h"
@@ -130,7 +131,7 @@ static struct error *try_to_post(const struct upload_options *options, struct pa
 	SCOPED(child_free) struct child child = { 0 };
 
 	buffer_printf(&query, "%s", buffer_text(&parcel->query));
-	address_add_parameter(&query, "name", basename(buffer_text(&parcel->origin)));
+	text_put_parameter(&query, "name", basename(buffer_text(&parcel->origin)));
 	buffer_printf(&url, "%s" ROUTE "?%s", options->url, buffer_text(&query));
 	TRY_ALLOC(!query.failed && !url.failed);
 	TRY(upload_token_read(options->token_file, &token));

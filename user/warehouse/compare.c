@@ -200,8 +200,8 @@ struct error *warehouse_compare_summaries(struct warehouse *warehouse,
 {
 	struct diff_request asked = {
 		.keys = request->kind == SYMBOL_REGION ? FLAT_REGION : FLAT_IMAGE | FLAT_FUNCTION,
-		.confidence = request->confidence ?: DIFF_DEFAULT_CONFIDENCE,
-		.min_change = request->min_change ?: DIFF_DEFAULT_MIN_CHANGE,
+		.confidence = request->confidence,
+		.min_change = request->min_change,
 	};
 
 	for_each_side(side) {

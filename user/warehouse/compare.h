@@ -12,8 +12,12 @@ struct compare_request {
 	struct run_filter runs;
 	const char *event;
 	enum symbol_kind kind;
-	double confidence, min_change; /* as in a diff_request; 0 for the defaults */
+	double confidence, min_change; /* as in a diff_request */
 };
+
+#define COMPARE_DEFAULT_REQUEST                                           \
+	((struct compare_request){ .confidence = DIFF_DEFAULT_CONFIDENCE, \
+				   .min_change = DIFF_DEFAULT_MIN_CHANGE })
 
 struct stored_comparison {
 	VECTOR(struct run_list) found; /* which own the runs */

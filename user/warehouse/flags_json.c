@@ -1,99 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Flags as sentences, links and JSON. */
-#include <inttypes.h>
+/* Flags as JSON. */
 #include <math.h>
 
-#include "base/text.h"
-#include "report/diff_words.h"
 #include "warehouse/flags.h"
 #include "warehouse/run_json.h"
 
 #define MARGIN_ERRORS 2
-#define MANYFOLD 3 /* beyond which percentages are hard to read */
-
-const char *flag_put_summary(struct buffer *to, const struct flag_list *list,
-			     const struct flag *flag)
-{
-	const struct flag_history *history = &list->histories.items[flag->history];
-	const struct change *change = &flag->change;
-	const bool is_time = !strcmp(history->unit, "ns");
-	const double size = change_size(change), before = change->point.before;
-	const char *what = is_time ? "time" : history->event;
-
-	if (flag->name)
-		buffer_printf(to, "%s%s", change->scope == SCOPE_REGION ? "The region " : "",
-			      flag->name);
-	else
-		buffer_printf(to, "%s",
-			      change->scope == SCOPE_TOTAL ? "The run as a whole"
-							   : "Nearly every function");
-	if (change->appears || !before)
-		buffer_printf(to, " is new");
-	else if (change->vanishes)
-		buffer_printf(to, " is gone");
-	else if (change->point.after >= MANYFOLD * before)
-		buffer_printf(to, " takes %.1f times %s%s", change->point.after / before,
-			      is_time ? "as long" : "the ", is_time ? "" : what);
-	else
-		buffer_printf(to, " %s %s %s %s",
-			      change->point.is_gradual ? "gradually takes" : "takes",
-			      as_part(size / before).text,
-			      size > 0	? "more"
-			      : is_time ? "less"
-					: "fewer",
-			      what);
-	if (flag->partner)
-		buffer_printf(to,
-			      change->fate == CHANGE_MOVED ? ", as cost moved %s %s"
-							   : ", beside what moved %s %s",
-			      size > 0 ? "from" : "to", flag->partner);
-	return buffer_text(to);
-}
-
-static void put_sides(struct buffer *to, const struct flag *flag, const char *between)
-{
-	for (size_t i = 0; i < flag->before.count; i++)
-		buffer_printf(to, "%s%" PRId64, i ? "," : "", flag->before.runs[i].id);
-	for (size_t i = 0; i < flag->after.count; i++)
-		buffer_printf(to, "%s%" PRId64, i ? "," : between, flag->after.runs[i].id);
-}
-
-const char *flag_put_command(struct buffer *to, const struct flag_list *list,
-			     const struct flag *flag)
-{
-	buffer_printf(to, "hprof warehouse compare ");
-	if (list->database) {
-		buffer_printf(to, "--db ");
-		text_put_shell_word(to, list->database);
-		buffer_printf(to, " ");
-	}
-	put_sides(to, flag, " ");
-	buffer_printf(to, "%s -e ", flag->change.scope == SCOPE_REGION ? " --regions" : "");
-	return text_put_shell_word(to, list->histories.items[flag->history].event);
-}
-
-static void put_parameter(struct buffer *to, const char *name, const char *value)
-{
-	buffer_printf(to, "&%s=", name);
-	for (const unsigned char *at = (const unsigned char *)value; *at; at++) {
-		const bool is_letter = (*at | ' ') >= 'a' && (*at | ' ') <= 'z';
-
-		buffer_printf(to, is_letter || strchr("0123456789-._~", *at) ? "%c" : "%%%02X",
-			      *at);
-	}
-}
-
-const char *flag_put_url(struct buffer *to, const struct flag_list *list, const struct flag *flag)
-{
-	const char *base = list->viewer_url ?: "";
-
-	buffer_printf(to, "%s%s#/diff?run=", base, *base && !text_ends_with(base, "/") ? "/" : "");
-	put_sides(to, flag, "..");
-	put_parameter(to, "event", list->histories.items[flag->history].event);
-	if (flag->change.scope == SCOPE_FUNCTION)
-		put_parameter(to, "function", flag->name);
-	return buffer_text(to);
-}
 
 static json_t *json_of_words(const char *(*put)(struct buffer *, const struct flag_list *,
 						const struct flag *),

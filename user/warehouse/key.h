@@ -3,27 +3,20 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "warehouse/times.h"
 
 #define DEFAULT_PROJECT "default"
 #define UNKNOWN_HARDWARE "unknown"
 
-#define KEY_MAX_NAME                                                                \
-	512 /* bytes of a project, workload, hardware, commit, branch or tag's name \
-	     */
-#define KEY_MAX_TEXT (64 * KIB) /* of anything else */
+/* In bytes: of a project, workload, hardware, commit, branch or tag's name, and of other text. */
+#define KEY_MAX_NAME 512
+#define KEY_MAX_TEXT (64 * KIB)
 #define KEY_MAX_TAGS 1000
-#define DAY_S INT64_C(86400)
-#define LATEST_TIME 253402300799 /* the end of the year 9999 */
-
-struct time_text {
-	char text[32];
-};
 
 /* Zeroed, nothing is known. Its texts are printable UTF-8, or NULL. */
 struct run_key {
 	const char *project, *workload;
-	const char
-		*hardware; /* runs are compared within one kind; by default it is the CPU's model */
+	const char *hardware; /* within which runs are compared; by default the CPU's model */
 	const char *commit, *branch, *author;
 	const char *compiler, *compiler_flags;
 	const char *host, *cpu_model;
@@ -53,14 +46,3 @@ const char *intern_printable(struct strings *pool, const char *text);
 
 /* Also serves as SCOPED(run_key_free). */
 void run_key_free(struct run_key *key);
-
-/* Seconds since 1970, also after an @, or ISO 8601: 2026-03-01, 2026-03-01T12:00:00+01:00. */
-MUST_CHECK struct error *parse_time(const char *what, const char *text, int64_t *seconds);
-
-/* The same, or so long ago: 12h, 30d, 2w. A date alone that `is_end` means that day's last second.
- */
-MUST_CHECK struct error *parse_time_bound(const char *what, const char *text, bool is_end,
-					  int64_t *seconds);
-
-/* 2026-03-01T11:00:00Z, for use within one expression. */
-struct time_text as_iso_time(int64_t seconds);

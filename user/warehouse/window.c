@@ -3,8 +3,11 @@
 #include "warehouse/window.h"
 
 #include <errno.h>
+#include <math.h>
 
 #include "warehouse/symbols.h"
+
+#define MAX_SCALED 0x1p63
 
 #define COSTS_OF_RUN                                                             \
 	"SELECT symbol_id, self_samples, self, total_samples, total FROM costs " \
@@ -160,6 +163,55 @@ static struct error *read_costs(struct warehouse *warehouse, const struct window
 	return NULL;
 }
 
+/* Nanoseconds are whole, whatever the unit was that they were read in. */
+static bool is_time(const struct run_total *total)
+{
+	return total->unit && !strcmp(total->unit, "ns");
+}
+
+/* The total with the most decimals in which all others can be counted too. */
+static struct run_total finest_total(const struct window *window)
+{
+	const struct run_total *totals = window->totals, *finest = totals;
+	double largest = 0;
+
+	for (size_t run = 0; run < window->runs.items.count; run++) {
+		largest = MAX(largest, (double)totals[run].weight * exp10(-totals[run].decimals));
+		finest = totals[run].decimals < finest->decimals ? &totals[run] : finest;
+	}
+	for (size_t run = 0; run < window->runs.items.count; run++)
+		if (totals[run].decimals > finest->decimals && !is_time(&totals[run]) &&
+		    largest * exp10(totals[run].decimals) < MAX_SCALED)
+			finest = &totals[run];
+	return *finest;
+}
+
+static void scale(uint64_t *weight, double factor)
+{
+	*weight = (uint64_t)MIN(round((double)*weight * factor), MAX_SCALED);
+}
+
+/* Folded stacks count 12 as 12, but as 1200 if another line of the same file has 0.25. */
+static void unify_decimals(struct window *window)
+{
+	const struct run_total finest = finest_total(window);
+
+	for (size_t run = 0; run < window->runs.items.count; run++) {
+		struct run_total *total = &window->totals[run];
+		const double factor = exp10(finest.decimals - total->decimals);
+
+		if (total->decimals == finest.decimals || is_time(total) || is_time(&finest))
+			continue;
+		total->unit = finest.unit;
+		total->decimals = finest.decimals;
+		scale(&total->weight, factor);
+		vector_for_each(symbol, &window->symbols) {
+			scale(&symbol->costs[run].self, factor);
+			scale(&symbol->costs[run].total, factor);
+		}
+	}
+}
+
 /* Those of the other kind get no name, and are dropped. */
 static struct error *name_symbols(struct window *window, struct names *names, enum symbol_kind kind)
 {
@@ -201,6 +253,7 @@ struct error *warehouse_read_window(struct warehouse *warehouse,
 	if (!window->event)
 		return NULL;
 	TRY(read_costs(warehouse, request, window, &names));
+	unify_decimals(window);
 	TRY(look_up_names(warehouse, &names));
 	TRY(name_symbols(window, &names, request->kind));
 	vector_sort(&window->symbols, compare_symbols);

@@ -26,7 +26,7 @@ struct window_symbol {
 struct window {
 	struct run_list runs;	  /* those of the filter that have the event */
 	const char *event;	  /* NULL if there is no run */
-	struct run_total *totals; /* by run */
+	struct run_total *totals; /* by run; they and the costs all have the same decimals */
 	VECTOR(struct window_symbol)
 	symbols; /* those with any cost, by their summed self, most first */
 };

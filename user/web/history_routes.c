@@ -96,7 +96,7 @@ static struct error *answer_compare(const struct warehouse_request *request,
 {
 	SCOPED(stored_comparison_free) struct stored_comparison comparison = { 0 };
 	const struct query *query = request->query;
-	struct compare_request asked = { .event = query_text(query, "event") };
+	struct compare_request asked = COMPARE_DEFAULT_REQUEST;
 	bool of_regions = false;
 
 	TRY(query_required(query, "a", &asked.sides[DIFF_A]));
@@ -104,6 +104,7 @@ static struct error *answer_compare(const struct warehouse_request *request,
 	TRY(query_run_filter(query, request->storage, &asked.runs));
 	TRY(query_flag(query, "regions", &of_regions));
 	TRY(query_noise(query, &asked.confidence, &asked.min_change));
+	asked.event = query_text(query, "event");
 	asked.runs.last = 0;
 	asked.kind = of_regions ? SYMBOL_REGION : SYMBOL_FUNCTION;
 	TRY(warehouse_choose_sides(request->warehouse, &asked, &comparison));

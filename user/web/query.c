@@ -7,7 +7,6 @@
 #include <string.h>
 
 #define DIGITS "0123456789"
-#define UNRESERVED "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS "-._~"
 
 static int hex_value(char digit)
 {
@@ -173,25 +172,4 @@ struct error *query_check_names(const struct query *query, const char *names,
 					   names && more_names ? " " : "", more_names ?: "");
 	}
 	return NULL;
-}
-
-static void put_encoded(struct buffer *to, const char *text)
-{
-	for (; *text; text++) {
-		if (strchr(UNRESERVED, *text))
-			buffer_put_u8(to, *text);
-		else
-			buffer_printf(to, "%%%02X", (uint8_t)*text);
-	}
-}
-
-void query_put(struct buffer *to, const char *name, const char *value)
-{
-	if (!value)
-		return;
-	if (to->size)
-		buffer_put_u8(to, '&');
-	put_encoded(to, name);
-	buffer_put_u8(to, '=');
-	put_encoded(to, value);
 }

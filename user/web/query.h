@@ -45,6 +45,3 @@ MUST_CHECK struct error *query_word(const struct query *query, const char *name,
 /* Refuses names that are in neither list, each of which has spaces between or is NULL. */
 MUST_CHECK struct error *query_check_names(const struct query *query, const char *names,
 					   const char *more_names);
-
-/* Appends NAME=VALUE, encoded, after an ampersand unless it is the first. NULL adds nothing. */
-void query_put(struct buffer *to, const char *name, const char *value);

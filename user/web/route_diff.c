@@ -4,6 +4,7 @@
 #include <math.h>
 #include <xxhash.h>
 
+#include "base/text.h"
 #include "web/comparison.h"
 
 #define FUNCTION_PERCENT_LIMIT 0.01
@@ -138,8 +139,8 @@ static struct error *embed_sources(struct route_page *page, const json_t *rows, 
 		if (map_get(done, (uintptr_t)name, by_total))
 			continue;
 		query.size = 0;
-		query_put(&query, "function", name);
-		query_put(&query, "children", by_total ? "1" : NULL);
+		text_put_parameter(&query, "function", name);
+		text_put_parameter(&query, "children", by_total ? "1" : NULL);
 		TRY_ALLOC(!query.failed && map_put(done, (uintptr_t)name, by_total, true));
 		TRY(route_embed(page, "diff/source", buffer_text(&query), NULL));
 		most--;

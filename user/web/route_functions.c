@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The heaviest rows of a flat view. */
+#include "base/text.h"
 #include "web/name_search.h"
 #include "web/viewer_routes.h"
 
@@ -125,8 +126,8 @@ static struct error *embed_rows_of(struct route_page *page, const char *selectio
 		for (int by_total = 0; by_total < 2; by_total++) {
 			SCOPED(buffer_free) struct buffer query = { 0 };
 
-			query_put(&query, "by", grouping_names[by]);
-			query_put(&query, "sort", by_total ? "total" : NULL);
+			text_put_parameter(&query, "by", grouping_names[by]);
+			text_put_parameter(&query, "sort", by_total ? "total" : NULL);
 			TRY(route_embed_limited(page, "functions", "", buffer_text(&query),
 						SAVED_ROWS_OF_PART));
 		}

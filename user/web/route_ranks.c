@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "analysis/activities.h"
+#include "base/text.h"
 #include "formats/export_waits.h"
 #include "profile/ranks.h"
 #include "web/place_tree.h"
@@ -499,7 +500,7 @@ static struct error *embed_metrics(struct route_page *page, const char *by, cons
 {
 	SCOPED(buffer_free) struct buffer query = { 0 };
 
-	query_put(&query, "by", by);
+	text_put_parameter(&query, "by", by);
 	TRY(route_embed(page, "ranks", buffer_text(&query), first));
 
 	const json_t *metrics = json_object_get(*first, "metrics");
@@ -512,8 +513,8 @@ static struct error *embed_metrics(struct route_page *page, const char *by, cons
 		    !json_integer_value(json_object_get(metric, "total")))
 			continue;
 		query.size = 0;
-		query_put(&query, "by", by);
-		query_put(&query, "metric", json_string_value(key));
+		text_put_parameter(&query, "by", by);
+		text_put_parameter(&query, "metric", json_string_value(key));
 		TRY_ALLOC(!query.failed);
 		TRY(route_embed(page, "ranks", buffer_text(&query), NULL));
 	}

@@ -2,6 +2,7 @@
 /* A function's source and machine code. */
 #include <errno.h>
 
+#include "base/text.h"
 #include "web/function_listing.h"
 
 #define SAVED_BY_SELF 60
@@ -100,8 +101,9 @@ static struct error *embed_listed(struct route_page *page, const char *selection
 
 		if (!function || route_page_room(page) < MIN_ROOM)
 			continue;
-		query_put(&query, "function", function);
-		query_put(&query, "image", json_string_value(json_object_get(item, "image")));
+		text_put_parameter(&query, "function", function);
+		text_put_parameter(&query, "image",
+				   json_string_value(json_object_get(item, "image")));
 		TRY(route_embed_in(page, "source", selection, buffer_text(&query), NULL));
 	}
 	return NULL;

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "base/cpu_list.h"
+#include "base/text.h"
 #include "profile/ranks.h"
 #include "profile/regions.h"
 
@@ -115,9 +116,9 @@ static struct error *load_excerpt(struct served_side *side, const char *time, co
 static void put_key(struct buffer *key, int side, const struct query *query,
 		    const char *const *names)
 {
-	query_put(key, "side", side == DIFF_A ? "a" : "b");
+	text_put_parameter(key, "side", side == DIFF_A ? "a" : "b");
 	for (; *names; names++)
-		query_put(key, *names, query_text(query, *names));
+		text_put_parameter(key, *names, query_text(query, *names));
 }
 
 static struct error *choose_excerpt(struct served *served, const struct query *query, int side,

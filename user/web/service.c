@@ -41,7 +41,6 @@ static struct error *connect_anew_if_needed(struct service *service, struct ware
 	if (warehouse->sql && !sql_is_broken(warehouse->sql))
 		return NULL;
 	warehouse_close(warehouse);
-	*warehouse = (struct warehouse){ 0 };
 	return warehouse_open(warehouse, &service->options.warehouse);
 }
 

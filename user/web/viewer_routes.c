@@ -33,7 +33,7 @@ const char *route_key(struct buffer *key, const struct route_request *request,
 {
 	buffer_printf(key, "%s %s", what, choice->key);
 	for (; names && *names; names++)
-		query_put(key, *names, query_text(request->query, *names));
+		text_put_parameter(key, *names, query_text(request->query, *names));
 	return *buffer_text(key) ? buffer_text(key) : NULL;
 }
 
@@ -161,8 +161,8 @@ struct error *route_embed_selections(struct route_page *page, struct served *ser
 			if (route_page_room(page) < MIN_ROOM || (!menu && json_equal(value, shown)))
 				continue;
 			buffer_printf(&number, "%lld", json_integer_value(value));
-			query_put(&query, menus[menu].parameter,
-				  json_string_value(value) ?: buffer_text(&number));
+			text_put_parameter(&query, menus[menu].parameter,
+					   json_string_value(value) ?: buffer_text(&number));
 			TRY(embed(page, buffer_text(&query)));
 			served_trim(served);
 			left--;

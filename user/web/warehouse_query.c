@@ -24,9 +24,12 @@ static bool is_tag(const struct query_parameter *parameter)
 	return !strcmp(parameter->name, "tag") && *parameter->value;
 }
 
-static struct error *query_time(const struct query *query, const char *name, int64_t *seconds)
+static struct error *query_time(const struct query *query, const char *name, bool is_end,
+				int64_t *seconds)
 {
-	return query_text(query, name) ? parse_time(name, query_text(query, name), seconds) : NULL;
+	const char *text = query_text(query, name);
+
+	return text ? parse_time_bound(name, text, is_end, seconds) : NULL;
 }
 
 struct error *query_run_filter(const struct query *query, struct filter_storage *storage,
@@ -46,8 +49,8 @@ struct error *query_run_filter(const struct query *query, struct filter_storage 
 		if (is_tag(&query->parameters[i]))
 			TRY(split_tag(query->parameters[i].value, &storage->strings,
 				      &storage->tags[filter->tag_count++]));
-	TRY(query_time(query, "since", &filter->since));
-	TRY(query_time(query, "until", &filter->until));
+	TRY(query_time(query, "since", false, &filter->since));
+	TRY(query_time(query, "until", true, &filter->until));
 	TRY(query_count(query, "series", INT64_MAX, &series));
 	TRY(query_count(query, "last", QUERY_MAX_RUNS, &last));
 	filter->series = (int64_t)series;

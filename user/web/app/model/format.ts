@@ -42,6 +42,16 @@ export function formatWeight(weight: number, unit: string | null): string {
   return scaled(weight, 1000, ["", "k", "M", "G", "T", "P"]);
 }
 
+/** Other tools' fractions are stored as whole numbers. Nanoseconds are whole as they are. */
+export function formatStored(weight: number, unit: string | null, decimals = decimalsOf(unit)) {
+  return formatWeight(unit === "ns" ? weight : weight / 10 ** decimals, unit);
+}
+
+/** Flags and trends have only the unit, which is as "1e-2 samples" or "millionths of W". */
+function decimalsOf(unit: string | null): number {
+  return unit?.startsWith("millionths") ? 6 : Number(/^1e-(\d+) /.exec(unit ?? "")?.[1] ?? 0);
+}
+
 export function baseName(path: string): string {
   return path.slice(path.lastIndexOf("/") + 1);
 }

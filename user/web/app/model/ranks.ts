@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // The answer of the route `ranks`, and the rows of its call tree.
 
-import { formatWeight } from "./format";
+import { formatStored } from "./format";
 
 export interface Place {
   readonly rank: number | null;
@@ -90,7 +90,7 @@ export function rowKey(id: string, isSelf: boolean): string {
 }
 
 export function formatMetric(value: number, { unit, decimals }: Metric): string {
-  return value ? formatWeight(unit === "ns" ? value : value / 10 ** decimals, unit) : "0";
+  return value ? formatStored(value, unit, decimals) : "0";
 }
 
 /** Among many equal places, sampling alone gives one a few standard deviations more. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // What a profile is, and how far to trust it.
 
-import { formatCount, formatShare, formatWeight, plural } from "./format";
+import { formatCount, formatShare, formatStored, plural } from "./format";
 
 export interface ProfileEvent {
   readonly name: string;
@@ -63,8 +63,7 @@ export interface Caution {
 const GRAVE_SHARE = 0.01;
 
 export function formatAmount(weight: number, event: ProfileEvent | undefined): string {
-  if (!event) return "";
-  return formatWeight(event.unit === "ns" ? weight : weight / 10 ** event.decimals, event.unit);
+  return event ? formatStored(weight, event.unit, event.decimals) : "";
 }
 
 function explained({ cause, remedy }: Cause): string {

@@ -3,7 +3,7 @@
 
 import { formatAddress } from "./address";
 import type { Changes } from "./address";
-import { formatWeight } from "./format";
+import { formatStored } from "./format";
 
 export interface Series {
   readonly project: string | null;
@@ -128,9 +128,15 @@ export interface Trend extends Series {
 export const REGION_TIME = "region-time";
 
 const SHORT_COMMIT = 8;
+const DEFAULT_PROJECT = "default";
+const UNKNOWN_HARDWARE = "unknown";
 
 export function seriesName({ project, workload }: Series): string {
-  return project ? `${project} / ${workload}` : workload;
+  return project && project !== DEFAULT_PROJECT ? `${project} / ${workload}` : workload;
+}
+
+export function onHardware({ hardware }: Series): string {
+  return hardware && hardware !== UNKNOWN_HARDWARE ? `on ${hardware}` : "";
 }
 
 export function shortCommit(commit: string | null): string {
@@ -152,7 +158,7 @@ export function formatDay(time: string | null): string {
 }
 
 export function formatTotal(weight: number, { unit, decimals }: Total): string {
-  return formatWeight(unit === "ns" ? weight : weight / 10 ** decimals, unit);
+  return formatStored(weight, unit, decimals);
 }
 
 export function needsAttention({ state, direction }: Flag): boolean {

@@ -3,9 +3,9 @@
 
 import { useState } from "preact/hooks";
 import type { Changes } from "../model/address";
-import { formatPercent, formatWeight } from "../model/format";
-import { authorName, flagDiffLink, flagTrendLink, formatDay, runLink, seriesName, shortCommit }
-  from "../model/warehouse";
+import { formatPercent, formatStored } from "../model/format";
+import { authorName, flagDiffLink, flagTrendLink, formatDay, onHardware, runLink, seriesName,
+  shortCommit } from "../model/warehouse";
 import type { Flag, FlagRun } from "../model/warehouse";
 import { send } from "../state/server";
 import { store, stored } from "../state/storage";
@@ -88,10 +88,10 @@ export function FlagCard({ flag, query, onChange, standsAlone, isCurrent }: Prop
           {STATES[flag.state] && <span class="tag">{STATES[flag.state]}</span>}
         </h3>
         {standsAlone && <p>
-          {seriesName(flag)} <span class="muted">{flag.hardware && `on ${flag.hardware}`}</span>
+          {seriesName(flag)} <span class="muted">{onHardware(flag)}</span>
         </p>}
         <p class="muted">
-          From {formatWeight(flag.before, unit)} to {formatWeight(flag.after, unit)} a run
+          From {formatStored(flag.before, unit)} to {formatStored(flag.after, unit)} a run
           {flag.name !== null && flag.percent_of_total !== null &&
             `, a change of ${formatPercent(Math.abs(flag.percent_of_total))} of the whole`}.{" "}
           <When flag={flag} />

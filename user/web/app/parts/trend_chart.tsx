@@ -3,7 +3,7 @@
 
 import { useRef } from "preact/hooks";
 import { formatChange } from "../model/diff";
-import { formatWeight } from "../model/format";
+import { formatStored } from "../model/format";
 import { clamp, ticks } from "../model/ticks";
 import { flagDiffLink, formatDay } from "../model/warehouse";
 import type { Flag, TrendRun } from "../model/warehouse";
@@ -65,7 +65,7 @@ export function TrendChart(props: Props) {
     <figure ref={figure} class="trend" aria-busy={!width}>
       <figcaption>
         <strong title={title}>{title}</strong>
-        <span class="number">{now !== null && formatWeight(now, unit)}</span>
+        <span class="number">{now !== null && formatStored(now, unit)}</span>
       </figcaption>
       {width > 0 && known.length > 0 && <svg width={width} height={HEIGHT}
         onPointerMove={(event) => { onPoint(indexAt(event)); }}
@@ -84,7 +84,7 @@ export function TrendChart(props: Props) {
             <g key={value}>
               <path class="grid" d={`M${LEFT} ${Math.round(y(value)) + 0.5}H${width - RIGHT}`} />
               <text x={LEFT - 6} y={y(value) + 4} text-anchor="end">
-                {value ? formatWeight(value, unit) : 0}
+                {value ? formatStored(value, unit) : 0}
               </text>
             </g>
           ))}

@@ -6,8 +6,8 @@ import { formatAddress, pick, withQuery } from "../model/address";
 import type { Changes } from "../model/address";
 import { plural } from "../model/format";
 import { clamp } from "../model/ticks";
-import { authorName, comparisonLink, formatTime, needsAttention, REGION_TIME, runLink, seriesName,
-  shortCommit } from "../model/warehouse";
+import { authorName, comparisonLink, formatTime, needsAttention, onHardware, REGION_TIME, runLink,
+  seriesName, shortCommit } from "../model/warehouse";
 import type { Flag, Flags, Run, Trend, TrendRun, Workload } from "../model/warehouse";
 import { Answered, Problem, Prose } from "../parts/answered";
 import { FlagCard } from "../parts/flag_card";
@@ -179,7 +179,7 @@ function History({ workload }: { workload: Workload }) {
     <>
       <div class="toolbar">
         <h2>{seriesName(workload)}</h2>
-        <span class="muted">{workload.hardware && `on ${workload.hardware}`}</span>
+        <span class="muted">{onHardware(workload)}</span>
         <a href={formatAddress("runs", { series: workload.id })}>{plural(workload.runs, "run")}</a>
       </div>
       <Answered answer={found}>
