@@ -97,7 +97,6 @@ static struct error *drain(struct perf_channel *channel, uint64_t complete_ns)
 		TRY(read_to(channel, head, &full_again));
 		if (full_again || channel->stream.lost == announced)
 			perf_decode_overrun(&perf->decoder, &channel->stream);
-		channel->has_been_full = true;
 	}
 	if (ring->tail != head) {
 		uint64_t next_ns = perf_sample_time(perf_ring_peek(ring, head, perf->spare)) +

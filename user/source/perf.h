@@ -31,7 +31,6 @@ struct perf_channel {
 	struct perf_ring ring;
 	struct perf_stream stream;
 	struct loop_request wakeup;
-	bool has_been_full;
 	uint64_t mapped_to; /* the mappings of the samples before here have been delivered */
 };
 
