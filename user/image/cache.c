@@ -5,7 +5,6 @@
  */
 #include "image/cache.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -16,6 +15,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/directory.h"
 #include "base/text.h"
 #include "base/vector.h"
 
@@ -35,8 +35,6 @@ struct entry {
 
 /* By this process: since its last sweep, and what that found. */
 static atomic_uint_least64_t stores_unswept, bytes_unswept, entries_swept;
-
-DEFINE_DROP(directory, DIR, closedir)
 
 static const char *setting(const char *name)
 {

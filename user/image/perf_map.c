@@ -4,10 +4,9 @@
 
 #include <errno.h>
 
+#include "base/encoding.h"
 #include "image/symbol_block.h"
 #include "image/text_lines.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Buffered output, and a write that is under way, both end at a multiple of this. */
 #define SMALLEST_BLOCK 512
@@ -39,9 +38,7 @@ struct error *perf_map_parse(const char *text, size_t size, struct buffer *block
 	if (size > PERF_MAP_MAX_SIZE)
 		return error_coded(EFBIG, "the perf map is larger than the limit of %zu MiB",
 				   PERF_MAP_MAX_SIZE / MIB);
-	if (size >= strlen(BYTE_ORDER_MARK) &&
-	    !memcmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
-		cursor_bytes(&rest, strlen(BYTE_ORDER_MARK));
+	cursor_bytes(&rest, utf8_mark_size(text, size));
 
 	const char ending = size && !memchr(text, '\n', size) ? '\r' : '\n';
 
