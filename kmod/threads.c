@@ -24,7 +24,7 @@ MODULE_PARM_DESC(max_threads, "the size of a session's table of living threads")
 struct hprof_threads {
 	u32 size; /* a power of two */
 	u32 entry_bytes;
-	bool used;
+	atomic_t reach; /* so many places of a window have ever been used; no search needs more */
 	raw_spinlock_t lock; /* held to report an entry, or to vacate it */
 	struct mutex reader_lock;
 	void *entries;
@@ -41,6 +41,15 @@ static u32 index_in_window(struct hprof_threads *threads, struct task_struct *ta
 	return (hash_ptr(task, 32) + step) & (threads->size - 1);
 }
 
+static void extend_reach(struct hprof_threads *threads, int wanted)
+{
+	int reach = atomic_read(&threads->reach);
+
+	while (reach < wanted && !atomic_try_cmpxchg(&threads->reach, &reach, wanted))
+		cpu_relax();
+}
+
+/* The reach grows first, so whoever can know of an entry also searches far enough for it. */
 static struct hprof_thread *claim(struct hprof_threads *threads, struct task_struct *task)
 {
 	for (u32 step = 0; step < WINDOW; step++) {
@@ -48,11 +57,11 @@ static struct hprof_thread *claim(struct hprof_threads *threads, struct task_str
 		unsigned long *key = &threads->keys[index];
 		struct hprof_thread *thread = entry_at(threads, index);
 
-		if (READ_ONCE(*key) != VACANT ||
-		    cmpxchg(key, VACANT, (unsigned long)task) != VACANT)
+		if (READ_ONCE(*key) != VACANT)
 			continue;
-		if (!READ_ONCE(threads->used))
-			WRITE_ONCE(threads->used, true);
+		extend_reach(threads, step + 1);
+		if (cmpxchg(key, VACANT, (unsigned long)task) != VACANT)
+			continue;
 		WRITE_ONCE(thread->pid, task->tgid);
 		hprof_thread_renumber(thread, task);
 		/* NAMED: pairs with take_figures(), which sees no figure without the IDs. */
@@ -65,8 +74,9 @@ static struct hprof_thread *claim(struct hprof_threads *threads, struct task_str
 struct hprof_thread *hprof_thread_of(struct hprof_session *session, struct task_struct *task)
 {
 	struct hprof_threads *threads = session->threads;
+	u32 reach = atomic_read(&threads->reach);
 
-	for (u32 step = 0; step < WINDOW; step++) {
+	for (u32 step = 0; step < reach; step++) {
 		u32 index = index_in_window(threads, task, step);
 
 		if (READ_ONCE(threads->keys[index]) == (unsigned long)task)
@@ -157,10 +167,9 @@ static bool report_to_ring(struct hprof_session *session, struct hprof_thread *t
 void hprof_thread_ended(struct hprof_cpu *cpu)
 {
 	struct hprof_threads *threads = cpu->session->threads;
+	u32 reach = atomic_read(&threads->reach);
 
-	if (!READ_ONCE(threads->used))
-		return;
-	for (u32 step = 0; step < WINDOW; step++) {
+	for (u32 step = 0; step < reach; step++) {
 		u32 index = index_in_window(threads, current, step);
 		bool reported;
 
@@ -222,7 +231,7 @@ int hprof_threads_read(struct hprof_session *session, struct hprof_read_threads 
 {
 	u32 entry_bytes = session->event_count * sizeof(struct hprof_thread_ledger);
 	struct hprof_threads *threads = session->threads;
-	u32 size = READ_ONCE(threads->used) ? threads->size : 0;
+	u32 size = atomic_read(&threads->reach) ? threads->size : 0;
 	int error = 0;
 
 	if (request->reserved || request->capacity < HPROF_MIN_READ)
@@ -265,7 +274,7 @@ void hprof_threads_close(struct hprof_session *session)
 	struct hprof_threads *threads = session->threads;
 	struct hprof_cpu *cpu;
 
-	if (!threads || !threads->used)
+	if (!threads || !atomic_read(&threads->reach))
 		return;
 	cpu = per_cpu_ptr(session->cpus, cpumask_first(session->chosen_cpus));
 	for (u32 index = 0; index < threads->size; index++)

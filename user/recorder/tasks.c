@@ -14,7 +14,11 @@
 
 static void set_name(char *to, const char *name)
 {
-	snprintf(to, HPROF_NAME_SIZE + 1, "%.*s", HPROF_NAME_SIZE, name);
+	size_t length = 0;
+
+	for (; length < HPROF_NAME_SIZE && name[length]; length++)
+		to[length] = name[length];
+	to[length] = '\0';
 }
 
 static void forget_mappings(struct tasks *tasks, struct process *process)
