@@ -18,12 +18,13 @@
 #define hprof_unwind_open(walk) ((void)(walk), hprof_user_open())
 #define hprof_unwind_close(walk) ((void)(walk), hprof_user_close())
 #define hprof_unwind_read_slowly read_resident
+#define hprof_trail_finds_ra(walk, at, ra) ((void)(walk), hprof_user_holds(at, ra))
 
 static bool read_resident(struct hprof_unwind *walk, u64 address, unsigned int size, u64 *word);
 
 #include <hprof/unwind_trail.h>
 
-#define CACHED_RULES 8192
+#define CACHED_RULES 16384
 #define ROOT_FRAME_BYTES 64 /* of the main stack, above where the program found its SP */
 #define STALE_INTERVAL HZ
 

@@ -5,6 +5,7 @@
  * hprof_user_memory_is_loaded	do user addresses lead to the current task's memory?
  * hprof_user_open, _close	bracket reads, with page faults disabled and no call in between
  * hprof_user_read		reads 4 or 8 bytes at any address, or fails
+ * hprof_user_holds		is this address of user code there? A failed read gives no such one
  * hprof_user_regs_are_saved	is task_pt_regs() whole, given these kernel registers?
  * hprof_pointer_auth_mask	the bits to clear in a return address
  * hprof_thread_pointer		the address of the thread's own data, or anything if it has none

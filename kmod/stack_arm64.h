@@ -46,6 +46,19 @@ static __always_inline bool hprof_user_read(u64 address, unsigned int size, u64 
 	return !(address & BIT_ULL(55));
 }
 
+/* The comparison is inside, so that the compiler fetches both arguments as a pair. */
+static __always_inline bool hprof_user_holds(u64 address, u64 code)
+{
+	address &= ~BIT_ULL(55);
+	/* clang-format off */
+	asm volatile("1:	ldtr	%0, [%0]\n"
+		     "2:	eor	%0, %0, %1\n"
+		     _ASM_EXTABLE_UACCESS_ERR(1b, 2b, /* address */%x0)
+		     : "+&r" (address) : "r" (code));
+	/* clang-format on */
+	return !address;
+}
+
 /* Interrupts are masked while the entry code saves them. */
 static inline bool hprof_user_regs_are_saved(const struct pt_regs *interrupted)
 {

@@ -52,6 +52,13 @@ static __always_inline bool hprof_user_read(u64 address, unsigned int size, u64 
 	return (s64)address >= 0;
 }
 
+static __always_inline bool hprof_user_holds(u64 address, u64 code)
+{
+	u64 word;
+
+	return hprof_user_read(address, sizeof(word), &word) && word == code;
+}
+
 /* An NMI may find the entry code on the user's stack, on its trampoline, or still pushing. */
 static inline bool hprof_user_regs_are_saved(const struct pt_regs *interrupted)
 {

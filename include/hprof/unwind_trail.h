@@ -23,6 +23,8 @@
 #define HPROF_TRAIL_SPAN 64
 #define HPROF_TRAIL_SPANS 0x80 /* in the kind of such a slot's tag */
 
+#define HPROF_TRAIL_STRIDE 4U /* frames that are checked for each test of the trail's end */
+
 struct hprof_trail_frame {
 	__u64 sp, address;
 	__u64 ra_at, ra; /* the return address as it lay on the stack */
@@ -110,6 +112,11 @@ static __always_inline bool hprof_trail_finds(struct hprof_unwind *walk, __u64 a
 	return word == expected;
 }
 
+/* As that, but `ra` leads to code with a rule, so a failed read may stand for any other word. */
+#ifndef hprof_trail_finds_ra
+#define hprof_trail_finds_ra hprof_trail_finds
+#endif
+
 /* Returns the innermost frame whose words, and those of all its callers, are as they were. */
 static __always_inline const struct hprof_trail_frame *
 hprof_trail_check(struct hprof_unwind *walk, const struct hprof_trail *trail)
@@ -117,11 +124,20 @@ hprof_trail_check(struct hprof_unwind *walk, const struct hprof_trail *trail)
 	const struct hprof_trail_frame *root = trail->frames + 1, *frame = root + 1;
 	const struct hprof_trail_frame *end = root + trail->sound;
 	const struct hprof_trail_frame *free_end = root + trail->free_of_fp;
+	const struct hprof_trail_frame *strides_end;
+	unsigned int i;
 
 	if (hprof_unwind_rare(trail->generation != walk->generation || !trail->sound))
 		return trail->frames;
+	strides_end = frame + ((trail->free_of_fp - 1) & -HPROF_TRAIL_STRIDE);
+	for (; frame != strides_end; frame += HPROF_TRAIL_STRIDE) {
+#pragma GCC unroll 4
+		for (i = 0; i < HPROF_TRAIL_STRIDE; i++)
+			if (!hprof_trail_finds_ra(walk, frame[i].ra_at, frame[i].ra))
+				return frame + i - 1;
+	}
 	for (; frame != free_end; frame++)
-		if (!hprof_trail_finds(walk, frame->ra_at, frame->ra))
+		if (!hprof_trail_finds_ra(walk, frame->ra_at, frame->ra))
 			return frame - 1;
 	for (; frame != end; frame++)
 		if (!hprof_trail_finds(walk, frame->ra_at, frame->ra) ||
@@ -229,13 +245,15 @@ static __always_inline bool hprof_trail_walk(struct hprof_unwind *walk, struct h
 		const struct hprof_unwind_cached *slot;
 		__u64 base = now.sp;
 
-		while (known->sp < now.sp)
-			known--;
-		if (known->sp == now.sp && known->address == address &&
-		    hprof_trail_can_join(walk, trail, known, now.fp, climb->steps)) {
-			climb->joined = known - trail->frames;
-			whole = true;
-			break;
+		if (known->sp <= now.sp) {
+			while (known->sp < now.sp)
+				known--;
+			if (known->sp == now.sp && known->address == address &&
+			    hprof_trail_can_join(walk, trail, known, now.fp, climb->steps)) {
+				climb->joined = known - trail->frames;
+				whole = true;
+				break;
+			}
 		}
 		to->address = address;
 		to->sp = now.sp;
