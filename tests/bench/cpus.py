@@ -5,6 +5,7 @@ import pathlib
 import re
 import sys
 
+from bench import PAUSE_NS
 from verdicts import Verdict, conclude, support
 
 HERE = pathlib.Path(__file__).resolve().parent
@@ -16,7 +17,6 @@ DESCENTS = 16000
 # second, and so between two samples or ticks, however many there are.
 SHIFTS = {FEW: 3, MANY: 0}
 PERIOD = 1_600_000
-PAUSE_NS = 200_000_000  # as in timing.h
 SAMPLES_TOLERANCE = 0.1
 HANDLER = "pmu_interrupt"
 # The kernel's own tick, whose CPUs do share lines. If none shows, the method is blind.
