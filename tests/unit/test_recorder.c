@@ -91,6 +91,23 @@ START_TEST(kept_frames_are_resolved_anew_in_another_space)
 }
 END_TEST
 
+/* Short and long ones, one that keeps too much, and one that is too deep for the path's room. */
+START_TEST(a_streak_of_kept_frames_gives_each_sample_its_own_stack)
+{
+	sample(0, 10, 5, FRAMES(A, B, A));
+	sample_keeping(0, 11, 5, 1, FRAMES(B, A));
+	sample_keeping(0, 12, 5, 3, FRAMES(C));
+	sample_keeping(0, 13, 5, 1, FRAMES(B + 1));
+	sample_keeping(0, 14, 5, 2, FRAMES(A, A, A, A, A, A, A, B));
+	sample_keeping(0, 15, 5, 3, FRAMES(A));
+	sample_keeping(0, 16, 5, 5, FRAMES(B));
+	ck_assert_str_eq(rig_finish(), "job: main old main|job: old main main|job: ? old main main|"
+				       "job: old main|"
+				       "job: main main main main main main main old old main|"
+				       "job: main old old main|job: old cut|");
+}
+END_TEST
+
 START_TEST(kept_frames_and_waits_outlast_a_segment)
 {
 	sample(0, 10, 5, FRAMES(B, A));
@@ -359,6 +376,7 @@ START_TEST(a_flaw_after_sound_samples_is_refused)
 	};
 	const struct hprof_sample sound = {
 		.record = { .size = WORDS * sizeof(__u64), .type = HPROF_RECORD_SAMPLE },
+		.stop = _i ? HPROF_STOP_ROOT : HPROF_STOP_NOT_WALKED,
 		.user_frames = 1,
 	};
 
@@ -369,7 +387,7 @@ START_TEST(a_flaw_after_sound_samples_is_refused)
 		flawed.record.size += flaw == 0 ? sizeof(__u64) : 0;
 		flawed.record.flags = flaw == 1 ? HPROF_SAMPLE_COPY : 0;
 		flawed.event = flaw == 2 ? HPROF_MAX_EVENTS : 0;
-		flawed.stop = flaw == 3 ? HPROF_STOPS : 0;
+		flawed.stop = flaw == 3 ? HPROF_STOPS : sound.stop;
 		flawed.kernel_frames = flaw == 4;
 		flawed.user_frames += flaw == 5;
 		flawed.kept_frames = flaw == 6 ? HPROF_MAX_USER_FRAMES : 0;
@@ -399,6 +417,7 @@ Suite *test_suite(void)
 	tcase_add_test(tests, the_run_ends_when_sampling_does);
 	tcase_add_test(tests, a_gap_makes_names_unknown_until_a_rescan);
 	tcase_add_test(tests, kept_frames_are_resolved_anew_in_another_space);
+	tcase_add_test(tests, a_streak_of_kept_frames_gives_each_sample_its_own_stack);
 	tcase_add_test(tests, kept_frames_and_waits_outlast_a_segment);
 	tcase_add_test(tests, a_wait_is_split_at_its_wakeup);
 	tcase_add_test(tests, a_wait_never_takes_the_end_of_another);
@@ -410,7 +429,7 @@ Suite *test_suite(void)
 	tcase_add_test(tests, no_walk_is_early_without_its_table);
 	tcase_add_loop_test(tests, a_late_ledger_goes_to_the_earlier_owner_of_its_id, 0, 2);
 	tcase_add_test(tests, a_malformed_record_is_refused);
-	tcase_add_test(tests, a_flaw_after_sound_samples_is_refused);
+	tcase_add_loop_test(tests, a_flaw_after_sound_samples_is_refused, 0, 2);
 	suite_add_tcase(suite, tests);
 	return suite;
 }

@@ -71,6 +71,62 @@ START_TEST(random_recordings_read_back)
 }
 END_TEST
 
+/* The encoder has a shorter way for these, which any one difference must end. */
+START_TEST(runs_of_like_samples_read_back)
+{
+	SCOPED(script_free) struct script script;
+	struct recording_sample model = { .stop = HPROF_STOP_ROOT };
+
+	script_begin(&script, _i);
+	model.thread = script_thread(&script);
+	for (int i = 0; i < 5000; i++) {
+		struct recording_sample sample = model;
+		const uint64_t difference = below(&script, 120);
+		uint64_t stack_hash;
+
+		sample.stack = script_stack(&script, &stack_hash);
+		sample.weight =
+			difference == 0 ? any_number(&script) : 60000 + below(&script, 9999);
+		sample.weight *= difference != 1;
+		sample.time_ns = script.now_ns += 60000 + below(&script, 9999);
+		sample.time_ns -= difference == 2 ? below(&script, 200000) : 0;
+		sample.coalesced = difference == 3;
+		sample.runnable_ns = difference == 4;
+		if (difference == 5)
+			sample.thread = model.thread = script_thread(&script);
+		if (difference == 6)
+			sample.stop = model.stop = below(&script, HPROF_STOPS);
+		if (difference == 7)
+			sample.cpu = model.cpu = below(&script, MIN(script.run.cpu_count, 99U));
+		if (difference == 8)
+			sample.event = model.event = below(&script, script.run.event_count);
+		writer_put_sample(script.writer, &sample);
+		note_sample(&script.written, &sample, stack_hash);
+	}
+	script_chunk(&script, 0, WRITER_END_RECORDING);
+	assert_reads_back(&script);
+}
+END_TEST
+
+START_TEST(frames_and_stacks_keep_their_numbers_as_the_tables_grow)
+{
+	SCOPED(script_free) struct script script;
+
+	script_begin(&script, 1);
+	for (int round = 0; round < 2; round++) {
+		for (uint32_t i = 0; i < 20000; i++) {
+			const struct recording_frame frame = { i / 2 % 50, i / 100, i % 2 };
+			bool is_new;
+			uint32_t step = writer_intern_frame(script.writer, &frame, &is_new);
+
+			REQUIRE(step == i + 1 && is_new == !round);
+			REQUIRE(writer_intern_stack(script.writer, i / 3, &step, 1, &step) ==
+				i + 1);
+		}
+	}
+}
+END_TEST
+
 START_TEST(a_caller_that_never_flushes_loses_nothing)
 {
 	SCOPED(script_free) struct script script;
@@ -396,6 +452,8 @@ Suite *test_suite(void)
 
 	tcase_add_test(tests, the_version_1_fixture_opens_whole);
 	tcase_add_loop_test(tests, random_recordings_read_back, 0, 40);
+	tcase_add_loop_test(tests, runs_of_like_samples_read_back, 0, 12);
+	tcase_add_test(tests, frames_and_stacks_keep_their_numbers_as_the_tables_grow);
 	tcase_add_test(tests, a_caller_that_never_flushes_loses_nothing);
 	tcase_add_test(tests, segments_are_bounded_in_age_and_size);
 	tcase_add_test(tests, a_blob_of_zeros_is_not_taken_for_a_bomb);

@@ -5,15 +5,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 static bool map_grow(struct map *map)
 {
 	struct map grown = { .count = map->count, .capacity = MAX(map->capacity * 2, (size_t)16) };
 
-	grown.entries = calloc(grown.capacity, sizeof(*grown.entries));
+	grown.entries = memory_for_table(grown.capacity, sizeof(*grown.entries));
 	if (!grown.entries)
 		return false;
-	map_for_each(entry, map)
-		*map_probe(&grown, entry->key, entry->subkey) = *entry;
+	for (size_t at = 0; at < map->capacity; at++) {
+		const struct map_entry *entry = &map->entries[at];
+
+		if (entry->value)
+			*map_probe(&grown, entry->key, entry->subkey) = *entry;
+	}
 	free(map->entries);
 	*map = grown;
 	return true;

@@ -268,6 +268,11 @@ static struct error *name_offset(struct images *images, struct recorded_image *i
 	*named = symbol_table_find(&image->symbols, offset, &symbol);
 	if (!*named)
 		return NULL;
+
+	/* A file is read once, so its names stay, and need not be compared. */
+	if (image->kind == IMAGE_FILE &&
+	    writer_has_symbol(images->writer, image->number, symbol.offset))
+		return NULL;
 	images_describe(images, image);
 	writer_put_symbol(images->writer, image->number, &symbol);
 	if (image->kind == IMAGE_KERNEL || image->kind == IMAGE_MODULE)

@@ -3,12 +3,14 @@
  */
 #include "recorder/stacks.h"
 
+#include "base/memory.h"
+
 #define CACHED_FRAMES ((size_t)1 << CACHED_FRAME_BITS)
 
 struct error *stacks_init(struct stacks *stacks, struct images *images)
 {
 	stacks->images = images;
-	TRY_ALLOC(stacks->cache = calloc(CACHED_FRAMES, sizeof(*stacks->cache)));
+	TRY_ALLOC(stacks->cache = memory_for_table(CACHED_FRAMES, sizeof(*stacks->cache)));
 	return NULL;
 }
 
@@ -65,24 +67,13 @@ static inline struct error *find_steps(struct stacks *stacks, const struct space
 	for (size_t i = 0; i < count; i++) {
 		struct cached_frame *slot = stacks_slot(stacks->cache, addresses[i], version);
 
-		if (unlikely(slot->address != addresses[i] || slot->space_version != version))
+		if (!stacks_slot_holds(slot, addresses[i], version))
 			TRY(stacks_fill_slot(stacks, space, addresses[i], slot));
 		steps[i] = slot->frame;
 	}
 	*stack = writer_intern_stack(stacks->images->writer, *stack, steps, count, steps);
 	path->steps.count = known + count;
 	return NULL;
-}
-
-struct error *stacks_finish_branch(struct stacks *stacks, const struct space *space,
-				   struct call_path *path, const __u64 *leaf_first, size_t count)
-{
-	const size_t known = path->addresses.count - count;
-	uint32_t stack = path->steps.items[known - 1];
-
-	for (uint64_t *to = path->addresses.items + known; count;)
-		*to++ = leaf_first[--count];
-	return find_steps(stacks, space, path, known, &stack);
 }
 
 struct error *stacks_follow(struct stacks *stacks, const struct space *space,

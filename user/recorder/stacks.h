@@ -3,7 +3,6 @@
 #pragma once
 
 #include "recorder/space.h"
-#include "recording/stacks.h"
 
 #define CACHED_FRAME_BITS 15
 
@@ -41,6 +40,12 @@ static inline struct cached_frame *stacks_slot(struct cached_frame *cache, uint6
 MUST_CHECK struct error *stacks_fill_slot(struct stacks *stacks, const struct space *space,
 					  uint64_t marked, struct cached_frame *slot);
 
+static inline bool stacks_slot_holds(const struct cached_frame *slot, uint64_t address,
+				     uint64_t version)
+{
+	return likely((slot->address == address) & (slot->space_version == version));
+}
+
 /* The stack that has only this frame. */
 MUST_CHECK struct error *stacks_single(struct stacks *stacks, const struct space *space,
 				       uint64_t address, uint32_t *stack);
@@ -51,51 +56,12 @@ static inline uint32_t stacks_known_single(struct cached_frame *cache, uint64_t 
 {
 	const struct cached_frame *slot = stacks_slot(cache, address, version);
 
-	return likely(slot->address == address && slot->space_version == version) ? slot->stack : 0;
+	return stacks_slot_holds(slot, address, version) ? slot->stack : 0;
 }
 
 /* Extends `*stack` by the path. A path that is used again is always given the same `*stack`. */
 MUST_CHECK struct error *stacks_follow(struct stacks *stacks, const struct space *space,
 				       struct call_path *path, uint32_t *stack);
-
-/* Finds the last `count` steps of a path whose counts and other steps are set. */
-MUST_CHECK struct error *stacks_finish_branch(struct stacks *stacks, const struct space *space,
-					      struct call_path *path, const __u64 *leaf_first,
-					      size_t count);
-
-/*
- * What most samples need: call_path_cut(), call_path_descend() and stacks_follow() in one pass.
- * The path has its first `kept` steps, at least one, and room for the rest. `known` is the
- * writer's.
- */
-MUST_CHECK static inline struct error *
-stacks_branch(struct stacks *stacks, const struct stack_encoder *known, const struct space *space,
-	      struct call_path *path, size_t kept, const __u64 *leaf_first, size_t count,
-	      uint32_t *stack)
-{
-	const struct stack_index index = stack_encoder_index(known);
-	struct cached_frame *cache = stacks->cache;
-	const uint64_t version = path->space_version;
-	uint64_t *addresses = path->addresses.items + kept;
-	uint32_t *steps = path->steps.items + kept, step = steps[-1];
-
-	path->addresses.count = path->steps.count = kept + count;
-	for (const __u64 *from = leaf_first + count; from != leaf_first;) {
-		const uint64_t address = *addresses++ = *--from;
-		const struct cached_frame *slot = stacks_slot(cache, address, version);
-
-		if (unlikely(slot->address != address || slot->space_version != version ||
-			     !(step = stack_index_find(index, step, slot->frame)))) {
-			TRY(stacks_finish_branch(stacks, space, path, leaf_first,
-						 from + 1 - leaf_first));
-			step = path->steps.items[path->steps.count - 1];
-			break;
-		}
-		*steps++ = step;
-	}
-	*stack = step;
-	return NULL;
-}
 
 /* Keeps the outermost `kept` addresses, of which there are at least so many. */
 static inline void call_path_cut(struct call_path *path, size_t kept)

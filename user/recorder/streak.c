@@ -3,61 +3,67 @@
 #include "recorder/streak.h"
 
 #include "recorder/validate.h"
+#include "recording/stacks.h"
+
+#define MOST_BRANCHES 256
 
 struct streak {
 	struct order_run rest;
-	uint64_t task, origin;
+	uint64_t kind, task, origin;
 	struct writer *writer;
-	struct recording_sample resolved;
 	uint64_t samples, weight;
 };
 
-static inline struct streak begin(const struct replay *replay, const struct order_run *run,
-				  const struct thread *thread)
+static inline struct streak begin(const struct replay *replay, const struct order_run *run)
 {
 	const struct hprof_sample *first = (const void *)run->at;
 
 	return (struct streak){
 		.rest = *run,
+		.kind = SAMPLE_FIELDS(first, record.type, record.flags),
 		.task = SAMPLE_FIELDS(first, pid, tid),
 		.origin = SAMPLE_FIELDS(first, coalesced, stop),
 		.writer = replay->images->writer,
-		.resolved = { .thread = thread->number,
-			      .coalesced = first->coalesced,
-			      .cpu = first->cpu,
-			      .event = first->event,
-			      .stop = first->stop },
 	};
+}
+
+static inline struct recording_sample model_of(const struct order_run *run,
+					       const struct thread *thread)
+{
+	const struct hprof_sample *first = (const void *)run->at;
+
+	return (struct recording_sample){ .thread = thread->number,
+					  .coalesced = first->coalesced,
+					  .cpu = first->cpu,
+					  .event = first->event,
+					  .stop = first->stop };
 }
 
 static inline const struct hprof_sample *peek(const struct streak *streak)
 {
 	const struct hprof_sample *sample = (const void *)order_run_peek(&streak->rest);
 
-	if (!sample || sample->record.type != HPROF_RECORD_SAMPLE || sample->record.flags ||
+	if (!sample || SAMPLE_FIELDS(sample, record.type, record.flags) != streak->kind ||
 	    SAMPLE_FIELDS(sample, pid, tid) != streak->task ||
 	    SAMPLE_FIELDS(sample, coalesced, stop) != streak->origin || sample->kernel_frames)
 		return NULL;
 	return sample;
 }
 
-static inline void put(struct streak *streak, const struct hprof_sample *sample, uint32_t stack)
+static inline void put(struct streak *streak, const struct recording_sample *model,
+		       const struct hprof_sample *sample, uint32_t stack)
 {
-	streak->resolved.time_ns = sample->record.time_ns;
-	streak->resolved.weight = sample->weight;
-	streak->resolved.stack = stack;
 	streak->samples++;
 	streak->weight += sample->weight;
 	order_run_skip(&streak->rest, &sample->record);
-	writer_queue_sample(streak->writer, &streak->resolved);
+	writer_queue_sample(streak->writer, model, sample->record.time_ns, sample->weight, stack);
 }
 
-static inline void end(const struct streak *streak, struct replay *replay, struct order_run *run)
+static inline void end(const struct streak *streak, const struct recording_sample *model,
+		       struct replay *replay, struct order_run *run)
 {
-	const struct recording_sample *each = &streak->resolved;
-
-	writer_tally(streak->writer, each->cpu, each->event,
-		     (struct sample_tally){ streak->samples, streak->samples * each->coalesced,
+	writer_tally(streak->writer, model->cpu, model->event,
+		     (struct sample_tally){ streak->samples, streak->samples * model->coalesced,
 					    streak->weight });
 	replay->samples += streak->samples;
 	run->at = streak->rest.at;
@@ -67,17 +73,76 @@ void streak_replay_singles(struct replay *replay, struct order_run *run,
 			   const struct thread *thread)
 {
 	const uint64_t version = space_version(thread->process->space);
+	const struct recording_sample model = model_of(run, thread);
 	struct cached_frame *cache = replay->stacks.cache;
-	struct streak streak = begin(replay, run, thread);
+	struct streak streak = begin(replay, run);
 	const struct hprof_sample *sample;
 	uint32_t stack;
 
 	while ((sample = peek(&streak)) && sample->user_frames == 1 &&
 	       (stack = stacks_known_single(cache, version, sample->frames[0])))
-		put(&streak, sample, stack);
-	end(&streak, replay, run);
+		put(&streak, &model, sample, stack);
+	end(&streak, &model, replay, run);
 }
 
+/* How many samples begin the streak that branch off `path`, or the one before, within its room. */
+static inline size_t count_branches(struct streak streak, const struct call_path *path)
+{
+	const size_t room = MIN(path->addresses.capacity, path->steps.capacity);
+	size_t count = 0, depth = path->steps.count;
+	const struct hprof_sample *sample;
+
+	for (; count < MOST_BRANCHES && (sample = peek(&streak)); count++) {
+		const size_t kept = sample->kept_frames;
+
+		if (kept - 1 >= depth)
+			break;
+		depth = kept + sample->user_frames;
+		if (depth > room)
+			break;
+		order_run_skip(&streak.rest, &sample->record);
+	}
+	return count;
+}
+
+static inline const struct hprof_sample *sample_after(const struct hprof_sample *sample)
+{
+	return (const void *)((const uint8_t *)sample + sample->record.size);
+}
+
+/* For each of them: call_path_cut(), call_path_descend() and stacks_follow(), in one pass. */
+__attribute__((noinline)) static struct error *
+follow_branches(struct stacks *stacks, const struct space *space, struct call_path *path,
+		const struct hprof_sample *sample, uint32_t *found, const uint32_t *found_end)
+{
+	struct stack_index index = stack_encoder_index(writer_stacks(stacks->images->writer));
+	const uint64_t version = path->space_version;
+	struct cached_frame *cache = stacks->cache;
+	uint64_t *addresses = path->addresses.items;
+	uint32_t *steps = path->steps.items;
+	size_t depth = 0;
+
+	for (; found != found_end; sample = sample_after(sample)) {
+		depth = sample->kept_frames;
+
+		uint32_t stack = steps[depth - 1];
+
+		for (const __u64 *frame = sample->frames + sample->user_frames;
+		     frame != sample->frames; depth++) {
+			const uint64_t address = addresses[depth] = *--frame;
+			struct cached_frame *slot = stacks_slot(cache, address, version);
+
+			if (!stacks_slot_holds(slot, address, version))
+				TRY(stacks_fill_slot(stacks, space, address, slot));
+			steps[depth] = stack = stack_index_intern(&index, stack, slot->frame);
+		}
+		*found++ = stack;
+	}
+	path->addresses.count = path->steps.count = depth;
+	return NULL;
+}
+
+/* Three short loops cost less than one whose state does not fit in the registers. */
 struct error *streak_replay_branches(struct replay *replay, struct order_run *run,
 				     const struct thread *thread)
 {
@@ -87,21 +152,19 @@ struct error *streak_replay_branches(struct replay *replay, struct order_run *ru
 	if (last->space_version != space_version(space) || last->segment != replay->images->segment)
 		return NULL;
 
-	const struct stack_encoder *known = writer_stacks(replay->images->writer);
-	const size_t room = MIN(last->addresses.capacity, last->steps.capacity);
-	struct streak streak = begin(replay, run, thread);
-	const struct hprof_sample *sample;
+	struct streak streak = begin(replay, run);
+	const size_t count = count_branches(streak, last);
+	uint32_t stacks[MOST_BRANCHES];
 
-	while ((sample = peek(&streak))) {
-		const size_t kept = sample->kept_frames, changed = sample->user_frames;
-		uint32_t stack;
+	if (!count)
+		return NULL;
+	TRY(follow_branches(&replay->stacks, space, last, (const void *)run->at, stacks,
+			    stacks + count));
 
-		if (kept - 1 >= last->steps.count || kept + changed > room)
-			break;
-		TRY(stacks_branch(&replay->stacks, known, space, last, kept, sample->frames,
-				  changed, &stack));
-		put(&streak, sample, stack);
-	}
-	end(&streak, replay, run);
+	const struct recording_sample model = model_of(run, thread);
+
+	for (size_t i = 0; i < count; i++)
+		put(&streak, &model, (const void *)streak.rest.at, stacks[i]);
+	end(&streak, &model, replay, run);
 	return NULL;
 }

@@ -20,15 +20,20 @@ bool validate_sample_tail(const struct hprof_sample *sample, size_t room)
 	return room >= sizeof(*copy) && copy->size <= room - sizeof(*copy);
 }
 
-static inline bool is_plain(const struct hprof_sample *sample, size_t room,
-			    unsigned int event_count)
+static inline bool has_plain_frames(const struct hprof_sample *sample, size_t room)
 {
 	const size_t size = sizeof(*sample) + sample->user_frames * sizeof(__u64);
 
 	return sample->record.size == size && sample->record.type == HPROF_RECORD_SAMPLE &&
 	       !sample->record.flags && size <= room && !sample->kernel_frames &&
-	       sample->event < event_count && sample->stop < HPROF_STOPS &&
 	       sample->user_frames + sample->kept_frames <= HPROF_MAX_USER_FRAMES;
+}
+
+static inline bool is_plain(const struct hprof_sample *sample, size_t room,
+			    unsigned int event_count)
+{
+	return has_plain_frames(sample, room) && sample->event < event_count &&
+	       sample->stop < HPROF_STOPS;
 }
 
 /* Without stacks, most samples equal the one before in all that is checked. Returns the last. */
@@ -51,6 +56,23 @@ static inline const struct hprof_sample *skip_alike(const struct hprof_sample *s
 	return (const void *)(next - size);
 }
 
+/* With stacks, they still have its event and its stop. */
+static inline const struct hprof_sample *skip_same_origin(const struct hprof_sample *last,
+							  const uint8_t *end)
+{
+	const uint64_t origin = SAMPLE_FIELDS(last, coalesced, stop);
+
+	for (;;) {
+		const uint8_t *at = (const uint8_t *)last + last->record.size;
+		const struct hprof_sample *next = (const void *)at;
+
+		if (at > end - sizeof(*next) || SAMPLE_FIELDS(next, coalesced, stop) != origin ||
+		    !has_plain_frames(next, end - at))
+			return last;
+		last = next;
+	}
+}
+
 const uint8_t *validate_plain_samples(const uint8_t *at, const uint8_t *end,
 				      unsigned int event_count, uint64_t *last_ns)
 {
@@ -61,6 +83,8 @@ const uint8_t *validate_plain_samples(const uint8_t *at, const uint8_t *end,
 		last = (const void *)at;
 		if (last->stop == HPROF_STOP_NOT_WALKED)
 			last = skip_alike(last, end);
+		else
+			last = skip_same_origin(last, end);
 		at = (const uint8_t *)last + last->record.size;
 	}
 	if (last)

@@ -2,6 +2,7 @@
 /* What reader.c shares with trace_reader.c, which reads regions and messages. */
 #pragma once
 
+#include "base/map.h"
 #include "recording/reader.h"
 #include "recording/samples.h"
 #include "recording/scanner.h"

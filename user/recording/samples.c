@@ -138,6 +138,69 @@ static void put_stacks(struct sample_encoder *encoder, const struct recording_sa
 	encoder->top_stack = fresh - 1;
 }
 
+/* In memory these are one word, which the compiler sees. */
+static inline uint64_t origin_of(const struct recording_sample *sample)
+{
+	return sample->coalesced | (uint64_t)sample->cpu << 32 | (uint64_t)sample->event << 48 |
+	       (uint64_t)sample->stop << 56;
+}
+
+/* Whether they differ only in time, weight and stack. `model` has no changes. */
+static inline bool is_alike(const struct recording_sample *sample,
+			    const struct recording_sample *model)
+{
+	return sample->thread == model->thread && !sample->runnable_ns &&
+	       origin_of(sample) == origin_of(model);
+}
+
+/* Only a guess, so that samples of CPUs or events that take turns pay little for it. */
+static inline bool begins_run(const struct recording_sample *sample,
+			      const struct recording_sample *end)
+{
+	return end - sample > 2 && sample[1].thread == sample->thread &&
+	       sample[1].event == sample->event && sample[2].thread == sample->thread;
+}
+
+static inline uint64_t weight_error_of(const struct lane *lane, uint64_t weight)
+{
+	return zigzag_encode((weight >> 16) - (lane->weight >> 16));
+}
+
+/*
+ * Puts the samples that are like the one before them, for as long as each takes one byte in every
+ * column, with their lane in registers. Returns how many they were.
+ */
+__attribute__((noinline)) static size_t put_alike(struct lane *lane,
+						  const struct recording_sample *samples,
+						  size_t most, uint8_t *low, uint8_t *middle,
+						  uint8_t *high, uint8_t *times)
+{
+	const struct recording_sample model = samples[-1];
+	struct lane now = *lane;
+	size_t i;
+
+	for (i = 0; i < most && is_alike(&samples[i], &model) && now.weight; i++) {
+		const uint64_t weight = samples[i].weight;
+		const uint64_t tick = samples[i].time_ns / SAMPLE_TICK_NS;
+		const uint64_t weight_error = weight_error_of(&now, weight);
+		const uint64_t tick_error =
+			zigzag_encode(tick - lane_predict_tick(&now, weight, 0));
+
+		/* So none of them is the chunk's earliest. */
+		if (unlikely(tick <= now.tick || (weight_error | tick_error) >= 0x80))
+			break;
+		now.interval = tick - now.tick;
+		now.tick = tick;
+		now.weight = weight;
+		low[i] = weight;
+		middle[i] = weight >> 8;
+		high[i] = weight_error;
+		times[i] = tick_error;
+	}
+	*lane = now;
+	return i;
+}
+
 static void put_lanes(struct sample_encoder *encoder, const struct recording_sample *sample,
 		      const struct recording_sample *end)
 {
@@ -159,18 +222,31 @@ static void put_lanes(struct sample_encoder *encoder, const struct recording_sam
 		}
 
 		const uint64_t weight = sample->weight, tick = sample->time_ns / SAMPLE_TICK_NS;
-		const uint64_t weight_error = zigzag_encode((weight >> 16) - (lane->weight >> 16));
+		const uint64_t weight_error = weight_error_of(lane, weight);
 		const uint64_t tick_error =
 			zigzag_encode(tick - lane_predict_tick(lane, weight, last_tick));
 
 		earliest_ns = MIN(earliest_ns, sample->time_ns);
-		last_tick = tick;
 		lane_advance(lane, &encoder->layout, sample->event, tick, weight);
 		*low++ = weight;
 		*middle++ = weight >> 8;
 		lanes = put_small(lanes, number);
 		high = put_small(high, weight_error);
 		times = put_small(times, tick_error);
+
+		if (begins_run(sample, end) && number < 0x80 && !(number & LANE_HAS_CHANGES)) {
+			const size_t alike = put_alike(lane, sample + 1, end - sample - 1, low,
+						       middle, high, times);
+
+			memset(lanes, (int)number, alike);
+			sample += alike;
+			lanes += alike;
+			low += alike;
+			middle += alike;
+			high += alike;
+			times += alike;
+		}
+		last_tick = lane->tick;
 	}
 	encoder->lane_end = lanes;
 	encoder->time_end = times;

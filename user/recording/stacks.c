@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "base/memory.h"
 #include "recording/records.h"
 
 /* A stack's code: a rank among the recent callees, or one of these two. */
@@ -16,6 +17,9 @@
 
 _Static_assert(MAX(MAX_SEGMENT_STACKS, MAX_SEGMENT_FRAMES) / 256 < 1 << (7 * MAX_HIGH_BYTES),
 	       "the high parts fit their columns");
+
+_Static_assert(__builtin_ctz(MAX_SEGMENT_FRAMES >> FIRST_BUCKET_BITS) % 2 == 0,
+	       "the table of frames grows fourfold, and reaches their limit");
 
 static bool history_add_frame(struct stack_history *history)
 {
@@ -59,21 +63,68 @@ static bool resize_table(struct stack_encoder *encoder, unsigned int bits)
 		return false;
 	}
 	if (vector_reserve(&encoder->nodes, size))
-		buckets = calloc(size, sizeof(*buckets));
+		buckets = memory_for_table(size, sizeof(*buckets));
 	if (!buckets) {
 		encoder->out_of_memory = true;
 		return false;
 	}
-	for (size_t stack = 1, count = encoder->nodes.count; stack < count; stack++) {
-		struct stack_node *node = &encoder->nodes.items[stack];
-		uint32_t *bucket = &buckets[stack_bucket_of(node->parent, node->frame, bits)];
+	free(encoder->buckets);
+	encoder->buckets = buckets;
+	encoder->bucket_bits = bits;
+
+	const struct stack_index index = stack_encoder_index(encoder);
+
+	/* The oldest come first in their chains, since they are mostly the busiest. */
+	for (size_t stack = stack_encoder_count(encoder); stack; stack--) {
+		struct stack_node *node = &index.nodes[stack];
+		uint32_t *bucket = stack_index_bucket(&index, stack_key(node->parent, node->frame));
 
 		node->next = *bucket;
 		*bucket = stack;
 	}
-	free(encoder->buckets);
-	encoder->buckets = buckets;
-	encoder->bucket_bits = bits;
+	return true;
+}
+
+bool stack_encoder_grow(struct stack_encoder *encoder)
+{
+	const unsigned int bits = encoder->bucket_bits;
+
+	return resize_table(encoder, bits + ((size_t)4 << bits > MAX_SEGMENT_STACKS ? 1 : 2));
+}
+
+static uint32_t *frame_bucket(const struct stack_encoder *encoder, uint32_t image, uint64_t offset)
+{
+	return &encoder->frame_buckets[(offset + ((uint64_t)image << 32)) * 0x9e3779b97f4a7c15 >>
+				       (64 - encoder->frame_bucket_bits)];
+}
+
+/* Likewise for frames. A struct map would take eight times the memory, and a fault for each page.
+ */
+static bool resize_frames(struct stack_encoder *encoder, unsigned int bits)
+{
+	size_t size = (size_t)1 << bits;
+	uint32_t *buckets = NULL, number = 0;
+
+	if (size > MAX_SEGMENT_FRAMES) {
+		encoder->over_limit = true;
+		return false;
+	}
+	if (vector_reserve(&encoder->frames, size) &&
+	    vector_reserve(&encoder->history.callees, size + 1))
+		buckets = memory_for_table(size, sizeof(*buckets));
+	if (!buckets) {
+		encoder->out_of_memory = true;
+		return false;
+	}
+	free(encoder->frame_buckets);
+	encoder->frame_buckets = buckets;
+	encoder->frame_bucket_bits = bits;
+	vector_for_each(node, &encoder->frames) {
+		uint32_t *bucket = frame_bucket(encoder, node->image, node->offset);
+
+		node->next = *bucket;
+		*bucket = ++number;
+	}
 	return true;
 }
 
@@ -81,8 +132,12 @@ void stack_encoder_reset(struct stack_encoder *encoder)
 {
 	encoder->nodes.count = 0;
 	encoder->written_frames = encoder->written_stacks = 0;
-	map_clear(&encoder->frames);
+	encoder->frames.count = 0;
 	encoder->out_of_memory |= !history_reset(&encoder->history);
+	if (encoder->frame_buckets)
+		memset(encoder->frame_buckets, 0, sizeof(uint32_t) << encoder->frame_bucket_bits);
+	else if (!resize_frames(encoder, FIRST_BUCKET_BITS))
+		return;
 	if (encoder->buckets)
 		memset(encoder->buckets, 0, sizeof(*encoder->buckets) << encoder->bucket_bits);
 	else if (!resize_table(encoder, FIRST_BUCKET_BITS))
@@ -95,7 +150,8 @@ void stack_encoder_free(struct stack_encoder *encoder)
 	vector_free(&encoder->nodes);
 	vector_free(&encoder->history.callees);
 	free(take(encoder->buckets));
-	map_free(&encoder->frames);
+	vector_free(&encoder->frames);
+	free(take(encoder->frame_buckets));
 	buffer_free(&encoder->frame_images);
 	buffer_free(&encoder->frame_offsets);
 	buffer_free(&encoder->scratch);
@@ -106,80 +162,49 @@ static uint64_t image_code(const struct recording_frame *frame)
 	return (uint64_t)frame->image << 1 | frame->guessed;
 }
 
-__attribute__((noinline)) static uint32_t add_frame(struct stack_encoder *encoder,
-						    const struct recording_frame *frame)
+static uint32_t add_frame(struct stack_encoder *encoder, const struct recording_frame *frame)
 {
-	uint64_t *last_offset = &encoder->history.last_offsets[frame->image % FRAME_OFFSET_SLOTS];
-	uint32_t number = encoder->frames.count + 1;
+	if (unlikely(encoder->frames.count >> encoder->frame_bucket_bits) &&
+	    !resize_frames(encoder, encoder->frame_bucket_bits + 2))
+		return 0;
 
-	if (number > MAX_SEGMENT_FRAMES) {
-		encoder->over_limit = true;
-		return 0;
-	}
-	if (!history_add_frame(&encoder->history) ||
-	    !map_put(&encoder->frames, frame->offset, image_code(frame), number)) {
-		encoder->out_of_memory = true;
-		return 0;
-	}
+	uint64_t *last_offset = &encoder->history.last_offsets[frame->image % FRAME_OFFSET_SLOTS];
+	uint32_t *bucket = frame_bucket(encoder, frame->image, frame->offset);
+
+	encoder->history.callees.items[encoder->history.callees.count++] =
+		(struct recent_callees){ 0 };
+	encoder->frames.items[encoder->frames.count++] =
+		(struct frame_node){ frame->offset, frame->image, frame->guessed, *bucket };
 	buffer_put_varint(&encoder->frame_images, image_code(frame));
 	buffer_put_varint(&encoder->frame_offsets, zigzag_encode(frame->offset - *last_offset));
 	*last_offset = frame->offset;
-	return number;
+	return *bucket = encoder->frames.count;
 }
 
 uint32_t stack_encoder_frame(struct stack_encoder *encoder, const struct recording_frame *frame,
 			     bool *is_new)
 {
-	uint32_t number = map_get(&encoder->frames, frame->offset, image_code(frame));
+	uint32_t number = *frame_bucket(encoder, frame->image, frame->offset);
 
+	while (number) {
+		const struct frame_node *node = &encoder->frames.items[number - 1];
+
+		if (node->offset == frame->offset && node->image == frame->image &&
+		    node->guessed == frame->guessed)
+			break;
+		number = node->next;
+	}
 	*is_new = !number;
 	return number ?: add_frame(encoder, frame);
-}
-
-/* Nothing below a new stack can be known, so the rest of the frames need no search. */
-__attribute__((noinline)) static uint32_t add_stacks(struct stack_encoder *encoder, uint32_t parent,
-						     const uint32_t *frames, size_t count,
-						     uint32_t *stacks)
-{
-	size_t stack = encoder->nodes.count;
-
-	while (unlikely(stack + count > (size_t)1 << encoder->bucket_bits)) {
-		size_t limit_bits = __builtin_ctz(MAX_SEGMENT_STACKS);
-		size_t step = encoder->bucket_bits + 2 > limit_bits ? 1 : 2;
-
-		if (!resize_table(encoder, encoder->bucket_bits + step)) {
-			memset(stacks, 0, count * sizeof(*stacks));
-			return 0;
-		}
-	}
-
-	struct stack_node *nodes = encoder->nodes.items;
-	uint32_t *buckets = encoder->buckets;
-	unsigned int bits = encoder->bucket_bits;
-
-	encoder->nodes.count += count;
-	for (size_t i = 0; i < count; i++, stack++) {
-		uint32_t frame = frames[i],
-			 *bucket = &buckets[stack_bucket_of(parent, frame, bits)];
-
-		nodes[stack] = (struct stack_node){ parent, frame, *bucket };
-		stacks[i] = parent = *bucket = stack;
-	}
-	return parent;
 }
 
 uint32_t stack_encoder_stack(struct stack_encoder *encoder, uint32_t parent, const uint32_t *frames,
 			     size_t count, uint32_t *stacks)
 {
-	const struct stack_index index = stack_encoder_index(encoder);
+	struct stack_index index = stack_encoder_index(encoder);
 
-	for (size_t i = 0; i < count; i++) {
-		uint32_t stack = stack_index_find(index, parent, frames[i]);
-
-		if (unlikely(!stack))
-			return add_stacks(encoder, parent, frames + i, count - i, stacks + i);
-		stacks[i] = parent = stack;
-	}
+	for (size_t i = 0; i < count; i++)
+		stacks[i] = parent = stack_index_intern(&index, parent, frames[i]);
 	return parent;
 }
 
@@ -227,11 +252,11 @@ static uint32_t split_column_next(struct columns *columns, enum column low, enum
 
 static inline unsigned int callees_rank(const struct recent_callees *callees, uint32_t frame)
 {
-	unsigned int rank = 0;
-
-	while (rank < RECENT_CALLEES && callees->frames[rank] != frame)
-		rank++;
-	return rank;
+#pragma GCC unroll 4
+	for (unsigned int rank = 0; rank < RECENT_CALLEES; rank++)
+		if (callees->frames[rank] == frame)
+			return rank;
+	return RECENT_CALLEES;
 }
 
 uint32_t stack_encoder_finish_stacks(struct stack_encoder *encoder, struct chunk_builder *chunk)

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "base/map.h"
 #include "base/vector.h"
 #include "recording/chunk.h"
 #include "recording/model.h"
@@ -29,12 +28,20 @@ struct stack_node {
 	uint32_t next; /* in its bucket */
 };
 
+struct frame_node {
+	uint64_t offset;
+	uint32_t image;
+	uint32_t guessed : 1, next : 31; /* in its bucket */
+};
+
 /* A failure is sticky, and then numbers may be 0. */
 struct stack_encoder {
 	VECTOR(struct stack_node) nodes; /* by number, with 0 for the root */
 	uint32_t *buckets;
 	unsigned int bucket_bits;
-	struct map frames;
+	VECTOR(struct frame_node) frames; /* by number - 1 */
+	uint32_t *frame_buckets;
+	unsigned int frame_bucket_bits;
 	struct stack_history history;
 	uint32_t written_frames, written_stacks;
 	struct buffer frame_images, frame_offsets, scratch;
@@ -50,31 +57,57 @@ uint32_t stack_encoder_frame(struct stack_encoder *encoder, const struct recordi
 uint32_t stack_encoder_stack(struct stack_encoder *encoder, uint32_t parent, const uint32_t *frames,
 			     size_t count, uint32_t *stacks);
 
-static inline size_t stack_bucket_of(uint32_t parent, uint32_t frame, unsigned int bits)
+static inline uint64_t stack_key(uint32_t parent, uint32_t frame)
 {
-	return ((uint64_t)frame << 32 | parent) * 0x9e3779b97f4a7c15 >> (64 - bits);
+	return (uint64_t)frame << 32 | parent;
 }
 
-/* Holds until a stack is added. */
+/* The encoder's table, in a form that a loop can keep in registers. */
 struct stack_index {
-	const struct stack_node *nodes;
-	const uint32_t *buckets;
-	unsigned int bits;
+	struct stack_encoder *encoder;
+	struct stack_node *nodes;
+	uint32_t *buckets;
+	unsigned int shift;
 };
 
-static inline struct stack_index stack_encoder_index(const struct stack_encoder *encoder)
+/* It holds for as long as stacks are added through it alone. */
+static inline struct stack_index stack_encoder_index(struct stack_encoder *encoder)
 {
-	return (struct stack_index){ encoder->nodes.items, encoder->buckets, encoder->bucket_bits };
+	return (struct stack_index){ encoder, encoder->nodes.items, encoder->buckets,
+				     64 - encoder->bucket_bits };
 }
 
-/* 0 if there is no such stack yet. */
-static inline uint32_t stack_index_find(struct stack_index index, uint32_t parent, uint32_t frame)
+static inline uint32_t *stack_index_bucket(const struct stack_index *index, uint64_t key)
 {
-	uint32_t stack = index.buckets[stack_bucket_of(parent, frame, index.bits)];
+	return &index->buckets[key * 0x9e3779b97f4a7c15 >> index->shift];
+}
 
-	while (stack && (index.nodes[stack].parent != parent || index.nodes[stack].frame != frame))
-		stack = index.nodes[stack].next;
-	return stack;
+MUST_CHECK bool stack_encoder_grow(struct stack_encoder *encoder);
+
+/* The stack that is `parent` and one frame more. */
+static inline uint32_t stack_index_intern(struct stack_index *index, uint32_t parent,
+					  uint32_t frame)
+{
+	const uint64_t key = stack_key(parent, frame);
+	struct stack_encoder *encoder = index->encoder;
+	uint32_t *bucket = stack_index_bucket(index, key), stack = *bucket;
+
+	/* Every chain ends at the root, so a stack that comes first takes one test. */
+	for (;; stack = index->nodes[stack].next) {
+		if (likely(stack_key(index->nodes[stack].parent, index->nodes[stack].frame) == key))
+			return stack;
+		if (!stack)
+			break;
+	}
+	if (unlikely(encoder->nodes.count >> encoder->bucket_bits)) {
+		if (!stack_encoder_grow(encoder))
+			return 0;
+		*index = stack_encoder_index(encoder);
+		bucket = stack_index_bucket(index, key);
+	}
+	stack = encoder->nodes.count++;
+	index->nodes[stack] = (struct stack_node){ parent, frame, *bucket };
+	return *bucket = stack;
 }
 
 static inline uint32_t stack_encoder_count(const struct stack_encoder *encoder)

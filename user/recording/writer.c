@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "base/map.h"
 #include "recording/records.h"
 #include "recording/samples.h"
 #include "recording/stacks.h"
@@ -220,6 +221,11 @@ void writer_put_symbol(struct writer *writer, uint32_t image, const struct symbo
 	put_record(writer, RECORD_SYMBOL);
 }
 
+bool writer_has_symbol(const struct writer *writer, uint32_t image, uint64_t offset)
+{
+	return map_get(&writer->symbols, offset, image);
+}
+
 void writer_put_place(struct writer *writer, const struct recording_place *place)
 {
 	encode_place(&writer->body, place);
@@ -296,7 +302,7 @@ uint32_t writer_intern_stack(struct writer *writer, uint32_t parent, const uint3
 	return stack_encoder_stack(&writer->stacks, parent, frames, count, stacks);
 }
 
-const struct stack_encoder *writer_stacks(const struct writer *writer)
+struct stack_encoder *writer_stacks(struct writer *writer)
 {
 	return &writer->stacks;
 }

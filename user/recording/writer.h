@@ -23,6 +23,7 @@ void writer_put_image(struct writer *writer, const struct recording_image *image
 
 /* A symbol that this segment has already is not written again. */
 void writer_put_symbol(struct writer *writer, uint32_t image, const struct symbol *symbol);
+bool writer_has_symbol(const struct writer *writer, uint32_t image, uint64_t offset);
 void writer_put_place(struct writer *writer, const struct recording_place *place);
 void writer_put_mapping(struct writer *writer, const struct recording_mapping *mapping);
 void writer_put_ledger(struct writer *writer, const struct recording_ledger *ledger);
@@ -45,8 +46,8 @@ uint32_t writer_intern_frame(struct writer *writer, const struct recording_frame
 uint32_t writer_intern_stack(struct writer *writer, uint32_t parent, const uint32_t *frames,
 			     size_t count, uint32_t *stacks);
 
-/* For stack_encoder_index(), which spares a call for each stack that is known. */
-const struct stack_encoder *writer_stacks(const struct writer *writer);
+/* For stack_encoder_index(), which spares a call for each stack. */
+struct stack_encoder *writer_stacks(struct writer *writer);
 
 #define WRITER_BATCH 256
 
@@ -64,13 +65,18 @@ struct writer_intake {
 
 void writer_take_batch(struct writer *writer);
 
-/* The first half of writer_put_sample(). */
-static inline void writer_queue_sample(struct writer *writer, const struct recording_sample *sample)
+/* The first half of writer_put_sample(), for a sample that is like `model` but for these three. */
+static inline void writer_queue_sample(struct writer *writer, const struct recording_sample *model,
+				       uint64_t time_ns, uint64_t weight, uint32_t stack)
 {
 	struct writer_intake *intake = (struct writer_intake *)writer;
+	struct recording_sample *sample = intake->next++;
 
-	*intake->next++ = *sample;
-	if (unlikely(intake->next == intake->batch + WRITER_BATCH))
+	*sample = *model;
+	sample->time_ns = time_ns;
+	sample->weight = weight;
+	sample->stack = stack;
+	if (unlikely(sample == intake->batch + WRITER_BATCH - 1))
 		writer_take_batch(writer);
 }
 
@@ -92,7 +98,7 @@ static inline void writer_put_sample(struct writer *writer, const struct recordi
 {
 	writer_tally(writer, sample->cpu, sample->event,
 		     (struct sample_tally){ 1, sample->coalesced, sample->weight });
-	writer_queue_sample(writer, sample);
+	writer_queue_sample(writer, sample, sample->time_ns, sample->weight, sample->stack);
 }
 
 /* A region or a path is defined before anything names it. Each segment had best define it again. */
