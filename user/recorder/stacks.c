@@ -1,27 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A direct-mapped cache spares most frames the search of their space and the writer's dictionary.
- */
+/* Direct-mapped caches spare most frames the search of their space and of the writer's tables. */
 #include "recorder/stacks.h"
 
 #include "base/memory.h"
 
 #define CACHED_FRAMES ((size_t)1 << CACHED_FRAME_BITS)
+#define CACHED_STEPS ((size_t)1 << CACHED_STEP_BITS)
 
 struct error *stacks_init(struct stacks *stacks, struct images *images)
 {
 	stacks->images = images;
 	TRY_ALLOC(stacks->cache = memory_for_table(CACHED_FRAMES, sizeof(*stacks->cache)));
+	TRY_ALLOC(stacks->steps = memory_for_table(CACHED_STEPS, sizeof(*stacks->steps)));
 	return NULL;
 }
 
 void stacks_free(struct stacks *stacks)
 {
 	free(stacks->cache);
+	free(stacks->steps);
 }
 
 void stacks_forget(struct stacks *stacks)
 {
 	memset(stacks->cache, 0, CACHED_FRAMES * sizeof(*stacks->cache));
+	memset(stacks->steps, 0, CACHED_STEPS * sizeof(*stacks->steps));
 }
 
 /* Only user addresses are ever guessed, and the kernel's have that bit set anyway. */

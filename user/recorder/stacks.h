@@ -3,8 +3,10 @@
 #pragma once
 
 #include "recorder/space.h"
+#include "recording/format.h"
 
 #define CACHED_FRAME_BITS 15
+#define CACHED_STEP_BITS 15
 
 struct cached_frame {
 	uint64_t address, space_version;
@@ -12,9 +14,16 @@ struct cached_frame {
 	uint32_t stack; /* of this frame alone, or 0 if that has not been needed */
 };
 
+/* From a stack, by an address, to a longer one. */
+struct cached_step {
+	uint64_t address, start; /* see stacks_start() */
+	uint32_t stack;
+};
+
 struct stacks {
 	struct images *images;
 	struct cached_frame *cache;
+	struct cached_step *steps;
 };
 
 /* Addresses of one space, outermost first, and the stacks that lead to them as far as known. */
@@ -35,6 +44,18 @@ static inline struct cached_frame *stacks_slot(struct cached_frame *cache, uint6
 					       uint64_t version)
 {
 	return &cache[(address + version) * 0x9e3779b97f4a7c15 >> (64 - CACHED_FRAME_BITS)];
+}
+
+/* A stack and a space as one number, which is never 0. Versions count up from 1. */
+static inline uint64_t stacks_start(uint64_t stack, uint64_t version)
+{
+	return version * MAX_SEGMENT_STACKS + stack;
+}
+
+static inline struct cached_step *stacks_step_slot(struct cached_step *steps, uint64_t start,
+						   uint64_t address)
+{
+	return &steps[(address + (start << 32)) * 0x9e3779b97f4a7c15 >> (64 - CACHED_STEP_BITS)];
 }
 
 MUST_CHECK struct error *stacks_fill_slot(struct stacks *stacks, const struct space *space,

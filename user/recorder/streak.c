@@ -92,7 +92,9 @@ static inline size_t count_branches(struct streak streak, const struct call_path
 	size_t count = 0, depth = path->steps.count;
 	const struct hprof_sample *sample;
 
-	for (; count < MOST_BRANCHES && (sample = peek(&streak)); count++) {
+	streak.rest.end = streak.rest.at + MIN((size_t)(streak.rest.end - streak.rest.at),
+					       MOST_BRANCHES * sizeof(*sample));
+	for (; (sample = peek(&streak)); count++) {
 		const size_t kept = sample->kept_frames;
 
 		if (kept - 1 >= depth)
@@ -110,6 +112,19 @@ static inline const struct hprof_sample *sample_after(const struct hprof_sample 
 	return (const void *)((const uint8_t *)sample + sample->record.size);
 }
 
+static inline struct error *find_step(struct stacks *stacks, struct stack_index *index,
+				      const struct space *space, uint64_t version, uint32_t parent,
+				      uint64_t address, struct cached_step *step)
+{
+	struct cached_frame *slot = stacks_slot(stacks->cache, address, version);
+
+	if (!stacks_slot_holds(slot, address, version))
+		TRY(stacks_fill_slot(stacks, space, address, slot));
+	*step = (struct cached_step){ address, stacks_start(parent, version),
+				      stack_index_intern(index, parent, slot->frame) };
+	return NULL;
+}
+
 /* For each of them: call_path_cut(), call_path_descend() and stacks_follow(), in one pass. */
 __attribute__((noinline)) static struct error *
 follow_branches(struct stacks *stacks, const struct space *space, struct call_path *path,
@@ -117,7 +132,7 @@ follow_branches(struct stacks *stacks, const struct space *space, struct call_pa
 {
 	struct stack_index index = stack_encoder_index(writer_stacks(stacks->images->writer));
 	const uint64_t version = path->space_version;
-	struct cached_frame *cache = stacks->cache;
+	struct cached_step *cache = stacks->steps;
 	uint64_t *addresses = path->addresses.items;
 	uint32_t *steps = path->steps.items;
 	size_t depth = 0;
@@ -125,16 +140,18 @@ follow_branches(struct stacks *stacks, const struct space *space, struct call_pa
 	for (; found != found_end; sample = sample_after(sample)) {
 		depth = sample->kept_frames;
 
-		uint32_t stack = steps[depth - 1];
+		uint64_t stack = steps[depth - 1];
 
 		for (const __u64 *frame = sample->frames + sample->user_frames;
 		     frame != sample->frames; depth++) {
 			const uint64_t address = addresses[depth] = *--frame;
-			struct cached_frame *slot = stacks_slot(cache, address, version);
+			const uint64_t start = stacks_start(stack, version);
+			struct cached_step *step = stacks_step_slot(cache, start, address);
 
-			if (!stacks_slot_holds(slot, address, version))
-				TRY(stacks_fill_slot(stacks, space, address, slot));
-			steps[depth] = stack = stack_index_intern(&index, stack, slot->frame);
+			if (unlikely((step->address != address) | (step->start != start)))
+				TRY(find_step(stacks, &index, space, version, stack, address,
+					      step));
+			steps[depth] = stack = step->stack;
 		}
 		*found++ = stack;
 	}

@@ -19,6 +19,7 @@
 #define MATCH_HASH_LOG 12
 
 #define PROBES 128
+#define MOST_CODED_NUMBERS 24 /* different ones among the probes */
 #define PROBE_PAIRS (PROBES * (PROBES - 1) / 2)
 
 enum packing {
@@ -99,6 +100,13 @@ struct chunk_builder chunk_begin(struct buffer *out, ZSTD_CCtx *zstd)
 	return chunk;
 }
 
+/* Of stacks or frames. Where those vary widely, a code is dear to build and saves half or less. */
+static bool holds_numbers(enum column column)
+{
+	return (column >= COLUMN_STACK_PARENT_LOW && column <= COLUMN_STACK_FRAME_HIGH) ||
+	       column == COLUMN_SAMPLE_STACK_LOW || column == COLUMN_SAMPLE_STACK_HIGH;
+}
+
 /*
  * Only records, timed events and data addresses repeat themselves. The other columns are what
  * prediction left over, where a search for matches costs more than all the rest and finds little,
@@ -108,16 +116,21 @@ struct chunk_builder chunk_begin(struct buffer *out, ZSTD_CCtx *zstd)
 static enum packing choose_packing(enum column column, const uint8_t *bytes, size_t size)
 {
 	uint8_t seen[256] = { 0 };
-	unsigned int equal_pairs = 0;
+	unsigned int equal_pairs = 0, different = 0;
 
 	if (column == COLUMN_RECORDS || column == COLUMN_SAMPLE_PAGE ||
 	    column == COLUMN_SAMPLE_IN_PAGE || column == COLUMN_TRACE_CODE)
 		return size < LEAST_WORTH_PACKING ? PACK_NOTHING : PACK_BY_MATCHES;
 	if (size < PROBES)
 		return PACK_NOTHING;
-	for (size_t probe = 0; probe < PROBES; probe++)
-		equal_pairs += seen[bytes[probe * size / PROBES]]++;
-	if (equal_pairs < PROBE_PAIRS / 85)
+	for (size_t probe = 0; probe < PROBES; probe++) {
+		const unsigned int equals = seen[bytes[probe * size / PROBES]]++;
+
+		equal_pairs += equals;
+		different += !equals;
+	}
+	if (equal_pairs < PROBE_PAIRS / 85 ||
+	    (holds_numbers(column) && different > MOST_CODED_NUMBERS))
 		return PACK_NOTHING;
 	return equal_pairs < PROBE_PAIRS * 15 / 16 ? PACK_BY_HUFFMAN : PACK_BY_MATCHES;
 }
