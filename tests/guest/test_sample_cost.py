@@ -20,7 +20,7 @@ TOLERANCE = 0.10
 WARM_UP_PERCENT = 4
 
 # Instructions a sample. After a change that is meant to move one, take it from `ARGS=-s`.
-BASELINES = {"flat": 1040, "stacks": 1840}
+BASELINES = {"flat": 1000, "stacks": 1620}
 
 # Options, workload and percent of its work. The clock's interrupt takes a longer way through the
 # kernel, so it stands in for a regression.
