@@ -15,7 +15,7 @@ SCRIPT = """
     STACKS_TURN_MS=500 record chroot -e cpu-clock:u -- chroot root /stripped
 
     record planted -e cpu-clock:u -- sh -c 'su nobody -c "touch /tmp/perf-$$.map"; exec ./jit'
-    record brief -- ./brief_syscalls
+    hprof record --source perf -g -e page-faults -c 1 -o out/brief.hprof -- ./brief_syscall
     record code --embed -e cpu-clock:k -- dd if=/dev/urandom of=/dev/null bs=1M count=4
 
     echo 2 > /proc/sys/kernel/perf_event_paranoid
@@ -34,7 +34,7 @@ def out(guest, program, tmp_path_factory):
     jit = program("stacks/jit.c", "-static")
     support.run("objcopy", "--only-keep-debug", jit, "stripped.debug", cwd=folder)
     support.run("objcopy", "-S", "--add-gnu-debuglink=stripped.debug", jit, "stripped", cwd=folder)
-    brief = program("brief_syscalls.c", "-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
+    brief = program("brief_syscall.c", "-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
     return guest(support.Machine("x86_64", "6.12"), SCRIPT, **{"no-module": True},
                  add=[jit, brief, *folder.iterdir()]).out
 
