@@ -6,14 +6,17 @@
  * also their own witness: the scheduler adds up a free-running clock for each at every switch.
  *
  * The output is a line of the threads' IDs. Then, at the start and after each stretch, a line of
- * CLOCK_MONOTONIC, the process's CPU time and each thread's, in nanoseconds.
+ * CLOCK_MONOTONIC and the process's CPU time, and of each thread's CPU time, perf's task clock and
+ * context switches. Times are in nanoseconds.
  */
 #include <err.h>
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -24,6 +27,7 @@
 struct worker {
 	pid_t tid;
 	clockid_t clock;
+	int task_clock, switches;
 	unsigned int seed;
 };
 
@@ -36,6 +40,29 @@ static long long read_ns(clockid_t clock)
 	if (clock_gettime(clock, &time))
 		err(1, "clock_gettime");
 	return time.tv_sec * 1000000000LL + time.tv_nsec;
+}
+
+static int open_counter(pid_t tid, enum perf_sw_ids event)
+{
+	struct perf_event_attr attributes = {
+		.size = sizeof(attributes),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = event,
+	};
+	long counter = syscall(SYS_perf_event_open, &attributes, tid, -1, -1, 0);
+
+	if (counter < 0)
+		err(1, "perf_event_open");
+	return (int)counter;
+}
+
+static long long read_counter(int counter)
+{
+	long long count;
+
+	if (read(counter, &count, sizeof(count)) != sizeof(count))
+		err(1, "reading a counter");
+	return count;
 }
 
 /* Under -icount a NOP takes as long as any instruction, and QEMU translates it into nothing. */
@@ -67,6 +94,8 @@ static void start(struct worker *worker)
 	    pthread_getcpuclockid(thread, &worker->clock))
 		errx(1, "cannot start a thread");
 	sem_wait(&started);
+	worker->task_clock = open_counter(worker->tid, PERF_COUNT_SW_TASK_CLOCK);
+	worker->switches = open_counter(worker->tid, PERF_COUNT_SW_CONTEXT_SWITCHES);
 }
 
 static void testify(const struct worker *workers, long count)
@@ -75,7 +104,8 @@ static void testify(const struct worker *workers, long count)
 
 	printf("%lld %lld", now_ns, read_ns(CLOCK_PROCESS_CPUTIME_ID));
 	for (long i = 0; i < count; i++)
-		printf(" %lld", read_ns(workers[i].clock));
+		printf(" %lld %lld %lld", read_ns(workers[i].clock),
+		       read_counter(workers[i].task_clock), read_counter(workers[i].switches));
 	putchar('\n');
 	fflush(stdout);
 }

@@ -36,7 +36,7 @@ def one_host_cpu():
 def figures(result, host_seconds):
     ledger, witnessed = result.ledger, result.witness[-1].process
     weights = result.by_thread("weight")
-    worst = max(abs(weights[stretch, 0, tid] / result.ran_ns(stretch, tid) - 1)
+    worst = max(abs(weights[stretch, 0, tid] / result.clocks(stretch, tid).scheduler - 1)
                 for stretch in result.stretches for tid in result.tids)
     return (f"{result.seconds / 60:.1f} guest minutes at shift {result.shift}, "
             f"period {result.plan.period:,}, in {host_seconds / 60:.1f} CPU minutes\n"

@@ -7,6 +7,7 @@ The recording is then held against that witness. In QEMU a cycle is a nanosecond
 import collections
 import dataclasses
 import functools
+import operator
 import pathlib
 import platform
 
@@ -22,11 +23,14 @@ GROUP = "watched"
 EDGE_INSTRUCTIONS = 500_000
 # perf's arm64 driver stops the counters while it handles an interrupt.
 PERFS_PAUSE_INSTRUCTIONS = 1000
+# perf's task clock stands still for about this long while threads switch.
+SWITCH_INSTRUCTIONS = 2000
 # Without -icount, the host may hold a CPU up between the scheduler's reading and the module's.
 PARALLEL_TOLERANCE = 0.1
 
 Cell = collections.namedtuple("Cell", "stretch event cpu tid samples coalesced weight")
 Testimony = collections.namedtuple("Testimony", "time process threads")
+Clocks = collections.namedtuple("Clocks", "scheduler perf switches")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,6 +74,10 @@ def build_adder(program):
                    "-lzstd", "-lxxhash")
 
 
+def clocks_in(numbers):
+    return map(Clocks, numbers[0::3], numbers[1::3], numbers[2::3])
+
+
 class Trial:
     """What came of a plan. `shift` is that of -icount, or None where time is the host's."""
 
@@ -81,8 +89,8 @@ class Trial:
                 for line in (out / f"{plan.name}.witness").read_text().splitlines()]
         assert len(rows) > 2, self.said
         self.tids = rows[0]
-        self.witness = [Testimony(time, process, dict(zip(self.tids, threads)))
-                        for time, process, *threads in rows[1:]]
+        self.witness = [Testimony(time, process, dict(zip(self.tids, clocks_in(rest))))
+                        for time, process, *rest in rows[1:]]
         self.info = support.info(out / plan.name)
         self.ledger = self.info["ledger"]
         self.losses = {cause: count for cause, count in self.ledger["lost"].items() if count}
@@ -116,8 +124,15 @@ class Trial:
             sums[cell.stretch, cell.event, cell.tid] += getattr(cell, field)
         return sums
 
-    def ran_ns(self, stretch, tid):
-        return self.witness[stretch].threads[tid] - self.witness[stretch - 1].threads[tid]
+    def clocks(self, stretch, tid):
+        before, after = (self.witness[each].threads[tid] for each in (stretch - 1, stretch))
+        return Clocks(*map(operator.sub, after, before))
+
+    def overcharged_ns(self, stretch, tid):
+        """If a preemption has to wait, the scheduler charges the wait to the incoming thread."""
+        clocks = self.clocks(stretch, tid)
+        switching = clocks.switches * SWITCH_INSTRUCTIONS << (self.shift or 0)
+        return max(clocks.scheduler - clocks.perf - switching, 0)
 
     def accounted_ns(self, event):
         """What the samples' weights and the ledger say was counted, for whomever."""
@@ -150,6 +165,8 @@ class Trial:
         """The crowd has counted its CPU time, and the CPUs' counters the time that passed."""
         edges, cpus = EDGE_INSTRUCTIONS << (self.shift or 0), self.info["cpu_count"]
         slack = edges + self.paused_ns(self.ledger["interrupts"])
+        overcharged = sum(self.overcharged_ns(stretch, tid)
+                          for stretch in self.stretches for tid in self.tids)
 
         def check(counted, least, most):
             assert (least - slack) * (1 - tolerance) <= counted <= most * (1 + tolerance), (
@@ -158,7 +175,7 @@ class Trial:
         for event in range(len(self.plan.events)):
             ran = self.witness[-1].process
             if self.plan.target != "machine" and "throttled" not in self.losses:
-                check(self.counted_ns(event), ran, ran + edges)
+                check(self.counted_ns(event), ran - overcharged, ran + edges)
             if not self.has_own_counters:
                 # They ran for longer than the crowd, and not for as long as the recorder.
                 outside = sum(cell.weight * self.ns_per_event(event) for cell in self.cells
@@ -176,11 +193,12 @@ class Trial:
             scale = self.ns_per_event(event)
             for stretch in stretches:
                 for tid in self.tids:
-                    key, ran = (stretch, event, tid), self.ran_ns(stretch, tid)
+                    key, ran = (stretch, event, tid), self.clocks(stretch, tid).scheduler
                     period = max(self.plan.period, weights[key] / max(samples[key], 1)) * scale
                     slack = (tolerance * ran + 2 * LONGEST_JITTER * period
                              + self.paused_ns(samples[key]))
-                    assert abs(weights[key] * scale - ran) <= slack, (
+                    least = ran - self.overcharged_ns(stretch, tid)
+                    assert least - slack <= weights[key] * scale <= ran + slack, (
                         f"thread {tid} ran for {ran:,} ns in stretch {stretch}, and has "
                         f"{samples[key]} samples of {self.plan.events[event]} that weigh "
                         f"{weights[key] * scale:,} ns")
