@@ -14,6 +14,7 @@ ROOT = pathlib.Path(__file__).resolve().parent.parent
 BUILD = pathlib.Path(os.environ.get("HPROF_BUILD", ROOT / "build"))
 PROGRAMS = ROOT / "tests" / "programs"
 VM = ROOT / "scripts" / "vm"
+STALE_BREAKPOINT = 123  # an exit status of scripts/vm
 TRIPLETS = {"arm64": "aarch64-linux-gnu", "x86_64": "x86_64-linux-gnu"}
 KERNELS = ("6.1", "6.12")
 COMPILERS = {".c": "gcc", ".S": "gcc", ".cc": "g++", ".cpp": "g++", ".f90": "gfortran"}
@@ -34,11 +35,15 @@ def run(*command, status=0, **options):
         defaults.update(text=True, errors="backslashreplace")
     words = [str(word) for word in command]
     result = subprocess.run(words, env=env, **{**defaults, **options})
+    check_status(result, status)
+    return result
+
+
+def check_status(result, status):
     assert status is None or result.returncode == status, (
-        f"{' '.join(words)}\nexited with {result.returncode}, not {status}\n"
+        f"{' '.join(result.args)}\nexited with {result.returncode}, not {status}\n"
         f"{result.stdout}\n{result.stderr}"
     )
-    return result
 
 
 def all_helps():
@@ -110,11 +115,9 @@ def run_in_guest(machine, script, out, *, status=0, add=(), packages=(), modules
         if value is not None and value is not False:
             flags += [f"--{name}"] if value is True else [f"--{name}", value]
     command = ["--", f"set -e\n{script}"]
-    try:
-        result = run(*policy, VM, *flags, *command, status=status, timeout=None)
-    except AssertionError as failure:
-        if "QEMU ran a stale breakpoint" not in str(failure):
-            raise
+    result = run(*policy, VM, *flags, *command, status=None, timeout=None)
+    if result.returncode == STALE_BREAKPOINT:
         warnings.warn("QEMU ran a stale breakpoint, so the guest is booted again, on one thread")
-        result = run(*policy, VM, *flags, "--one-thread", *command, status=status, timeout=None)
+        result = run(*policy, VM, *flags, "--one-thread", *command, status=None, timeout=None)
+    check_status(result, status)
     return GuestRun(result.returncode, result.stdout, result.stderr, out)

@@ -42,6 +42,10 @@ class Guest:
     no_tools: bool = False
     no_module: bool = False
 
+    @property
+    def is_parallel(self) -> bool:
+        return self.icount is None and not self.one_thread and self.cpus != 1
+
 
 def _make(arch: str, *arguments: str) -> None:
     cross = "" if arch == host.ARCH else f"{sysroot.TRIPLETS[arch]}-"
@@ -83,6 +87,15 @@ def _install_modules(guest: Guest, kernel: Kernel, directory: Path) -> None:
         shutil.copy(built / "hprof.ko", directory)
 
 
+def _event_holder(arch: str) -> Path:
+    source = Path(__file__).with_name("hold_events.c")
+
+    def build(entry: Path) -> None:
+        host.run(f"{sysroot.TRIPLETS[arch]}-gcc", "-O2", source, "-o", entry / source.stem)
+
+    return host.cached(f"{source.stem}-{arch}", source.read_text(), build) / source.stem
+
+
 def _add(path: Path, directory: Path) -> None:
     copy = directory / Path(os.path.abspath(path)).name
     if copy.exists():
@@ -103,6 +116,8 @@ def _stage(guest: Guest, kernel: Kernel, root: Path) -> None:
     for name, text in ACCOUNTS.items():
         (root / "etc" / name).write_text(text)
     shutil.copy(Path(__file__).with_name("init"), root)
+    if guest.is_parallel:
+        shutil.copy(_event_holder(guest.arch), root / "etc/lab")
     (root / "etc/lab/command").write_bytes(os.fsencode(guest.command))
     for order, module in enumerate(kernel.modules(PORT_DRIVERS + guest.stock_module).values()):
         (root / f"etc/lab/modules/{order:03}.ko").write_bytes(module)

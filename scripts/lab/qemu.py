@@ -17,6 +17,7 @@ from .kernel import DEBUG, Kernel
 PORTS = ("stdout", "stderr", "out", "verdict")
 POLL_SECONDS = 0.1
 SHOWN_LOG_LINES = 120
+OOPS_HEAD_CHARACTERS = 2000
 
 MACHINES = {
     "arm64": ("qemu-system-aarch64", "virt,gic-version=3", "cortex-a72", "ttyAMA0"),
@@ -48,7 +49,10 @@ KERNEL_TROUBLE = re.compile(
 # scheduler for a moment, to patch it. The guest then dies of it, or loops there for good.
 STALE_BREAKPOINT = re.compile(r"int3: \d+ (.*\n){1,6}?.*RIP: 0010:__schedule\+"
                               r"|asm_exc_int3\+.*\n.*__schedule\+")
-STALE_BREAKPOINT_VERDICT = "QEMU ran a stale breakpoint in the scheduler; try --one-thread"
+
+
+class StaleBreakpoint(host.LabError):
+    """The emulator's fault, which says nothing about the guest."""
 
 
 def _uefi() -> Path:
@@ -97,15 +101,19 @@ def _emulate(words: list[str], scratch: Path, timeout: int) -> str | None:
     for name in (*PORTS, "console"):
         (scratch / name).touch()
     deadline = time.monotonic() + timeout
+    log = ""
     with (open(scratch / "stdout", "rb") as stdout, open(scratch / "stderr", "rb") as stderr,
+          open(scratch / "console", errors="replace") as console,
           subprocess.Popen(words, cwd=scratch, stdin=subprocess.DEVNULL) as qemu):
         try:
             while True:
                 status = qemu.poll()
                 _relay(stdout, sys.stdout.buffer)
                 _relay(stderr, sys.stderr.buffer)
-                if STALE_BREAKPOINT.search((scratch / "console").read_text(errors="replace")):
-                    raise host.LabError(STALE_BREAKPOINT_VERDICT)
+                log = log[-OOPS_HEAD_CHARACTERS:] + console.read()
+                if STALE_BREAKPOINT.search(log):
+                    raise StaleBreakpoint("QEMU ran a stale breakpoint in the scheduler; "
+                                          "try --one-thread")
                 if status is not None:
                     return f"QEMU exited with status {status}" if status else None
                 if time.monotonic() > deadline:

@@ -23,18 +23,20 @@ def payload(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def healthy(machine, guest, payload):
+def healthy(machine, guest, program, payload):
     script = f"""
         uname -rm > out/uname
         perf --version > out/perf
         su nobody -c 'id -u; cat "{payload.name}/random" > out/copy' > out/uid
+        ./patched_faults > out/missed
         insmod misbehave.ko
         sleep 9999 &
         seq 20000
         echo complaint > /dev/stderr
         exit 42
     """
-    return guest(machine, script, add=[payload], modules=["misbehave"], status=None, **BARE)
+    added = [payload, program("patched_faults.c", arch=machine.arch)]
+    return guest(machine, script, add=added, modules=["misbehave"], status=None, **BARE)
 
 
 def test_status_and_streams_are_the_commands(healthy):
@@ -53,6 +55,10 @@ def test_the_guest_is_the_machine_asked_for(healthy, machine):
 def test_files_go_in_and_out_also_without_privilege(healthy, payload):
     assert (healthy.out / "uid").read_text() == "65534\n"
     assert (healthy.out / "copy").read_bytes() == (payload / "random").read_bytes()
+
+
+def test_a_new_counter_sees_the_faults_while_another_cpu_takes_its_own(healthy):
+    assert (healthy.out / "missed").read_text() == "0\n"
 
 
 def test_a_package_runs_and_the_host_has_its_files(guest):
@@ -78,6 +84,18 @@ def test_a_hang_fails(guest):
 def test_a_fault_fails_a_command_that_succeeds(guest, where, script, complaint):
     run = guest(where, script, modules=["misbehave"], status=LAB_FAILURE, **BARE)
     assert re.search(complaint, run.stderr), run.stderr
+
+
+def test_a_stale_breakpoint_gets_a_second_boot_on_one_thread(guest):
+    script = """
+        [ -e /etc/lab/hold_events ] || exit 7
+        for line in "int3: 0000 [#1]" "CPU: 0" "RIP: 0010:__schedule+0x1bd/0xa00"; do
+            echo "<0>$line" > /dev/kmsg
+        done
+        sleep 9999
+    """
+    with pytest.warns(UserWarning, match="stale breakpoint"):
+        assert guest(X86, script, status=None, **BARE).status == 7
 
 
 @pytest.mark.parametrize("log, is_stale", [
