@@ -7,6 +7,7 @@ import json
 import os
 import pathlib
 import pty
+import re
 import shutil
 import struct
 import termios
@@ -17,6 +18,7 @@ import support
 
 SOURCE = support.PROGRAMS / "annotated.c"
 ATTEMPTS = 5
+PERF_LOSS = re.compile(r"the rings overflowed|\(source perf\).* [1-9][\d,]* lost")
 
 
 def line_of(mark):
@@ -33,15 +35,15 @@ class Run:
 
 
 def run_without_loss(*command, **options):
-    """Runs a recorder that has `-o FILE`, and again while its rings overflow.
+    """Runs a recorder that has `-o FILE`, and again while perf events lose samples.
 
-    With stacks they hold some 60 ms. A busy machine may keep the recorder away for longer, and a
-    whole phase of the program is then missing. The last attempt stands, whatever it lost.
+    With stacks the rings hold some 60 ms. A busy machine may keep the recorder away for longer,
+    and a whole phase of the program is then missing. The last attempt stands, whatever it lost.
     """
     output = pathlib.Path(options.get("cwd", "."), command[command.index("-o") + 1])
     for attempts_left in reversed(range(ATTEMPTS)):
         result = support.run(*command, **options)
-        if not attempts_left or "the rings overflowed" not in result.stderr:
+        if not attempts_left or not PERF_LOSS.search(result.stderr):
             return result
         output.unlink()
 

@@ -149,7 +149,9 @@ def test_copies_of_a_build_are_embedded_once_and_the_fullest_serves(program, tmp
                                     "hprof-annotate"])
 def test_every_reader_says_why_hot_code_has_no_names(reader, program):
     record("-F", 400, program("raw_code.c"))  # too few for a note on time that no sample holds
-    [warning] = support.run(*reader.split(), "hprof.data").stderr.splitlines()
+    said = support.run(*reader.split(), "hprof.data").stderr.splitlines()
+    lost = any(support.info("hprof.data")["ledger"]["lost"].values())  # as a kernel may, by itself
+    [warning] = [line for line in said if not (lost and "the recording lost" in line)]
     assert "names are missing in code.bin" in warning and "ELF" in warning
 
 

@@ -6,6 +6,7 @@
 #include "cmd/doctor_findings.h"
 #include "cmd/doctor_self_test.h"
 #include "harness.h"
+#include "profile/profile.h"
 
 #define SYSCTL "proc/sys/kernel/"
 #define LOCKDOWN "sys/kernel/security/lockdown"
@@ -128,11 +129,17 @@ START_TEST(each_fault_of_a_backend_fails_the_self_test)
 	EXPECT_FAULT(found.samples--, "and the file 1499");
 	EXPECT_FAULT(found.ledger.overflows++, "does not add up");
 	EXPECT_FAULT((found.ledger.overflows++, found.ledger.lost[HPROF_LOSS_RING_FULL]++), "lost");
+	EXPECT_FAULT((found.ledger.overflows += 16, found.ledger.lost[LOSS_OTHER] = 16), "lost");
 	EXPECT_FAULT(found.other_weight = found.weight / 4, "miss the workload");
 	EXPECT_FAULT(found.percents[0] = 50, "60% came out as 50.0%");
 	EXPECT_FAULT(found.percents[2] = 0, "10% came out as 0.0%");
 	EXPECT_FAULT(found.weight *= 2, "add up to 3000000");
 	EXPECT_FAULT(found.weight = 1100000, "add up to 1100000");
+
+	struct measurement nearly = sound;
+
+	nearly.ledger.overflows += nearly.ledger.lost[LOSS_OTHER] = 15;
+	ck_assert_ptr_null(self_test_judge(&nearly));
 }
 END_TEST
 

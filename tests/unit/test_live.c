@@ -209,6 +209,7 @@ START_TEST(losses_and_turns_are_in_view)
 {
 	rig.state.history.window_ns = NS_PER_S;
 	rig.ledger.totals.lost[HPROF_LOSS_RING_FULL] = 1200;
+	rig.ledger.totals.lost[HPROF_LOSS_SLOTS - 1] = 3;
 	rig.ledger.totals.enabled_ns = 4;
 	rig.ledger.totals.running_ns = 1;
 	rig.state.events[0].is_time = false;
@@ -217,7 +218,7 @@ START_TEST(losses_and_turns_are_in_view)
 
 	SCOPED(drop_memory) char *text = page(24, 100);
 
-	ck_assert_msg(strstr(text, "\n1,200 lost (1,200 ring_full)"), "%s", text);
+	ck_assert_msg(strstr(text, "\n1,203 lost (1,200 ring_full) (3 other)"), "%s", text);
 	ck_assert_msg(strstr(text, "~4.00G events/s, scaled from 25.0% of the time"), "%s", text);
 }
 END_TEST

@@ -196,6 +196,7 @@ static struct hprof_ledger finish(void)
 		OK(run.source->ops->read_ledger(run.source, i, 0, &part));
 		sum.stored += part.stored;
 		sum.lost[HPROF_LOSS_RING_FULL] += part.lost[HPROF_LOSS_RING_FULL];
+		sum.lost[PERF_LOSS_UNNAMED] += part.lost[PERF_LOSS_UNNAMED];
 		sum.lost_weight += part.lost_weight;
 		sum.count += part.count;
 		ck_assert(!part.enabled_ns && !part.running_ns && !part.head_start);
@@ -336,9 +337,54 @@ START_TEST(what_a_congested_sink_misses_is_counted_and_loses_no_mapping)
 	struct hprof_ledger ledger = finish();
 
 	ck_assert_uint_gt(ledger.lost[HPROF_LOSS_RING_FULL], 0);
+	ck_assert_uint_eq(ledger.lost[PERF_LOSS_UNNAMED], 0);
 	ck_assert_uint_eq(run.counts[HPROF_RECORD_GAP], 0);
 	ck_assert_ptr_nonnull(strstr(run.source->note, "overflowed"));
 	assert_all_faults_accounted(ledger);
+}
+END_TEST
+
+/* No kernel drops samples on demand, so a pipe stands in for one more counter. */
+static struct hprof_ledger review_with_more_lost(uint64_t lost)
+{
+	struct perf_source *perf = container_of(run.source, struct perf_source, source);
+	struct perf_cpu *cpu = perf->cpus.items;
+	const struct perf_reading reading = { .lost = lost };
+	struct hprof_ledger ledger;
+	int ends[2];
+
+	ck_assert_int_eq(pipe(ends), 0);
+	ck_assert_int_eq(write(ends[1], &reading, sizeof(reading)), sizeof(reading));
+	ck_assert(vector_push(&cpu->counters, (struct perf_counter){ ends[0], 0 }));
+	perf->counts_losses = true;
+	perf->read_ns = 0;
+	perf_review(perf);
+	perf_ledger(perf, cpu, 0, &ledger);
+	cpu->counters.count--;
+	close(ends[0]);
+	close(ends[1]);
+	return ledger;
+}
+
+START_TEST(a_ring_is_blamed_only_for_what_is_lost_once_it_has_been_full)
+{
+	begin((struct source_request){ .events[0].period = 1 }, "page-faults", false, do_nothing);
+	read_while_it_runs();
+	finish();
+
+	struct hprof_ledger ledger = review_with_more_lost(3);
+
+	ck_assert_uint_eq(ledger.lost[HPROF_LOSS_RING_FULL], 0);
+	ck_assert_uint_eq(ledger.lost[PERF_LOSS_UNNAMED], 3);
+	ck_assert_uint_eq(ledger.overflows, ledger.stored + 3);
+	ck_assert_uint_eq(ledger.lost_weight, 3);
+	ck_assert_ptr_null(strstr(run.source->note ?: "", "overflowed"));
+
+	container_of(run.source, struct perf_source, source)->cpus.items->samples.stream.lost = 7;
+	ledger = review_with_more_lost(10);
+	ck_assert_uint_eq(ledger.lost[HPROF_LOSS_RING_FULL], 7);
+	ck_assert_uint_eq(ledger.lost[PERF_LOSS_UNNAMED], 3);
+	ck_assert_ptr_nonnull(strstr(run.source->note, "overflowed"));
 }
 END_TEST
 
@@ -467,6 +513,8 @@ Suite *test_suite(void)
 	add_test_unless(obstacle, running, weights_add_up_to_a_known_count);
 	add_test_unless(obstacle, running,
 			what_a_congested_sink_misses_is_counted_and_loses_no_mapping);
+	add_test_unless(obstacle, running,
+			a_ring_is_blamed_only_for_what_is_lost_once_it_has_been_full);
 	add_test_unless(obstacle, running, lost_mappings_leave_a_gap_though_no_record_follows);
 	add_test_unless(obstacle, running, only_what_falls_between_pauses_is_counted);
 	add_test_unless(obstacle, running, a_command_that_starts_paused_gives_only_its_mappings);

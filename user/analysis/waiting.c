@@ -137,7 +137,7 @@ static struct error *find_unseen_time(struct analysis *analysis)
 	uint64_t elapsed_ns = 0;
 
 	if (!event->is_time || event->summed || analysis->selection.threads ||
-	    ledger_known_losses(&ledger))
+	    !ledger_lost_only_a_trace(&ledger))
 		return NULL;
 	vector_for_each(run, &profile->runs) {
 		if (*run->about.cpus || !run_is_whole(run))

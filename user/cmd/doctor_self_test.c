@@ -148,8 +148,9 @@ static struct error *measure(const char *path, struct measurement *found)
 static struct error *judge_ledger(const struct measurement *found)
 {
 	const struct hprof_ledger *ledger = &found->ledger;
+	const bool is_healthy = ledger_lost_only_a_trace(ledger);
 
-	for (int cause = 0; cause < LOSS_KINDS; cause++)
+	for (int cause = 0; cause < LOSS_KINDS && !is_healthy; cause++)
 		if (ledger->lost[cause] && ledger->lost[cause] != HPROF_UNKNOWN &&
 		    cause != HPROF_LOSS_STOPPED)
 			return error_new("%llu samples were lost: %s", ledger->lost[cause],

@@ -20,8 +20,7 @@ const struct loss_name loss_names[LOSS_KINDS] = {
 				   "make room, or record with --disk-budget" },
 	[HPROF_LOSS_OTHER_CPU] = { "other_cpu", "a rank ran outside the CPUs that it began on",
 				   "bind it in the launcher" },
-	[LOSS_OTHER] = { "other", "a cause that this version does not know",
-			 "read the file with the hprof that wrote it" },
+	[LOSS_OTHER] = { "other", "the kernel gave no cause, or a later hprof named one", NULL },
 	[LOSS_NOT_IN_FILE] = { "not_in_file", "taken, but missing from the file",
 			       "the file is damaged, or its recorder was killed" },
 };
@@ -118,23 +117,35 @@ static void catch_up(struct hprof_ledger *ledger, const struct ledger_witness *h
 		ledger->overflows = accounted_for(ledger);
 }
 
+void ledger_gather_other_losses(struct hprof_ledger *ledger)
+{
+	for (int cause = LOSS_OTHER + 1; cause < HPROF_LOSS_SLOTS; cause++) {
+		ledger->lost[LOSS_OTHER] =
+			figure_add(ledger->lost[LOSS_OTHER], ledger->lost[cause]);
+		ledger->lost[cause] = 0;
+	}
+}
+
+bool ledger_lost_only_a_trace(const struct hprof_ledger *ledger)
+{
+	return ledger_known_losses(ledger) == ledger->lost[LOSS_OTHER] &&
+	       ledger->lost[LOSS_OTHER] <= ledger->stored / 100;
+}
+
 struct hprof_ledger ledger_settle(const struct hprof_ledger *recorded,
 				  const struct ledger_witness *held, bool whole)
 {
 	struct hprof_ledger ledger = { 0 };
-	uint64_t other = 0;
 
 	if (recorded) {
 		ledger_add(&ledger, recorded);
-		for (int cause = HPROF_LOSS_CAUSES; cause < HPROF_LOSS_SLOTS; cause++)
-			other = figure_add(other, ledger.lost[cause]);
+		ledger_gather_other_losses(&ledger);
 	} else {
 		memset(&ledger, 0xff, sizeof(ledger));
 		ledger.coalesced = held->coalesced;
+		for (int cause = HPROF_LOSS_CAUSES; cause < HPROF_LOSS_SLOTS; cause++)
+			ledger.lost[cause] = 0;
 	}
-	for (int cause = HPROF_LOSS_CAUSES; cause < HPROF_LOSS_SLOTS; cause++)
-		ledger.lost[cause] = 0;
-	ledger.lost[LOSS_OTHER] = other;
 
 	if (ledger.stored == HPROF_UNKNOWN) {
 		ledger.stored = held->samples;

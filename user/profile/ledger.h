@@ -11,6 +11,12 @@ struct loss_name {
 
 extern const struct loss_name loss_names[LOSS_KINDS];
 
+/* For a recorder's ledger: sums the causes that have no name here as LOSS_OTHER. */
+void ledger_gather_other_losses(struct hprof_ledger *ledger);
+
+/* Nothing, or no more than the 1% that a healthy kernel may drop without giving a cause. */
+bool ledger_lost_only_a_trace(const struct hprof_ledger *ledger);
+
 /* What a file really holds, to set against its ledger. */
 struct ledger_witness {
 	uint64_t samples, coalesced;

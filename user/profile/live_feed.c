@@ -152,6 +152,7 @@ static void sum_ledgers(const struct feed *feed, struct live_excerpt *excerpt)
 		interned_for_each(ledger, &feed->ledgers)
 			if (ledger->event == event)
 				ledger_add(&sum, &ledger->totals);
+		ledger_gather_other_losses(&sum);
 		ledger_add(&excerpt->ledger, &sum);
 		if (sum.running_ns < sum.enabled_ns && sum.enabled_ns != HPROF_UNKNOWN)
 			excerpt->turns[event] = (double)sum.running_ns / (double)sum.enabled_ns;

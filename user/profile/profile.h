@@ -223,7 +223,7 @@ struct profile_run_event {
 
 /* In a profile's ledgers, these follow the recorder's causes of loss. */
 enum {
-	LOSS_OTHER = HPROF_LOSS_CAUSES, /* causes that only a later version knows */
+	LOSS_OTHER = HPROF_LOSS_CAUSES, /* unnamed causes, and those that a later version knows */
 	LOSS_NOT_IN_FILE,		/* stored by the recorder's count, but not there to read */
 	LOSS_KINDS
 };

@@ -188,7 +188,7 @@ static void put_ledger(struct page *page)
 		    as_count(lost).text);
 	else
 		put(page, STYLE_PLAIN, unknown ? "losses unknown" : "0 lost");
-	for (int cause = 0; cause < HPROF_LOSS_CAUSES; cause++)
+	for (int cause = 0; cause < LOSS_KINDS; cause++)
 		if (ledger->lost[cause] && ledger->lost[cause] != HPROF_UNKNOWN)
 			put(page, STYLE_WARNING, " (%s %s)", as_count(ledger->lost[cause]).text,
 			    loss_names[cause].key);

@@ -49,14 +49,27 @@ static bool must_wait(const struct perf_channel *channel)
 	       !channel->stream.side_band;
 }
 
+static size_t largest_record(const struct perf_channel *channel)
+{
+	return channel->stream.side_band ? PATH_MAX + MAP_OVERHEAD
+					 : channel->cpu->stack_bytes + SAMPLE_OVERHEAD;
+}
+
 /* Whether the ring may have been too full for a record. */
 static bool release(struct perf_channel *channel)
 {
-	size_t largest = channel->stream.side_band ? PATH_MAX + MAP_OVERHEAD : SAMPLE_OVERHEAD;
+	const bool was_full = perf_ring_release(&channel->ring) < largest_record(channel);
 
-	if (!channel->stream.side_band)
-		largest += channel->cpu->stack_bytes;
-	return perf_ring_release(&channel->ring) < largest;
+	channel->has_been_full |= was_full;
+	return was_full;
+}
+
+bool perf_may_have_overflowed(const struct perf_channel *channel)
+{
+	const struct perf_ring *ring = &channel->ring;
+
+	return channel->has_been_full || channel->stream.lost ||
+	       perf_ring_head(ring) - ring->tail + largest_record(channel) > ring->size;
 }
 
 /* Reads up to `head`, unless the sink becomes congested. */

@@ -19,6 +19,9 @@
 #define PERF_STOPWATCH (HPROF_MAX_EVENTS + 1)
 #define PERF_COUNTER_KINDS (HPROF_MAX_EVENTS + 2)
 
+/* The ledger's slot for a loss whose cause the kernel does not tell. Readers call it "other". */
+#define PERF_LOSS_UNNAMED (HPROF_LOSS_SLOTS - 1)
+
 /* What read() gives, summed over counters. */
 struct perf_reading {
 	uint64_t count, enabled_ns, running_ns, lost;
@@ -32,6 +35,7 @@ struct perf_channel {
 	struct perf_stream stream;
 	struct loop_request wakeup;
 	uint64_t mapped_to; /* the mappings of the samples before here have been delivered */
+	bool has_been_full;
 };
 
 /* An event of one thread and its heirs, or of every task, on one CPU. */
@@ -48,6 +52,7 @@ struct perf_cpu {
 	size_t stack_bytes;
 	uint64_t rates[HPROF_MAX_EVENTS]; /* each attribute's sample_period or sample_freq */
 	struct perf_reading readings[PERF_COUNTER_KINDS];
+	uint64_t lost_with_room[HPROF_MAX_EVENTS]; /* before the ring was first full */
 };
 
 struct perf_source {
@@ -112,6 +117,9 @@ MUST_CHECK struct error *perf_enable(struct perf_source *perf, bool enable);
 
 /* Scans all the processes that are followed. */
 MUST_CHECK struct error *perf_scan(struct perf_source *perf);
+
+/* Whether the ring may have lacked room for a record at any time until now. */
+bool perf_may_have_overflowed(const struct perf_channel *channel);
 
 void perf_ledger(struct perf_source *perf, const struct perf_cpu *cpu, unsigned int event,
 		 struct hprof_ledger *ledger);

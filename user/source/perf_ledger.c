@@ -44,6 +44,11 @@ static bool read_cpu(struct perf_cpu *cpu)
 		total->running_ns += reading.running_ns;
 		total->lost += reading.lost;
 	}
+
+	/* Asked after the reading, so that no loss to a full ring is ever among these. */
+	if (!perf_may_have_overflowed(&cpu->samples))
+		for (unsigned int event = 0; event < HPROF_MAX_EVENTS; event++)
+			cpu->lost_with_room[event] = cpu->readings[event].lost;
 	return true;
 }
 
@@ -87,6 +92,15 @@ static uint64_t count_lost(const struct perf_source *perf, const struct perf_cpu
 	return stream->lost;
 }
 
+/* Linux 7.3 now and then counts a clock's samples as lost while their ring has room. */
+static uint64_t count_lost_to_ring(const struct perf_source *perf, const struct perf_cpu *cpu,
+				   unsigned int event)
+{
+	const uint64_t lost = count_lost(perf, cpu, event);
+
+	return lost == HPROF_UNKNOWN ? lost : lost - cpu->lost_with_room[event];
+}
+
 /*
  * The kernel does not say how many periods a late interrupt missed, how many passed while it was
  * throttling, or what was left in the counter of a thread that ended. Only an event that the kernel
@@ -108,9 +122,10 @@ void perf_ledger(struct perf_source *perf, const struct perf_cpu *cpu, unsigned 
 		.overflows = punctual && all_known ? tally->stored + lost : HPROF_UNKNOWN,
 		.stored = tally->stored,
 		.coalesced = punctual ? 0 : HPROF_UNKNOWN,
-		.lost[HPROF_LOSS_RING_FULL] = lost,
+		.lost[HPROF_LOSS_RING_FULL] = count_lost_to_ring(perf, cpu, event),
 		.lost[HPROF_LOSS_THROTTLED] = tally->throttles ? HPROF_UNKNOWN : 0,
 		.lost[HPROF_LOSS_OTHER_CPU] = perf->away_ns ? HPROF_UNKNOWN : 0,
+		.lost[PERF_LOSS_UNNAMED] = cpu->lost_with_room[event],
 		.lost_weight = all_known && (tally->period || !lost) ? lost * tally->period
 								     : HPROF_UNKNOWN,
 		.remainder = HPROF_UNKNOWN,
@@ -136,7 +151,7 @@ static bool review_event(struct perf_source *perf, unsigned int event)
 		stored += tally->stored;
 		weight += tally->weight;
 		throttles += tally->throttles;
-		lost |= count_lost(perf, cpu, event) != 0;
+		lost |= count_lost_to_ring(perf, cpu, event) != 0;
 	}
 
 	/* A clock counts on in the mode that is left out, and an idle CPU may skip its timer. */
