@@ -33,6 +33,13 @@ HELPERS = f"""
         sysctl -qw kernel.perf_cpu_time_max_percent=25 kernel.perf_event_max_sample_rate=$1
     }}
     free_perf() {{ limit_perf 100000; sysctl -qw kernel.perf_cpu_time_max_percent=0; }}
+    recorder_naps() {{ grep ^voluntary /proc/$recorder/status; }}
+    # Linux 6.1 makes a task that has run at nice 19 wait for seconds, even once it is back at 0.
+    restore_recorder() {{
+        renice 0 -p $recorder
+        naps=$(recorder_naps)
+        while [ "$(recorder_naps)" = "$naps" ]; do sleep 0.1; done
+    }}
     fill_disk() {{ ! cat /dev/zero > {DISK}/filler 2> /dev/null; }}
     # An alarm that rings before a slow guest is asleep calls the suspend off. Then try a later one.
     sleep_in() {{
@@ -66,7 +73,7 @@ ON_ONE_CPU = {
                             {"options": SMALL_RING}),
     "stopped-hprofd": Fault("kill -STOP $recorder; stretches 4; kill -CONT $recorder",
                             {"options": SMALL_RING, "target": "machine"}),
-    "slow-daemon": Fault("renice -n 19 -p $recorder; stretches 8; renice 0 -p $recorder",
+    "slow-daemon": Fault("renice -n 19 -p $recorder; stretches 8; restore_recorder",
                          {"options": SMALL_RING, "period": 50_000}),
     "disk-full-for-a-while": Fault(f"fill_disk; stretches 10; rm {DISK}/filler",
                                    {"output": f"{DISK}/disk-full-for-a-while"},
