@@ -222,6 +222,35 @@ START_TEST(a_run_that_is_longer_than_its_samples_was_waiting)
 }
 END_TEST
 
+/* Beside 1,000 stored samples. Any other loss may be the time that is missing. */
+static const struct {
+	unsigned int slot, lost;
+	const char *alarms;
+} losses_in_a_long_run[] = {
+	{ HPROF_LOSS_SLOTS - 1, 10, "not_running" },
+	{ HPROF_LOSS_SLOTS - 1, 11, "losses" },
+	{ HPROF_LOSS_RING_FULL, 1, "" },
+};
+
+START_TEST(only_a_trace_of_loss_with_no_cause_leaves_waiting_certain)
+{
+	SCOPED(buffer_free) struct buffer bytes = { 0 };
+	struct recording_ledger ledger = {
+		RECORDING_ALL_CPUS,
+		.totals = { .overflows = 1000 + losses_in_a_long_run[_i].lost, .stored = 1000 },
+	};
+
+	ledger.totals.lost[losses_in_a_long_run[_i].slot] = losses_in_a_long_run[_i].lost;
+	begin_with_stacks();
+	put("main work", 1000);
+	writer_put_ledger(rig.writer, &ledger);
+	expect_success(writer_flush(rig.writer, WRITER_END_RECORDING, NS_PER_S, &bytes));
+	writer_close(rig.writer);
+	ck_assert_str_eq(alarms_in(scratch_file("run.data", bytes.bytes, bytes.size)),
+			 losses_in_a_long_run[_i].alarms);
+}
+END_TEST
+
 /* Against 1,000 samples of the first event, each of weight 1,000. */
 static const struct {
 	const char *base, *name;
@@ -345,6 +374,8 @@ Suite *test_suite(void)
 	tcase_add_loop_test(tests, only_the_working_threads_waits_count, 0, ARRAY_SIZE(waits));
 	tcase_add_test(tests, the_wall_clock_shows_blocking_in_system_calls);
 	tcase_add_test(tests, a_run_that_is_longer_than_its_samples_was_waiting);
+	tcase_add_loop_test(tests, only_a_trace_of_loss_with_no_cause_leaves_waiting_certain, 0,
+			    ARRAY_SIZE(losses_in_a_long_run));
 	tcase_add_loop_test(tests, counters_need_a_partner_and_a_threshold, 0,
 			    ARRAY_SIZE(counters));
 	tcase_add_test(tests, bytes_that_malloc_gave_are_not_its_time);
