@@ -108,6 +108,14 @@ def perf_events():
 
 
 @pytest.fixture(scope="session")
+def strace():
+    """Skips the test where strace is missing, or a container forbids ptrace."""
+    if not shutil.which("strace") or support.run("strace", "-o", "/dev/null", "true",
+                                                 status=None).returncode:
+        pytest.skip("strace cannot run here")
+
+
+@pytest.fixture(scope="session")
 def postgres():
     """A real server, of which postgres.new_database() gives a test its own part."""
     if not databases.postgres_programs():

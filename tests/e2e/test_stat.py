@@ -116,6 +116,28 @@ def test_time_on_another_cpu_is_not_mistaken_for_multiplexing(faults):
     assert not here["scaled"] and not there["scaled"]
 
 
+@needs_two_cpus
+@pytest.mark.usefixtures("strace")
+@pytest.mark.parametrize("cpu", (CPUS[0], CPUS[-1]))
+@pytest.mark.parametrize("arguments", [
+    "--per-thread -d 50ms taskset -c {cpu} timeout 0.5 sha1sum /dev/zero",
+    "-C {cpu} -p {pid} -d 50ms",
+    "-C {cpu} -p {pid} -d 300ms -I 50"])
+def test_a_delay_between_counters_is_not_mistaken_for_multiplexing(cpu, arguments):
+    slowly = ("strace", "-o", "/dev/null", "-P", "anon_inode:[perf_event]",
+              "-e", f"inject=ioctl,read:delay_exit={40_000 // len(CPUS)}")
+    with subprocess.Popen(["taskset", "-c", str(cpu), "sha1sum", "/dev/zero"]) as busy:
+        try:
+            said = support.run(*slowly, HPROF, *STAT[1:], "--json", "-e", "task-clock",
+                               *arguments.format(cpu=cpu, pid=busy.pid).split(), status=None).stderr
+        finally:
+            busy.kill()
+    readings = said.splitlines() if "-I" in arguments else [said]
+    events = [json.loads(reading)["events"][0] for reading in readings]
+    assert sum(event["raw"] for event in events) > 0
+    assert [event["value"] for event in events] == [event["raw"] for event in events]
+
+
 def test_repeats_give_the_mean_and_its_spread(faults, tmp_path):
     script = f"echo >> runs; exec {faults} $(($(wc -l < runs) * 4000))"
     event = stat("-r", 3, "-e", "faults", "sh", "-c", script, cwd=tmp_path)["events"][0]

@@ -474,11 +474,9 @@ def test_a_database_that_cannot_hold_every_name_is_refused_at_once(postgres, tmp
     assert database.json("show")["author"] == "Zespół"
 
 
+@pytest.mark.usefixtures("strace")
 def test_an_untrusted_file_opens_nothing_that_it_names(local, recorded, tmp_path):
     trace = tmp_path / "trace"
-    if not shutil.which("strace") or support.run("strace", "-o", trace, "true",
-                                                 status=None).returncode:
-        pytest.skip("strace cannot run here")
     program = str(recorded.work / "solver")
     writer = Writer(Event())
     writer.describe(HOST, support.info(recorded.file)["host"])

@@ -11,7 +11,7 @@
 
 #define EVERY_TASK (-1)
 
-/* A task's counters on several CPUs are started one by one, so their times differ a little. */
+/* The times of a task on each CPU need not add up to the last nanosecond. */
 #define SKEW_PARTS 1000
 
 static bool is_denied(int code)
@@ -259,9 +259,15 @@ struct error *perf_counting_open(struct counting *counting)
 	return open_for_thread(counting, request->pid, request->pid);
 }
 
+/* Stopping goes backwards: see read_task(). */
 struct error *perf_counting_enable(struct counting *counting, bool enable)
 {
-	vector_for_each(counter, &counting->perf->counters) {
+	const struct perf_counting *perf = counting->perf;
+
+	for (size_t i = 0, count = perf->counters.count; i < count; i++) {
+		const struct open_counter *counter =
+			&perf->counters.items[enable ? i : count - 1 - i];
+
 		if (enable && counter->tid && counting->request.from_exec)
 			continue;
 		if (ioctl(counter->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0))
@@ -280,7 +286,11 @@ static struct error *read_counter(const struct open_counter *counter, struct cou
 	return NULL;
 }
 
-/* Reads one task's counters of one event, and moves past them. */
+/*
+ * Reads one task's counters of one event, and moves past them. The last is started last, and is
+ * stopped and read first, so all the others are on for as long as it is. Held against its time, a
+ * delay between two of our calls never looks like waiting for a counter.
+ */
 static struct error *read_task(struct counting *counting, const struct open_counter **next,
 			       struct count_reading *sum)
 {
@@ -288,17 +298,22 @@ static struct error *read_task(struct counting *counting, const struct open_coun
 	const struct open_counter *first = *next,
 				  *end = perf->counters.items + perf->counters.count;
 
-	for (; *next < end && (*next)->tid == first->tid && (*next)->event == first->event;
-	     ++*next) {
+	while (*next < end && (*next)->tid == first->tid && (*next)->event == first->event)
+		++*next;
+
+	const size_t count = (size_t)(*next - first);
+
+	for (size_t i = count; i--;) {
 		struct count_reading one = { 0 };
 
-		TRY(read_counter(*next, &one));
-		if ((*next)->cpu == COUNT_NO_CPU || counting_has_cpu(counting, (*next)->cpu))
+		TRY(read_counter(&first[i], &one));
+		if (first[i].cpu == COUNT_NO_CPU || counting_has_cpu(counting, first[i].cpu))
 			sum->count += one.count;
-		sum->enabled_ns = MAX(sum->enabled_ns, one.enabled_ns);
+		if (i == count - 1)
+			sum->enabled_ns = one.enabled_ns;
 		sum->running_ns += one.running_ns;
 	}
-	if (*next - first > 1 && sum->running_ns + sum->enabled_ns / SKEW_PARTS >= sum->enabled_ns)
+	if (count > 1 && sum->running_ns + sum->enabled_ns / SKEW_PARTS >= sum->enabled_ns)
 		sum->running_ns = sum->enabled_ns;
 	return NULL;
 }
