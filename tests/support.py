@@ -2,6 +2,7 @@
 """Running the built commands, on this machine and in guests. conftest.py has the fixtures."""
 
 import collections
+import contextlib
 import dataclasses
 import json
 import os
@@ -37,6 +38,17 @@ def run(*command, status=0, **options):
     result = subprocess.run(words, env=env, **{**defaults, **options})
     check_status(result, status)
     return result
+
+
+@contextlib.contextmanager
+def started(*command):
+    """A process with pipes for its streams, which is killed when the block ends."""
+    with subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE, text=True, bufsize=1) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def check_status(result, status):

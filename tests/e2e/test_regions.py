@@ -2,10 +2,8 @@
 """What regions leave in a recording, as the second reader finds it. Views have their own tests."""
 
 import collections
-import contextlib
 import os
 import signal
-import subprocess
 
 import pytest
 
@@ -39,16 +37,6 @@ def record(tmp_path):
         return recording
 
     return run
-
-
-@contextlib.contextmanager
-def started(*command):
-    with subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                          stderr=subprocess.PIPE, text=True, bufsize=1) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 def total(recording, field):
@@ -155,7 +143,7 @@ def test_a_pause_that_nothing_ends_is_told_of(record):
 
 
 def test_a_recorder_that_comes_late_finds_the_open_regions(phases, record, perf_events):
-    with started(phases, "late", 7) as job:
+    with support.started(phases, "late", 7) as job:
         assert job.stdout.readline() == "inside\n"
         run = record(*FAULTS, "-p", job.pid)
     assert total(run, "visits")["outer/inner/all/visit"] == 7
@@ -170,8 +158,8 @@ def test_a_small_ring_makes_a_command_wait_and_loses_nothing(phases, record):
 
 def test_what_a_full_ring_drops_is_counted(phases, tmp_path, perf_events):
     count, path = 40_000, tmp_path / "run.data"
-    with started(HPROF, "record", "--trace", "--trace-buffer", "128K", "-o", path, "--",
-                 phases, "flood", count) as recorder:
+    with support.started(HPROF, "record", "--trace", "--trace-buffer", "128K", "-o", path, "--",
+                         phases, "flood", count) as recorder:
         assert recorder.stdout.readline() == "ready\n"
         recorder.send_signal(signal.SIGSTOP)
         recorder.stdin.write("\n")
@@ -189,7 +177,7 @@ def test_what_a_full_ring_drops_is_counted(phases, tmp_path, perf_events):
 
 def test_a_thread_that_ends_while_it_drops_events_is_not_blamed(phases, tmp_path, perf_events):
     path = tmp_path / "run.data"
-    with started(phases, "flood", 200_000) as job, started(
+    with support.started(phases, "flood", 200_000) as job, support.started(
             HPROF, "record", "-o", path, "-p", job.pid) as recorder:
         assert job.stdout.readline() == "ready\n"
         recorder.send_signal(signal.SIGSTOP)
@@ -201,8 +189,8 @@ def test_a_thread_that_ends_while_it_drops_events_is_not_blamed(phases, tmp_path
 
 
 def test_a_command_outlives_its_recorder(phases, tmp_path):
-    with started(HPROF, "record", "-o", tmp_path / "run.data", "--",
-                 phases, "flood", 500_000) as recorder:
+    with support.started(HPROF, "record", "-o", tmp_path / "run.data", "--",
+                         phases, "flood", 500_000) as recorder:
         assert recorder.stdout.readline() == "ready\n"
         recorder.kill()
         recorder.wait()
@@ -220,8 +208,8 @@ def test_a_recorder_out_of_earshot_is_not_taken_for_dead(phases, record, perf_ev
 
 
 def test_files_of_a_rotation_add_up(phases, tmp_path):
-    with started(HPROF, "record", "--trace", "--control", tmp_path / "control", "-o",
-                 tmp_path / "run", "--", phases, "flood", 100) as recorder:
+    with support.started(HPROF, "record", "--trace", "--control", tmp_path / "control", "-o",
+                         tmp_path / "run", "--", phases, "flood", 100) as recorder:
         for line in ("ready\n", "flooded\n"):
             assert recorder.stdout.readline() == line
             support.run("hprof", "control", "--wait", "60", tmp_path / "control", "snapshot")

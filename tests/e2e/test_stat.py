@@ -126,12 +126,9 @@ def test_time_on_another_cpu_is_not_mistaken_for_multiplexing(faults):
 def test_a_delay_between_counters_is_not_mistaken_for_multiplexing(cpu, arguments):
     slowly = ("strace", "-o", "/dev/null", "-P", "anon_inode:[perf_event]",
               "-e", f"inject=ioctl,read:delay_exit={40_000 // len(CPUS)}")
-    with subprocess.Popen(["taskset", "-c", str(cpu), "sha1sum", "/dev/zero"]) as busy:
-        try:
-            said = support.run(*slowly, HPROF, *STAT[1:], "--json", "-e", "task-clock",
-                               *arguments.format(cpu=cpu, pid=busy.pid).split(), status=None).stderr
-        finally:
-            busy.kill()
+    with support.started("taskset", "-c", cpu, "sha1sum", "/dev/zero") as busy:
+        said = support.run(*slowly, HPROF, *STAT[1:], "--json", "-e", "task-clock",
+                           *arguments.format(cpu=cpu, pid=busy.pid).split(), status=None).stderr
     readings = said.splitlines() if "-I" in arguments else [said]
     events = [json.loads(reading)["events"][0] for reading in readings]
     assert sum(event["raw"] for event in events) > 0

@@ -123,13 +123,18 @@ static inline void put_stack(const char *stack, uint64_t weight)
 	put_sample(stack, (struct recording_sample){ .weight = weight, .stop = HPROF_STOP_ROOT });
 }
 
-static inline const char *end_recording(const char *name, enum writer_flush how)
+static inline const char *end_recording_at(const char *name, enum writer_flush how, uint64_t end_ns)
 {
 	SCOPED(buffer_free) struct buffer bytes = { 0 };
 
-	expect_success(writer_flush(rig.writer, how, 1, &bytes));
+	expect_success(writer_flush(rig.writer, how, end_ns, &bytes));
 	writer_close(rig.writer);
 	return scratch_file(name, bytes.bytes, bytes.size);
+}
+
+static inline const char *end_recording(const char *name, enum writer_flush how)
+{
+	return end_recording_at(name, how, 1);
 }
 
 static inline const char *finish_recording(void)

@@ -399,15 +399,6 @@ START_TEST(data_rows_name_what_touched_them)
 }
 END_TEST
 
-static const char *end_at(const char *name, uint64_t end_ns)
-{
-	SCOPED(buffer_free) struct buffer bytes = { 0 };
-
-	expect_success(writer_flush(rig.writer, WRITER_END_RECORDING, end_ns, &bytes));
-	writer_close(rig.writer);
-	return scratch_file(name, bytes.bytes, bytes.size);
-}
-
 static void put_pause(uint64_t time_ms, bool paused)
 {
 	writer_put_pause(rig.writer, &(struct recording_pause){ time_ms * MS, paused });
@@ -430,7 +421,7 @@ START_TEST(a_rotation_is_one_run)
 			put_own(thread_of("app", 10), .count = UNKNOWN, .lost[RING_FULL] = 2);
 		}
 		put_ledger(0, .overflows = 2, .stored = 1, .lost[RING_FULL] = 1, .count = 2);
-		end_at(names[i], MS * 500 * (i + 1));
+		end_recording_at(names[i], WRITER_END_RECORDING, MS * 500 * (i + 1));
 	}
 
 	SCOPED(drop_json) json_t *info = info_of(scratch_path("day"));

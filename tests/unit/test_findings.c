@@ -210,14 +210,11 @@ END_TEST
 START_TEST(a_run_that_is_longer_than_its_samples_was_waiting)
 {
 	for (unsigned int samples = 1000; samples <= 3000; samples += 2000) {
-		SCOPED(buffer_free) struct buffer bytes = { 0 };
-
 		begin_with_stacks();
 		put("main work", samples);
-		expect_success(writer_flush(rig.writer, WRITER_END_RECORDING, NS_PER_S, &bytes));
-		writer_close(rig.writer);
-		ck_assert_str_eq(alarms_in(scratch_file("run.data", bytes.bytes, bytes.size)),
-				 samples == 1000 ? "not_running" : "");
+		ck_assert_str_eq(
+			alarms_in(end_recording_at("run.data", WRITER_END_RECORDING, NS_PER_S)),
+			samples == 1000 ? "not_running" : "");
 	}
 }
 END_TEST
@@ -234,7 +231,6 @@ static const struct {
 
 START_TEST(only_a_trace_of_loss_with_no_cause_leaves_waiting_certain)
 {
-	SCOPED(buffer_free) struct buffer bytes = { 0 };
 	struct recording_ledger ledger = {
 		RECORDING_ALL_CPUS,
 		.totals = { .overflows = 1000 + losses_in_a_long_run[_i].lost, .stored = 1000 },
@@ -244,9 +240,7 @@ START_TEST(only_a_trace_of_loss_with_no_cause_leaves_waiting_certain)
 	begin_with_stacks();
 	put("main work", 1000);
 	writer_put_ledger(rig.writer, &ledger);
-	expect_success(writer_flush(rig.writer, WRITER_END_RECORDING, NS_PER_S, &bytes));
-	writer_close(rig.writer);
-	ck_assert_str_eq(alarms_in(scratch_file("run.data", bytes.bytes, bytes.size)),
+	ck_assert_str_eq(alarms_in(end_recording_at("run.data", WRITER_END_RECORDING, NS_PER_S)),
 			 losses_in_a_long_run[_i].alarms);
 }
 END_TEST

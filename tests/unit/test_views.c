@@ -147,8 +147,6 @@ END_TEST
 /* In each second, one sample in a function of its own. The run lasts ten. */
 static const char *write_timeline(void)
 {
-	SCOPED(buffer_free) struct buffer bytes = { 0 };
-
 	begin_recording("x86_64", 2, true);
 	for (uint64_t i = 0; i < 10; i++) {
 		char stack[16];
@@ -159,9 +157,7 @@ static const char *write_timeline(void)
 	put_sample("main k_wait", (struct recording_sample){ 10 * SECOND - 1000, 4 * SECOND - 1000,
 							     .runnable_ns = 2 * SECOND - 1000,
 							     .event = WAIT_EVENT });
-	expect_success(writer_flush(rig.writer, WRITER_END_RECORDING, 10 * SECOND, &bytes));
-	writer_close(rig.writer);
-	return scratch_file("run.data", bytes.bytes, bytes.size);
+	return end_recording_at("run.data", WRITER_END_RECORDING, 10 * SECOND);
 }
 
 static void expect_weight(const char *path, const char *option, const char *value,
